@@ -1,0 +1,115 @@
+use kube::core::Duration;
+use kube::{CustomResource, KubeSchema};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::OBJECT_NAME;
+use super::status::EnvironmentStatus;
+
+/// The file that says what the Environment should hold, and how to watch over it.
+#[derive(CustomResource, KubeSchema, Clone, Debug, Serialize, Deserialize)]
+#[kube(
+    group = "joomiz.io",
+    version = "v1alpha1",
+    kind = "Environment",
+    namespaced,
+    shortname = "env",
+    category = "joomiz",
+    status = "EnvironmentStatus",
+    doc = "Infrastructure described by a joomiz.yaml. Joomiz keeps comparing it with reality and writes drift and a plan into the status. The annotation joomiz.io/approve, set to status.plan.id, applies exactly that plan. A new value in the annotation joomiz.io/refresh refreshes at once.",
+    validation = Rule::new("size(self.metadata.name) <= 240").message("the name may have up to 240 characters, since Secrets are named after it"),
+    printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"),
+    printcolumn(name = "Ready", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].status"#),
+    printcolumn(name = "Drift", type_ = "integer", json_path = ".status.drift.count"),
+    printcolumn(name = "Changes", type_ = "string", json_path = ".status.plan.summary"),
+    printcolumn(name = "Plan", type_ = "string", json_path = ".status.plan.id"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+)]
+#[x_kube(validation = Rule::new("has(self.joomizYaml) != has(self.joomizYamlFrom)").message("set exactly one of joomizYaml and joomizYamlFrom"))]
+#[serde(rename_all = "camelCase")]
+pub struct EnvironmentSpec {
+    /// The text of joomiz.yaml.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub joomiz_yaml: Option<String>,
+
+    /// Where to find joomiz.yaml, instead of writing it here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub joomiz_yaml_from: Option<FileSource>,
+
+    /// What differs between Environments that share one file, which reads them as ${{ vars.NAME }}.
+    #[serde(default, skip_serializing_if = "serde_json::Map::is_empty")]
+    #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true), with = "FreeForm")]
+    pub vars: serde_json::Map<String, serde_json::Value>,
+
+    /// How often reality is read, such as 30s, 5m or 1h30m. At least 1s.
+    #[serde(default = "one_minute")]
+    #[schemars(length(max = 32))]
+    #[x_kube(validation = Rule::new("duration(self) >= duration('1s')").message("must be a duration of at least 1s, such as 60s or 5m"))]
+    pub interval: Duration,
+
+    /// Who lets a plan go ahead. Manual: the annotation joomiz.io/approve.
+    #[serde(default)]
+    pub approval: ApprovalMode,
+
+    /// What deleting the Environment does. Retain: resources, record and outputs stay, and the same Environment made again carries on.
+    #[serde(default)]
+    pub deletion_policy: DeletionPolicy,
+
+    /// The Provisioners to use where several could serve a type.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 100))]
+    pub provisioners: Vec<String>,
+
+    /// The service account that plans are made for. Changing it retires a waiting plan.
+    #[serde(default = "default_account")]
+    #[schemars(length(max = 253), pattern(OBJECT_NAME))]
+    pub service_account_name: String,
+
+    /// Also report drift in settings that hold a reference to a Secret or to another resource.
+    #[serde(default)]
+    pub compare_references: bool,
+
+    /// Stop refreshing and applying. A running apply pauses after the calls that it has begun.
+    #[serde(default)]
+    pub suspend: bool,
+}
+
+#[derive(JsonSchema)]
+struct FreeForm {}
+
+fn one_minute() -> Duration {
+    std::time::Duration::from_secs(60).into()
+}
+
+fn default_account() -> String {
+    "default".to_owned()
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum ApprovalMode {
+    #[default]
+    Manual,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum DeletionPolicy {
+    #[default]
+    Retain,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FileSource {
+    /// A key of a ConfigMap in the Environment's namespace. An edit of it causes a new plan at once.
+    pub config_map_key_ref: KeyRef,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct KeyRef {
+    /// The object's name.
+    #[schemars(length(max = 253), pattern(OBJECT_NAME))]
+    pub name: String,
+    /// The key within its data.
+    #[schemars(length(max = 253), pattern(r"^[-._a-zA-Z0-9]+$"))]
+    pub key: String,
+}

@@ -1,0 +1,138 @@
+#![expect(clippy::duplicated_attributes, reason = "printer columns share a type")]
+
+use std::time::Duration as StdDuration;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector};
+use kube::core::{Duration, Rule};
+use kube::{CustomResource, KubeSchema};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::KeyRef;
+
+/// Which backend serves a category of types, for which namespaces, with which credentials.
+#[derive(CustomResource, KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[kube(
+    group = "joomiz.io",
+    version = "v1alpha1",
+    kind = "Provisioner",
+    category = "joomiz",
+    status = "ProvisionerStatus",
+    doc = "Offers the types of one backend to the Environments of chosen namespaces. Its Secrets are in the operator's namespace, and a change to one takes effect at once.",
+    printcolumn(name = "Category", type_ = "string", json_path = ".spec.category"),
+    printcolumn(
+        name = "Ready",
+        type_ = "string",
+        json_path = r#".status.conditions[?(@.type=="Ready")].status"#
+    ),
+    printcolumn(
+        name = "Message",
+        type_ = "string",
+        json_path = r#".status.conditions[?(@.type=="Ready")].message"#
+    ),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+)]
+#[x_kube(validation = Rule::new("[has(self.postgres), has(self.http)].exists_one(set, set)").message("set exactly one backend: postgres or http"))]
+#[serde(rename_all = "camelCase")]
+pub struct ProvisionerSpec {
+    /// The first part of its types' names: with managed-resource, a file writes managed-resource/postgres.
+    #[schemars(length(max = 63), pattern(r"^[-_a-zA-Z0-9]+$"))]
+    pub category: String,
+
+    /// The namespaces whose Environments may use it. {} admits every namespace.
+    pub namespace_selector: LabelSelector,
+
+    /// Globs of the backend's own types that are offered.
+    #[serde(default = "every_type")]
+    pub types: Vec<String>,
+
+    /// Globs of types that hold no data, where the backend can't tell.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stateless_types: Vec<String>,
+
+    /// One budget for all Environments. They take turns, and approved work goes first.
+    #[serde(default)]
+    pub limits: Limits,
+
+    /// Databases with an owner role each, on an existing PostgreSQL server.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub postgres: Option<PostgresBackend>,
+
+    /// A provisioner in any language, spoken to as JSON over HTTP.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub http: Option<HttpBackend>,
+}
+
+fn every_type() -> Vec<String> {
+    vec!["*".to_owned()]
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Limits {
+    /// How many requests may run at once.
+    #[schemars(range(min = 1, max = 10_000))]
+    pub concurrency: i32,
+
+    /// How many requests may start in a second.
+    #[schemars(range(min = 1, max = 1_000_000))]
+    pub requests_per_second: i32,
+
+    /// After this long without an answer, a read's resources are unchecked.
+    #[schemars(length(max = 32), extend("x-kubernetes-validations" = [timeout_rule()]))]
+    pub read_timeout: Duration,
+
+    /// After this long, a create, update or delete has failed.
+    #[schemars(length(max = 32), extend("x-kubernetes-validations" = [timeout_rule()]))]
+    pub apply_timeout: Duration,
+}
+
+fn timeout_rule() -> Rule {
+    Rule::new("duration(self) >= duration('100ms')").message("must be a duration of at least 100ms")
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            concurrency: 10,
+            requests_per_second: 50,
+            read_timeout: StdDuration::from_secs(30).into(),
+            apply_timeout: StdDuration::from_secs(3600).into(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PostgresBackend {
+    /// The postgresql:// URL of an administrator, who needs CREATEDB and CREATEROLE.
+    pub url_secret_ref: KeyRef,
+    /// PEM certificates to verify the server with, in place of the URL's sslrootcert.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ca_secret_ref: Option<KeyRef>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HttpBackend {
+    /// The URL under which /v1/types, /v1/read and /v1/apply are served.
+    #[schemars(length(max = 2048), pattern(r"^https?://"))]
+    pub url: String,
+    /// A bearer token, sent with every request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token_secret_ref: Option<KeyRef>,
+    /// PEM certificates to verify the server with, in place of the system's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ca_secret_ref: Option<KeyRef>,
+}
+
+/// Whether the backend answers.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ProvisionerStatus {
+    /// The generation that this status describes.
+    pub observed_generation: i64,
+    /// Ready, whose message says why not.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+}

@@ -1,0 +1,259 @@
+//! An Environment's status.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What Joomiz last saw. It stays under 64 KiB: counts are exact, and lists and texts may be cut.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct EnvironmentStatus {
+    /// The generation that this status describes, or -1 before Joomiz has seen the object.
+    pub observed_generation: i64,
+    /// The first that applies of Deleting, Suspended, Invalid, Applying, Failed, Drifted, ChangesPending, Incomplete and InSync. Pending before the first plan.
+    pub phase: Phase,
+    /// Ready: the file is applied and nothing is absent. Reconciling: an apply runs, or the file waits for one. Stalled: a person has to fix something. Drifted: reality differs from the record.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    /// How reality differs from what Joomiz last applied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drift: Option<Drift>,
+    /// The changes that take reality to the file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<Plan>,
+    /// What became of the annotation joomiz.io/approve.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
+    /// The newest apply.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_apply: Option<LastApply>,
+    /// The last ten applies, newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<PastApply>,
+    /// When reality was last read. While nothing else changes, it is written only every ten minutes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_refresh_time: Option<Time>,
+    /// The last value of the annotation joomiz.io/refresh that a refresh has answered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_handled_refresh: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum Phase {
+    #[default]
+    Pending,
+    Deleting,
+    Suspended,
+    Invalid,
+    Applying,
+    Failed,
+    Drifted,
+    ChangesPending,
+    Incomplete,
+    InSync,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Drift {
+    /// How many resources are changed or absent.
+    pub count: i64,
+    /// How many resources could not be read.
+    pub unchecked: i64,
+    /// The resources that are changed, absent or unchecked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resources: Vec<DriftedResource>,
+    /// The settings that hold a reference, and so are not compared.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_compared: Vec<NotCompared>,
+    /// Whether a list here was cut.
+    #[serde(default)]
+    pub truncated: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DriftedResource {
+    /// The resource's id in the file.
+    pub id: String,
+    /// Its type.
+    #[serde(rename = "type")]
+    pub type_name: String,
+    /// changed, absent, or unchecked if it could not be read.
+    pub state: DriftState,
+    /// When this state was first seen.
+    pub since: Time,
+    /// Who made the change, where the backend knows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changed_by: Option<String>,
+    /// Why it is unchecked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The settings that differ.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub settings: Vec<DriftedSetting>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum DriftState {
+    Changed,
+    Absent,
+    Unchecked,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct DriftedSetting {
+    /// The setting, such as parameters.work_mem.
+    pub path: String,
+    /// The recorded value. Left out if it is unset or hidden.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recorded: Option<String>,
+    /// The real value. Left out if it is unset, text or sensitive.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub real: Option<String>,
+    /// Whether both values are hidden as sensitive.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sensitive: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct NotCompared {
+    /// The resource's id in the file.
+    pub id: String,
+    /// The paths of its settings that hold a reference.
+    pub settings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Plan {
+    /// The value for the annotation joomiz.io/approve. Only there when there is something to approve.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// Ties the id to the plan's whole content, without giving any of it away.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seal: Option<String>,
+    /// While this plan is incomplete: the last complete one, whose approval would wait for the reads to work again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub complete: Option<SealedId>,
+    /// A digest of the parsed file and its vars. Comments and layout don't move it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
+    /// The changes in brief: + create, ~ update, - delete, -/+ replace.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub summary: String,
+    /// Whether it deletes or replaces anything.
+    pub destructive: bool,
+    /// Whether something could not be read or planned.
+    pub incomplete: bool,
+    /// Whether the text or a list here was cut.
+    pub truncated: bool,
+    /// The plan, for people.
+    pub text: String,
+    /// The Secret that holds the text in full and with real text shown, if anything is cut or hidden here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret_name: Option<String>,
+    /// The resources that would change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<Change>,
+    /// Why the file is invalid.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub errors: Vec<FileError>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SealedId {
+    /// The plan's id.
+    pub id: String,
+    /// Ties the id to the plan's whole content.
+    pub seal: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Change {
+    /// The resource's id in the file.
+    pub id: String,
+    /// Its type.
+    #[serde(rename = "type")]
+    pub type_name: String,
+    /// What would happen to it.
+    pub action: Action,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Action {
+    Create,
+    Update,
+    Delete,
+    Replace,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct FileError {
+    /// The line within joomiz.yaml, from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<i64>,
+    /// The column, from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub column: Option<i64>,
+    /// The cause.
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Approval {
+    /// The annotation's value.
+    pub value: String,
+    /// Accepted, Waiting or Rejected.
+    pub result: ApprovalResult,
+    /// Why, and what to do next.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum ApprovalResult {
+    Accepted,
+    Waiting,
+    Rejected,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LastApply {
+    /// The apply's id.
+    pub id: String,
+    /// The id of the plan that it carries out.
+    pub plan: String,
+    /// Running, Succeeded or Failed.
+    pub result: ApplyResult,
+    /// The report, with a line for each resource.
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PastApply {
+    /// The apply's id.
+    pub id: String,
+    /// The id of the plan that it carried out.
+    pub plan: String,
+    /// The revision of the file.
+    pub revision: String,
+    /// The plan's changes in brief.
+    pub summary: String,
+    /// Running, Succeeded or Failed.
+    pub result: ApplyResult,
+    /// When the approval was accepted.
+    pub start_time: Time,
+    /// When the last step ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub end_time: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum ApplyResult {
+    Running,
+    Succeeded,
+    Failed,
+}

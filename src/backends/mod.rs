@@ -1,0 +1,18 @@
+//! The backends. None of them knows another.
+
+mod http;
+mod postgres;
+mod tls;
+
+pub use http::Http;
+pub use postgres::Postgres;
+
+/// An error with its causes, since network libraries put the useful part last.
+pub fn with_causes(error: &dyn std::error::Error) -> String {
+    let chain = std::iter::successors(Some(error), |error| error.source());
+    chain.map(ToString::to_string).fold(String::new(), |all, next| match all.as_str() {
+        "" => next,
+        _ if all.contains(&next) => all,
+        _ => format!("{all}: {next}"),
+    })
+}

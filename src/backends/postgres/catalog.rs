@@ -1,0 +1,128 @@
+//! Reading the server's catalog.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use deadpool_postgres::Client;
+use tokio_postgres::Row;
+
+use super::database::{Database, Role};
+use super::server::Session;
+use crate::provisioner::Error;
+
+const NAMED: &str = "
+    SELECT d.oid, pg_get_userbyid(d.datdba)::text AS owner, pg_encoding_to_char(d.encoding)::text AS encoding,
+           d.datcollate::text, d.datconnlimit, d.datallowconn, s.setconfig,
+           has_database_privilege('public', d.oid, 'CONNECT') AS public_connect,
+           r.rolcanlogin, r.rolsuper, r.rolcreatedb, r.rolcreaterole, r.rolreplication, r.rolbypassrls,
+           c.description
+    FROM unnest($1::text[]) WITH ORDINALITY AS wanted (name, position)
+    LEFT JOIN pg_database d ON d.datname = wanted.name::name
+    LEFT JOIN pg_db_role_setting s ON s.setdatabase = d.oid AND s.setrole = 0
+    LEFT JOIN pg_roles r ON r.rolname = wanted.name::name
+    LEFT JOIN pg_shdescription c ON c.objoid = r.oid AND c.classoid = 'pg_authid'::regclass
+    ORDER BY wanted.position";
+
+/// The database and the role of one name, whoever made them.
+#[derive(Default)]
+pub struct Named {
+    pub oid: Option<u32>,
+    /// Its `role` is not filled in.
+    pub database: Option<Database>,
+    pub role: Option<Role>,
+    pub role_comment: Option<String>,
+}
+
+/// One answer for each name, in order.
+pub async fn named(admin: &Client, names: &[&str]) -> Result<Vec<Named>, Error> {
+    let rows = admin.query(&admin.prepare_cached(NAMED).await?, &[&names]).await?;
+    Ok(names.iter().zip(rows).map(|(name, row)| from_row(name, &row)).collect::<Result<_, _>>()?)
+}
+
+pub async fn one(admin: &Client, name: &str) -> Result<Named, Error> {
+    Ok(named(admin, &[name]).await?.pop().unwrap_or_default())
+}
+
+fn from_row(name: &str, row: &Row) -> Result<Named, tokio_postgres::Error> {
+    let mut named =
+        Named { oid: row.try_get("oid")?, role_comment: row.try_get("description")?, ..Named::default() };
+    if named.oid.is_some() {
+        let parameters: Option<Vec<&str>> = row.try_get("setconfig")?;
+        let parameters = parameters.into_iter().flatten().filter_map(|pair| pair.split_once('='));
+        named.database = Some(Database {
+            name: name.to_owned(),
+            owner: row.try_get("owner")?,
+            encoding: row.try_get("encoding")?,
+            locale: row.try_get("datcollate")?,
+            connection_limit: row.try_get("datconnlimit")?,
+            allow_connections: row.try_get("datallowconn")?,
+            public_connect: row.try_get::<_, Option<bool>>("public_connect")?.unwrap_or(false),
+            parameters: parameters.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+            extensions: BTreeSet::new(),
+            role: Role::default(),
+        });
+    }
+    if let Some(login) = row.try_get("rolcanlogin")? {
+        named.role = Some(Role {
+            exists: true,
+            marked: false,
+            login,
+            superuser: row.try_get("rolsuper")?,
+            createdb: row.try_get("rolcreatedb")?,
+            createrole: row.try_get("rolcreaterole")?,
+            replication: row.try_get("rolreplication")?,
+            bypassrls: row.try_get("rolbypassrls")?,
+        });
+    }
+    Ok(named)
+}
+
+/// Every database has plpgsql, so it counts only where the file lists it.
+pub async fn extensions(owner: &Session, with_plpgsql: bool) -> Result<BTreeSet<String>, Error> {
+    let names = texts(&owner.client, "SELECT extname::pg_catalog.text FROM pg_catalog.pg_extension").await?;
+    Ok(names.into_iter().filter(|name| with_plpgsql || name != "plpgsql").collect())
+}
+
+pub async fn available_extensions(admin: &Client) -> Result<Vec<String>, Error> {
+    texts(admin, "SELECT name::text FROM pg_available_extensions").await
+}
+
+/// Those that can be set for a database, in lower case.
+pub async fn parameters(admin: &Client) -> Result<Vec<String>, Error> {
+    texts(admin, "SELECT lower(name) FROM pg_settings WHERE context IN ('user', 'superuser')").await
+}
+
+async fn texts(client: &tokio_postgres::Client, query: &str) -> Result<Vec<String>, Error> {
+    Ok(client.query(query, &[]).await?.iter().map(|row| row.try_get(0)).collect::<Result<_, _>>()?)
+}
+
+/// The encoding and the locale that a database gets when it asks for none.
+pub async fn usual_language(admin: &Client) -> Result<(String, String), Error> {
+    let template = one(admin, "template0").await?.database;
+    let template = template.ok_or_else(|| Error::Final("the server has no database template0".to_owned()))?;
+    Ok((template.encoding, template.locale))
+}
+
+/// The server's own name for an encoding, if a database can have it.
+pub async fn encoding(admin: &Client, name: &str) -> Result<Option<String>, Error> {
+    // The encodings numbered after KOI8U are for clients only.
+    let query = "SELECT pg_encoding_to_char(id)::text FROM pg_char_to_encoding($1::text::name) AS id
+                 WHERE id BETWEEN 0 AND pg_char_to_encoding('KOI8U')";
+    Ok(admin.query_opt(query, &[&name]).await?.map(|row| row.try_get(0)).transpose()?)
+}
+
+/// The operating system's locales, each with the encoding that it needs.
+pub async fn locales(admin: &Client) -> Result<BTreeMap<String, String>, Error> {
+    let query = "SELECT DISTINCT collcollate::text, pg_encoding_to_char(collencoding)::text
+                 FROM pg_collation WHERE collprovider = 'c' AND collcollate IS NOT NULL";
+    let pair = |row: &Row| Ok::<_, tokio_postgres::Error>((row.try_get(0)?, row.try_get(1)?));
+    Ok(admin.query(query, &[]).await?.iter().map(pair).collect::<Result<_, _>>()?)
+}
+
+pub async fn version(admin: &Client) -> Result<i32, Error> {
+    Ok(admin.query_one("SELECT current_setting('server_version_num')::int", &[]).await?.try_get(0)?)
+}
+
+pub async fn can_administer(admin: &Client) -> Result<bool, Error> {
+    let query = "SELECT rolsuper OR rolcreatedb AND rolcreaterole FROM pg_roles WHERE rolname = current_user";
+    Ok(admin.query_one(query, &[]).await?.try_get(0)?)
+}

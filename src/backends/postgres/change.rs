@@ -1,0 +1,101 @@
+//! Running the statements that take a database from how it is to how it is wanted.
+
+use deadpool_postgres::Client;
+use tokio_postgres::error::SqlState;
+
+use super::database::Database;
+use super::server::Server;
+use super::{catalog, sql};
+use crate::model::Key;
+use crate::provisioner::Error;
+
+pub struct Work<'a> {
+    pub server: &'a Server,
+    pub admin: &'a Client,
+    pub key: &'a Key,
+    pub password: &'a str,
+}
+
+impl Work<'_> {
+    /// Makes the role and a closed database, or whichever of them an earlier attempt has not.
+    pub async fn create(&self, wanted: &Database) -> Result<Database, Error> {
+        let (admin, name) = (self.admin, wanted.name.as_str());
+        let named = catalog::one(admin, name).await?;
+        if named.key() != Some(self.key) {
+            // Neither statement takes over what somebody else has made since the plan.
+            self.claim_role(name, false).await?;
+        }
+        if named.key() != Some(self.key) || named.database.is_none() {
+            let created = admin.batch_execute(&sql::create_database(wanted)).await;
+            if let Err(error) = created {
+                // If no refusal came, the database may exist: the marked role is how it is found.
+                if error.as_db_error().is_some() {
+                    admin.batch_execute(&sql::drop_role(name)).await?;
+                }
+                return Err(error.into());
+            }
+        }
+        let created = catalog::one(admin, name).await?.ours(self.key, None);
+        created.ok_or_else(|| Error::passing("the database was dropped as soon as it was made"))
+    }
+
+    pub async fn converge(&self, real: &Database, wanted: &Database) -> Result<(), Error> {
+        let claim = async || self.claim_role(&real.name, real.role.exists).await;
+        if !real.role.exists {
+            claim().await?;
+        }
+        run_all(self.admin, sql::restore_ownership(real)).await?;
+        if real.role.exists && !real.role.marked {
+            claim().await?;
+        }
+        let inside = [sql::set_parameters(real, wanted), sql::set_extensions(real, wanted)].concat();
+        if inside.is_empty() {
+            return run_all(self.admin, sql::set_connections(real, wanted)).await;
+        }
+        // The owner has to get in, also where the database is to stay closed.
+        let opened = Database { allow_connections: true, connection_limit: -1, ..Database::default() };
+        let meanwhile = [wanted, real].into_iter().find(|it| it.is_open()).unwrap_or(&opened);
+        run_all(self.admin, sql::set_connections(real, meanwhile)).await?;
+        let result =
+            async { run_all(&self.server.as_owner(&real.name, self.password).await?.client, inside).await }
+                .await;
+        let meanwhile = Database { name: real.name.clone(), ..meanwhile.clone() };
+        run_all(self.admin, sql::set_connections(&meanwhile, wanted)).await?;
+        result
+    }
+
+    async fn claim_role(&self, name: &str, exists: bool) -> Result<(), Error> {
+        let version = catalog::version(self.admin).await?;
+        Ok(self.admin.batch_execute(&sql::claim_role(name, exists, self.key, self.password, version)).await?)
+    }
+}
+
+/// Runs all that can be run. One extension may need another, so the rest is tried again for as
+/// long as that gets further.
+pub async fn run_all(
+    client: &tokio_postgres::Client,
+    statements: impl IntoIterator<Item = String>,
+) -> Result<(), Error> {
+    let mut left: Vec<_> = statements.into_iter().collect();
+    loop {
+        let (count, mut failures) = (left.len(), Vec::new());
+        for statement in std::mem::take(&mut left) {
+            if let Err(error) = client.batch_execute(&statement).await {
+                failures.push(error);
+                left.push(statement);
+            }
+        }
+        match failures.into_iter().next() {
+            None => return Ok(()),
+            Some(_) if left.len() < count => {}
+            Some(error) if error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE) => {
+                let refusal = error.as_db_error().map_or("", |error| error.message());
+                return Err(Error::Final(format!(
+                    "PostgreSQL says: {refusal}. A superuser can run: {};",
+                    left.join("; ")
+                )));
+            }
+            Some(error) => return Err(error.into()),
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! A database with its owner, as the settings of an object.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::catalog::Named;
+use super::parameters;
+use crate::model::Key;
+use crate::provisioner::Error;
+use crate::value::{Shape, Value};
+
+/// What a file can set.
+pub fn shape() -> Shape {
+    Shape::object([
+        ("name", Shape::Text),
+        ("encoding", Shape::Text),
+        ("locale", Shape::Text),
+        ("connection-limit", Shape::Number),
+        ("allow-connections", Shape::Bool),
+        ("parameters", Shape::map_of(Shape::Text)),
+        ("extensions", Shape::Set(Box::new(Shape::Text))),
+    ])
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Database {
+    pub name: String,
+    pub encoding: String,
+    pub locale: String,
+    pub connection_limit: i32,
+    pub allow_connections: bool,
+    #[serde(default)]
+    pub parameters: BTreeMap<String, String>,
+    #[serde(default)]
+    pub extensions: BTreeSet<String>,
+    // No file sets the rest. They are here because they can drift.
+    pub owner: String,
+    pub public_connect: bool,
+    pub role: Role,
+}
+
+/// The role that has the database's name. The default is what it should be.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Role {
+    pub exists: bool,
+    /// Its comment is our mark. A database's own comment won't do: its owner can rewrite that.
+    pub marked: bool,
+    pub login: bool,
+    pub superuser: bool,
+    pub createdb: bool,
+    pub createrole: bool,
+    pub replication: bool,
+    pub bypassrls: bool,
+}
+
+impl Default for Role {
+    fn default() -> Self {
+        Self {
+            exists: true,
+            marked: true,
+            login: true,
+            superuser: false,
+            createdb: false,
+            createrole: false,
+            replication: false,
+            bypassrls: false,
+        }
+    }
+}
+
+const MARK: &str = "Managed by Joomiz: ";
+
+pub fn mark(key: &Key) -> String {
+    format!("{MARK}{key}")
+}
+
+impl Named {
+    /// The key of the resource that made the role.
+    pub fn key(&self) -> Option<&str> {
+        self.role_comment.as_deref()?.strip_prefix(MARK)
+    }
+
+    /// The database, if it is the one made under `key`. With the mark gone, only its `oid` can tell.
+    pub fn ours(&self, key: &Key, oid: Option<u32>) -> Option<Database> {
+        let is_ours = self.key().map_or(self.oid == oid, |marked| marked == &**key);
+        let role = match self.role {
+            Some(role) => Role { marked: self.key().is_some(), ..role },
+            None => Role { exists: false, ..Role::default() },
+        };
+        self.database.clone().filter(|_| is_ours).map(|database| Database { role, ..database })
+    }
+}
+
+impl Database {
+    pub fn from_settings(settings: &Value) -> Result<Self, Error> {
+        let invalid = |_| Error::Final("these are not the settings of a PostgreSQL database".to_owned());
+        serde_json::from_value(settings.reveal_json()).map_err(invalid)
+    }
+
+    pub fn settings(&self) -> Value {
+        serde_json::json!(self).into()
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.allow_connections && self.connection_limit != 0
+    }
+
+    pub fn admits_its_role(&self) -> bool {
+        let Role { exists, marked, login, .. } = self.role;
+        self.is_open() && self.owner == self.name && exists && marked && login
+    }
+
+    /// Takes over the spelling of each parameter that means the same in `known`.
+    pub fn spelled_like(mut self, known: &BTreeMap<String, String>) -> Self {
+        let known: BTreeMap<_, _> = known.iter().map(|pair| (pair.0.to_lowercase(), pair)).collect();
+        let respell = |(name, value): (String, String)| match known.get(&name.to_lowercase()) {
+            Some((name, old)) if parameters::means_the_same(name, old, &value) => {
+                ((*name).clone(), (*old).clone())
+            }
+            Some((name, _)) => ((*name).clone(), value),
+            None => (name, value),
+        };
+        self.parameters = self.parameters.into_iter().map(respell).collect();
+        self
+    }
+}

@@ -1,0 +1,308 @@
+//! The type `postgres`: a database and its owner role, on an existing server.
+
+mod catalog;
+mod change;
+mod database;
+mod parameters;
+mod plan;
+mod server;
+mod sql;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use deadpool_postgres::Client;
+use futures::future::join_all;
+
+use self::catalog::Named;
+use self::change::{Work, run_all};
+use self::database::Database;
+use self::plan::Additions;
+use self::server::Server;
+use crate::model::{Incarnation, Key, Object, State, TypeSchema, unique_name};
+use crate::provisioner::{Backend, Call, Current, Desired, Error, Failure, Found, Planned, Recorded};
+use crate::value::{Path, Value};
+
+const TYPE: &str = "postgres";
+const OLDEST_VERSION: i32 = 14_00_00;
+
+pub struct Postgres {
+    server: Server,
+    schema: Arc<TypeSchema>,
+}
+
+impl Postgres {
+    pub fn new(url: &str, ca: Option<&str>, connections: usize) -> Result<Self, String> {
+        let schema = TypeSchema { settings: database::shape(), holds_data: true, publishes_secrets: true };
+        Ok(Self { server: Server::new(url, ca, connections)?, schema: Arc::new(schema) })
+    }
+
+    /// The administrator's password, as a sensitive value.
+    pub fn credential(&self) -> Value {
+        self.server.password.clone()
+    }
+
+    async fn ask<T>(
+        &self,
+        call: Call<'_>,
+        work: impl AsyncFnOnce(&Client) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        call.read(self.server.as_admin(work)).await
+    }
+
+    fn outputs(&self, name: &Value, password: &Value) -> Value {
+        let url = name
+            .reveal_text()
+            .zip(password.reveal_text())
+            .map(|(name, password)| self.server.owner_url(name, password));
+        Value::map([
+            ("host", self.server.host.as_str().into()),
+            ("port", i64::from(self.server.port).into()),
+            ("database", name.clone()),
+            ("username", name.clone()),
+            ("password", password.clone().sensitive()),
+            ("url", url.map_or(Value::Unknown, Value::Text).sensitive()),
+        ])
+    }
+
+    fn object(&self, database: &Database, oid: Option<u32>, password: &Value) -> Object {
+        let state = State {
+            json: serde_json::json!({"oid": oid}),
+            schema_version: 0,
+            private: Vec::new(),
+            identity: None,
+        };
+        Object {
+            external_id: database.name.clone(),
+            settings: database.settings(),
+            outputs: self.outputs(&database.name.as_str().into(), password),
+            state: Some(Box::new(state)),
+        }
+    }
+
+    async fn read_one(
+        &self,
+        call: Call<'_>,
+        resource: Recorded<'_>,
+        named: &Named,
+    ) -> Result<Option<Found>, Error> {
+        let Some(real) = named.ours(resource.key, oid(resource.object)) else {
+            return Ok(None);
+        };
+        let (recorded, password) =
+            (Database::from_settings(&resource.object.settings)?, password(resource.object));
+        let mut real =
+            Database { extensions: recorded.extensions, ..real.spelled_like(&recorded.parameters) };
+        // Where the owner is shut out, that drift comes first. The extensions are read once it is put right.
+        let listed = resource.config.field("extensions");
+        if !listed.is_null() && real.admits_its_role() {
+            let read = async {
+                let owner = self.server.as_owner(&real.name, &password.reveal_as_text()).await?;
+                catalog::extensions(&owner, listed.texts().contains("plpgsql")).await
+            };
+            real.extensions = call.read(read).await?;
+        }
+        Ok(Some(Found { object: self.object(&real, named.oid, password), changed_by: None }))
+    }
+
+    /// Converges, and describes what came of it even if that failed.
+    async fn converge(
+        &self,
+        work: Work<'_>,
+        real: &Database,
+        wanted: &Database,
+        oid: Option<u32>,
+    ) -> Result<Object, Failure> {
+        let result = work.converge(real, wanted).await;
+        let named = catalog::one(work.admin, &real.name).await?;
+        let now = named
+            .ours(work.key, oid)
+            .ok_or_else(|| Error::Final("the database was dropped meanwhile".to_owned()))?;
+        let extensions = if result.is_ok() { wanted } else { real }.extensions.clone();
+        let now = Database { extensions, ..now.spelled_like(&wanted.parameters) };
+        let object = self.object(&now, named.oid, &work.password.into());
+        match result {
+            Ok(()) => Ok(object),
+            Err(error @ Error::Passing { .. }) => Err(error.into()),
+            Err(error) => Err(Failure { error, left: Some(Box::new(object)), tainted: false }),
+        }
+    }
+
+    /// Drops only what it can show to be this resource's own.
+    async fn drop(&self, call: Call<'_>, resource: Recorded<'_>, with_database: bool) -> Result<(), Error> {
+        let name = &resource.object.external_id;
+        let drop = async |admin: &Client| {
+            let named = catalog::one(admin, name).await?;
+            match named.ours(resource.key, oid(resource.object)) {
+                Some(_) if with_database => run_all(admin, [sql::drop_database(name)]).await?,
+                Some(_) => return Err(Error::Final("the database has come back".to_owned())),
+                None => {}
+            }
+            run_all(admin, (named.key() == Some(resource.key)).then(|| sql::drop_role(name))).await
+        };
+        call.change(self.server.as_admin(drop)).await
+    }
+}
+
+fn oid(object: &Object) -> Option<u32> {
+    object.state.as_ref()?.json["oid"].as_u64()?.try_into().ok()
+}
+
+fn password(object: &Object) -> &Value {
+    object.outputs.field("password")
+}
+
+fn name(call: Call<'_>, desired: Desired<'_>) -> Value {
+    let environment = &call.caller.environment;
+    let made = unique_name(&[&environment.namespace, &environment.name, desired.id], '_');
+    match desired.config.field("name") {
+        // Roles that start with `pg_` are the server's own.
+        Value::Null if made.starts_with("pg_") => Value::Text(made.replacen("pg_", "pg", 1)),
+        Value::Null => Value::Text(made),
+        given => given.clone(),
+    }
+}
+
+#[async_trait]
+impl Backend for Postgres {
+    fn target(&self) -> &str {
+        &self.server.address
+    }
+
+    async fn check(&self, call: Call<'_>) -> Result<(), Error> {
+        let check = async |admin: &Client| match (
+            catalog::version(admin).await?,
+            catalog::can_administer(admin).await?,
+        ) {
+            (..OLDEST_VERSION, _) => Err(Error::Final("the server is older than PostgreSQL 14".to_owned())),
+            (_, false) => Err(Error::Final("the administrator needs CREATEDB and CREATEROLE".to_owned())),
+            (_, true) => Ok(()),
+        };
+        self.ask(call, check).await
+    }
+
+    async fn type_names(&self, _: Call<'_>) -> Result<Vec<String>, Error> {
+        Ok(vec![TYPE.to_owned()])
+    }
+
+    async fn schema(&self, _: Call<'_>, type_name: &str) -> Result<Option<Arc<TypeSchema>>, Error> {
+        Ok((type_name == TYPE).then(|| self.schema.clone()))
+    }
+
+    async fn read(&self, call: Call<'_>, resources: &[Recorded<'_>]) -> Vec<Result<Option<Found>, Error>> {
+        let names: Vec<_> = resources.iter().map(|it| it.object.external_id.as_str()).collect();
+        match self.ask(call, async |admin| catalog::named(admin, &names).await).await {
+            Ok(all) => {
+                join_all(resources.iter().zip(&all).map(|(it, named)| self.read_one(call, *it, named))).await
+            }
+            Err(error) => vec![Err(error); resources.len()],
+        }
+    }
+
+    async fn find(
+        &self,
+        call: Call<'_>,
+        desired: Desired<'_>,
+        incarnation: &Incarnation,
+    ) -> Result<Option<Object>, Error> {
+        let name = name(call, desired).reveal_as_text();
+        let named = self.ask(call, async |admin| catalog::one(admin, &name).await).await?;
+        // A role without its database is recorded too: it then reads as absent, and is cleaned up.
+        let only_role = || {
+            (named.key() == Some(&incarnation.key))
+                .then(|| Database { name: name.clone(), ..Database::default() })
+        };
+        let found = named.ours(&incarnation.key, None).or_else(only_role);
+        Ok(found.map(|database| self.object(&database, named.oid, &incarnation.password)))
+    }
+
+    async fn plan_create(
+        &self,
+        call: Call<'_>,
+        desired: Desired<'_>,
+        own_keys: &[&Key],
+    ) -> Result<Planned, Error> {
+        let (config, name) = (desired.config, name(call, desired));
+        plan::validate(config)?;
+        let check = async |admin: &Client| {
+            if let Some(name) = name.reveal_text() {
+                plan::check_name_is_free(admin, name, own_keys).await?;
+            }
+            Additions::between(&Value::Null, config).check(admin).await?;
+            plan::language(admin, config).await
+        };
+        let (encoding, locale) = self.ask(call, check).await?;
+        let outputs = self.outputs(&name, &Value::Unknown);
+        let base = Value::map([("name", name), ("encoding", encoding), ("locale", locale)]);
+        let object = Object { settings: plan::settings(config, &base), outputs, ..Object::default() };
+        Ok(Planned { object, ..Planned::default() })
+    }
+
+    async fn plan_update(
+        &self,
+        call: Call<'_>,
+        desired: Desired<'_>,
+        current: Current<'_>,
+    ) -> Result<Planned, Error> {
+        let (config, real) = (desired.config, current.real);
+        plan::validate(config)?;
+        let additions = Additions::between(&current.recorded.object.settings, config);
+        if !additions.is_empty() {
+            self.ask(call, async |admin| additions.check(admin).await).await?;
+        }
+        let settings = plan::settings(config, &real.settings);
+        let differs = |key: &&str| settings.field(key).reveal() != real.settings.field(key).reveal();
+        let forced_by =
+            ["name", "encoding", "locale"].into_iter().filter(differs).map(|key| Path::of([key])).collect();
+        Ok(Planned { object: Object { settings, ..real.clone() }, forced_by, ..Planned::default() })
+    }
+
+    async fn create(
+        &self,
+        call: Call<'_>,
+        _: Desired<'_>,
+        planned: &Planned,
+        incarnation: &Incarnation,
+    ) -> Result<Object, Failure> {
+        let (wanted, password) =
+            (Database::from_settings(&planned.object.settings)?, incarnation.password.reveal_as_text());
+        let create = async |admin: &Client| {
+            let work = Work { server: &self.server, admin, key: &incarnation.key, password: &password };
+            let real = work.create(&wanted).await?;
+            self.converge(work, &real.spelled_like(&wanted.parameters), &wanted, None).await
+        };
+        call.change(self.server.as_admin(create)).await
+    }
+
+    async fn update(
+        &self,
+        call: Call<'_>,
+        _: Desired<'_>,
+        planned: &Planned,
+        current: Current<'_>,
+    ) -> Result<Object, Failure> {
+        let (wanted, seen) = (
+            Database::from_settings(&planned.object.settings)?,
+            Database::from_settings(&current.real.settings)?,
+        );
+        let (key, oid, password) =
+            (current.recorded.key, oid(current.real), password(current.real).reveal_as_text());
+        let update = async |admin: &Client| {
+            let now = catalog::one(admin, &seen.name).await?.ours(key, oid);
+            let now = now.ok_or_else(|| Error::Final("the database was dropped meanwhile".to_owned()))?;
+            // An earlier attempt may have made the role already. All else goes by what the plan saw.
+            let real = Database { role: now.role, ..seen.clone() };
+            self.converge(Work { server: &self.server, admin, key, password: &password }, &real, &wanted, oid)
+                .await
+        };
+        call.change(self.server.as_admin(update)).await
+    }
+
+    async fn delete(&self, call: Call<'_>, current: Current<'_>) -> Result<(), Error> {
+        self.drop(call, Recorded { object: current.real, ..current.recorded }, true).await
+    }
+
+    async fn clean_up(&self, call: Call<'_>, absent: Recorded<'_>) -> Result<(), Error> {
+        self.drop(call, absent, false).await
+    }
+}

@@ -1,0 +1,220 @@
+//! What a file's settings come to, and whether the server would take them.
+//!
+//! A replacement drops the old database first, so whatever can be refused is refused here.
+
+use deadpool_postgres::Client;
+
+use super::database::Role;
+use super::{catalog, parameters};
+use crate::model::{Key, Problem};
+use crate::provisioner::Error;
+use crate::value::text::{hint, mention};
+use crate::value::{Path, Value};
+
+const LONGEST_NAME: usize = 63;
+
+fn refuse<T>(setting: &str, message: impl Into<String>) -> Result<T, Error> {
+    Err(Error::Rejected(vec![Problem::new(Path::of([setting]), message)]))
+}
+
+fn verdict(problems: Vec<Problem>) -> Result<(), Error> {
+    if problems.is_empty() { Ok(()) } else { Err(Error::Rejected(problems)) }
+}
+
+/// The checks that need no server.
+pub fn validate(config: &Value) -> Result<(), Error> {
+    let mut problems = Vec::new();
+    let mut check = |is_valid: bool, path: Path, rule: &str| {
+        problems.extend((!is_valid).then(|| Problem::new(path, rule)))
+    };
+    if let Some(name) = config.field("name").reveal_text() {
+        check((1..=LONGEST_NAME).contains(&name.len()), Path::of(["name"]), "a name has 1 to 63 bytes");
+        let is_reserved = name.starts_with("pg_") || ["public", "none"].contains(&name);
+        check(!is_reserved, Path::of(["name"]), "PostgreSQL reserves this name for roles of its own");
+    }
+    if let Value::Number(limit) = config.field("connection-limit").reveal() {
+        let is_valid = limit.as_i64().is_some_and(|limit| (-1..=i32::MAX.into()).contains(&limit));
+        check(
+            is_valid,
+            Path::of(["connection-limit"]),
+            "the limit is a whole number from 0 up, or -1 for none",
+        );
+    }
+    let mut seen = std::collections::BTreeSet::new();
+    for name in config.field("parameters").entries().keys() {
+        let path = Path::of(["parameters", name]);
+        check(
+            parameters::is_name(name),
+            path.clone(),
+            "a parameter's name has only letters, digits, _ and dots",
+        );
+        check(seen.insert(name.to_lowercase()), path, "this parameter is set twice: PostgreSQL ignores case");
+    }
+    let has_no_gaps = !config.field("extensions").items().iter().any(Value::is_null);
+    check(has_no_gaps, Path::of(["extensions"]), "each item must be the name of an extension");
+    for (setting, value) in config.entries() {
+        let has_no_nul = value.texts().iter().all(|text| !text.contains('\0'));
+        check(has_no_nul, Path::of([setting]), "PostgreSQL can't store the character U+0000");
+    }
+    verdict(problems)
+}
+
+/// The settings that `config` asks for. Where it is silent about one that has no default, or
+/// spells it another way, they are as in `base`.
+pub fn settings(config: &Value, base: &Value) -> Value {
+    let given = |key: &str| Some(config.field(key)).filter(|value| !value.is_null());
+    let or = |key: &'static str, default: &Value| (key, given(key).unwrap_or(default).clone());
+    let spelled =
+        |key: &'static str| match (given(key).and_then(Value::reveal_text), base.field(key).reveal_text()) {
+            (Some(new), Some(old)) if plain(new) == plain(old) => (key, base.field(key).clone()),
+            _ => or(key, base.field(key)),
+        };
+    let parameter = |(name, value): (&String, &Value)| {
+        let old = base.field("parameters").field(name);
+        let texts = value.reveal_text().zip(old.reveal_text());
+        let is_same = texts.is_some_and(|(new, old)| parameters::means_the_same(name, new, old));
+        (!value.is_null()).then(|| (name.clone(), if is_same { old } else { value }.clone()))
+    };
+    let parameters = match config.field("parameters") {
+        open if *open.reveal() == Value::Unknown => open.clone(),
+        given => Value::map(given.entries().iter().filter_map(parameter)),
+    };
+    let name = or("name", base.field("name"));
+    Value::map([
+        ("owner", name.1.clone()),
+        name,
+        spelled("encoding"),
+        spelled("locale"),
+        or("connection-limit", &Value::from(-1)),
+        or("allow-connections", &Value::Bool(true)),
+        ("parameters", parameters),
+        or("extensions", &Value::List(base.field("extensions").items().to_vec())),
+        ("public-connect", Value::Bool(false)),
+        ("role", serde_json::json!(Role::default()).into()),
+    ])
+}
+
+/// `UTF-8` is `utf8`, and `en_US.UTF-8` is `en_US.utf8`.
+fn plain(name: &str) -> String {
+    let plain = name.to_ascii_lowercase().replace(['-', '_'], "");
+    if plain == "posix" { "c".to_owned() } else { plain }
+}
+
+pub async fn check_name_is_free(admin: &Client, name: &str, own_keys: &[&Key]) -> Result<(), Error> {
+    let named = catalog::one(admin, name).await?;
+    let thing = if named.database.is_some() { "database" } else { "role" };
+    match named.key() {
+        Some(key) if own_keys.iter().any(|own| ***own == *key) => Ok(()),
+        Some(_) => refuse("name", format!("a {thing} of this name belongs to another Joomiz resource")),
+        None if named.database.is_none() && named.role.is_none() => Ok(()),
+        None => refuse(
+            "name",
+            format!("a {thing} of this name exists, and Joomiz didn't make it, so it won't touch it"),
+        ),
+    }
+}
+
+/// The encoding and the locale of a new database.
+pub async fn language(admin: &Client, config: &Value) -> Result<(Value, Value), Error> {
+    let (encoding, locale) = (config.field("encoding"), config.field("locale"));
+    if !encoding.is_known() || !locale.is_known() {
+        return Ok((Value::Unknown, Value::Unknown));
+    }
+    let (usual_encoding, usual_locale) = catalog::usual_language(admin).await?;
+    let encoding = match encoding.reveal_text() {
+        None => usual_encoding.clone(),
+        Some(name) => match catalog::encoding(admin, name).await? {
+            Some(known) if plain(&known) == plain(name) => known,
+            Some(known) => {
+                return refuse("encoding", format!("write this encoding as {known}, as PostgreSQL does"));
+            }
+            None => {
+                return refuse(
+                    "encoding",
+                    "a database can't have this encoding; UTF8 and LATIN1 are examples",
+                );
+            }
+        },
+    };
+    let locale = match locale.reveal_text() {
+        None if encoding == usual_encoding => usual_locale,
+        // The only locale that goes with every encoding.
+        None => "C".to_owned(),
+        Some(name) if plain(name) == "c" => name.to_owned(),
+        Some(name) => {
+            let mut locales = catalog::locales(admin).await?;
+            locales.insert(usual_locale, usual_encoding);
+            match locales
+                .iter()
+                .find(|(known, _)| *known == name)
+                .or_else(|| locales.iter().find(|(known, _)| plain(known) == plain(name)))
+            {
+                Some((known, needed)) if *needed == encoding => known.clone(),
+                Some((_, needed)) => {
+                    return refuse(
+                        "locale",
+                        format!("this locale needs the encoding {needed}, not {encoding}"),
+                    );
+                }
+                None => {
+                    let hint = hint(name, locales.keys().map(String::as_str));
+                    return refuse("locale", format!("pg_collation doesn't list this locale{hint}"));
+                }
+            }
+        }
+    };
+    Ok((Value::Text(encoding), Value::Text(locale)))
+}
+
+/// The extensions and built-in parameters that are wanted and not there yet.
+pub struct Additions<'a> {
+    extensions: Vec<&'a str>,
+    parameters: Vec<&'a str>,
+}
+
+impl<'a> Additions<'a> {
+    pub fn between(real: &Value, wanted: &'a Value) -> Self {
+        let (installed, set) = (real.field("extensions").texts(), real.field("parameters").entries());
+        let extensions =
+            wanted.field("extensions").texts().into_iter().filter(|name| !installed.contains(name));
+        let parameters = wanted
+            .field("parameters")
+            .entries()
+            .keys()
+            .filter(|name| !name.contains('.') && !set.contains_key(*name));
+        Self { extensions: extensions.collect(), parameters: parameters.map(String::as_str).collect() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.extensions.is_empty() && self.parameters.is_empty()
+    }
+
+    pub async fn check(&self, admin: &Client) -> Result<(), Error> {
+        let mut problems = Vec::new();
+        if !self.extensions.is_empty() {
+            let known = catalog::available_extensions(admin).await?;
+            for name in self.extensions.iter().filter(|name| !known.iter().any(|it| it == *name)).take(100) {
+                let message = format!(
+                    "the server has no extension {}{}",
+                    mention(name),
+                    hint(name, known.iter().map(String::as_str))
+                );
+                problems.push(Problem::new(Path::of(["extensions"]), message));
+            }
+        }
+        if !self.parameters.is_empty() {
+            let known = catalog::parameters(admin).await?;
+            for name in self.parameters.iter().filter(|name| !known.contains(&name.to_lowercase())).take(100)
+            {
+                let message = format!(
+                    "a database can't set {}{}",
+                    mention(name),
+                    hint(name, known.iter().map(String::as_str))
+                );
+                problems
+                    .push(Problem { in_key: true, ..Problem::new(Path::of(["parameters", name]), message) });
+            }
+        }
+        verdict(problems)
+    }
+}

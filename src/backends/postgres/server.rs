@@ -1,0 +1,236 @@
+//! Connections to the server: pooled as the administrator, and short ones as an owner.
+
+use std::time::Duration;
+
+use deadpool_postgres::{Manager, Pool, PoolError};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use rustls::pki_types::PrivateKeyDer;
+use rustls::pki_types::pem::PemObject;
+use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::error::SqlState;
+use tokio_postgres::{Client, Config};
+use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::backends::tls::{self, Verify};
+use crate::backends::with_causes;
+use crate::provisioner::Error;
+use crate::value::Value;
+
+const SILENCE: Duration = Duration::from_secs(30);
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+
+pub struct Server {
+    pub host: String,
+    pub port: u16,
+    /// `host:port`.
+    pub address: String,
+    /// Sensitive.
+    pub password: Value,
+    ssl_mode: Option<String>,
+    config: Config,
+    /// Without the administrator's client certificate.
+    owner_tls: MakeRustlsConnect,
+    pool: Pool,
+}
+
+/// The parameters of a libpq URL that the driver doesn't know.
+#[derive(Default)]
+struct Ssl {
+    mode: Option<String>,
+    root_cert: Option<String>,
+    cert: Option<String>,
+    key: Option<String>,
+}
+
+impl Ssl {
+    fn split_off(url: &str) -> (String, Self) {
+        let (base, query) = url.split_once('?').unwrap_or((url, ""));
+        let (mut ssl, mut others) = (Self::default(), Vec::new());
+        for pair in query.split('&') {
+            let (field, value) = match pair.split_once('=') {
+                Some(("sslmode", value)) => (&mut ssl.mode, value),
+                Some(("sslrootcert", value)) => (&mut ssl.root_cert, value),
+                Some(("sslcert", value)) => (&mut ssl.cert, value),
+                Some(("sslkey", value)) => (&mut ssl.key, value),
+                _ => {
+                    others.push(pair);
+                    continue;
+                }
+            };
+            *field = Some(percent_decode_str(value).decode_utf8_lossy().into_owned());
+        }
+        (format!("{base}?{}", others.join("&")), ssl)
+    }
+
+    fn demands(&self, has_ca: bool) -> Result<(SslMode, Verify), String> {
+        let usual = if self.root_cert.as_deref() == Some("system") { "verify-full" } else { "prefer" };
+        let if_possible = if has_ca { Verify::Issuer } else { Verify::Nothing };
+        match self.mode.as_deref().unwrap_or(usual) {
+            "disable" => Ok((SslMode::Disable, Verify::Nothing)),
+            "allow" | "prefer" => Ok((SslMode::Prefer, if_possible)),
+            "require" => Ok((SslMode::Require, if_possible)),
+            "verify-ca" if has_ca => Ok((SslMode::Require, Verify::Issuer)),
+            "verify-ca" => Err("sslmode=verify-ca needs caSecretRef or sslrootcert".to_owned()),
+            "verify-full" => Ok((SslMode::Require, Verify::IssuerAndName)),
+            _ => Err("sslmode must be disable, allow, prefer, require, verify-ca or verify-full".to_owned()),
+        }
+    }
+}
+
+fn read_file(path: &str) -> Result<String, String> {
+    std::fs::read_to_string(path).map_err(|error| format!("{path} can't be read: {error}"))
+}
+
+impl Server {
+    /// No error quotes the URL.
+    pub fn new(url: &str, ca: Option<&str>, connections: usize) -> Result<Self, String> {
+        const FORM: &str =
+            "write postgresql://user:password@host:port/database, with special characters percent-encoded";
+        if !["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme)) {
+            return Err(format!("its URL is not one of PostgreSQL: {FORM}"));
+        }
+        let (url, ssl) = Ssl::split_off(url);
+        let mut config: Config = url
+            .parse()
+            .map_err(|_| format!("its URL has an invalid part or an unknown parameter: {FORM}"))?;
+        let host = match config.get_hosts() {
+            [Host::Tcp(host)] if !host.contains('@') && config.get_user().is_some() => host.clone(),
+            _ => return Err(format!("its URL must name a user and exactly one host: {FORM}")),
+        };
+        let port = config.get_ports().first().copied().unwrap_or(5432);
+
+        let root_file = ssl.root_cert.as_deref().filter(|path| ca.is_none() && *path != "system");
+        let root_file = root_file.map(read_file).transpose()?;
+        let ca = ca.or(root_file.as_deref());
+        let (mode, verify) = ssl.demands(ca.is_some())?;
+        let admin_tls = match (&ssl.cert, &ssl.key) {
+            (Some(cert), Some(key)) => {
+                let key = PrivateKeyDer::from_pem_slice(read_file(key)?.as_bytes())
+                    .map_err(|_| "sslkey holds no PEM key")?;
+                let with_cert = tls::client(verify, ca)?
+                    .with_client_auth_cert(tls::certificates(&read_file(cert)?)?, key);
+                with_cert.map_err(|error| format!("sslcert and sslkey can't be used: {error}"))?
+            }
+            (None, None) => tls::client(verify, ca)?.with_no_client_auth(),
+            _ => return Err("sslcert and sslkey go together".to_owned()),
+        };
+        config.ssl_mode(mode).keepalives_idle(SILENCE).tcp_user_timeout(SILENCE);
+        config.connect_timeout(config.get_connect_timeout().copied().unwrap_or(SILENCE));
+        config.application_name(config.get_application_name().unwrap_or("joomiz").to_owned());
+        config.dbname(config.get_dbname().unwrap_or("postgres").to_owned());
+
+        let pool = Pool::builder(Manager::new(config.clone(), MakeRustlsConnect::new(admin_tls)));
+        let password =
+            config.get_password().map(|bytes| Value::Text(String::from_utf8_lossy(bytes).into_owned()));
+        Ok(Self {
+            address: if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") },
+            host,
+            port,
+            password: password.unwrap_or_default().sensitive(),
+            ssl_mode: ssl.mode,
+            owner_tls: MakeRustlsConnect::new(tls::client(verify, ca)?.with_no_client_auth()),
+            pool: pool.max_size(connections).build().map_err(|error| error.to_string())?,
+            config,
+        })
+    }
+
+    pub fn owner_url(&self, name: &str, password: &str) -> String {
+        let [name, password] = [name, password].map(|text| utf8_percent_encode(text, RESERVED).to_string());
+        let query = self.ssl_mode.as_ref().map(|mode| format!("?sslmode={mode}")).unwrap_or_default();
+        format!("postgresql://{name}:{password}@{}/{name}{query}", self.address)
+    }
+
+    pub async fn as_admin<T, E: From<Error>>(
+        &self,
+        work: impl AsyncFnOnce(&deadpool_postgres::Client) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let client = self.pool.get().await.map_err(|error| match error {
+            PoolError::Backend(error) => Error::from(error),
+            other => Error::passing(other.to_string()),
+        })?;
+        let mut busy = Busy(None);
+        let result = work(busy.0.insert(client)).await;
+        drop(busy.0.take());
+        result
+    }
+
+    /// The owner's code runs inside its database and can undo `SET ROLE`, so the administrator
+    /// never connects there.
+    pub async fn as_owner(&self, name: &str, password: &str) -> Result<Session, Error> {
+        let mut config = self.config.clone();
+        let connected =
+            config.user(name).dbname(name).password(password).connect(self.owner_tls.clone()).await;
+        let (client, connection) = connected.map_err(|error| match error.code() {
+            Some(&SqlState::INVALID_PASSWORD) => Error::Final(
+                "the owner's password was changed by hand; set it back to the one in the outputs Secret"
+                    .to_owned(),
+            ),
+            _ => error.into(),
+        })?;
+        let session = Session { client, _connection: AbortOnDropHandle::new(tokio::spawn(connection)) };
+        // The database's own parameters must not keep us from changing them.
+        session
+            .client
+            .batch_execute("SET statement_timeout = 0; SET default_transaction_read_only = off")
+            .await?;
+        Ok(session)
+    }
+}
+
+/// Takes a connection out of the pool if its work is dropped halfway, as after a time-out.
+struct Busy(Option<deadpool_postgres::Client>);
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        drop(self.0.take().map(deadpool_postgres::Client::take));
+    }
+}
+
+pub struct Session {
+    pub client: Client,
+    _connection: AbortOnDropHandle<Result<(), tokio_postgres::Error>>,
+}
+
+impl From<tokio_postgres::Error> for Error {
+    fn from(error: tokio_postgres::Error) -> Self {
+        let Some(refusal) = error.as_db_error() else {
+            return Self::passing(format!("PostgreSQL can't be reached: {}", with_causes(&error)));
+        };
+        let detail = refusal.detail().map(|detail| format!(" ({detail})")).unwrap_or_default();
+        let message = format!("PostgreSQL says: {}{detail}", refusal.message());
+        // Lost connections, conflicts, exhausted resources, shutdowns, busy objects, catalog races.
+        let passing = ["08", "40", "53", "57", "55006", "55P03", "XX000"];
+        match passing.iter().any(|class| refusal.code().code().starts_with(class)) {
+            true => Self::passing(message),
+            false => Self::Final(message),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_owners_url_is_encoded_and_keeps_the_ssl_mode() {
+        let server =
+            Server::new("postgres://admin:p%40ss@[::1]/postgres?sslmode=require&connect_timeout=5", None, 1);
+        let url = server.unwrap().owner_url("a b/c", "pw");
+        assert_eq!(url, "postgresql://a%20b%2Fc:pw@[::1]:5432/a%20b%2Fc?sslmode=require");
+    }
+
+    #[test]
+    fn a_bad_url_is_refused_without_being_quoted() {
+        let urls = [
+            "mysql://u:hunter2@h",
+            "postgres://u:x@hunter2@h",
+            "postgres://u@h?hunter2=1",
+            "postgres://u@h?sslmode=hunter2",
+        ];
+        for url in urls {
+            let error = Server::new(url, None, 1).err().unwrap();
+            assert!(!error.contains("hunter2"), "{error}");
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! The statements that change things. Nothing here runs one.
+
+use postgres_protocol::escape::{escape_identifier as identifier, escape_literal as literal};
+use postgres_protocol::password::scram_sha_256;
+
+use super::database::{Database, Role, mark};
+use super::parameters;
+use crate::model::Key;
+
+/// Makes the role, or takes one back that has lost its mark. The server sees only a hash of the password.
+pub fn claim_role(name: &str, exists: bool, key: &Key, password: &str, version: i32) -> String {
+    let (role, verb) = (identifier(name), if exists { "ALTER" } else { "CREATE" });
+    let (verifier, mark) = (literal(&scram_sha_256(password.as_bytes())), literal(&mark(key)));
+    // Without the owner's rights, a limited administrator's REVOKE only warns.
+    let options = if version >= 16_00_00 { " WITH SET TRUE, INHERIT TRUE" } else { "" };
+    format!(
+        "{verb} ROLE {role} LOGIN PASSWORD {verifier}; COMMENT ON ROLE {role} IS {mark}; GRANT {role} TO CURRENT_USER{options}"
+    )
+}
+
+/// Nobody can connect until other roles have been shut out.
+pub fn create_database(wanted: &Database) -> String {
+    let (name, encoding, locale) =
+        (identifier(&wanted.name), literal(&wanted.encoding), literal(&wanted.locale));
+    format!(
+        "CREATE DATABASE {name} OWNER {name} TEMPLATE template0 ENCODING {encoding} \
+         LC_COLLATE {locale} LC_CTYPE {locale} ALLOW_CONNECTIONS false"
+    )
+}
+
+pub fn drop_database(name: &str) -> String {
+    format!("DROP DATABASE IF EXISTS {} WITH (FORCE)", identifier(name))
+}
+
+pub fn drop_role(name: &str) -> String {
+    format!("DROP ROLE IF EXISTS {}", identifier(name))
+}
+
+/// Puts right what no file sets: the role's powers, the owner, and who may connect.
+pub fn restore_ownership(real: &Database) -> Vec<String> {
+    let name = identifier(&real.name);
+    let Role { login, superuser, createdb, createrole, replication, bypassrls, .. } = real.role;
+    let powers = [
+        (superuser, "NOSUPERUSER"),
+        (createdb, "NOCREATEDB"),
+        (createrole, "NOCREATEROLE"),
+        (replication, "NOREPLICATION"),
+        (bypassrls, "NOBYPASSRLS"),
+        (!login, "LOGIN"),
+    ];
+    let powers: Vec<_> = powers.into_iter().filter_map(|(is_wrong, word)| is_wrong.then_some(word)).collect();
+    let statements = [
+        (!powers.is_empty(), format!("ALTER ROLE {name} {}", powers.join(" "))),
+        (real.owner != real.name, format!("ALTER DATABASE {name} OWNER TO {name}")),
+        (real.public_connect, format!("REVOKE ALL ON DATABASE {name} FROM PUBLIC")),
+    ];
+    statements.into_iter().filter_map(|(is_needed, statement)| is_needed.then_some(statement)).collect()
+}
+
+pub fn set_connections(real: &Database, wanted: &Database) -> Option<String> {
+    let (allow, limit) = (wanted.allow_connections, wanted.connection_limit);
+    let statement = format!(
+        "ALTER DATABASE {} ALLOW_CONNECTIONS {allow} CONNECTION LIMIT {limit}",
+        identifier(&real.name)
+    );
+    ((allow, limit) != (real.allow_connections, real.connection_limit)).then_some(statement)
+}
+
+pub fn set_parameters(real: &Database, wanted: &Database) -> Vec<String> {
+    let database = identifier(&real.name);
+    let parameter = |name: &str| name.split('.').map(identifier).collect::<Vec<_>>().join(".");
+    let resets = (real.parameters.keys().filter(|name| !wanted.parameters.contains_key(*name)))
+        .map(|name| format!("ALTER DATABASE {database} RESET {}", parameter(name)));
+    let sets = wanted.parameters.iter().filter(|(name, value)| real.parameters.get(*name) != Some(value));
+    let sets = sets.map(|(name, value)| {
+        let elements: Vec<_> = parameters::elements(name, value).iter().map(|it| literal(it)).collect();
+        format!("ALTER DATABASE {database} SET {} TO {}", parameter(name), elements.join(", "))
+    });
+    resets.chain(sets).collect()
+}
+
+/// Without CASCADE, so that nothing goes or comes that the plan didn't name.
+pub fn set_extensions(real: &Database, wanted: &Database) -> Vec<String> {
+    let drops = real.extensions.difference(&wanted.extensions).filter(|name| *name != "plpgsql");
+    let creates = wanted.extensions.difference(&real.extensions);
+    (drops.map(|name| format!("DROP EXTENSION IF EXISTS {}", identifier(name))))
+        .chain(creates.map(|name| format!("CREATE EXTENSION IF NOT EXISTS {}", identifier(name))))
+        .collect()
+}

@@ -1,0 +1,119 @@
+//! Carrying out an approved plan, in parallel where its steps are independent.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use jiff::Timestamp;
+use petgraph::Direction::Incoming;
+use tokio::sync::Semaphore;
+
+use super::order::{Task, order};
+use super::step::StepRun;
+use super::{Context, Ledger, Reality, Store, StoreError};
+use crate::model::{ApplyId, PlanId, Resolver, ResourceId};
+use crate::plan::{Plan, RecordScope};
+use crate::provisioner::Served;
+use crate::record::{Apply, Approved, Edit, Record, Verdict};
+use crate::value::{Path, Shape};
+
+/// Why an apply paused. It goes on from its record when `apply` is called again.
+#[derive(Debug, thiserror::Error)]
+pub enum Halt {
+    #[error("the apply was told to stop")]
+    Stopped,
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+/// Saves the approval. From here on the plan is applied, whatever becomes of the annotation.
+pub async fn approve(ledger: &Ledger<impl Store>, plan: &Plan, id: PlanId) -> Result<(), StoreError> {
+    let apply = Apply {
+        id: ApplyId::random(),
+        plan: id,
+        revision: plan.revision.clone(),
+        summary: plan.summary(),
+        started: Timestamp::now(),
+        finished: None,
+        verdict: Verdict::Running,
+        is_settled: false,
+    };
+    ledger.save([Edit::BeginApply(apply, Arc::new(plan.approved()))]).await
+}
+
+/// Runs what is left of the approved plan. A step whose resource is not in `reality` reads it first.
+pub async fn apply(context: &Context, ledger: &Ledger<impl Store>, reality: &Reality) -> Result<(), Halt> {
+    let Some(approved) = ledger.read().await.approved.clone() else {
+        return Ok(());
+    };
+    let run = Run { context, ledger, reality, approved: &approved, places: Mutex::default() };
+    let tasks = order(&approved, &*ledger.read().await);
+    let mut waits: HashMap<_, _> =
+        tasks.nodes().map(|t| (t, tasks.neighbors_directed(t, Incoming).count())).collect();
+    let mut causes = HashMap::new();
+    let mut halt = None;
+    let mut running: FuturesUnordered<_> =
+        tasks.nodes().filter(|t| waits[t] == 0).map(|t| run.task(t, None)).collect();
+    while let Some((task, result)) = running.next().await {
+        let failed = result.unwrap_or_else(|reason| {
+            halt = Some(reason);
+            None
+        });
+        for next in tasks.neighbors(task).filter(|_| halt.is_none()) {
+            if let Some(failed) = failed {
+                causes.entry(next).or_insert(failed);
+            }
+            if *waits.entry(next).and_modify(|waits| *waits -= 1).or_default() == 0 {
+                running.push(run.task(next, causes.get(&next).copied()));
+            }
+        }
+    }
+    if let Some(halt) = halt {
+        return Err(halt);
+    }
+    let outputs = outputs_after(&approved, &*ledger.read().await);
+    Ok(ledger.save([outputs, Edit::EndApply(Timestamp::now())]).await?)
+}
+
+/// Takes over each approved output that has a value by now. After a failure the others keep theirs.
+fn outputs_after(approved: &Approved, record: &Record) -> Edit {
+    let mut resolver = Resolver::default();
+    let ready = approved.outputs.iter().filter(|(_, expr)| {
+        resolver.resolve(expr, &Shape::Text, &Path::default(), &RecordScope(record)).value.is_known()
+    });
+    Edit::Outputs(
+        record.outputs.iter().chain(ready).map(|(name, expr)| (name.clone(), expr.clone())).collect(),
+    )
+}
+
+pub(super) struct Run<'a, S> {
+    pub context: &'a Context,
+    pub ledger: &'a Ledger<S>,
+    pub reality: &'a Reality,
+    pub approved: &'a Approved,
+    places: Mutex<HashMap<String, Arc<Semaphore>>>,
+}
+
+impl<'a, S: Store> Run<'a, S> {
+    /// Also gives the resource whose failure holds up all that comes after this task.
+    async fn task(
+        &self,
+        task: Task<'a>,
+        failed: Option<&'a ResourceId>,
+    ) -> (Task<'a>, Result<Option<&'a ResourceId>, Halt>) {
+        let id = task.id();
+        let Some(step) = self.approved.steps.get(id) else {
+            return (task, Ok(failed));
+        };
+        let succeeded = StepRun { run: self, id, step }.perform(task, failed).await;
+        (task, succeeded.map(|succeeded| (!succeeded).then_some(failed.unwrap_or(id))))
+    }
+
+    /// Keeps steps from saving an intent long before their Provisioner has room for the call.
+    pub fn places(&self, served: &Served) -> Arc<Semaphore> {
+        let mut places = self.places.lock().unwrap_or_else(PoisonError::into_inner);
+        let new = || Arc::new(Semaphore::new(served.budget.limits.concurrency));
+        places.entry(served.binding.provisioner.clone()).or_insert_with(new).clone()
+    }
+}

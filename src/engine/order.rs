@@ -1,0 +1,81 @@
+//! The order of an apply.
+
+use std::collections::HashMap;
+
+use petgraph::algo::kosaraju_scc;
+use petgraph::graphmap::DiGraphMap;
+
+use crate::model::{Action, ResourceId};
+use crate::record::{Approved, Record};
+
+/// A replacement is both: other work can lie between its halves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Task<'a> {
+    Remove(&'a ResourceId),
+    /// Creates or updates. For a resource without a step it only passes the order on.
+    Put(&'a ResourceId),
+}
+
+impl<'a> Task<'a> {
+    pub fn id(self) -> &'a ResourceId {
+        let (Self::Remove(id) | Self::Put(id)) = self;
+        id
+    }
+}
+
+/// Why one task goes before another. In a cycle, the weakest reasons give way.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reason {
+    /// It spares a delete that a failure would leave without its sequel.
+    Caution,
+    /// Dependents are deleted first. Entries recorded at different times can disagree on that.
+    Recorded,
+    Necessity,
+}
+
+/// A graph without cycles, whose edges lead from each task to those that wait for it.
+pub fn order<'a>(approved: &'a Approved, record: &Record) -> DiGraphMap<Task<'a>, Reason> {
+    use Task::{Put, Remove};
+    let action = |id: &ResourceId| approved.steps.get_key_value(id).map(|(id, step)| (id, step.action));
+    let mut tasks = DiGraphMap::new();
+    for (id, dependencies) in &approved.graph {
+        tasks.add_node(Put(id));
+        for dependency in dependencies {
+            tasks.add_edge(Put(dependency), Put(id), Reason::Necessity);
+            if matches!(action(id), Some((_, Action::Replace))) {
+                tasks.add_edge(Put(dependency), Remove(id), Reason::Caution);
+            }
+        }
+    }
+    for (id, step) in &approved.steps {
+        match step.action {
+            Action::Delete => _ = tasks.add_node(Remove(id)),
+            Action::Replace => _ = tasks.add_edge(Remove(id), Put(id), Reason::Necessity),
+            Action::Create | Action::Update => {}
+        }
+        let used = record.resources.get(id).into_iter().flat_map(|entry| &entry.intended.traits.depends_on);
+        for (used, its_action) in used.filter_map(action) {
+            match (step.action, its_action) {
+                (Action::Delete | Action::Replace, Action::Delete | Action::Replace) => {
+                    tasks.add_edge(Remove(id), Remove(used), Reason::Recorded);
+                }
+                (Action::Update, Action::Delete) => {
+                    _ = tasks.add_edge(Put(id), Remove(used), Reason::Caution)
+                }
+                _ => {}
+            }
+        }
+    }
+    for weak in [Reason::Caution, Reason::Recorded] {
+        let components = kosaraju_scc(&tasks).into_iter().enumerate();
+        let component: HashMap<_, _> =
+            components.flat_map(|(n, all)| all.into_iter().map(move |task| (task, n))).collect();
+        let kept = tasks
+            .all_edges()
+            .filter(|(from, to, reason)| **reason != weak || component[from] != component[to]);
+        let mut pruned: DiGraphMap<_, _> = kept.map(|(from, to, reason)| (from, to, *reason)).collect();
+        tasks.nodes().for_each(|task| _ = pruned.add_node(task));
+        tasks = pruned;
+    }
+    tasks
+}

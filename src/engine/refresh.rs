@@ -1,0 +1,147 @@
+//! Reading reality.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use futures::future::{join, join_all};
+
+use super::{Context, desired, recorded};
+use crate::model::{Object, ResourceId, TypeName};
+use crate::plan::{Drift, Drifted, Reading, State};
+use crate::provisioner::{Error, Found, Served};
+use crate::record::{Creating, Edit, Entry, Record, Soundness};
+use crate::value::Shape;
+use crate::value::text::{printable, shortened};
+
+#[derive(Default)]
+pub struct Reality {
+    pub(super) readings: BTreeMap<ResourceId, Reading>,
+    /// There for each resource that is not unchecked.
+    pub(super) served: BTreeMap<ResourceId, Arc<Served>>,
+    /// Unfinished creates whose object could not be looked for, with the reason.
+    pub(super) unfound: BTreeMap<ResourceId, (TypeName, String)>,
+    /// Records the objects of unfinished creates that were found. Save these before planning.
+    pub discoveries: Vec<Edit>,
+}
+
+impl Reality {
+    pub fn drift(&self, context: &Context, record: &Record) -> Drift {
+        let recorded = record.resources.iter().filter_map(|(id, entry)| {
+            let shape = self.served.get(id).map_or(&Shape::Any, |served| &served.schema.settings);
+            let state = State::of(entry, self.readings.get(id)?, shape, context.compare_references)?;
+            Some((id.clone(), Drifted { type_name: entry.intended.type_name.clone(), state }))
+        });
+        let unfound = self.unfound.iter().map(|(id, (type_name, reason))| {
+            (id.clone(), Drifted { type_name: type_name.clone(), state: State::Unchecked(reason.clone()) })
+        });
+        Drift(recorded.chain(unfound).collect())
+    }
+
+    /// Why nothing can be planned for a resource.
+    pub(super) fn obstacle(&self, id: &ResourceId) -> Option<&str> {
+        match (self.readings.get(id), self.unfound.get(id)) {
+            (Some(Reading::Unchecked(reason)), _) | (_, Some((_, reason))) => Some(reason),
+            _ => None,
+        }
+    }
+}
+
+/// Reads every recorded resource, in one batch for each Provisioner.
+pub async fn refresh(context: &Context, record: &Record) -> Reality {
+    let mut batches = BTreeMap::<&str, Vec<_>>::new();
+    for (id, entry) in &record.resources {
+        batches.entry(&entry.intended.provisioner).or_default().push((id, &**entry));
+    }
+    let reads = join_all(batches.iter().map(|(name, batch)| read_batch(context, name, batch)));
+    let searches = join_all(record.creating.iter().map(|(id, creating)| find(context, id, creating)));
+    let (reads, searches) = join(reads, searches).await;
+
+    let mut reality = Reality::default();
+    for (id, answer) in reads.into_iter().flatten() {
+        let reading = match answer {
+            Ok((served, reading)) => {
+                reality.served.insert(id.clone(), served);
+                reading
+            }
+            Err(error) => Reading::Unchecked(context.explain(&error)),
+        };
+        reality.readings.insert(id.clone(), reading);
+    }
+    for ((id, creating), answer) in record.creating.iter().zip(searches) {
+        match answer {
+            Ok((served, Some(object))) => {
+                let entry = Entry::new(
+                    creating.incarnation.key.clone(),
+                    creating.intended.clone(),
+                    object,
+                    Soundness::Unfinished,
+                );
+                reality.served.insert(id.clone(), Arc::new(served));
+                reality
+                    .readings
+                    .insert(id.clone(), Reading::Present { object: entry.object.clone(), changed_by: None });
+                reality
+                    .discoveries
+                    .extend([Edit::Put(id.clone(), Arc::new(entry)), Edit::EndCreate(id.clone())]);
+            }
+            Ok((_, None)) => {}
+            Err(error) => {
+                let reason = format!(
+                    "its create did not finish, and looking for it failed: {}",
+                    context.explain(&error)
+                );
+                reality.unfound.insert(id.clone(), (creating.intended.type_name.clone(), reason));
+            }
+        }
+    }
+    reality
+}
+
+type Answer = Result<(Arc<Served>, Reading), Error>;
+
+async fn read_batch<'a>(
+    context: &Context,
+    name: &str,
+    batch: &[(&'a ResourceId, &Entry)],
+) -> Vec<(&'a ResourceId, Answer)> {
+    let Context { caller, directory, .. } = context;
+    let types: BTreeSet<_> = batch.iter().map(|(_, entry)| &entry.intended.type_name).collect();
+    let served = join_all(types.iter().map(|type_name| directory.served_by(caller, name, type_name))).await;
+    let served: BTreeMap<_, _> =
+        types.into_iter().zip(served.into_iter().map(|it| it.map(Arc::new))).collect();
+
+    let (mut answers, mut readable) = (Vec::new(), Vec::new());
+    for &(id, entry) in batch {
+        match &served[&entry.intended.type_name] {
+            Ok(served) => readable.push((id, entry, served)),
+            Err(error) => answers.push((id, Err(error.clone()))),
+        }
+    }
+    if let Some((.., served)) = readable.first() {
+        let requests: Vec<_> = readable.iter().map(|(id, entry, _)| recorded(id, entry)).collect();
+        let found = served.backend.read(served.call(caller), &requests).await;
+        answers.extend(readable.iter().zip(found).map(|(&(id, entry, served), found)| {
+            (id, found.map(|found| (served.clone(), reading(context, entry, found))))
+        }));
+    }
+    answers
+}
+
+pub(super) fn reading(context: &Context, entry: &Entry, found: Option<Found>) -> Reading {
+    found.map_or(Reading::Absent, |Found { object, changed_by }| Reading::Present {
+        object: entry.intended.guard(object, Some(&entry.object)),
+        changed_by: changed_by
+            .map(|who| shortened(&printable(&context.secrets.scrub(&who)), 128).into_owned()),
+    })
+}
+
+async fn find(
+    context: &Context,
+    id: &ResourceId,
+    creating: &Creating,
+) -> Result<(Served, Option<Object>), Error> {
+    let (Creating { intended, incarnation, .. }, caller) = (creating, &context.caller);
+    let served = context.directory.served_by(caller, &intended.provisioner, &intended.type_name).await?;
+    let object = served.backend.find(served.call(caller), desired(id, intended), incarnation).await?;
+    Ok((served, object))
+}

@@ -1,0 +1,70 @@
+//! A file on a person's disk: a joomiz.yaml, or an Environment manifest with one inside.
+
+use super::diagnostic::{Diagnostic, Position};
+use super::{File, parse, yaml};
+use crate::value::Value;
+
+pub struct Source {
+    pub file: File,
+    /// None for a bare joomiz.yaml, whose vars are elsewhere.
+    pub vars: Option<Value>,
+    /// Where the file starts within a manifest.
+    origin: Option<Origin>,
+    manifest_errors: Vec<Diagnostic>,
+}
+
+enum Origin {
+    /// A `|` block, whose lines are the manifest's own.
+    Block(Position),
+    Folded(Position),
+}
+
+impl Source {
+    pub fn read(text: &str) -> Self {
+        let bare = |file| Self { file, vars: None, origin: None, manifest_errors: Vec::new() };
+        let (root, manifest_errors) = match yaml::read(text) {
+            Ok((root, errors)) if root.get("kind").is_some() => (root, errors),
+            _ => return bare(File::parse(text)),
+        };
+        let spec = |key| root.get("spec").and_then(|spec| spec.get(key));
+        let is_environment = root.get("kind").and_then(yaml::Node::text) == Some("Environment");
+        let Some(node) = spec("joomizYaml").filter(|_| is_environment) else {
+            let message =
+                "this manifest is not an Environment with a spec.joomizYaml; name the joomiz.yaml itself";
+            return bare(File::refused(Diagnostic::at(root.position, message)));
+        };
+        let inner = node.text().unwrap_or_default();
+        let first = (1..).zip(inner.lines()).find(|(_, line)| !line.trim().is_empty());
+        let written = text.lines().nth(node.position.line.saturating_sub(1));
+        let origin = match (first, written) {
+            (Some((number, first)), Some(written)) if written.trim() == first.trim() => {
+                Origin::Block(Position {
+                    line: node.position.line.saturating_sub(number - 1),
+                    column: written.len().saturating_sub(first.len()) + 1,
+                })
+            }
+            _ => Origin::Folded(node.position),
+        };
+        Self {
+            file: File::parse(inner),
+            vars: Some(spec("vars").map(parse::plain_value).unwrap_or_default()),
+            origin: Some(origin),
+            manifest_errors,
+        }
+    }
+
+    /// Moves diagnostics of the inner file to their places in the text that was read.
+    pub fn place(&self, diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
+        let place = |diagnostic: Diagnostic| match (&self.origin, diagnostic.position) {
+            (Some(Origin::Block(start)), Some(Position { line, column })) => {
+                let (line, column) = (start.line + line - 1, start.column + column - 1);
+                Diagnostic::at(Position { line, column }, diagnostic.message)
+            }
+            (Some(Origin::Folded(start)), _) => {
+                Diagnostic::at(*start, format!("in joomizYaml, {diagnostic}"))
+            }
+            _ => diagnostic,
+        };
+        (self.manifest_errors.iter().cloned().chain(diagnostics.into_iter().map(place))).collect()
+    }
+}

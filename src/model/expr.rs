@@ -1,0 +1,119 @@
+//! Values as a file writes them, with references still in them.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{ResourceId, Scope};
+use crate::value::{Path, Value};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Expr {
+    Literal(Value),
+    /// A bare number or boolean, with the spelling that a text setting gets: `14.10`.
+    Spelled {
+        value: Value,
+        text: String,
+    },
+    Reference(Reference),
+    /// Text with references inside it.
+    Template(Vec<Expr>),
+    List(Vec<Expr>),
+    Map(BTreeMap<String, Expr>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Reference {
+    Output {
+        resource: ResourceId,
+        path: Path,
+    },
+    Setting {
+        resource: ResourceId,
+        path: Path,
+    },
+    /// The path starts with the var's name.
+    Var(Path),
+    Secret {
+        name: String,
+        key: String,
+    },
+    EnvironmentName,
+    EnvironmentNamespace,
+}
+
+impl Reference {
+    pub fn resource(&self) -> Option<&ResourceId> {
+        match self {
+            Self::Output { resource, .. } | Self::Setting { resource, .. } => Some(resource),
+            _ => None,
+        }
+    }
+
+    /// Vars and the Environment's name are known before anything is read, like a written value.
+    fn is_plain(&self) -> bool {
+        self.resource().is_none() && !matches!(self, Self::Secret { .. })
+    }
+}
+
+impl fmt::Display for Reference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let path = match self {
+            Self::Output { resource, path } => Path::of(["resources", resource, "outputs"]).join(path),
+            Self::Setting { resource, path } => Path::of(["resources", resource, "settings"]).join(path),
+            Self::Var(path) => Path::of(["vars"]).join(path),
+            Self::Secret { name, key } => Path::of(["secrets", name, key]),
+            Self::EnvironmentName => Path::of(["environment", "name"]),
+            Self::EnvironmentNamespace => Path::of(["environment", "namespace"]),
+        };
+        path.fmt(f)
+    }
+}
+
+impl Expr {
+    /// Every reference, with the path of the value that holds it.
+    pub fn references(&self) -> Vec<(Path, &Reference)> {
+        let mut found = Vec::new();
+        self.find_references(&Path::default(), &mut found);
+        found
+    }
+
+    fn find_references<'a>(&'a self, path: &Path, found: &mut Vec<(Path, &'a Reference)>) {
+        match self {
+            Self::Literal(_) | Self::Spelled { .. } => {}
+            Self::Reference(reference) => found.push((path.clone(), reference)),
+            Self::Template(parts) => parts.iter().for_each(|p| p.find_references(path, found)),
+            Self::List(items) => (items.iter().enumerate())
+                .for_each(|(index, item)| item.find_references(&path.child(index), found)),
+            Self::Map(map) => {
+                (map.iter()).for_each(|(key, expr)| expr.find_references(&path.child(key.as_str()), found))
+            }
+        }
+    }
+
+    /// The paths of the values that come from a Secret or another resource.
+    pub fn referring_paths(&self) -> Vec<Path> {
+        let references = self.references().into_iter();
+        let mut paths: Vec<_> = (references.filter(|(_, r)| !r.is_plain()).map(|(p, _)| p)).collect();
+        paths.dedup();
+        paths
+    }
+
+    /// Writes in the value of each reference that `scope` knows in full, and leaves the others.
+    pub fn bind(&self, scope: &impl Scope) -> Self {
+        let bind_all = |exprs: &[Self]| exprs.iter().map(|expr| expr.bind(scope)).collect();
+        match self {
+            Self::Reference(reference) => match scope.lookup(reference) {
+                Ok(value) if value.is_known() => Self::Literal(value),
+                _ => self.clone(),
+            },
+            Self::Template(parts) => Self::Template(bind_all(parts)),
+            Self::List(items) => Self::List(bind_all(items)),
+            Self::Map(map) => Self::Map(map.iter().map(|(k, e)| (k.clone(), e.bind(scope))).collect()),
+            Self::Literal(_) | Self::Spelled { .. } => self.clone(),
+        }
+    }
+}

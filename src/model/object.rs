@@ -1,0 +1,89 @@
+//! A real object, and the description of its type.
+
+use rand::distr::{Alphanumeric, SampleString};
+use serde::{Deserialize, Serialize};
+
+use super::Key;
+use crate::value::{Marks, Path, Redactor, Shape, Value};
+
+#[derive(Debug, Default)]
+pub struct TypeSchema {
+    pub settings: Shape,
+    pub holds_data: bool,
+    /// Whether each sensitive output goes to the outputs Secret, also if the file doesn't name it.
+    pub publishes_secrets: bool,
+}
+
+/// An object as its backend describes it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Object {
+    pub external_id: String,
+    /// What can drift. It may hold more than a file sets: defaults, and facts that must stay true.
+    pub settings: Value,
+    pub outputs: Value,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub state: Option<Box<State>>,
+}
+
+impl Object {
+    /// Marks what is sensitive in `config` or in the `earlier` object.
+    pub fn marked_like(mut self, config: &Value, earlier: Option<&Self>) -> Self {
+        let settings = earlier.map(|object| &object.settings);
+        self.settings = Marks::of(settings.into_iter().chain([config])).put_on(self.settings);
+        self.outputs = Marks::of(earlier.map(|object| &object.outputs)).put_on(self.outputs);
+        self
+    }
+
+    /// Marks what quotes one of `secrets`.
+    pub fn tainted(mut self, secrets: &Redactor) -> Self {
+        self.settings = secrets.taint(self.settings);
+        self.outputs = secrets.taint(self.outputs);
+        self
+    }
+}
+
+/// What only the backend understands. Joomiz keeps it and hands it back.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct State {
+    /// JSON, since that is the only form from which a provider upgrades an older state.
+    pub json: serde_json::Value,
+    pub schema_version: i64,
+    #[serde(default, with = "hex", skip_serializing_if = "Vec::is_empty")]
+    pub private: Vec<u8>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<Box<State>>,
+}
+
+impl std::fmt::Debug for State {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("State").finish_non_exhaustive()
+    }
+}
+
+/// What is saved before a create, so that repeating the create gives the same object.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Incarnation {
+    pub key: Key,
+    /// Sensitive random text, for a backend that has to make up a password.
+    pub password: Value,
+}
+
+impl Incarnation {
+    pub fn random() -> Self {
+        Self {
+            key: Key::random(),
+            password: Value::Text(Alphanumeric.sample_string(&mut rand::rng(), 32)).sensitive(),
+        }
+    }
+}
+
+/// The rules for changing a resource that must outlive its place in the file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Lifecycle {
+    pub prevent_destroy: bool,
+    pub create_before_destroy: bool,
+    pub ignore_changes: Vec<Path>,
+}

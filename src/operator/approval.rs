@@ -1,0 +1,158 @@
+//! Which id a plan has, and what an approval annotation comes to.
+
+use super::seal::Sealer;
+use crate::api::status::{self, Approval, ApprovalResult, SealedId};
+use crate::api::{APPROVE, FIELD_MANAGER};
+use crate::model::{EnvironmentId, PlanId};
+use crate::record::Record;
+use crate::value::text::{mention, printable, shortened};
+
+/// The ids that can be approved.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Ids {
+    pub current: Option<SealedId>,
+    /// While the current plan is incomplete, the last complete one.
+    pub complete: Option<SealedId>,
+    pub is_incomplete: bool,
+}
+
+impl Ids {
+    pub fn in_status(plan: Option<&status::Plan>) -> Self {
+        plan.map_or_else(Self::default, |plan| Self {
+            current: plan.id.clone().zip(plan.seal.clone()).map(|(id, seal)| SealedId { id, seal }),
+            complete: plan.complete.clone(),
+            is_incomplete: plan.incomplete,
+        })
+    }
+
+    /// The ids after a new plan, whose `content` is none if it has no changes. An id is kept only
+    /// from one plan to the next, so one that is retired can never come back.
+    pub fn followed_by(self, sealer: &Sealer, content: Option<&str>, is_incomplete: bool) -> Self {
+        let current = content.map(|content| {
+            let content = format!("{content} incomplete={is_incomplete}");
+            let kept =
+                self.current.iter().chain(&self.complete).find(|it| sealer.seal(&it.id, &content) == it.seal);
+            kept.cloned().unwrap_or_else(|| {
+                let id = PlanId::random().to_string();
+                SealedId { seal: sealer.seal(&id, &content), id }
+            })
+        });
+        let last_complete = if self.is_incomplete { self.complete } else { self.current };
+        Self { current, complete: last_complete.filter(|_| is_incomplete), is_incomplete }
+    }
+
+    pub fn current_id(&self) -> Option<PlanId> {
+        self.current.as_ref()?.id.parse().ok()
+    }
+
+    pub fn includes(&self, value: &str) -> bool {
+        self.current.iter().chain(&self.complete).any(|it| it.id == value)
+    }
+}
+
+pub fn approve_command(environment: &EnvironmentId, plan: &str) -> String {
+    let EnvironmentId { namespace, name } = environment;
+    format!(
+        "kubectl annotate environment {name} -n {namespace} --overwrite --field-manager={FIELD_MANAGER} {APPROVE}={plan}"
+    )
+}
+
+pub struct Request<'a> {
+    pub environment: &'a EnvironmentId,
+    pub annotation: Option<&'a str>,
+    pub record: &'a Record,
+    pub is_suspended: bool,
+}
+
+impl Request<'_> {
+    /// The plan that the annotation asks for, unless its apply has begun already.
+    pub fn open_plan(&self) -> Option<PlanId> {
+        self.annotation?.trim().parse().ok().filter(|id| self.record.apply_of(id).is_none())
+    }
+
+    /// For `status.approval`. An approval that is about to be accepted is in the record by now.
+    pub fn outcome(&self, ids: &Ids, previous: Option<&Approval>) -> Option<Approval> {
+        use ApprovalResult::{Accepted, Rejected, Waiting};
+        let accepted = previous.filter(|previous| previous.result == Accepted);
+        let Some(annotation) = self.annotation.map(str::trim).filter(|it| !it.is_empty()) else {
+            return accepted.cloned();
+        };
+        let value = shortened(&printable(annotation), 100).into_owned();
+        let advice = match &ids.current {
+            Some(plan) => format!(
+                "To approve the plan that waits, run: {}",
+                approve_command(self.environment, &plan.id)
+            ),
+            None => "No plan waits for approval.".to_owned(),
+        };
+        let (result, message) = match annotation.parse().map(|id| self.record.apply_of(&id)) {
+            Err(_) => {
+                (Rejected, format!("{} is not a plan id, so nothing was applied. {advice}", mention(&value)))
+            }
+            Ok(Some(apply)) => (
+                Accepted,
+                format!("Plan {value} was accepted as apply {}, and is applied only once.", apply.id),
+            ),
+            Ok(None) if accepted.is_some_and(|it| it.value == value) => return accepted.cloned(),
+            Ok(None) if ids.includes(&value) && self.is_suspended => {
+                (Waiting, "The Environment is suspended.".to_owned())
+            }
+            Ok(None) if ids.includes(&value) => (
+                Waiting,
+                format!(
+                    "Plan {value} is applied once everything can be read again, if it is still the same."
+                ),
+            ),
+            Ok(None) => (
+                Rejected,
+                format!(
+                    "Plan {value} is not the current plan, so nothing was applied. A plan is retired when \
+                     the file, a Secret or reality changes what it would do. {advice}"
+                ),
+            ),
+        };
+        Some(Approval { value, result, message })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The ids after each of these plans; a `?` marks an incomplete one.
+    fn ids(plans: &[&str]) -> Vec<Ids> {
+        let sealer = Sealer::new(b"key");
+        let step = |ids: &mut Ids, plan: &&str| {
+            let content = Some(plan.trim_end_matches('?')).filter(|content| !content.is_empty());
+            *ids = ids.clone().followed_by(&sealer, content, plan.ends_with('?'));
+            Some(ids.clone())
+        };
+        plans.iter().scan(Ids::default(), step).collect()
+    }
+
+    #[test]
+    fn an_id_stays_with_its_content_and_never_comes_back() {
+        let ids = ids(&["a", "a", "b", "a", "", "a"]);
+        assert_eq!(ids[0], ids[1]);
+        assert_eq!(ids[4].current, None);
+        let distinct: std::collections::BTreeSet<_> = ids.iter().filter_map(Ids::current_id).collect();
+        assert_eq!(distinct.len(), 4);
+    }
+
+    #[test]
+    fn a_passing_read_failure_retires_nothing() {
+        let ids = ids(&["a", "a?", "?", "a"]);
+        assert_ne!(ids[1].current, ids[0].current);
+        assert_eq!((&ids[1].complete, &ids[2].complete), (&ids[0].current, &ids[0].current));
+        assert_eq!(ids[3], ids[0]);
+    }
+
+    #[test]
+    fn an_id_cant_be_moved_to_another_plan() {
+        let [approved, other] =
+            [ids(&["a"]).remove(0), ids(&["b"]).remove(0)].map(|ids| ids.current.unwrap());
+        let forged =
+            Ids { current: Some(SealedId { id: approved.id.clone(), seal: other.seal }), ..Ids::default() };
+        assert!(!forged.followed_by(&Sealer::new(b"key"), Some("b"), false).includes(&approved.id));
+    }
+}

@@ -1,0 +1,238 @@
+//! Keeps a working backend for each Provisioner, in step with its spec and its Secrets.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use globset::{Glob, GlobSet};
+use k8s_openapi::api::core::v1::Secret;
+use kube::core::{Selector, SelectorExt};
+use kube::runtime::watcher::Event;
+use kube::{Api, ResourceExt};
+use tokio::sync::{Notify, oneshot};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::sources::secret_values;
+use super::tracked::{Tracked, events};
+use super::watched::Watched;
+use super::{Operator, describe, health};
+use crate::api::{self, KeyRef, ProvisionerSpec};
+use crate::backends::{Http, Postgres};
+use crate::provisioner::{Backend, Budget, Directory, Limits, Offer, Provisioner};
+use crate::value::Value;
+
+type Object = Watched<api::Provisioner>;
+
+/// Every Provisioner, with the namespaces that it admits. One with a faulty selector admits none.
+#[derive(Clone, Default)]
+pub struct Registry(Vec<(Arc<Provisioner>, Option<Selector>)>);
+
+impl Registry {
+    pub fn directory(&self, labels: &BTreeMap<String, String>, preferred: &[String]) -> Directory {
+        let offer = |(provisioner, selector): &(Arc<Provisioner>, Option<Selector>)| Offer {
+            admits: selector.as_ref().is_some_and(|selector| selector.matches(labels)),
+            preferred: preferred.contains(&provisioner.name),
+            provisioner: provisioner.clone(),
+        };
+        Directory(self.0.iter().map(offer).collect())
+    }
+}
+
+/// Returns once the registry holds the Provisioners that exist.
+pub async fn start(operator: Arc<Operator>) -> AbortOnDropHandle<()> {
+    let (started, has_started) = oneshot::channel();
+    let keeper = Keeper {
+        operator,
+        wake: Arc::default(),
+        objects: BTreeMap::new(),
+        secrets: BTreeMap::new(),
+        built: BTreeMap::new(),
+    };
+    let task = AbortOnDropHandle::new(tokio::spawn(keeper.run(started)));
+    _ = has_started.await;
+    task
+}
+
+struct Keeper {
+    operator: Arc<Operator>,
+    wake: Arc<Notify>,
+    objects: BTreeMap<String, Object>,
+    secrets: BTreeMap<String, Tracked<Secret>>,
+    built: BTreeMap<String, Built>,
+}
+
+struct Built {
+    recipe: Recipe,
+    provisioner: Arc<Provisioner>,
+    selector: Option<Selector>,
+    _health: AbortOnDropHandle<()>,
+}
+
+/// All that a backend is made from. While it stays the same, so do the backend's connections.
+#[derive(PartialEq)]
+struct Recipe {
+    uid: Option<String>,
+    generation: Option<i64>,
+    /// By name; null for one that doesn't exist.
+    secrets: BTreeMap<String, Value>,
+}
+
+impl Keeper {
+    async fn run(mut self, started: oneshot::Sender<()>) {
+        let mut events = events(Api::<Object>::all(self.operator.cluster.watches.clone()));
+        let (mut started, mut listing, mut is_behind) = (Some(started), Some(BTreeMap::new()), false);
+        loop {
+            tokio::select! {
+                Some(event) = events.next() => match event {
+                    Event::Init => listing = Some(BTreeMap::new()),
+                    Event::InitApply(object) => _ = listing.get_or_insert_default().insert(object.name_any(), object),
+                    Event::InitDone => self.objects = listing.take().unwrap_or_default(),
+                    Event::Apply(object) => _ = self.objects.insert(object.name_any(), object),
+                    Event::Delete(object) => _ = self.objects.remove(&object.name_any()),
+                },
+                () = self.wake.notified() => {}
+                () = tokio::time::sleep(Duration::from_secs(2)), if is_behind => {}
+            }
+            if listing.is_none() {
+                let result = self.rebuild().await;
+                is_behind = result
+                    .inspect_err(|e| tracing::warn!("can't read a Provisioner's Secret: {}", describe(e)))
+                    .is_err();
+                started.take_if(|_| !is_behind).map(|started| started.send(()));
+            }
+        }
+    }
+
+    async fn rebuild(&mut self) -> Result<(), kube::Error> {
+        let mut recipes = BTreeMap::new();
+        for (name, object) in &self.objects {
+            let mut secrets = BTreeMap::new();
+            for KeyRef { name, .. } in object.spec.iter().flat_map(secret_refs) {
+                let tracked = self.secrets.entry(name.clone()).or_insert_with(|| {
+                    let api =
+                        Api::namespaced(self.operator.cluster.requests.clone(), &self.operator.namespace);
+                    self.operator.secrets.track(api, name, &self.wake)
+                });
+                secrets.insert(name.clone(), tracked.get().await?.map(secret_values).unwrap_or_default());
+            }
+            recipes
+                .insert(name, Recipe { uid: object.uid(), generation: object.metadata.generation, secrets });
+        }
+        self.secrets.retain(|name, _| recipes.values().any(|recipe| recipe.secrets.contains_key(name)));
+        if recipes
+            .iter()
+            .map(|(name, it)| (*name, it))
+            .eq(self.built.iter().map(|(name, it)| (name, &it.recipe)))
+        {
+            return Ok(());
+        }
+        let mut earlier = std::mem::take(&mut self.built);
+        for (name, recipe) in recipes {
+            let built = match earlier.remove(name) {
+                Some(built) if built.recipe == recipe => built,
+                earlier => self.build(&self.objects[name], recipe, earlier),
+            };
+            self.built.insert(name.clone(), built);
+        }
+        let all = self.built.values().map(|built| (built.provisioner.clone(), built.selector.clone()));
+        self.operator.registry.send_replace(Registry(all.collect()));
+        Ok(())
+    }
+
+    fn build(&self, object: &Object, recipe: Recipe, earlier: Option<Built>) -> Built {
+        let spec = object.spec.as_ref().map_err(Clone::clone);
+        let limits = limits(&spec.clone().map(|spec| spec.limits.clone()).unwrap_or_default());
+        let selector = spec.clone().and_then(|spec| {
+            Selector::try_from(spec.namespace_selector.clone())
+                .map_err(|e| format!("its namespaceSelector is invalid: {e}"))
+        });
+        let types = spec.clone().and_then(|spec| globs(&spec.types));
+        let stateless_types = spec.clone().and_then(|spec| globs(&spec.stateless_types));
+        let mut credentials =
+            Credentials { namespace: &self.operator.namespace, secrets: &recipe.secrets, used: Vec::new() };
+        let backend = match [selector.as_ref().err(), types.as_ref().err(), stateless_types.as_ref().err()] {
+            [Some(fault), ..] | [_, Some(fault), _] | [.., Some(fault)] => Err(fault.clone()),
+            _ => spec.clone().and_then(|spec| backend(spec, limits, &mut credentials)),
+        };
+        // A rotated Secret must not double the limits while calls with the old one still run.
+        let budget = earlier.map(|it| it.provisioner.budget.clone()).filter(|budget| budget.limits == limits);
+        let provisioner = Arc::new(Provisioner {
+            name: object.name_any(),
+            category: spec.map(|spec| spec.category.clone()).unwrap_or_default(),
+            types: types.unwrap_or_default(),
+            stateless_types: stateless_types.unwrap_or_default(),
+            budget: budget.unwrap_or_else(|| Budget::new(limits)),
+            credentials: credentials.used,
+            backend,
+        });
+        let health = tokio::spawn(health::report(self.operator.clone(), object.clone(), provisioner.clone()));
+        Built { recipe, provisioner, selector: selector.ok(), _health: AbortOnDropHandle::new(health) }
+    }
+}
+
+fn secret_refs(spec: &ProvisionerSpec) -> impl Iterator<Item = &KeyRef> {
+    let postgres = spec.postgres.iter().flat_map(|it| it.ca_secret_ref.iter().chain([&it.url_secret_ref]));
+    postgres.chain(spec.http.iter().flat_map(|it| it.ca_secret_ref.iter().chain(&it.token_secret_ref)))
+}
+
+fn limits(spec: &api::Limits) -> Limits {
+    Limits {
+        concurrency: usize::try_from(spec.concurrency).unwrap_or(1).max(1),
+        requests_per_second: u32::try_from(spec.requests_per_second).unwrap_or(1).max(1),
+        read_timeout: spec.read_timeout.into(),
+        apply_timeout: spec.apply_timeout.into(),
+    }
+}
+
+fn globs(patterns: &[String]) -> Result<GlobSet, String> {
+    let globs: Result<Vec<_>, _> = patterns.iter().map(|pattern| Glob::new(pattern)).collect();
+    globs.and_then(GlobSet::new).map_err(|error| error.to_string())
+}
+
+struct Credentials<'a> {
+    namespace: &'a str,
+    secrets: &'a BTreeMap<String, Value>,
+    used: Vec<Value>,
+}
+
+impl<'a> Credentials<'a> {
+    /// Trimmed, since a Secret made from a file ends in a line break.
+    fn text(&self, KeyRef { name, key }: &KeyRef) -> Result<&'a str, String> {
+        match self.secrets.get(name).filter(|secret| !secret.is_null()) {
+            None => Err(format!("there is no Secret {name} in namespace {}", self.namespace)),
+            Some(secret) => {
+                let text = secret.field(key).reveal_text().map(str::trim);
+                text.ok_or_else(|| format!("the Secret {name} has no text under the key {key}"))
+            }
+        }
+    }
+
+    fn optional(&self, reference: Option<&KeyRef>) -> Result<Option<&'a str>, String> {
+        reference.map(|reference| self.text(reference)).transpose()
+    }
+}
+
+fn backend(
+    spec: &ProvisionerSpec,
+    limits: Limits,
+    credentials: &mut Credentials<'_>,
+) -> Result<Arc<dyn Backend>, String> {
+    match (&spec.postgres, &spec.http) {
+        (Some(postgres), None) => {
+            let (url, ca) = (
+                credentials.text(&postgres.url_secret_ref)?,
+                credentials.optional(postgres.ca_secret_ref.as_ref())?,
+            );
+            let backend = Postgres::new(url, ca, limits.concurrency)?;
+            credentials.used.extend([Value::from(url).sensitive(), backend.credential()]);
+            Ok(Arc::new(backend))
+        }
+        (None, Some(http)) => {
+            let token = credentials.optional(http.token_secret_ref.as_ref())?;
+            credentials.used.extend(token.map(|token| Value::from(token).sensitive()));
+            Ok(Arc::new(Http::new(&http.url, token, credentials.optional(http.ca_secret_ref.as_ref())?)?))
+        }
+        _ => Err("it must have exactly one backend".to_owned()),
+    }
+}

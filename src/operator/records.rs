@@ -1,0 +1,80 @@
+//! Keeps one Environment's record in memory for as long as its Secret is unchanged.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use kube::Api;
+use tokio::sync::Notify;
+
+use super::Operator;
+use super::conditions::Stall;
+use super::store::{LoadError, SecretStore, head_name};
+use crate::engine::Ledger;
+use crate::model::EnvironmentId;
+use crate::record::{Edit, Record};
+
+pub struct Records {
+    pub ledger: Ledger<SecretStore>,
+    is_loaded: bool,
+}
+
+impl Records {
+    pub fn new(operator: &Operator, id: &EnvironmentId, wake: &Arc<Notify>) -> Self {
+        let api = Api::namespaced(operator.cluster.requests.clone(), &operator.namespace);
+        let store = SecretStore::new(operator.secrets.track(api, &head_name(id), wake), id.clone());
+        Self { ledger: Ledger::new(Record::default(), store), is_loaded: false }
+    }
+
+    /// Only after `load`.
+    pub fn record(&mut self) -> &Record {
+        self.ledger.record()
+    }
+
+    /// After a failed save, the record in memory may be ahead of the stored one.
+    pub fn forget(&mut self) {
+        self.is_loaded = false;
+        self.ledger.store().head.forget();
+    }
+
+    pub async fn load(&mut self, namespace_uid: &str) -> Result<(), LoadError> {
+        if !self.is_loaded || !self.ledger.store().is_current(namespace_uid).await? {
+            self.is_loaded = false;
+            let record = self.ledger.store().load(namespace_uid).await?;
+            self.ledger.reset(record);
+            self.is_loaded = true;
+        }
+        Ok(())
+    }
+
+    /// The edit that ends the apply of a record from a backup: it may long have been finished.
+    pub fn end_of_restored_apply(&mut self) -> Option<Edit> {
+        let is_restored = std::mem::take(&mut self.ledger.store().is_restored);
+        (is_restored && self.record().approved.is_some()).then(|| Edit::EndApply(Timestamp::now()))
+    }
+}
+
+/// What a person has to do about a record that can't be used.
+pub fn stall(error: &LoadError, id: &EnvironmentId, operator_namespace: &str) -> (Stall, String) {
+    let secret = format!("the Secret {operator_namespace}/{}", head_name(id));
+    match error {
+        LoadError::OtherNamespace => {
+            let EnvironmentId { namespace, name } = id;
+            let command = format!(
+                "joomiz record adopt {name} -n {namespace} --operator-namespace {operator_namespace}"
+            );
+            (
+                Stall::RecordNeedsAdoption,
+                format!(
+                    "Nothing is planned: {error}. If it is this team's, an administrator can run: {command}"
+                ),
+            )
+        }
+        LoadError::Newer(_) => {
+            (Stall::RecordUnreadable, format!("Nothing is planned: {error}. Upgrade the operator."))
+        }
+        _ => (
+            Stall::RecordUnreadable,
+            format!("Nothing is planned: {error}. Restore {secret} and its parts from a backup."),
+        ),
+    }
+}

@@ -1,0 +1,95 @@
+//! One refresh and the plan that follows from it.
+
+use super::approval::Ids;
+use super::conditions::{Stall, Standing};
+use super::seal::Sealer;
+use crate::engine::{self, Context, Halt, Ledger, Reality, Store};
+use crate::file::{Diagnostic, File, Inputs};
+use crate::model::EnvironmentId;
+use crate::plan::render::PlanText;
+use crate::plan::{Detail, Drift, Plan};
+use crate::record::{Outcome, Record};
+use crate::value::text::count;
+
+pub struct Survey {
+    pub reality: Reality,
+    pub drift: Drift,
+    plan: Result<Plan, Vec<Diagnostic>>,
+}
+
+impl Survey {
+    /// Changes nothing real. The record is written only where it has something to catch up on.
+    pub async fn take(
+        context: &Context,
+        ledger: &mut Ledger<impl Store>,
+        file: &File,
+        inputs: &Inputs,
+    ) -> Result<Self, Halt> {
+        let mut reality = engine::refresh(context, ledger.record()).await;
+        ledger.save(std::mem::take(&mut reality.discoveries)).await?;
+        let planned = engine::plan(context, file, inputs, ledger.record(), &reality).await;
+        // Reads that a stop has cut short would show as unchecked.
+        if context.caller.stop.is_cancelled() {
+            return Err(Halt::Stopped);
+        }
+        let plan = match planned {
+            Ok((plan, catch_up)) => ledger.save(catch_up).await.map(|()| Ok(plan))?,
+            Err(errors) => Err(errors),
+        };
+        Ok(Self { drift: reality.drift(context, ledger.record()), reality, plan })
+    }
+
+    pub fn plan(&self) -> Result<&Plan, &[Diagnostic]> {
+        self.plan.as_ref().map_err(Vec::as_slice)
+    }
+
+    /// An id is good for one Environment object, and only until the next apply begins.
+    pub fn ids(&self, earlier: Ids, sealer: &Sealer, uid: &str, record: &Record) -> Ids {
+        let is_incomplete = self.drift.unchecked().next().is_some()
+            || self.plan().is_ok_and(|plan| !plan.held_back.is_empty());
+        let Ok(plan) = self.plan() else {
+            return Ids { is_incomplete, ..Ids::default() };
+        };
+        let last_apply = record.applies.first().map_or("", |apply| &apply.id);
+        let content = (!plan.changes.is_empty()).then(|| format!("{uid} {last_apply} {}", plan.digest()));
+        earlier.followed_by(sealer, content.as_deref(), is_incomplete)
+    }
+
+    pub fn text(&self, environment: &EnvironmentId, ids: &Ids, detail: Detail) -> String {
+        PlanText { environment, drift: &self.drift, plan: self.plan(), id: ids.current_id().as_ref() }
+            .render(detail)
+    }
+
+    pub fn standing(&self) -> Standing {
+        match (self.plan().is_ok_and(|plan| plan.file_is_applied), self.drift.absent().count()) {
+            (false, _) => Standing::Pending,
+            (true, 0) => Standing::Applied,
+            (true, absent) => Standing::Missing(absent),
+        }
+    }
+
+    pub fn stall(&self, record: &Record) -> Option<(Stall, String)> {
+        match self.plan() {
+            Ok(plan) => failed_apply(record, &plan.revision),
+            Err(errors) => {
+                let first: Vec<_> = errors.iter().take(5).map(ToString::to_string).collect();
+                Some((
+                    Stall::InvalidFile,
+                    format!("joomiz.yaml has {}: {}", count(errors.len(), "error"), first.join("; ")),
+                ))
+            }
+        }
+    }
+}
+
+/// An edit of the file counts as the fix: its plan waits for approval like any other.
+pub fn failed_apply(record: &Record, revision: &str) -> Option<(Stall, String)> {
+    let apply = record.open_failure().filter(|apply| apply.revision == revision)?;
+    let mut failures: Vec<_> = record.report.failures().collect();
+    failures.sort_by_key(|(_, outcome)| !matches!(outcome, Outcome::Failed(_)));
+    let cause = match failures.first() {
+        Some((id, Outcome::Failed(reason) | Outcome::Skipped(reason))) => format!(" at {id}: {reason}"),
+        _ => String::new(),
+    };
+    Some((Stall::ApplyFailed, format!("Apply {} failed{cause}", apply.id)))
+}

@@ -1,0 +1,160 @@
+//! Objects that are fetched once, and again only after a watch has seen them change.
+//!
+//! The watches carry metadata alone, so no Secret is in memory unless somebody refers to it.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt::Debug;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use futures::StreamExt;
+use kube::core::{PartialObjectMeta, Resource};
+use kube::runtime::WatchStreamExt;
+use kube::runtime::watcher::{self, Event, watcher};
+use kube::{Api, Client, ResourceExt};
+use serde::de::DeserializeOwned;
+use tokio::sync::{Notify, oneshot};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Cluster;
+
+pub trait Kind:
+    Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static
+{
+}
+impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static> Kind for K {}
+
+/// Namespace and name.
+type Address = (Option<String>, String);
+
+/// A resource version, or none for an object that doesn't exist.
+type Version = Option<String>;
+
+struct Subscriber {
+    /// What the watch has seen since the object was last fetched.
+    news: Mutex<Option<Version>>,
+    wake: Arc<Notify>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The events of a watch that never ends. Its errors are logged and retried.
+pub fn events<K: Kind>(api: Api<K>) -> impl futures::Stream<Item = Event<K>> + Send + Unpin {
+    let log = |error| tracing::warn!("watching {} failed and is retried: {error}", K::plural(&()));
+    let events = watcher(api, watcher::Config::default()).default_backoff();
+    events.filter_map(move |event| std::future::ready(event.map_err(log).ok())).boxed()
+}
+
+pub struct Tracker<K> {
+    watches: Client,
+    subscribers: Mutex<HashMap<Address, Vec<Arc<Subscriber>>>>,
+    kind: std::marker::PhantomData<K>,
+}
+
+impl<K: Kind> Tracker<K> {
+    pub fn new(cluster: &Cluster) -> Arc<Self> {
+        Arc::new(Self {
+            watches: cluster.watches.clone(),
+            subscribers: Mutex::default(),
+            kind: Default::default(),
+        })
+    }
+
+    /// Returns once the watch would notice a change.
+    pub async fn start(self: &Arc<Self>) -> AbortOnDropHandle<()> {
+        let (started, has_started) = oneshot::channel();
+        let task = AbortOnDropHandle::new(tokio::spawn(self.clone().watch(started)));
+        _ = has_started.await;
+        task
+    }
+
+    async fn watch(self: Arc<Self>, started: oneshot::Sender<()>) {
+        let mut events = events(Api::<PartialObjectMeta<K>>::all(self.watches.clone()));
+        let (mut started, mut unlisted) = (Some(started), HashSet::new());
+        while let Some(event) = events.next().await {
+            match event {
+                Event::Init => unlisted = lock(&self.subscribers).keys().cloned().collect(),
+                Event::InitApply(object) | Event::Apply(object) => {
+                    let address = (object.namespace(), object.name_any());
+                    unlisted.remove(&address);
+                    self.tell(&address, &object.resource_version());
+                }
+                Event::Delete(object) => self.tell(&(object.namespace(), object.name_any()), &None),
+                Event::InitDone => {
+                    unlisted.drain().for_each(|address| self.tell(&address, &None));
+                    started.take().map(|started| started.send(()));
+                }
+            }
+        }
+    }
+
+    fn tell(&self, address: &Address, version: &Version) {
+        for subscriber in lock(&self.subscribers).get(address).into_iter().flatten() {
+            *lock(&subscriber.news) = Some(version.clone());
+            subscriber.wake.notify_one();
+        }
+    }
+
+    /// `wake` is notified whenever the object may have changed.
+    pub fn track(self: &Arc<Self>, api: Api<K>, name: &str, wake: &Arc<Notify>) -> Tracked<K> {
+        let address = (api.namespace().map(str::to_owned), name.to_owned());
+        let subscriber = Arc::new(Subscriber { news: Mutex::default(), wake: wake.clone() });
+        lock(&self.subscribers).entry(address.clone()).or_default().push(subscriber.clone());
+        Tracked { api, tracker: self.clone(), address, subscriber, known: None }
+    }
+}
+
+pub struct Tracked<K> {
+    pub api: Api<K>,
+    tracker: Arc<Tracker<K>>,
+    address: Address,
+    subscriber: Arc<Subscriber>,
+    known: Option<Option<Box<K>>>,
+}
+
+impl<K: Kind> Tracked<K> {
+    pub fn name(&self) -> &str {
+        &self.address.1
+    }
+
+    /// Whether the watch has seen another version than the one last fetched or written.
+    pub fn has_changed(&self) -> bool {
+        let known = self.known.as_ref().map(|object| object.as_ref().and_then(|it| it.resource_version()));
+        lock(&self.subscriber.news).as_ref().zip(known).is_some_and(|(seen, known)| *seen != known)
+    }
+
+    pub async fn get(&mut self) -> Result<Option<&K>, kube::Error> {
+        if self.known.is_none() || self.has_changed() {
+            self.forget();
+            let object = self.api.get_opt(self.name()).await?;
+            self.set(object);
+        }
+        Ok(self.known.as_ref().and_then(Option::as_deref))
+    }
+
+    /// Takes the answer to a write of our own, so that its echo is no news.
+    pub fn set(&mut self, object: Option<K>) {
+        self.known = Some(object.map(|mut object| {
+            object.meta_mut().managed_fields = None;
+            Box::new(object)
+        }));
+    }
+
+    /// Makes the next `get` ask the API server. Call it before a write, which may or may not land.
+    pub fn forget(&mut self) {
+        self.known = None;
+        lock(&self.subscriber.news).take();
+    }
+}
+
+impl<K> Drop for Tracked<K> {
+    fn drop(&mut self) {
+        let mut all = lock(&self.tracker.subscribers);
+        let others = all.entry(self.address.clone()).or_default();
+        others.retain(|other| !Arc::ptr_eq(other, &self.subscriber));
+        if others.is_empty() {
+            all.remove(&self.address);
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! The record against reality.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::model::{Object, ResourceId, TypeName};
+use crate::record::{Entry, Intended, Soundness};
+use crate::value::{Difference, Marks, Path, Shape, Step, Value, differences};
+
+/// What a refresh learned about one recorded resource.
+#[derive(Clone, Debug)]
+pub enum Reading {
+    Present { object: Object, changed_by: Option<String> },
+    Absent,
+    Unchecked(String),
+}
+
+impl Reading {
+    pub fn object(&self) -> Option<&Object> {
+        match self {
+            Self::Present { object, .. } => Some(object),
+            _ => None,
+        }
+    }
+}
+
+/// The recorded resources that are not known to be the same.
+#[derive(Debug, Default)]
+pub struct Drift(pub BTreeMap<ResourceId, Drifted>);
+
+#[derive(Debug)]
+pub struct Drifted {
+    pub type_name: TypeName,
+    pub state: State,
+}
+
+#[derive(Debug)]
+pub enum State {
+    Changed { settings: Vec<Difference>, foreign: BTreeSet<String>, changed_by: Option<String> },
+    Absent,
+    Unchecked(String),
+}
+
+impl Drift {
+    /// The changed and the absent.
+    pub fn differing(&self) -> impl Iterator<Item = (&ResourceId, &Drifted)> {
+        self.0.iter().filter(|(_, it)| !matches!(it.state, State::Unchecked(_)))
+    }
+
+    pub fn unchecked(&self) -> impl Iterator<Item = (&ResourceId, &TypeName, &str)> {
+        self.0.iter().filter_map(|(id, it)| match &it.state {
+            State::Unchecked(reason) => Some((id, &it.type_name, reason.as_str())),
+            _ => None,
+        })
+    }
+
+    pub fn absent(&self) -> impl Iterator<Item = &ResourceId> {
+        self.0.iter().filter(|(_, it)| matches!(it.state, State::Absent)).map(|(id, _)| id)
+    }
+}
+
+impl State {
+    /// None if the resource is as recorded.
+    pub fn of(entry: &Entry, reading: &Reading, shape: &Shape, compare_references: bool) -> Option<Self> {
+        let (real, changed_by) = match reading {
+            Reading::Present { object, changed_by } => (&object.settings, changed_by),
+            Reading::Absent => return Some(Self::Absent),
+            Reading::Unchecked(reason) => return Some(Self::Unchecked(reason.clone())),
+        };
+        let mut settings = differences(&entry.object.settings, real, shape);
+        settings.retain(|it| compare_references || is_compared(&it.path, &entry.intended.traits.references));
+        (!settings.is_empty()).then(|| Self::Changed {
+            settings,
+            foreign: entry.foreign_texts(real, &Value::Null),
+            changed_by: changed_by.clone(),
+        })
+    }
+}
+
+pub fn is_compared(path: &Path, references: &[Path]) -> bool {
+    !references.iter().any(|reference| reference.overlaps(path))
+}
+
+/// The entry of a resource whose file and reality agree, if that is news to the record.
+///
+/// A real setting is taken over only where the file speaks of it. Other drift stays drift.
+pub fn caught_up(entry: &Entry, intended: Intended, real: &Object) -> Option<Entry> {
+    let recorded = &entry.object.settings;
+    let is_as_applied = intended == entry.intended && entry.soundness == Soundness::Whole;
+    if is_as_applied && *recorded == real.settings {
+        return None;
+    }
+    let is_settled = |key: &str| {
+        let (now, before) = (intended.config.field(key), entry.intended.config.field(key));
+        let refers = |path: &Path| path.first() == Some(&Step::from(key));
+        now != before || !now.is_null() && !intended.traits.references.iter().any(refers)
+    };
+    let keys = recorded.entries().keys().chain(real.settings.entries().keys());
+    let settings = Value::map(keys.filter_map(|key| {
+        let source = if is_settled(key) { &real.settings } else { recorded };
+        source.entries().get_key_value(key).map(|(key, value)| (key, value.clone()))
+    }));
+    let settings = Marks::of([&intended.config]).put_on(settings.sensitive_if(recorded.is_sensitive()));
+    let is_news = !is_as_applied || settings != *recorded;
+    is_news.then(|| entry.followed_by(intended, Object { settings, ..real.clone() }, &real.settings))
+}

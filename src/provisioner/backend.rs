@@ -1,0 +1,115 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::{Call, Error, Failure};
+use crate::model::{Incarnation, Key, Object, ResourceId, TypeSchema};
+use crate::value::{Path, Value};
+
+/// A resource as the file wants it. While planning, parts of `config` may be unknown.
+#[derive(Clone, Copy)]
+pub struct Desired<'a> {
+    pub id: &'a ResourceId,
+    pub type_name: &'a str,
+    pub config: &'a Value,
+}
+
+/// A resource as it was last applied.
+#[derive(Clone, Copy)]
+pub struct Recorded<'a> {
+    pub id: &'a ResourceId,
+    pub type_name: &'a str,
+    pub key: &'a Key,
+    pub config: &'a Value,
+    pub object: &'a Object,
+}
+
+/// A recorded resource, with its object as just read.
+#[derive(Clone, Copy)]
+pub struct Current<'a> {
+    pub recorded: Recorded<'a>,
+    pub real: &'a Object,
+}
+
+#[derive(Clone, Debug)]
+pub struct Found {
+    pub object: Object,
+    pub changed_by: Option<String>,
+}
+
+/// What an object will be after a create or an update.
+#[derive(Clone, Debug, Default)]
+pub struct Planned {
+    /// The backend fills in defaults, and leaves unknown what it learns only in the apply.
+    pub object: Object,
+    /// The changed settings that no update can carry out.
+    pub forced_by: Vec<Path>,
+    /// Names the sensitive outputs of an object whose outputs are unknown as a whole.
+    pub secret_outputs: Vec<String>,
+}
+
+/// Every real request goes through `call`, which keeps it within the Provisioner's limits.
+/// Only `create`, `update`, `delete` and `clean_up` change anything. Each may be repeated after a
+/// passing error or a crash, and must then end as if it had run once.
+#[async_trait]
+pub trait Backend: Send + Sync {
+    /// Where the objects live, without credentials. A plan for one target is no plan for another.
+    fn target(&self) -> &str;
+
+    /// Makes a real request, to learn whether the backend is ready.
+    async fn check(&self, call: Call<'_>) -> Result<(), Error>;
+
+    async fn type_names(&self, call: Call<'_>) -> Result<Vec<String>, Error>;
+
+    async fn schema(&self, call: Call<'_>, type_name: &str) -> Result<Option<Arc<TypeSchema>>, Error>;
+
+    /// One answer for each resource, in order. `None` means that it is certainly absent.
+    /// A setting that means the same as the recorded one comes back in the recorded spelling.
+    async fn read(&self, call: Call<'_>, resources: &[Recorded<'_>]) -> Vec<Result<Option<Found>, Error>>;
+
+    /// Looks for the object of a create whose answer never came.
+    async fn find(
+        &self,
+        call: Call<'_>,
+        desired: Desired<'_>,
+        incarnation: &Incarnation,
+    ) -> Result<Option<Object>, Error>;
+
+    /// Objects made under `own_keys` are this resource's earlier incarnations, and not in the way.
+    async fn plan_create(
+        &self,
+        call: Call<'_>,
+        desired: Desired<'_>,
+        own_keys: &[&Key],
+    ) -> Result<Planned, Error>;
+
+    async fn plan_update(
+        &self,
+        call: Call<'_>,
+        desired: Desired<'_>,
+        current: Current<'_>,
+    ) -> Result<Planned, Error>;
+
+    async fn create(
+        &self,
+        call: Call<'_>,
+        desired: Desired<'_>,
+        planned: &Planned,
+        incarnation: &Incarnation,
+    ) -> Result<Object, Failure>;
+
+    async fn update(
+        &self,
+        call: Call<'_>,
+        desired: Desired<'_>,
+        planned: &Planned,
+        current: Current<'_>,
+    ) -> Result<Object, Failure>;
+
+    async fn delete(&self, call: Call<'_>, current: Current<'_>) -> Result<(), Error>;
+
+    /// Removes what an absent object has left behind. It never removes data.
+    async fn clean_up(&self, _call: Call<'_>, _absent: Recorded<'_>) -> Result<(), Error> {
+        Ok(())
+    }
+}

@@ -1,0 +1,168 @@
+//! Which Provisioner serves which type to one Environment.
+
+use std::sync::Arc;
+
+use futures::future::join_all;
+use globset::GlobSet;
+
+use super::{Backend, Budget, Call, Caller, Error};
+use crate::model::{Binding, TypeName, TypeSchema};
+use crate::value::Value;
+use crate::value::text::{hint, mention};
+
+pub struct Provisioner {
+    pub name: String,
+    pub category: String,
+    pub types: GlobSet,
+    pub stateless_types: GlobSet,
+    pub budget: Arc<Budget>,
+    /// Sensitive values, kept so that they can be taken out of the backend's messages.
+    pub credentials: Vec<Value>,
+    /// Or why it couldn't be set up.
+    pub backend: Result<Arc<dyn Backend>, String>,
+}
+
+impl Provisioner {
+    pub fn backend(&self) -> Result<&Arc<dyn Backend>, Error> {
+        let unusable = |why| Error::Final(format!("Provisioner {} is not usable: {why}", self.name));
+        self.backend.as_ref().map_err(unusable)
+    }
+
+    pub fn call<'a>(&'a self, caller: &'a Caller) -> Call<'a> {
+        Call { caller, budget: &self.budget }
+    }
+
+    fn may_offer(&self, type_name: &TypeName) -> bool {
+        self.category == type_name.category() && self.types.is_match(type_name.name())
+    }
+
+    async fn serve(&self, caller: &Caller, type_name: &TypeName) -> Result<Option<Served>, Error> {
+        let backend = self.backend()?;
+        let schema = backend.schema(self.call(caller), type_name.name()).await?;
+        Ok(schema.map(|schema| Served {
+            holds_data: schema.holds_data && !self.stateless_types.is_match(type_name.name()),
+            binding: Binding {
+                type_name: type_name.clone(),
+                provisioner: self.name.clone(),
+                target: backend.target().to_owned(),
+            },
+            backend: backend.clone(),
+            budget: self.budget.clone(),
+            schema,
+        }))
+    }
+}
+
+/// A type, with the Provisioner that serves it.
+#[derive(Clone)]
+pub struct Served {
+    pub binding: Binding,
+    pub backend: Arc<dyn Backend>,
+    pub budget: Arc<Budget>,
+    pub schema: Arc<TypeSchema>,
+    pub holds_data: bool,
+}
+
+impl Served {
+    pub fn call<'a>(&'a self, caller: &'a Caller) -> Call<'a> {
+        Call { caller, budget: &self.budget }
+    }
+}
+
+pub enum Unserved {
+    /// Somebody has to change the file, the Environment or a Provisioner.
+    Invalid(String),
+    /// A Provisioner that may serve the type can't be asked right now.
+    Unavailable(Error),
+}
+
+pub struct Offer {
+    pub provisioner: Arc<Provisioner>,
+    /// Its `namespaceSelector` takes in the Environment's namespace.
+    pub admits: bool,
+    /// The Environment names it in `spec.provisioners`.
+    pub preferred: bool,
+}
+
+#[derive(Default)]
+pub struct Directory(pub Vec<Offer>);
+
+impl Directory {
+    pub fn credentials(&self) -> impl Iterator<Item = &Value> {
+        self.admitted().flat_map(|offer| &offer.provisioner.credentials)
+    }
+
+    fn admitted(&self) -> impl Iterator<Item = &Offer> {
+        self.0.iter().filter(|offer| offer.admits)
+    }
+
+    /// The Provisioner that a record names, if it may still be used for the type.
+    fn named(&self, name: &str, type_name: &TypeName) -> Result<&Arc<Provisioner>, Error> {
+        let refuse = |why: &str| Err(Error::Final(format!("its Provisioner {name} {why}")));
+        match self.0.iter().find(|offer| offer.provisioner.name == name) {
+            None => refuse("does not exist"),
+            Some(offer) if offer.admits && offer.provisioner.may_offer(type_name) => Ok(&offer.provisioner),
+            Some(offer) if offer.provisioner.backend.is_err() => refuse("is not usable; its status says why"),
+            Some(offer) if offer.admits => refuse(&format!("no longer offers {type_name}")),
+            Some(_) => refuse("no longer admits this namespace"),
+        }
+    }
+
+    pub async fn served_by(
+        &self,
+        caller: &Caller,
+        name: &str,
+        type_name: &TypeName,
+    ) -> Result<Served, Error> {
+        let served = self.named(name, type_name)?.serve(caller, type_name).await?;
+        served
+            .ok_or_else(|| Error::Final(format!("its Provisioner {name} no longer has the type {type_name}")))
+    }
+
+    /// The one Provisioner that serves a type in a file.
+    pub async fn serving(&self, caller: &Caller, type_name: &TypeName) -> Result<Served, Unserved> {
+        let candidates = self.admitted().filter(|offer| offer.provisioner.may_offer(type_name));
+        let (preferred, others): (Vec<_>, Vec<_>) = candidates.partition(|offer| offer.preferred);
+        for offers in [preferred, others] {
+            let answers =
+                join_all(offers.iter().map(|offer| offer.provisioner.serve(caller, type_name))).await;
+            let mut served: Vec<_> = answers.iter().flatten().flatten().collect();
+            if served.len() > 1 {
+                let names: Vec<_> = served.iter().map(|it| it.binding.provisioner.as_str()).collect();
+                return Err(Unserved::Invalid(format!(
+                    "several Provisioners serve {type_name}: {}; name exactly one in spec.provisioners",
+                    names.join(", ")
+                )));
+            }
+            // One that can't be asked may be the right one, or make the choice ambiguous.
+            if let Some(Err(error)) = answers.iter().find(|answer| answer.is_err()) {
+                return Err(Unserved::Unavailable(error.clone()));
+            }
+            if let Some(served) = served.pop() {
+                return Ok(served.clone());
+            }
+        }
+        Err(Unserved::Invalid(self.why_unserved(caller, type_name).await))
+    }
+
+    async fn why_unserved(&self, caller: &Caller, type_name: &TypeName) -> String {
+        let closed = self.0.iter().filter(|offer| !offer.admits && offer.provisioner.may_offer(type_name));
+        let closed: Vec<_> = closed.map(|offer| offer.provisioner.name.as_str()).take(5).collect();
+        let mut names = Vec::new();
+        for Offer { provisioner, .. } in self.admitted() {
+            let Ok(backend) = provisioner.backend() else { continue };
+            let all = backend.type_names(provisioner.call(caller)).await.unwrap_or_default();
+            let offered = all.into_iter().filter(|name| provisioner.types.is_match(name));
+            names.extend(offered.map(|name| format!("{}/{name}", provisioner.category)));
+        }
+        names.sort();
+        names.dedup();
+        let namespace = &caller.environment.namespace;
+        let mut message =
+            format!("no Provisioner offers the type {} to namespace {namespace}", mention(type_name));
+        if !closed.is_empty() {
+            message += &format!(" (the namespaceSelector of {} leaves it out)", closed.join(", "));
+        }
+        message + &hint(type_name, names.iter().map(String::as_str))
+    }
+}

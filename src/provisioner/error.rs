@@ -1,0 +1,64 @@
+use std::time::Duration;
+
+use crate::model::{Object, Problem};
+use crate::value::Redactor;
+use crate::value::text::{printable, shortened};
+
+/// Why a call failed. A backend may quote a secret, so the only way to a message is `explain`.
+#[derive(Clone)]
+pub enum Error {
+    /// A retry can help.
+    Passing {
+        message: String,
+        retry_after: Option<Duration>,
+    },
+    Final(String),
+    /// The settings are wrong. The paths start within them.
+    Rejected(Vec<Problem>),
+    /// The call was not made, or not repeated, because the caller is stopping.
+    Stopped,
+}
+
+impl Error {
+    pub fn passing(message: impl Into<String>) -> Self {
+        Self::Passing { message: message.into(), retry_after: None }
+    }
+
+    /// One printable line without any of `secrets`.
+    pub fn explain(&self, secrets: &[&Redactor]) -> String {
+        let problem = |problem: &Problem| match problem.path.is_empty() {
+            true => problem.message.clone(),
+            false => format!("{}: {}", problem.path, problem.message),
+        };
+        let message = match self {
+            Self::Passing { message, .. } | Self::Final(message) => message,
+            Self::Rejected(problems) => &problems.iter().map(problem).collect::<Vec<_>>().join("; "),
+            Self::Stopped => "the call was not made because Joomiz is stopping",
+        };
+        // Cutting comes last, or half of a secret could stay.
+        let scrubbed = secrets.iter().fold(message.to_owned(), |text, secrets| secrets.scrub(&text));
+        shortened(&printable(scrubbed.trim()), 600).into_owned()
+    }
+}
+
+impl std::fmt::Debug for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Error").finish_non_exhaustive()
+    }
+}
+
+/// A create or an update that failed.
+#[derive(Debug)]
+pub struct Failure {
+    pub error: Error,
+    /// The object as the failure left it, where the backend knows.
+    pub left: Option<Box<Object>>,
+    /// What was left can't be mended by an update.
+    pub tainted: bool,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self { error, left: None, tainted: false }
+    }
+}

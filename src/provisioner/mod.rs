@@ -1,0 +1,11 @@
+//! The interface to whatever makes and reads real things.
+
+mod backend;
+mod budget;
+mod directory;
+mod error;
+
+pub use backend::{Backend, Current, Desired, Found, Planned, Recorded};
+pub use budget::{Budget, Call, Caller, Limits, Urgency};
+pub use directory::{Directory, Offer, Provisioner, Served, Unserved};
+pub use error::{Error, Failure};

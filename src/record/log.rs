@@ -1,0 +1,76 @@
+//! A record as bytes: its edits as lines of JSON, in gzip members that simply follow each other.
+
+use std::io::{self, BufReader, BufWriter, Write};
+
+use flate2::Compression;
+use flate2::read::MultiGzDecoder;
+use flate2::write::GzEncoder;
+
+use super::{Edit, Record};
+
+/// Raise it whenever an earlier release would misread or lose part of a record, and keep reading
+/// every earlier one.
+pub const FORMAT: u32 = 1;
+
+/// Says where and not what: the text around the damage may be a secret.
+#[derive(Debug, thiserror::Error)]
+#[error("its edit number {0} can't be read")]
+pub struct Damaged(usize);
+
+/// Bytes to append to a log.
+pub fn encode(edits: &[Edit]) -> Vec<u8> {
+    let write = || -> io::Result<Vec<u8>> {
+        let mut lines = BufWriter::new(GzEncoder::new(Vec::new(), Compression::default()));
+        for edit in edits {
+            serde_json::to_writer(&mut lines, edit)?;
+            lines.write_all(b"\n")?;
+        }
+        lines.into_inner()?.finish()
+    };
+    write().expect("edits have text keys, and memory takes every write")
+}
+
+pub fn decode(log: &[u8]) -> Result<Record, Damaged> {
+    let mut json = serde_json::Deserializer::from_reader(BufReader::new(MultiGzDecoder::new(log)));
+    // Values were bounded on their way in, but an edit wraps them in more levels.
+    json.disable_recursion_limit();
+    let mut record = Record::default();
+    for (edit, number) in json.into_iter().zip(1..) {
+        record.edit(edit.map_err(|_| Damaged(number))?);
+    }
+    Ok(record)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+    use crate::model::{Expr, MAX_NESTING};
+    use crate::value::value;
+
+    fn outputs(expr: Expr) -> Edit {
+        Edit::Outputs(BTreeMap::from([("it".to_owned(), expr)]))
+    }
+
+    #[test]
+    fn appended_edits_are_replayed_in_order() {
+        let secret = Expr::Literal(value!("hunter2").sensitive());
+        let log = [encode(&[outputs(Expr::List(vec![]))]), encode(&[]), encode(&[outputs(secret.clone())])];
+        assert_eq!(decode(&log.concat()).unwrap().outputs["it"], secret);
+    }
+
+    #[test]
+    fn the_deepest_file_is_read_back() {
+        let deep = (0..MAX_NESTING).fold(Expr::Literal(value!(1)), |inner, _| Expr::List(vec![inner]));
+        assert_eq!(decode(&encode(&[outputs(deep.clone())])).unwrap().outputs["it"], deep);
+    }
+
+    #[test]
+    fn a_cut_log_is_damaged_and_never_empty() {
+        let log = encode(&[outputs(Expr::Literal(value!(1)))]);
+        for length in 0..log.len() {
+            assert!(decode(&log[..length]).is_err(), "{length} bytes");
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Paths into values, written as `a.b[0]["c.d"]`.
+
+use std::fmt;
+use std::ops::Deref;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::text::{is_name, is_name_char, quoted};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Step {
+    Index(usize),
+    Key(String),
+}
+
+impl From<&str> for Step {
+    fn from(key: &str) -> Self {
+        Self::Key(key.to_owned())
+    }
+}
+
+impl From<usize> for Step {
+    fn from(index: usize) -> Self {
+        Self::Index(index)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Path(Vec<Step>);
+
+impl Path {
+    pub fn of<const N: usize>(keys: [&str; N]) -> Self {
+        keys.into_iter().map(Step::from).collect()
+    }
+
+    pub fn child(&self, step: impl Into<Step>) -> Self {
+        self.join(&[step.into()])
+    }
+
+    pub fn join(&self, rest: &[Step]) -> Self {
+        Self([self, rest].concat())
+    }
+
+    /// Whether one of the two paths leads into the other.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.starts_with(other) || other.starts_with(self)
+    }
+}
+
+impl Deref for Path {
+    type Target = [Step];
+
+    fn deref(&self) -> &[Step] {
+        &self.0
+    }
+}
+
+impl FromIterator<Step> for Path {
+    fn from_iter<I: IntoIterator<Item = Step>>(steps: I) -> Self {
+        Self(steps.into_iter().collect())
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.iter().enumerate().try_for_each(|(n, step)| match step {
+            Step::Index(index) => write!(f, "[{index}]"),
+            Step::Key(key) if !is_name(key) => write!(f, "[{}]", quoted(key)),
+            Step::Key(key) if n == 0 => f.write_str(key),
+            Step::Key(key) => write!(f, ".{key}"),
+        })
+    }
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error(r#"a path is names joined by dots, with [0] for an item and ["a.b"] for any other key"#)]
+pub struct InvalidPath;
+
+impl Path {
+    /// Reads a path from the start of `text`, and returns what follows it.
+    pub fn parse_prefix(text: &str) -> Result<(Self, &str), InvalidPath> {
+        let (first, mut rest) = bracketed(text).unwrap_or_else(|| name(text))?;
+        let mut steps = vec![first];
+        while let Some(next) = rest.strip_prefix('.').map(name).or_else(|| bracketed(rest)) {
+            let (step, after) = next?;
+            steps.push(step);
+            rest = after;
+        }
+        Ok((Self(steps), rest))
+    }
+}
+
+type Parsed<'a> = Result<(Step, &'a str), InvalidPath>;
+
+fn name(text: &str) -> Parsed<'_> {
+    match text.find(|c| !is_name_char(c)).unwrap_or(text.len()) {
+        0 => Err(InvalidPath),
+        end => Ok((text[..end].into(), &text[end..])),
+    }
+}
+
+fn bracketed(text: &str) -> Option<Parsed<'_>> {
+    let inside = text.strip_prefix('[')?;
+    let mut json = serde_json::Deserializer::from_str(inside).into_iter::<Step>();
+    let step = json.next().and_then(Result::ok);
+    let rest = step.zip(inside.get(json.byte_offset()..).and_then(|r| r.strip_prefix(']')));
+    Some(rest.ok_or(InvalidPath))
+}
+
+impl FromStr for Path {
+    type Err = InvalidPath;
+
+    fn from_str(text: &str) -> Result<Self, InvalidPath> {
+        match Self::parse_prefix(text)? {
+            (path, "") => Ok(path),
+            _ => Err(InvalidPath),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_read_back_as_written() {
+        for text in ["a", "a-b.c_d[10].e", r#"tags["a.b"]"#, r#"["x]\"y"][0]"#] {
+            assert_eq!(text.parse::<Path>().unwrap().to_string(), text);
+        }
+    }
+
+    #[test]
+    fn malformed_paths_are_refused() {
+        for text in ["", "a.", "a..b", "a[", "a[-1]", "a[b]", "a b", r#"a["b"#] {
+            assert_eq!(text.parse::<Path>(), Err(InvalidPath), "{text}");
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Text from users and backends, made safe to show.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+pub fn is_name_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '-' || c == '_'
+}
+
+pub fn is_name(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(is_name_char)
+}
+
+/// One line that can neither drive a terminal nor reorder the text around it.
+pub fn printable(text: &str) -> String {
+    let mut line = String::with_capacity(text.len());
+    for c in text.chars() {
+        let reorders = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        match c {
+            '\n' => line.push_str("\\n"),
+            '\r' => line.push_str("\\r"),
+            '\t' => line.push_str("\\t"),
+            _ if c.is_control() || reorders => _ = write!(line, "\\u{:04x}", u32::from(c)),
+            _ => line.push(c),
+        }
+    }
+    line
+}
+
+/// Printable text in double quotes, escaped as in JSON.
+pub fn quoted(text: &str) -> String {
+    let escaped = text.replace('\\', "\\\\").replace('"', "\\\"");
+    format!("\"{}\"", printable(&escaped))
+}
+
+/// A name as messages mention it: quoted, and of a readable length.
+pub fn mention(name: &str) -> String {
+    quoted(&shortened(name, 140))
+}
+
+/// At most `bytes` of the text, ending in `…` where it was cut.
+pub fn shortened(text: &str, bytes: usize) -> Cow<'_, str> {
+    if text.len() <= bytes {
+        return text.into();
+    }
+    let end = text.floor_char_boundary(bytes.saturating_sub('…'.len_utf8()));
+    format!("{}…", &text[..end]).into()
+}
+
+/// `1 resource`, `2 resources`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The end of a message about an unknown name: the nearest valid one, or else a few that exist.
+pub fn hint<'a>(name: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
+    const LISTED: usize = 8;
+    const COMPARED: usize = 5000;
+    let valid: Vec<&str> = valid.into_iter().take(COMPARED).collect();
+    let name = shortened(name, 140).to_lowercase();
+    let allowed = name.len() / 3 + 1;
+    let nearest = (valid.iter())
+        .filter(|other| other.len().abs_diff(name.len()) <= allowed)
+        .map(|other| (strsim::osa_distance(&name, &other.to_lowercase()), other))
+        .min();
+    match nearest {
+        Some((distance, other)) if distance <= allowed => {
+            format!("; did you mean {}?", mention(other))
+        }
+        _ if valid.is_empty() || valid.len() > LISTED => String::new(),
+        _ => {
+            let names: Vec<_> = valid.into_iter().map(mention).collect();
+            format!("; the choices are {}", names.join(", "))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_and_line_breaks_stay_text() {
+        let hostile = "a\"b\n\u{1b}[2J\u{9b}\u{202e}日本";
+        assert_eq!(quoted(hostile), r#""a\"b\n\u001b[2J\u009b\u202e日本""#);
+    }
+
+    #[test]
+    fn text_is_cut_between_characters() {
+        assert_eq!(shortened("日本語です", 10), "日本…");
+        assert_eq!(shortened("short", 10), "short");
+    }
+
+    #[test]
+    fn a_hint_names_the_nearest_or_the_choices() {
+        let valid = ["settings", "type"];
+        assert_eq!(hint("setings", valid), r#"; did you mean "settings"?"#);
+        assert_eq!(hint("x", valid), r#"; the choices are "settings", "type""#);
+    }
+}
