@@ -1,0 +1,70 @@
+//! The commands that need no operator, and the demo.
+
+use std::process::Command;
+
+use crate::support::*;
+
+fn joomiz(args: &[&str], input: impl AsRef<[u8]>) -> Output {
+    run(Command::new(JOOMIZ).env_clear().args(args), input)
+}
+
+#[test]
+fn validate_takes_a_file_or_an_environment() {
+    assert_has(
+        joomiz(&["validate", "-"], example("postgres/joomiz.yaml")).ok(),
+        "valid: 2 resources, 3 outputs",
+    );
+    let manifest = example("postgres/environment.yaml");
+    let verdict = joomiz(&["validate", "-"], &manifest).ok();
+    assert_eq!(
+        joomiz(&["validate", "-"], format!("\u{feff}{}", manifest.replace('\n', "\r\n"))).ok(),
+        verdict
+    );
+
+    let output = joomiz(
+        &["validate", "-"],
+        manifest.replace("20", "${{ vars.limit }}").replace("shop-db.", "shopdb."),
+    );
+    assert_eq!(output.code, Some(1));
+    let expected = r#"-:13:29: "vars.limit" does not exist
+-:15:21: there is no resource "shopdb"; did you mean "shop-db"?
+error: - has 2 errors
+"#;
+    assert_eq!(output.stderr, expected);
+}
+
+#[test]
+fn errors_name_their_cause_and_exit_with_1() {
+    let cases: [(&[&str], &[u8], &str); 5] = [
+        (&["validate", "no-such-file"], b"", "no-such-file: No such file"),
+        (&["validate", "-"], b"\xff\xfer\0", "must be saved as UTF-8"),
+        (&["validate", "/dev/zero"], b"", "larger than the limit of 1 MiB"),
+        (&["valid"], b"", "unrecognized subcommand"),
+        (&["operator", "--kubeconfig", "no-such-file"], b"", "no cluster to connect to"),
+    ];
+    for (args, input, cause) in cases {
+        let output = joomiz(args, input);
+        assert_eq!(output.code, Some(1));
+        assert_has(output.stderr, cause);
+    }
+}
+
+#[test]
+fn crds_prints_the_committed_definitions() {
+    let committed = ["environments", "provisioners"]
+        .map(|name| std::fs::read_to_string(in_project(&format!("crds/{name}.yaml"))).unwrap());
+    assert!(joomiz(&["crds"], "").ok() == committed.concat(), "run `make crds`");
+}
+
+#[test]
+fn the_demo_tells_its_story_and_cleans_up() {
+    let scratch = tempfile::tempdir().unwrap();
+    // As root, PostgreSQL runs as another user, who has to get in.
+    std::fs::set_permissions(&scratch, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let story =
+        run(Command::new(in_project("scripts/demo")).env("JOOMIZ", JOOMIZ).env("TMPDIR", scratch.path()), "")
+            .ok();
+    assert_has(&story, "connection-limit: recorded 20, real 21");
+    assert_has(story.rsplit_once("Approve the repair").unwrap().1, "InSync");
+    assert_eq!(scratch.path().read_dir().unwrap().count(), 0);
+}

@@ -1,0 +1,350 @@
+//! Drift and repair on a real PostgreSQL.
+
+use serde_json::json;
+
+use crate::support::*;
+
+/// A file with one database, `db`, which has this name and these further settings.
+fn file(name: &str, settings: &str) -> String {
+    format!(
+        "resources:\n  db:\n    type: managed-resource/postgres\n    settings: {{name: {name}, {settings}}}\n"
+    )
+}
+
+/// An applied Environment, whose namespace and database have the same name.
+fn database(name: &str, settings: &str) -> (Environment, &'static Postgres) {
+    let server = Postgres::shared();
+    let environment = Team::new(name).with_postgres(server).environment("test", &file(name, settings));
+    environment.sync();
+    (environment, server)
+}
+
+fn as_owner(environment: &Environment, sql: &str) -> String {
+    Postgres::psql(&environment.output("db.url"), sql).ok().trim_end().to_owned()
+}
+
+#[test]
+fn plan_approve_connect_drift_and_repair() {
+    let server = Postgres::shared();
+    let team = Team::new("story").with_postgres(server);
+    team.kubectl(&["apply", "-f", "-"], &example("postgres/environment.yaml"));
+    let environment = team.existing("test");
+
+    let status = environment.reaches("ChangesPending");
+    assert_eq!(
+        status["plan"]["changes"],
+        json!([{"id": "shop-db", "type": "managed-resource/postgres", "action": "create"}])
+    );
+    assert!(!status.is("Ready") && status.is("Reconciling"));
+    assert_eq!(server.database("shop", "oid"), "");
+    assert_eq!(environment.record_secrets(), [""; 0]);
+
+    let command =
+        status.condition("Ready")["message"].as_str().unwrap().split_once("run: kubectl ").unwrap().1;
+    team.kubectl(&command.split(' ').collect::<Vec<_>>(), "");
+    team.kubectl(&["wait", "environment/test", "--for=condition=Ready", "--timeout=90s"], "");
+    assert_eq!(Postgres::psql(&environment.output("DATABASE_URL"), "SELECT current_user").ok(), "shop\n");
+
+    server.sql("ALTER DATABASE shop CONNECTION LIMIT 21");
+    let status = environment.reaches("Drifted");
+    let (revision, plan) = (status["plan"]["revision"].as_str().unwrap(), status.plan_id());
+    insta::assert_snapshot!(status.text().replace(revision, "REVISION").replace(&plan, "ID"));
+    let settings = json!([{"path": "connection-limit", "recorded": "20", "real": "21"}]);
+    assert_eq!(status["drift"]["resources"][0]["settings"], settings);
+    let table = team.kubectl(&["get", "env"], "").split_whitespace().collect::<Vec<_>>().join(" ");
+    assert_has(table, &format!("NAME PHASE READY DRIFT CHANGES PLAN AGE test Drifted True 1 ~1 {plan} "));
+
+    let status = environment.sync();
+    assert_has(status.report(), &format!("apply succeeded (plan {plan}, apply a-"));
+    assert_has(status.text(), "0 resource types, 0 resources");
+    assert_eq!(server.database("shop", "datconnlimit"), "20");
+    for reason in ["Planned", "ApprovalAccepted", "ApplySucceeded", "DriftDetected", "DriftResolved"] {
+        team.event(reason);
+    }
+    assert_lacks(environment.public_record(), &environment.output("shop-db.password"));
+}
+
+#[test]
+fn a_dropped_database_is_absent_and_is_made_again() {
+    let (environment, server) = database("dropped", "connection-limit: 5");
+    server.sql("DROP DATABASE dropped");
+    let status = environment.refresh();
+    assert_eq!(
+        (&status["drift"]["resources"][0]["state"], &status["plan"]["summary"]),
+        (&json!("absent"), &json!("+1"))
+    );
+    assert_eq!(status.condition("Ready")["reason"], "ResourcesAbsent");
+    environment.sync();
+    assert_eq!(as_owner(&environment, "SELECT current_database()"), "dropped");
+}
+
+#[test]
+fn drift_in_text_hides_the_real_value() {
+    let (environment, server) = database("texts", "parameters: {application_name: shop}");
+    server.sql("ALTER DATABASE texts SET application_name = 'typed-by-a-stranger'");
+    let status = environment.refresh();
+    assert_has(status.text(), r#"parameters.application_name: differs (recorded "shop")"#);
+    assert_has(status.text(), r#"~ parameters.application_name: (real text) -> "shop""#);
+    environment.team.event("DriftDetected");
+    assert_lacks(environment.public_record(), "stranger");
+    assert_has(environment.full_plan(), r#"recorded "shop", real "typed-by-a-stranger""#);
+
+    environment.sync();
+    assert_lacks(environment.public_record(), "stranger");
+    assert_eq!(environment.full_plan(), "");
+}
+
+#[test]
+fn a_stopped_server_is_unchecked_and_an_approval_waits_for_it() {
+    let mut server = Postgres::own();
+    let environment = Team::new("stopped").with_postgres(&server).environment("test", &file("db", ""));
+    environment.sync();
+    server.stop();
+    let status = environment.refresh();
+    assert_eq!(
+        (&status["phase"], &status["drift"]["count"], &status["drift"]["unchecked"]),
+        (&json!("Incomplete"), &json!(0), &json!(1))
+    );
+    assert!(status.is("Ready") && status["plan"]["id"].is_null());
+    assert_has(status.text(), "managed-resource/postgres db: unchecked — PostgreSQL");
+
+    server.start();
+    let plan = environment.edit_file(&file("db", "connection-limit: 3")).plan_id();
+    server.stop();
+    assert_eq!(environment.approve(&plan)["approval"]["result"], "Waiting");
+    server.start();
+    environment.refresh();
+    assert_eq!(environment.reaches("InSync")["lastApply"]["plan"], *plan);
+    assert_eq!(server.database("db", "datconnlimit"), "3");
+}
+
+#[test]
+fn a_stale_approval_changes_nothing() {
+    let (environment, server) = database("stale", "connection-limit: 20");
+    server.sql("ALTER DATABASE stale CONNECTION LIMIT 21");
+    let plan = environment.refresh().plan_id();
+    server.sql("ALTER DATABASE stale CONNECTION LIMIT 22");
+    let status = environment.approve(&plan);
+    assert_eq!((&status["approval"]["result"], status.applies()), (&json!("Rejected"), 1));
+    assert_has(environment.team.event("ApprovalRejected"), &status.plan_id());
+    assert_eq!(server.database("stale", "datconnlimit"), "22");
+}
+
+#[test]
+fn another_encoding_is_a_replacement_with_a_warning() {
+    let (environment, server) = database("encoding", "encoding: utf-8");
+    let oid = server.database("encoding", "oid");
+    for (settings, cause) in
+        [("encoding: KLINGON", "can't have this encoding"), ("locale: xx_XX", "doesn't list this locale")]
+    {
+        assert_has(environment.edit_file(&file("encoding", settings)).stall(), cause);
+    }
+    let status = environment.edit_file(&file("encoding", "encoding: LATIN1"));
+    let warning = "  Warning: this plan destroys 1 resource\n    -/+ managed-resource/postgres db will be replaced. It holds data";
+    assert!(status.text().split_once('\n').unwrap().1.starts_with(warning), "{}", status.text());
+    assert_has(status.text(), r#"~ encoding: "UTF8" -> "LATIN1" # forces replacement"#);
+    assert_eq!((&status["plan"]["destructive"], server.database("encoding", "oid")), (&json!(true), oid));
+    environment.sync();
+    assert_eq!(as_owner(&environment, "SHOW server_encoding"), "LATIN1");
+}
+
+#[test]
+fn an_invalid_file_names_line_and_cause_and_loses_nothing() {
+    let (environment, server) = database("invalid", "connection-limit: 20");
+    as_owner(&environment, "CREATE TABLE orders AS SELECT 42 AS id");
+    server.sql("ALTER DATABASE invalid CONNECTION LIMIT 21");
+    let plan = environment.refresh().plan_id();
+
+    let status = environment.edit_file(
+        &(file("invalid", "conection-limit: 20")
+            + "  other: {type: managed-resource/postgress}\nouputs: {}\n"),
+    );
+    assert_eq!((&status["phase"], &status["drift"]["count"]), (&json!("Invalid"), &json!(1)));
+    assert_has(
+        status.text(),
+        r#"line 4, column 31: unknown setting "conection-limit"; did you mean "connection-limit"?"#,
+    );
+    assert_has(status.text(), r#"did you mean "managed-resource/postgres"?"#);
+    assert_eq!(
+        status["plan"]["errors"][2],
+        json!({"line": 6, "column": 1, "message": r#"unknown key "ouputs"; did you mean "outputs"?"#})
+    );
+    assert_eq!(environment.approve(&plan)["approval"]["result"], "Rejected");
+    assert_has(environment.edit_file("").stall(), "the file is empty");
+
+    // The file takes over the real value, so the record catches up without an approval.
+    let status = environment.edit_file(&file("invalid", "connection-limit: 21"));
+    assert_eq!((&status["phase"], status.applies()), (&json!("InSync"), 1));
+    assert_eq!(as_owner(&environment, "SELECT id FROM orders"), "42");
+}
+
+#[test]
+fn the_owner_and_its_role_can_drift_too() {
+    let (environment, server) = database("roles", "extensions: [citext]");
+    server.sql("ALTER ROLE roles NOLOGIN CREATEDB; GRANT CONNECT ON DATABASE roles TO PUBLIC");
+    let status = environment.refresh();
+    assert_has(status.text(), "role.login: recorded true, real false");
+    assert_has(status.text(), "public-connect: recorded false, real true");
+    environment.sync();
+
+    server.sql("ALTER ROLE roles SUPERUSER");
+    assert_has(environment.refresh().text(), "role.superuser: recorded false, real true");
+    assert_has(environment.apply().stall(), r#"A superuser can run: ALTER ROLE "roles" NOSUPERUSER;"#);
+    server.sql("ALTER ROLE roles NOSUPERUSER");
+    assert_eq!(environment.refresh()["phase"], "InSync");
+
+    server.sql("\\c roles\nREASSIGN OWNED BY roles TO admin; DROP ROLE roles");
+    let status = environment.refresh();
+    assert_has(status.text(), r#"owner: differs (recorded "roles")"#);
+    assert_has(status.text(), "role.exists: recorded true, real false");
+    environment.sync();
+    assert_eq!(as_owner(&environment, "SELECT current_user"), "roles");
+}
+
+#[test]
+fn parameters_and_extensions_change_in_place() {
+    let settings = "parameters: {work_mem: 64MB, timezone: UTC, search_path: 'app,public', default_transaction_read_only: on}";
+    let (environment, server) = database("tuning", &format!("{settings}, extensions: [pg_trgm, citext]"));
+    assert_eq!(as_owner(&environment, "SHOW search_path"), "app, public");
+    server.sql("ALTER DATABASE tuning SET work_mem = '65536kB'");
+    assert_eq!(environment.refresh()["phase"], "InSync");
+
+    as_owner(
+        &environment,
+        "SET default_transaction_read_only = off;\nDROP EXTENSION citext; CREATE EXTENSION hstore",
+    );
+    assert_has(
+        environment.refresh().text(),
+        "      extensions: removed \"citext\"\n      extensions: added (real text)\n",
+    );
+    environment.sync();
+    assert_eq!(
+        as_owner(&environment, "SELECT extname FROM pg_extension ORDER BY 1"),
+        "citext\npg_trgm\nplpgsql"
+    );
+
+    assert_has(
+        environment.edit_file(&file("tuning", "parameters: {work_men: 1MB}")).stall(),
+        r#"did you mean "work_mem"?"#,
+    );
+    environment.edit_file(&file("tuning", "allow-connections: false"));
+    environment.sync();
+    environment.edit_file(&file("tuning", "allow-connections: false, parameters: {work_mem: 8MB}"));
+    environment.sync();
+    let parameters = "datallowconn, (SELECT setconfig FROM pg_db_role_setting WHERE setdatabase = oid)";
+    assert_eq!(server.database("tuning", parameters), "f|{work_mem=8MB}");
+}
+
+#[test]
+fn a_create_that_fails_halfway_is_recorded_and_mended_in_place() {
+    let server = Postgres::shared();
+    let environment = Team::new("halfway")
+        .with_postgres(server)
+        .environment("test", &file("halfway", "parameters: {work_mem: lots}"));
+    let status = environment.apply();
+    assert_has(status.stall(), r#"invalid value for parameter "work_mem""#);
+
+    // A setting that never got applied is still to do, though it is not compared.
+    environment.team.put_secret("tuning", json!({"memory": "lots"}));
+    let status =
+        environment.edit_file(&file("halfway", "parameters: {work_mem: '${{ secrets.tuning.memory }}'}"));
+    assert_eq!((&status["plan"]["summary"], status.is("Ready")), (&json!("~1"), false));
+    assert_eq!(
+        environment.edit_file(&file("halfway", "parameters: {work_mem: 4MB}"))["plan"]["summary"],
+        "~1"
+    );
+    environment.sync();
+    assert_eq!(as_owner(&environment, "SHOW work_mem"), "4MB");
+}
+
+#[test]
+fn other_databases_are_neither_taken_nor_reachable() {
+    let (environment, server) = database("mine", "");
+    server.sql("CREATE DATABASE legacy");
+    let other = Team::new("theirs").with_postgres(server).environment("test", &file("legacy", ""));
+    assert_has(
+        other.status().stall(),
+        "line 4, column 22: a database of this name exists, and Joomiz didn't make it",
+    );
+    assert_has(other.edit_file(&file("mine", "")).stall(), "belongs to another Joomiz resource");
+
+    other.edit_file(&file("theirs", ""));
+    other.sync();
+    let trespass = other.output("db.url").strip_suffix("theirs").unwrap().to_owned() + "mine";
+    assert_has(Postgres::psql(&trespass, "SELECT 1").refused(), "permission denied for database");
+
+    // Once its database and role are gone, the name may pass to another team for good.
+    server.sql("DROP DATABASE mine; DROP ROLE mine");
+    other.edit_file(&file("mine", ""));
+    other.sync();
+    assert_has(environment.edit_file("resources: {}").text(), "already absent");
+    environment.sync();
+    assert_eq!(as_owner(&other, "SELECT current_database()"), "mine");
+}
+
+#[test]
+fn a_delete_takes_the_database_its_role_and_its_outputs() {
+    let (environment, server) = database("deleted", "");
+    assert_has(
+        environment.edit_file("resources: {}").text(),
+        "- managed-resource/postgres db will be deleted. It holds data",
+    );
+    assert_ne!(environment.output("db.url"), "");
+    environment.sync();
+    assert_eq!(
+        server.database("deleted", "oid") + &server.sql("SELECT 1 FROM pg_roles WHERE rolname = 'deleted'"),
+        ""
+    );
+    assert_eq!(environment.output("db.url"), "");
+}
+
+#[test]
+fn hostile_names_and_values_stay_text() {
+    let (name, value) =
+        ("x\"; DROP ROLE admin; --'\\\n\u{1b}[31m", "'; RESET ALL; -- \\'\n\u{1b}]0;title\u{7} 日本");
+    let server = Postgres::shared();
+    let settings = format!("parameters: {{application_name: {}}}", json!(value));
+    let environment = Team::new("hostile")
+        .with_postgres(server)
+        .environment("test", &file(&json!(name).to_string(), &settings));
+    assert_has(environment.status().text(), r#"+ name: "x\"; DROP ROLE admin; --'\\\n\u001b[31m""#);
+    environment.sync();
+    assert_eq!(
+        as_owner(
+            &environment,
+            "SELECT datname || setconfig[1] FROM pg_db_role_setting JOIN pg_database ON oid = setdatabase AND datname = current_database()"
+        ),
+        format!("{name}application_name={value}")
+    );
+
+    let status = environment.edit_file(&file(&json!(name).to_string(), r#"parameters: {"a = 1; --": x}"#));
+    assert_has(status.stall(), "a parameter's name has only letters");
+    environment.edit_file("resources: {}");
+    environment.sync();
+    assert_eq!(server.database(name, "oid"), "");
+}
+
+#[test]
+fn the_example_file_comes_from_a_config_map_with_vars() {
+    let team = Team::new("shared-file").with_postgres(Postgres::shared());
+    team.kubectl(&["apply", "-f", "-"], &example("postgres/environment-from-configmap.yaml"));
+    let environment = team.existing("staging");
+    assert_has(environment.edit(json!({"interval": "1h"})).stall(), r#"there is no ConfigMap "orders""#);
+
+    let file = example("postgres/joomiz.yaml");
+    team.world.create(
+        &team.path("configmaps"),
+        &json!({"metadata": {"name": "orders"}, "data": {"joomiz.yaml": file}}),
+    );
+    environment.sync();
+    assert_eq!(environment.output("LABEL"), "shared-file/staging");
+    let orders = Postgres::psql(&environment.output("REPORTS_URL"), "SELECT setconfig FROM pg_db_role_setting JOIN pg_database ON oid = setdatabase AND datname = current_database()").ok();
+    let orders = orders.split_once("reports on ").unwrap().1.split_once('"').unwrap().0;
+    assert_eq!(Postgres::shared().database(orders, "datconnlimit"), "30");
+
+    team.world.patch(
+        &team.path("configmaps/orders"),
+        &json!({"data": {"joomiz.yaml": file.replace("16MB", "32MB")}}),
+    );
+    assert_has(environment.reaches("ChangesPending").text(), r#"~ parameters.work_mem: "16MB" -> "32MB""#);
+}

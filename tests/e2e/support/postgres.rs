@@ -1,0 +1,54 @@
+use std::process::Command;
+use std::sync::LazyLock;
+
+use super::process::Script;
+use super::{Output, run, tool};
+
+pub struct Postgres {
+    /// Has only CREATEDB and CREATEROLE.
+    pub admin_url: String,
+    pub superuser_url: String,
+    pub ca: String,
+    script: Script,
+}
+
+impl Postgres {
+    pub fn shared() -> &'static Self {
+        static SHARED: LazyLock<Postgres> = LazyLock::new(Postgres::own);
+        &SHARED
+    }
+
+    pub fn own() -> Self {
+        let script = Script::start("postgres");
+        let read = |name| std::fs::read_to_string(script.dir.join(name)).unwrap().trim().to_owned();
+        Self {
+            admin_url: read("admin.url"),
+            superuser_url: read("superuser.url"),
+            ca: read("ca.crt"),
+            script,
+        }
+    }
+
+    pub fn stop(&mut self) {
+        self.script.order("stop");
+    }
+
+    pub fn start(&mut self) {
+        self.script.order("start");
+    }
+
+    pub fn psql(url: &str, sql: &str) -> Output {
+        run(Command::new(tool("psql")).env_clear().args(["-XAtq", "-v", "ON_ERROR_STOP=1", url]), sql)
+    }
+
+    /// As the superuser.
+    #[track_caller]
+    pub fn sql(&self, sql: &str) -> String {
+        Self::psql(&self.superuser_url, sql).ok().trim_end().to_owned()
+    }
+
+    /// Empty if there is no such database.
+    pub fn database(&self, name: &str, column: &str) -> String {
+        self.sql(&format!("SELECT {column} FROM pg_database WHERE datname = $name${name}$name$"))
+    }
+}

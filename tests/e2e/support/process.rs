@@ -1,0 +1,121 @@
+//! Child processes, none of which outlives the tests.
+
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use super::{eventually, in_project};
+
+pub struct Output {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Output {
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, Some(0), "{}{}", self.stdout, self.stderr);
+        self.stdout
+    }
+
+    #[track_caller]
+    pub fn refused(self) -> String {
+        assert!(matches!(self.code, Some(1..)), "this should have failed: {}", self.stdout);
+        self.stderr
+    }
+}
+
+pub fn run(command: &mut Command, input: impl AsRef<[u8]>) -> Output {
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    // A program may refuse its input before it has read all of it.
+    _ = child.stdin.take().unwrap().write_all(input.as_ref());
+    let output = child.wait_with_output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Output { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+}
+
+/// One of `scripts/`, which stops its servers and deletes `dir` when its standard input ends.
+pub struct Script {
+    pub dir: PathBuf,
+    child: Child,
+}
+
+impl Script {
+    pub fn start(name: &str) -> Self {
+        let dir = std::env::temp_dir().join(format!("joomiz-test-{:016x}", rand::random::<u64>()));
+        let mut command = Command::new(in_project("scripts").join(name));
+        let child = command.arg(&dir).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut script = Self { dir, child };
+        script.wait_until_ready();
+        script
+    }
+
+    pub fn order(&mut self, line: &str) {
+        writeln!(self.child.stdin.as_ref().unwrap(), "{line}").unwrap();
+        self.wait_until_ready();
+    }
+
+    fn wait_until_ready(&mut self) {
+        let mut line = String::new();
+        BufReader::new(self.child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        assert_eq!(line, "ready\n");
+    }
+}
+
+impl Drop for Script {
+    fn drop(&mut self) {
+        _ = self.child.wait();
+    }
+}
+
+/// A server that writes to a log.
+pub struct Daemon {
+    child: Child,
+    /// Kills it if the tests end without dropping it.
+    watchdog: Child,
+    log: PathBuf,
+}
+
+impl Daemon {
+    pub fn start(command: &mut Command, log: &Path) -> Self {
+        let file = std::fs::File::create(log).unwrap();
+        let child =
+            command.stdin(Stdio::null()).stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap();
+        let mut watchdog = Command::new("sh");
+        let watchdog =
+            watchdog.arg("-c").arg(format!("read _; kill -KILL {}", child.id())).stdin(Stdio::piped());
+        Self { child, watchdog: watchdog.spawn().unwrap(), log: log.to_owned() }
+    }
+
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(&self.log).unwrap()
+    }
+
+    /// The rest of the first line that has `marker`.
+    pub fn announced(&self, marker: &str) -> String {
+        eventually(|| {
+            let log = self.log();
+            let rest = log.split_once(marker).and_then(|(_, rest)| rest.split_once('\n'));
+            rest.map(|(line, _)| line.to_owned()).ok_or(log.clone())
+        })
+    }
+
+    pub fn signal(&self, name: &str) {
+        run(Command::new("sh").arg("-c").arg(format!("kill -{name} {}", self.child.id())), "").ok();
+    }
+
+    pub fn wait(&mut self) -> Option<i32> {
+        eventually(|| self.child.try_wait().unwrap().ok_or_else(|| "it still runs".to_owned())).code()
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        for process in [&mut self.watchdog, &mut self.child] {
+            _ = process.kill();
+            _ = process.wait();
+        }
+    }
+}

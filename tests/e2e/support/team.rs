@@ -1,0 +1,135 @@
+//! A namespace with Provisioners of its own.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::{Value, json};
+
+use super::{Environment, Mock, Postgres, SECRET, World, assert_lacks, eventually};
+
+pub const PROVISIONERS: &str = "/apis/joomiz.io/v1alpha1/provisioners";
+
+#[derive(Clone)]
+pub struct Team {
+    pub world: Arc<World>,
+    pub namespace: String,
+}
+
+impl Team {
+    pub fn new(namespace: &str) -> Self {
+        Self::within(World::shared(), namespace)
+    }
+
+    pub fn within(world: Arc<World>, namespace: &str) -> Self {
+        world.create("/api/v1/namespaces", &json!({"metadata": {"name": namespace}}));
+        Self { world, namespace: namespace.to_owned() }
+    }
+
+    /// Offers `managed-resource/postgres`, through an administrator who is no superuser.
+    pub fn with_postgres(self, server: &Postgres) -> Self {
+        self.world.put_secret("joomiz-system", &self.namespace, json!({"url": server.admin_url}));
+        let postgres = json!({"urlSecretRef": {"name": self.namespace, "key": "url"}});
+        self.provisioner("postgres", json!({"category": "managed-resource", "postgres": postgres}));
+        self
+    }
+
+    /// Offers the mock's types under `mock/`.
+    pub fn with_mock(self, mock: &Mock) -> Self {
+        self.provisioner(
+            "mock",
+            json!({"category": "mock", "http": {"url": mock.url}, "limits": {"requestsPerSecond": 5000}}),
+        );
+        self
+    }
+
+    /// Returns once the operator has seen it, with the message of its Ready condition.
+    pub fn provisioner(&self, name: &str, mut spec: Value) -> String {
+        if spec["namespaceSelector"].is_null() {
+            spec["namespaceSelector"] =
+                json!({"matchLabels": {"kubernetes.io/metadata.name": self.namespace}});
+        }
+        let metadata = json!({"name": format!("{}-{name}", self.namespace)});
+        let object = json!({"apiVersion": "joomiz.io/v1alpha1", "kind": "Provisioner", "metadata": metadata, "spec": spec});
+        self.world.create(PROVISIONERS, &object);
+        self.provisioner_says(name, "")
+    }
+
+    pub fn edit_provisioner(&self, name: &str, spec: Value) {
+        self.world.patch(&format!("{PROVISIONERS}/{}-{name}", self.namespace), &json!({"spec": spec}));
+        self.provisioner_says(name, "");
+    }
+
+    #[track_caller]
+    pub fn provisioner_says(&self, name: &str, part: &str) -> String {
+        eventually(|| {
+            let object = self.world.get(&format!("{PROVISIONERS}/{}-{name}", self.namespace))?;
+            let status = &object["status"];
+            assert_lacks(status.to_string(), SECRET);
+            let message = status["conditions"][0]["message"].as_str().filter(|it| it.contains(part));
+            let current =
+                message.filter(|_| status["observedGeneration"] == object["metadata"]["generation"]);
+            current.map(str::to_owned).ok_or_else(|| status.to_string())
+        })
+    }
+
+    /// Refreshes by itself only every hour, so a test decides when reality is read.
+    pub fn environment(&self, name: &str, file: &str) -> Environment {
+        self.environment_with(name, json!({"joomizYaml": file, "interval": "1h"}))
+    }
+
+    pub fn environment_with(&self, name: &str, spec: Value) -> Environment {
+        let object = json!({"apiVersion": "joomiz.io/v1alpha1", "kind": "Environment", "metadata": {"name": name}, "spec": spec});
+        self.world
+            .create(&format!("/apis/joomiz.io/v1alpha1/namespaces/{}/environments", self.namespace), &object);
+        self.existing(name)
+    }
+
+    pub fn existing(&self, name: &str) -> Environment {
+        Environment { team: self.clone(), name: name.to_owned() }
+    }
+
+    #[track_caller]
+    pub fn kubectl(&self, args: &[&str], input: &str) -> String {
+        self.world.kubectl(&[&["-n", &self.namespace], args].concat(), input).ok()
+    }
+
+    pub fn path(&self, rest: &str) -> String {
+        format!("/api/v1/namespaces/{}/{rest}", self.namespace)
+    }
+
+    pub fn put_secret(&self, name: &str, data: Value) {
+        self.world.put_secret(&self.namespace, name, data);
+    }
+
+    /// Empty if there is no such Secret.
+    pub fn secret(&self, name: &str) -> BTreeMap<String, String> {
+        let secret = self.world.get(&self.path(&format!("secrets/{name}"))).unwrap_or_default();
+        let decode =
+            |value: &Value| String::from_utf8(STANDARD.decode(value.as_str().unwrap()).unwrap()).unwrap();
+        secret["data"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(key, value)| (key.clone(), decode(value)))
+            .collect()
+    }
+
+    /// Each as `Reason: note`.
+    pub fn events(&self) -> Vec<String> {
+        let events = self.world.get(&self.path("events")).unwrap();
+        let line = |event: &Value| {
+            format!("{}: {}", event["reason"].as_str().unwrap(), event["message"].as_str().unwrap())
+        };
+        events["items"].as_array().unwrap().iter().map(line).collect()
+    }
+
+    #[track_caller]
+    pub fn event(&self, reason: &str) -> String {
+        eventually(|| {
+            let events = self.events();
+            events.iter().find(|event| event.starts_with(reason)).cloned().ok_or_else(|| events.join("\n"))
+        })
+    }
+}

@@ -1,0 +1,169 @@
+//! A control plane with an operator.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::{Arc, LazyLock, Mutex};
+
+use axum::http::{Method, Request, header};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use serde_json::{Value, json};
+
+use super::process::Script;
+use super::{Daemon, JOOMIZ, Output, RUNTIME, eventually, in_project, run, tool, until};
+
+pub struct World {
+    client: kube::Client,
+    operator: Mutex<Option<Daemon>>,
+    control_plane: Script,
+}
+
+impl World {
+    /// For tests that keep to their own namespace.
+    pub fn shared() -> Arc<Self> {
+        static SHARED: LazyLock<Arc<World>> = LazyLock::new(World::own);
+        SHARED.clone()
+    }
+
+    /// For tests that stop the operator or count its requests.
+    pub fn own() -> Arc<Self> {
+        let control_plane = Script::start("control-plane");
+        let kubeconfig = Kubeconfig::read_from(control_plane.dir.join("admin.kubeconfig")).unwrap();
+        let client = RUNTIME.block_on(async {
+            let config =
+                kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
+            kube::Client::try_from(config.unwrap()).unwrap()
+        });
+        let world = Self { client, operator: Mutex::default(), control_plane };
+        world.kubectl(&["apply", "-f", in_project("crds").to_str().unwrap()], "").ok();
+        for kind in ["environments", "provisioners"] {
+            eventually(|| {
+                world.request(Method::GET, &format!("/apis/joomiz.io/v1alpha1/{kind}"), &Value::Null)
+            });
+        }
+        world.create("/api/v1/namespaces", &json!({"metadata": {"name": "joomiz-system"}}));
+        world.start_operator();
+        Arc::new(world)
+    }
+
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.control_plane.dir.join(name)
+    }
+
+    pub fn start_operator(&self) {
+        let mut command = Command::new(JOOMIZ);
+        command
+            .env_clear()
+            .args(["operator", "--listen", "127.0.0.1:0", "--kubeconfig"])
+            .arg(self.file("operator.kubeconfig"));
+        *self.operator.lock().unwrap() = Some(Daemon::start(&mut command, &self.file("operator.log")));
+        until("the operator is ready", || self.probe("/readyz").0 == 200);
+    }
+
+    pub fn with_operator<T>(&self, action: impl FnOnce(&mut Daemon) -> T) -> T {
+        action(self.operator.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).as_mut().unwrap())
+    }
+
+    /// Returns the exit code.
+    pub fn stop_operator(&self, signal: &str) -> Option<i32> {
+        self.with_operator(|operator| operator.signal(signal));
+        self.with_operator(Daemon::wait)
+    }
+
+    pub fn log(&self) -> String {
+        self.with_operator(|operator| operator.log())
+    }
+
+    pub fn probe(&self, path: &str) -> (u16, String) {
+        let address = self.with_operator(|operator| operator.announced("/metrics on "));
+        RUNTIME.block_on(async {
+            let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+            let response = client.get(format!("http://{address}{path}")).send().await.unwrap();
+            (response.status().as_u16(), response.text().await.unwrap())
+        })
+    }
+
+    pub fn refreshes(&self) -> u64 {
+        let (_, metrics) = self.probe("/metrics");
+        metrics
+            .lines()
+            .find_map(|line| line.strip_prefix("joomiz_refreshes_total "))
+            .unwrap()
+            .parse()
+            .unwrap()
+    }
+
+    /// Each request of the operator, as `verb uri`, by the API server's own account.
+    pub fn audit(&self) -> Vec<String> {
+        let log = std::fs::read_to_string(self.file("audit.log")).unwrap();
+        let entries = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        entries
+            .map(|it| format!("{} {}", it["verb"].as_str().unwrap(), it["requestURI"].as_str().unwrap()))
+            .collect()
+    }
+
+    pub fn kubectl(&self, args: &[&str], input: &str) -> Output {
+        let mut command = Command::new(tool("kubectl"));
+        run(
+            command
+                .env_clear()
+                .env("KUBECONFIG", self.file("admin.kubeconfig"))
+                .env("HOME", self.file(""))
+                .args(args),
+            input,
+        )
+    }
+
+    pub fn joomiz(&self, args: &[&str]) -> Output {
+        run(
+            Command::new(JOOMIZ)
+                .env_clear()
+                .args(args)
+                .arg("--kubeconfig")
+                .arg(self.file("admin.kubeconfig")),
+            "",
+        )
+    }
+
+    pub fn request(&self, method: Method, path: &str, body: &Value) -> Result<Value, String> {
+        let content_type =
+            if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
+        let request = Request::builder().method(method).uri(path).header(header::CONTENT_TYPE, content_type);
+        let request = request.body(if body.is_null() { Vec::new() } else { body.to_string().into_bytes() });
+        let text = RUNTIME
+            .block_on(self.client.request_text(request.unwrap()))
+            .map_err(|error| error.to_string())?;
+        let mut json = serde_json::Deserializer::from_str(&text);
+        json.disable_recursion_limit();
+        Ok(serde::Deserialize::deserialize(&mut json).unwrap())
+    }
+
+    pub fn get(&self, path: &str) -> Result<Value, String> {
+        self.request(Method::GET, path, &Value::Null)
+    }
+
+    #[track_caller]
+    pub fn create(&self, collection: &str, object: &Value) {
+        self.request(Method::POST, collection, object).unwrap();
+    }
+
+    #[track_caller]
+    pub fn patch(&self, path: &str, patch: &Value) {
+        self.request(Method::PATCH, path, patch).unwrap();
+    }
+
+    #[track_caller]
+    pub fn delete(&self, path: &str) {
+        self.request(Method::DELETE, path, &Value::Null).unwrap();
+    }
+
+    /// Creates a Secret, or sets these keys in it.
+    pub fn put_secret(&self, namespace: &str, name: &str, data: Value) {
+        let (collection, secret) = (
+            format!("/api/v1/namespaces/{namespace}/secrets"),
+            json!({"metadata": {"name": name}, "stringData": data}),
+        );
+        if self.request(Method::POST, &collection, &secret).is_err() {
+            self.patch(&format!("{collection}/{name}"), &secret);
+        }
+    }
+}
