@@ -1,7 +1,7 @@
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 export JOOMIZ := $(abspath $(TARGET)/debug/joomiz)
 
-.PHONY: demo up down test build tools crds
+.PHONY: demo up down test test-aws build tools test-tools crds
 
 demo: tools build ## Walk through plan, approval, drift and repair on throwaway servers
 	@scripts/demo
@@ -12,16 +12,23 @@ up: tools build ## Start those servers and keep them running
 down: ## Stop them and delete their data
 	@scripts/playground down
 
-test: tools ## Formatting, lints and all tests
+test: test-tools ## Formatting, lints and all tests but those of the AWS provider
 	cargo fmt --check
-	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --all-targets --all-features -- -D warnings
 	cargo test --locked
+
+test-aws: test-tools ## The AWS provider against moto: a large download, and slow
+	@scripts/install-tools aws
+	cargo test --locked --features aws-tests --test e2e aws::
 
 build:
 	cargo build --locked
 
 tools:
 	@scripts/install-tools
+
+test-tools:
+	@scripts/install-tools env providers old-providers
 
 crds: build ## Write crds/ anew from the types in src/api
 	$(JOOMIZ) crds | awk '/^---$$/ { n++ } { print > (n == 1 ? "crds/environments.yaml" : "crds/provisioners.yaml") }'

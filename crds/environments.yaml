@@ -102,7 +102,7 @@ spec:
                 type: array
               serviceAccountName:
                 default: default
-                description: The service account that plans are made for. Changing it retires a waiting plan.
+                description: The service account of this namespace whose rights Kubernetes objects are read and written with.
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string

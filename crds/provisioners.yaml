@@ -34,6 +34,78 @@ spec:
           spec:
             description: Which backend serves a category of types, for which namespaces, with which credentials.
             properties:
+              catalog:
+                additionalProperties:
+                  description: A small type over one of the backend's own. Teams see, plan and read drift in its words.
+                  properties:
+                    base:
+                      description: The backend's type that it stands for.
+                      type: string
+                    fixed:
+                      description: Settings of the base that are always the same. Their drift is shown under the base's names.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    holdsData:
+                      description: Whether deleting one loses data. By default, as for the base.
+                      nullable: true
+                      type: boolean
+                    initial:
+                      description: Settings of the base that are set at the create alone. They may use ${{ resource.uniqueName }} and ${{ generated.password }}.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    outputs:
+                      additionalProperties:
+                        type: string
+                      description: Each output, with the path of the base's output or setting that it passes on.
+                      type: object
+                    settings:
+                      additionalProperties:
+                        properties:
+                          default:
+                            description: The value where a file leaves it out. Without one, the setting is required.
+                            x-kubernetes-preserve-unknown-fields: true
+                          format:
+                            description: 'The base''s text, with {} for the value: "{}Gi".'
+                            nullable: true
+                            type: string
+                          maximum:
+                            description: The greatest number allowed.
+                            format: double
+                            nullable: true
+                            type: number
+                          minimum:
+                            description: The least number allowed.
+                            format: double
+                            nullable: true
+                            type: number
+                          to:
+                            description: The path of the base's setting that it sets.
+                            type: string
+                          type:
+                            description: integer, number, string or boolean.
+                            enum:
+                            - integer
+                            - number
+                            - string
+                            - boolean
+                            type: string
+                          values:
+                            additionalProperties:
+                              x-kubernetes-preserve-unknown-fields: true
+                            description: The only values allowed, each with the base's value for it.
+                            nullable: true
+                            type: object
+                        required:
+                        - to
+                        - type
+                        type: object
+                      description: What a file may set.
+                      type: object
+                  required:
+                  - base
+                  type: object
+                description: Small types of your own, by name. They are offered whatever types says.
+                type: object
               category:
                 description: 'The first part of its types'' names: with managed-resource, a file writes managed-resource/postgres.'
                 maxLength: 63
@@ -86,6 +158,10 @@ spec:
                     type: string
                 required:
                 - url
+                type: object
+              kubernetes:
+                description: 'The type object: any Kubernetes object, with the rights of the Environment''s service account.'
+                nullable: true
                 type: object
               limits:
                 default:
@@ -203,6 +279,69 @@ spec:
                 items:
                   type: string
                 type: array
+              terraform:
+                description: Any Terraform or OpenTofu provider. Its raw types give every admitted namespace the whole reach of its credentials.
+                nullable: true
+                properties:
+                  config:
+                    description: The provider's configuration. It may use ${{ secrets.NAME.KEY }} and ${{ identity.token }}.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  env:
+                    additionalProperties:
+                      type: string
+                    description: Its environment variables, which may use the same. It gets none of the operator's.
+                    type: object
+                  identity:
+                    description: Where ${{ identity.token }} comes from.
+                    nullable: true
+                    properties:
+                      audience:
+                        description: Whom the token is for, such as sts.amazonaws.com.
+                        minLength: 1
+                        type: string
+                      serviceAccountName:
+                        description: A service account in the operator's namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    required:
+                    - audience
+                    - serviceAccountName
+                    type: object
+                  paths:
+                    default: {}
+                    description: What it may reach on disk besides its scratch folder.
+                    properties:
+                      read:
+                        description: Files and folders that it may read.
+                        items:
+                          pattern: ^/
+                          type: string
+                        type: array
+                      write:
+                        description: Files and folders that it may read and write.
+                        items:
+                          pattern: ^/
+                          type: string
+                        type: array
+                    type: object
+                  sha256:
+                    description: SHA-256s, one of which the downloaded package must have, or the program in a --provider-dir.
+                    items:
+                      pattern: ^[0-9a-fA-F]{64}$
+                      type: string
+                    type: array
+                  source:
+                    description: namespace/name or host/namespace/name.
+                    type: string
+                  version:
+                    description: The exact version.
+                    type: string
+                required:
+                - source
+                - version
+                type: object
               types:
                 default:
                 - '*'
@@ -215,8 +354,8 @@ spec:
             - namespaceSelector
             type: object
             x-kubernetes-validations:
-            - message: 'set exactly one backend: postgres or http'
-              rule: '[has(self.postgres), has(self.http)].exists_one(set, set)'
+            - message: 'set exactly one backend: postgres, http, terraform or kubernetes'
+              rule: '[has(self.postgres), has(self.http), has(self.terraform), has(self.kubernetes)].exists_one(set, set)'
           status:
             default:
               observedGeneration: -1

@@ -37,7 +37,8 @@ serve_until_hangup() {
 }
 
 end_on_signals() {
-  trap "$1" EXIT
+  # A second signal must not cut the clean-up short.
+  trap "trap '' INT TERM HUP PIPE; $1" EXIT
   trap 'exit 130' INT
   trap 'exit 143' TERM HUP PIPE
 }

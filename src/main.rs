@@ -7,7 +7,7 @@
 //! |---|---|
 //! | `cli` | commands and terminal output |
 //! | `operator` | watches, scheduling, approval, status, Secrets as the record's store |
-//! | `backends` | `postgres` and `http` |
+//! | `backends` | `postgres`, `http`, `terraform`, `kubernetes` and `catalog` |
 //! | `api` | the custom resources |
 //! | `engine` | walks the graph to refresh, plan and apply |
 //! | `plan` | classifies, digests and renders drift and changes |

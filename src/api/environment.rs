@@ -3,8 +3,8 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::OBJECT_NAME;
 use super::status::EnvironmentStatus;
+use super::{AnyMap, OBJECT_NAME};
 
 /// The file that says what the Environment should hold, and how to watch over it.
 #[derive(CustomResource, KubeSchema, Clone, Debug, Serialize, Deserialize)]
@@ -37,9 +37,8 @@ pub struct EnvironmentSpec {
     pub joomiz_yaml_from: Option<FileSource>,
 
     /// What differs between Environments that share one file, which reads them as ${{ vars.NAME }}.
-    #[serde(default, skip_serializing_if = "serde_json::Map::is_empty")]
-    #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true), with = "FreeForm")]
-    pub vars: serde_json::Map<String, serde_json::Value>,
+    #[serde(default, skip_serializing_if = "AnyMap::is_empty")]
+    pub vars: AnyMap,
 
     /// How often reality is read, such as 30s, 5m or 1h30m. At least 1s.
     #[serde(default = "one_minute")]
@@ -60,7 +59,7 @@ pub struct EnvironmentSpec {
     #[schemars(length(max = 100))]
     pub provisioners: Vec<String>,
 
-    /// The service account that plans are made for. Changing it retires a waiting plan.
+    /// The service account of this namespace whose rights Kubernetes objects are read and written with.
     #[serde(default = "default_account")]
     #[schemars(length(max = 253), pattern(OBJECT_NAME))]
     pub service_account_name: String,
@@ -73,9 +72,6 @@ pub struct EnvironmentSpec {
     #[serde(default)]
     pub suspend: bool,
 }
-
-#[derive(JsonSchema)]
-struct FreeForm {}
 
 fn one_minute() -> Duration {
     std::time::Duration::from_secs(60).into()

@@ -1,14 +1,18 @@
 //! The custom resources. Doc comments here are what `kubectl explain` shows.
 
+mod catalog;
 mod environment;
+mod free;
 mod provisioner;
 pub mod status;
 
 use kube::CustomResourceExt;
 use serde_json::json;
 
+pub use catalog::{CatalogSetting, CatalogType, SettingType};
 pub use environment::{Environment, EnvironmentSpec, KeyRef};
-pub use provisioner::{Limits, Provisioner, ProvisionerSpec, ProvisionerStatus};
+use free::{AnyMap, AnyValue};
+pub use provisioner::{Identity, Limits, Provisioner, ProvisionerSpec, ProvisionerStatus, TerraformBackend};
 
 pub const APPROVE: &str = "joomiz.io/approve";
 pub const REFRESH: &str = "joomiz.io/refresh";

@@ -1,5 +1,6 @@
 #![expect(clippy::duplicated_attributes, reason = "printer columns share a type")]
 
+use std::collections::BTreeMap;
 use std::time::Duration as StdDuration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector};
@@ -8,7 +9,7 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::KeyRef;
+use super::{AnyMap, CatalogType, KeyRef, OBJECT_NAME};
 
 /// Which backend serves a category of types, for which namespaces, with which credentials.
 #[derive(CustomResource, KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,7 +33,7 @@ use super::KeyRef;
     ),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
-#[x_kube(validation = Rule::new("[has(self.postgres), has(self.http)].exists_one(set, set)").message("set exactly one backend: postgres or http"))]
+#[x_kube(validation = Rule::new("[has(self.postgres), has(self.http), has(self.terraform), has(self.kubernetes)].exists_one(set, set)").message("set exactly one backend: postgres, http, terraform or kubernetes"))]
 #[serde(rename_all = "camelCase")]
 pub struct ProvisionerSpec {
     /// The first part of its types' names: with managed-resource, a file writes managed-resource/postgres.
@@ -61,6 +62,18 @@ pub struct ProvisionerSpec {
     /// A provisioner in any language, spoken to as JSON over HTTP.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub http: Option<HttpBackend>,
+
+    /// Any Terraform or OpenTofu provider. Its raw types give every admitted namespace the whole reach of its credentials.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub terraform: Option<TerraformBackend>,
+
+    /// The type object: any Kubernetes object, with the rights of the Environment's service account.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kubernetes: Option<KubernetesBackend>,
+
+    /// Small types of your own, by name. They are offered whatever types says.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub catalog: BTreeMap<String, CatalogType>,
 }
 
 fn every_type() -> Vec<String> {
@@ -124,6 +137,56 @@ pub struct HttpBackend {
     /// PEM certificates to verify the server with, in place of the system's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ca_secret_ref: Option<KeyRef>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct KubernetesBackend {}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TerraformBackend {
+    /// namespace/name or host/namespace/name.
+    pub source: String,
+    /// The exact version.
+    pub version: String,
+    /// SHA-256s, one of which the downloaded package must have, or the program in a --provider-dir.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(pattern(r"^[0-9a-fA-F]{64}$")))]
+    pub sha256: Vec<String>,
+    /// The provider's configuration. It may use ${{ secrets.NAME.KEY }} and ${{ identity.token }}.
+    #[serde(default, skip_serializing_if = "AnyMap::is_empty")]
+    pub config: AnyMap,
+    /// Its environment variables, which may use the same. It gets none of the operator's.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
+    /// Where ${{ identity.token }} comes from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub identity: Option<Identity>,
+    /// What it may reach on disk besides its scratch folder.
+    #[serde(default)]
+    pub paths: Paths,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Identity {
+    /// A service account in the operator's namespace.
+    #[schemars(length(max = 253), pattern(OBJECT_NAME))]
+    pub service_account_name: String,
+    /// Whom the token is for, such as sts.amazonaws.com.
+    #[schemars(length(min = 1))]
+    pub audience: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Paths {
+    /// Files and folders that it may read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(pattern("^/")))]
+    pub read: Vec<String>,
+    /// Files and folders that it may read and write.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(pattern("^/")))]
+    pub write: Vec<String>,
 }
 
 /// Whether the backend answers.

@@ -1,5 +1,7 @@
 use std::io::IsTerminal;
 use std::net::SocketAddr;
+use std::num::NonZeroU16;
+use std::path::PathBuf;
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -9,6 +11,7 @@ use tracing_subscriber::prelude::*;
 
 use super::Error;
 use super::connect::{Connection, OPERATOR_NAMESPACE};
+use crate::backends::terraform::{Packages, Pool};
 use crate::operator::{self, Cluster, Options, describe};
 
 #[derive(clap::Args)]
@@ -16,6 +19,15 @@ pub struct Args {
     /// Where to serve /healthz, /readyz and /metrics
     #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:8080")]
     listen: SocketAddr,
+    /// A folder of Terraform providers, as HOST/NAMESPACE/NAME/VERSION/OS_ARCH. May be repeated
+    #[arg(long, value_name = "DIR")]
+    provider_dir: Vec<PathBuf>,
+    /// Where to download a provider whose source names no host, if no folder has it
+    #[arg(long, value_name = "HOST")]
+    provider_registry: Option<String>,
+    /// How many provider processes may run. Idle ones make way
+    #[arg(long, value_name = "COUNT", default_value = "16")]
+    max_providers: NonZeroU16,
 }
 
 pub async fn run(connection: Connection, args: Args) -> Result<(), Error> {
@@ -27,6 +39,9 @@ pub async fn run(connection: Connection, args: Args) -> Result<(), Error> {
         .with(only_ours)
         .init();
 
+    if let Some(missing) = args.provider_dir.iter().find(|folder| !folder.is_dir()) {
+        return Err(format!("--provider-dir {} is not a folder", missing.display()).into());
+    }
     let cluster = Cluster::new(connection.config().await?).map_err(|error| describe(&error))?;
     let namespace = connection.namespace.unwrap_or_else(|| OPERATOR_NAMESPACE.to_owned());
     let stop = CancellationToken::new();
@@ -38,5 +53,7 @@ pub async fn run(connection: Connection, args: Args) -> Result<(), Error> {
             stop.cancel();
         });
     }
-    Ok(operator::run(cluster, Options { namespace, listen: args.listen }, stop).await?)
+    let providers =
+        Pool::new(Packages::new(args.provider_dir, args.provider_registry), args.max_providers.get().into());
+    Ok(operator::run(cluster, Options { namespace, listen: args.listen, providers }, stop).await?)
 }

@@ -10,6 +10,7 @@ use petgraph::Direction::Incoming;
 use tokio::sync::Semaphore;
 
 use super::order::{Task, order};
+use super::settle::settle;
 use super::step::StepRun;
 use super::{Context, Ledger, Reality, Store, StoreError};
 use crate::model::{ApplyId, PlanId, Resolver, ResourceId};
@@ -42,13 +43,13 @@ pub async fn approve(ledger: &Ledger<impl Store>, plan: &Plan, id: PlanId) -> Re
     ledger.save([Edit::BeginApply(apply, Arc::new(plan.approved()))]).await
 }
 
-/// Runs what is left of the approved plan. A step whose resource is not in `reality` reads it first.
+/// Runs what is left of the approved plan. `reality` is what the plan saw, if that is still known.
 pub async fn apply(context: &Context, ledger: &Ledger<impl Store>, reality: &Reality) -> Result<(), Halt> {
     let Some(approved) = ledger.read().await.approved.clone() else {
         return Ok(());
     };
-    let run = Run { context, ledger, reality, approved: &approved, places: Mutex::default() };
-    let tasks = order(&approved, &*ledger.read().await);
+    let run = Run { context, ledger, approved: &approved, places: Mutex::default() };
+    let tasks = order(&approved);
     let mut waits: HashMap<_, _> =
         tasks.nodes().map(|t| (t, tasks.neighbors_directed(t, Incoming).count())).collect();
     let mut causes = HashMap::new();
@@ -72,6 +73,7 @@ pub async fn apply(context: &Context, ledger: &Ledger<impl Store>, reality: &Rea
     if let Some(halt) = halt {
         return Err(halt);
     }
+    settle(context, ledger, &approved, reality).await?;
     let outputs = outputs_after(&approved, &*ledger.read().await);
     Ok(ledger.save([outputs, Edit::EndApply(Timestamp::now())]).await?)
 }
@@ -90,7 +92,6 @@ fn outputs_after(approved: &Approved, record: &Record) -> Edit {
 pub(super) struct Run<'a, S> {
     pub context: &'a Context,
     pub ledger: &'a Ledger<S>,
-    pub reality: &'a Reality,
     pub approved: &'a Approved,
     places: Mutex<HashMap<String, Arc<Semaphore>>>,
 }

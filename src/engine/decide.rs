@@ -8,7 +8,7 @@ use crate::plan::{Change, is_compared};
 use crate::provisioner::{Error, Planned, Served};
 use crate::record::{Entry, Intended, Soundness};
 use crate::value::text::is_name;
-use crate::value::{Difference, Value, differences};
+use crate::value::{Difference, Path, Value, differences};
 
 /// A recorded resource that was read.
 #[derive(Clone, Copy)]
@@ -24,13 +24,14 @@ impl Known<'_> {
         Existing {
             binding: self.served.binding.clone(),
             key: self.entry.key.clone(),
+            depends_on: self.entry.intended.traits.depends_on.clone(),
             external_id: self.real.unwrap_or(&self.entry.object).external_id.clone(),
             settings: self.real.map(|real| real.settings.clone()),
         }
     }
 
     fn holds_data(self) -> bool {
-        self.served.holds_data
+        self.served.holds_data(&self.entry.intended.config)
     }
 
     pub fn deletion(self) -> Change {
@@ -41,6 +42,8 @@ impl Known<'_> {
             foreign: BTreeSet::new(),
             secret_outputs: Vec::new(),
             holds_data: self.holds_data(),
+            is_uncertain: false,
+            unseen: Value::Null,
         }
     }
 }
@@ -110,9 +113,15 @@ impl Subject<'_> {
     /// Drift in a setting that holds a reference calls for no change. A value that is new to the
     /// record does.
     fn is_called_for(self, entry: &Entry, real: &Object, planned: &Planned) -> bool {
-        let to_do = self.differences(&real.settings, planned);
+        let mut to_do = self.differences(&real.settings, planned);
+        // Once anything changes, a provider may no longer know the settings that the file leaves out.
+        let is_left_out = |path: &Path| self.intended.config.get(&path[..path.len().min(1)]).is_none();
+        if to_do.iter().any(|it| it.after.is_known()) {
+            to_do.retain(|it| it.after.is_known() || !is_left_out(&it.path));
+        }
         let references = &self.intended.traits.references;
-        if to_do.iter().any(|it| self.context.compare_references || is_compared(&it.path, references)) {
+        let is_plain = |it: &Difference| self.context.compare_references || is_compared(&it.path, references);
+        if planned.changes_unseen || to_do.iter().any(is_plain) {
             return true;
         }
         let is_to_do = |new: &Difference| to_do.iter().any(|it| it.path.overlaps(&new.path));
@@ -128,10 +137,15 @@ impl Subject<'_> {
         let secrets = outputs.filter(|(_, value)| value.holds_sensitive()).map(|(name, _)| name);
         let published = |name: &&String| self.intended.traits.publishes_secrets && is_name(name);
         let mut differences = self.differences(before, &planned);
-        if before.is_null() {
-            // What no file can set is only watched for drift, and is no news in a new object.
-            differences.retain(|difference| self.served.schema.settings.accepts(&difference.path));
-        }
+        // What no file can set is no news in a new object, unless it is the cause of a replacement.
+        let is_news = |it: &Difference| {
+            let is_changed =
+                action == Action::Update || !before.is_null() && it.after.is_known() && !it.after.is_null();
+            is_changed
+                || self.served.schema.settings.accepts(&it.path)
+                || planned.forced_by.iter().any(|path| path.overlaps(&it.path))
+        };
+        differences.retain(is_news);
         Change {
             differences,
             foreign: (same_type.map(|known| known.entry.foreign_texts(before, &self.intended.config)))
@@ -139,6 +153,8 @@ impl Subject<'_> {
             secret_outputs: secrets.chain(&planned.secret_outputs).filter(published).cloned().collect(),
             holds_data: known.is_some_and(Known::holds_data),
             forced_by: planned.forced_by,
+            is_uncertain: false,
+            unseen: planned.unseen,
             step: Step {
                 action,
                 from: known.map(Known::existing),

@@ -7,6 +7,7 @@ mod order;
 mod plan;
 mod refresh;
 mod retry;
+mod settle;
 mod step;
 
 pub use apply::{Halt, apply, approve};
@@ -16,7 +17,7 @@ pub use refresh::{Reality, refresh};
 
 use crate::model::{Object, ResourceId};
 use crate::provisioner::{Caller, Current, Desired, Directory, Error, Recorded};
-use crate::record::{Entry, Intended};
+use crate::record::{Entry, Intended, Soundness};
 use crate::value::Redactor;
 
 /// What every walk over one Environment needs.
@@ -40,7 +41,14 @@ fn desired<'a>(id: &'a ResourceId, intended: &'a Intended) -> Desired<'a> {
 
 fn recorded<'a>(id: &'a ResourceId, entry: &'a Entry) -> Recorded<'a> {
     let Desired { type_name, config, .. } = desired(id, &entry.intended);
-    Recorded { id, type_name, key: &entry.key, config, object: &entry.object }
+    Recorded {
+        id,
+        type_name,
+        key: &entry.key,
+        config,
+        object: &entry.object,
+        is_unfinished: entry.soundness != Soundness::Whole,
+    }
 }
 
 fn current<'a>(id: &'a ResourceId, entry: &'a Entry, real: &'a Object) -> Current<'a> {

@@ -6,7 +6,7 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
 
 use crate::model::{Action, ResourceId};
-use crate::record::{Approved, Record};
+use crate::record::Approved;
 
 /// A replacement is both: other work can lie between its halves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -34,7 +34,7 @@ pub enum Reason {
 }
 
 /// A graph without cycles, whose edges lead from each task to those that wait for it.
-pub fn order<'a>(approved: &'a Approved, record: &Record) -> DiGraphMap<Task<'a>, Reason> {
+pub fn order(approved: &Approved) -> DiGraphMap<Task<'_>, Reason> {
     use Task::{Put, Remove};
     let action = |id: &ResourceId| approved.steps.get_key_value(id).map(|(id, step)| (id, step.action));
     let mut tasks = DiGraphMap::new();
@@ -53,7 +53,7 @@ pub fn order<'a>(approved: &'a Approved, record: &Record) -> DiGraphMap<Task<'a>
             Action::Replace => _ = tasks.add_edge(Remove(id), Put(id), Reason::Necessity),
             Action::Create | Action::Update => {}
         }
-        let used = record.resources.get(id).into_iter().flat_map(|entry| &entry.intended.traits.depends_on);
+        let used = step.from.iter().flat_map(|from| &from.depends_on);
         for (used, its_action) in used.filter_map(action) {
             match (step.action, its_action) {
                 (Action::Delete | Action::Replace, Action::Delete | Action::Replace) => {

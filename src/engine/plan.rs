@@ -38,6 +38,7 @@ pub async fn plan(
         scope: Expected { inputs, resources: BTreeMap::new() },
         resolver: Resolver::default(),
         blocked: BTreeSet::new(),
+        claims: BTreeMap::new(),
         plan: Plan { revision: file.revision(&inputs.vars), file_is_applied: true, ..Plan::default() },
         edits: Vec::new(),
     };
@@ -86,6 +87,8 @@ struct Planner<'a> {
     resolver: Resolver,
     /// The unchecked, the unplannable, and all that depends on them.
     blocked: BTreeSet<&'a ResourceId>,
+    /// The resource that takes each name, by target and name.
+    claims: BTreeMap<(String, String), &'a ResourceId>,
     plan: Plan,
     edits: Vec<Edit>,
 }
@@ -137,9 +140,14 @@ impl<'a> Planner<'a> {
             (Ok(served), None, None) => {
                 let traits = Traits {
                     depends_on: resource.depends_on.clone(),
-                    references: resource.settings.referring_paths(),
+                    references: resource
+                        .settings
+                        .referring_paths()
+                        .iter()
+                        .map(|path| served.schema.settings.place_of(path))
+                        .collect(),
                     lifecycle: Lifecycle::default(),
-                    holds_data: served.holds_data,
+                    holds_data: served.holds_data(&resolved.value),
                     publishes_secrets: served.schema.publishes_secrets,
                 };
                 return Some((id, served, Intended::new(&served.binding, resolved, traits)));
@@ -211,6 +219,14 @@ impl<'a> Planner<'a> {
 
     fn add_change(&mut self, id: &'a ResourceId, subject: Subject<'_>, decision: Decision) {
         let (resource, config) = (&self.file.resources[id], &subject.intended.config);
+        if let Some(name) = decision.planned.claim.clone()
+            && let Some(other) = self.claims.insert((subject.served.binding.target.clone(), name), id)
+        {
+            self.reject(
+                id,
+                vec![Problem::new(Path::default(), format!("this would make the same object as {other}"))],
+            );
+        }
         let object = decision.planned.object.clone();
         let mut change = subject.change(decision, self.known(id), resource.settings.bind(&self.scope));
         let upstream = resource.depends_on.iter().filter_map(|other| self.scope.resources.get(other));
@@ -219,6 +235,7 @@ impl<'a> Planner<'a> {
         let carried = config.texts().into_iter().filter(|text| upstream.iter().any(|it| text.contains(*it)));
         change.foreign.extend(carried.map(str::to_owned));
         self.plan.file_is_applied &= self.applied(id, config).is_some();
+        change.is_uncertain = self.reality.uncertain.contains(id);
         self.plan.changes.insert(id.clone(), change);
         self.expect(id, config, object);
     }

@@ -6,11 +6,10 @@ use std::sync::Arc;
 use futures::future::{join, join_all};
 
 use super::{Context, desired, recorded};
-use crate::model::{Object, ResourceId, TypeName};
+use crate::model::{Object, ResourceId, TypeName, TypeSchema};
 use crate::plan::{Drift, Drifted, Reading, State};
 use crate::provisioner::{Error, Found, Served};
 use crate::record::{Creating, Edit, Entry, Record, Soundness};
-use crate::value::Shape;
 use crate::value::text::{printable, shortened};
 
 #[derive(Default)]
@@ -20,15 +19,18 @@ pub struct Reality {
     pub(super) served: BTreeMap<ResourceId, Arc<Served>>,
     /// Unfinished creates whose object could not be looked for, with the reason.
     pub(super) unfound: BTreeMap<ResourceId, (TypeName, String)>,
-    /// Records the objects of unfinished creates that were found. Save these before planning.
+    /// Unfinished creates whose backend has no way to look.
+    pub(super) uncertain: BTreeSet<ResourceId>,
+    /// Records upgraded states, and the objects of unfinished creates that were found. Save these before planning.
     pub discoveries: Vec<Edit>,
 }
 
 impl Reality {
     pub fn drift(&self, context: &Context, record: &Record) -> Drift {
+        let no_schema = TypeSchema::default();
         let recorded = record.resources.iter().filter_map(|(id, entry)| {
-            let shape = self.served.get(id).map_or(&Shape::Any, |served| &served.schema.settings);
-            let state = State::of(entry, self.readings.get(id)?, shape, context.compare_references)?;
+            let schema = self.served.get(id).map_or(&no_schema, |served| &served.schema);
+            let state = State::of(entry, self.readings.get(id)?, schema, context.compare_references)?;
             Some((id.clone(), Drifted { type_name: entry.intended.type_name.clone(), state }))
         });
         let unfound = self.unfound.iter().map(|(id, (type_name, reason))| {
@@ -59,9 +61,17 @@ pub async fn refresh(context: &Context, record: &Record) -> Reality {
     let mut reality = Reality::default();
     for (id, answer) in reads.into_iter().flatten() {
         let reading = match answer {
-            Ok((served, reading)) => {
+            Ok((served, mut found)) => {
+                let mut entry = record.resources[id].clone();
+                if let Some(upgraded) = found.as_mut().and_then(|found| found.upgraded.take()) {
+                    let upgraded = entry.intended.guard(upgraded, Some(&entry.object));
+                    let next =
+                        entry.followed_by(entry.intended.clone(), upgraded.clone(), &upgraded.settings);
+                    entry = Arc::new(Entry { soundness: entry.soundness, ..next });
+                    reality.discoveries.push(Edit::Put(id.clone(), entry.clone()));
+                }
                 reality.served.insert(id.clone(), served);
-                reading
+                reading(context, &entry, found)
             }
             Err(error) => Reading::Unchecked(context.explain(&error)),
         };
@@ -84,7 +94,9 @@ pub async fn refresh(context: &Context, record: &Record) -> Reality {
                     .discoveries
                     .extend([Edit::Put(id.clone(), Arc::new(entry)), Edit::EndCreate(id.clone())]);
             }
-            Ok((_, None)) => {}
+            Ok((served, None)) => {
+                reality.uncertain.extend((!served.backend.knows_keys()).then(|| id.clone()))
+            }
             Err(error) => {
                 let reason = format!(
                     "its create did not finish, and looking for it failed: {}",
@@ -97,7 +109,7 @@ pub async fn refresh(context: &Context, record: &Record) -> Reality {
     reality
 }
 
-type Answer = Result<(Arc<Served>, Reading), Error>;
+type Answer = Result<(Arc<Served>, Option<Found>), Error>;
 
 async fn read_batch<'a>(
     context: &Context,
@@ -120,15 +132,18 @@ async fn read_batch<'a>(
     if let Some((.., served)) = readable.first() {
         let requests: Vec<_> = readable.iter().map(|(id, entry, _)| recorded(id, entry)).collect();
         let found = served.backend.read(served.call(caller), &requests).await;
-        answers.extend(readable.iter().zip(found).map(|(&(id, entry, served), found)| {
-            (id, found.map(|found| (served.clone(), reading(context, entry, found))))
-        }));
+        answers.extend(
+            readable
+                .iter()
+                .zip(found)
+                .map(|(&(id, _, served), found)| (id, found.map(|found| (served.clone(), found)))),
+        );
     }
     answers
 }
 
 pub(super) fn reading(context: &Context, entry: &Entry, found: Option<Found>) -> Reading {
-    found.map_or(Reading::Absent, |Found { object, changed_by }| Reading::Present {
+    found.map_or(Reading::Absent, |Found { object, changed_by, .. }| Reading::Present {
         object: entry.intended.guard(object, Some(&entry.object)),
         changed_by: changed_by
             .map(|who| shortened(&printable(&context.secrets.scrub(&who)), 128).into_owned()),

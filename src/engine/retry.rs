@@ -3,7 +3,7 @@ use std::time::Duration;
 use backon::{BackoffBuilder, ExponentialBuilder};
 
 use super::Context;
-use crate::provisioner::{Error, Failure};
+use crate::provisioner::{Error, Failure, Left};
 
 /// About half a minute to a minute in all. After that the step fails, and is part of a new plan.
 const BACKOFF: ExponentialBuilder =
@@ -18,12 +18,16 @@ where
 {
     let mut pauses = BACKOFF.build();
     loop {
-        let pause = match (call().await.map_err(Into::into), pauses.next()) {
-            (Err(Failure { error: Error::Passing { retry_after, .. }, left: None, .. }), Some(pause)) => {
+        let failure = match call().await {
+            Ok(value) => return Ok(value),
+            Err(error) => error.into(),
+        };
+        let pause = match (&failure.error, &failure.left, pauses.next()) {
+            (Error::Passing { retry_after, .. }, Left::Unknown | Left::Nothing, Some(pause)) => {
                 pause.max(retry_after.unwrap_or_default()).min(LONGEST_PAUSE)
             }
-            (result, _) => return result,
+            _ => return Err(failure),
         };
-        context.caller.pause(pause).await?;
+        context.caller.pause(pause).await.map_err(|error| Failure { error, ..failure })?;
     }
 }

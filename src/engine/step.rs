@@ -14,8 +14,9 @@ use super::{Halt, Store, StoreError, current, desired, recorded};
 use crate::model::{
     Action, Binding, Existing, Incarnation, Object, Reference, Resolver, ResourceId, Scope, Step, Wanted,
 };
-use crate::plan::{Reading, RecordScope};
-use crate::provisioner::{Error, Failure, Planned, Served};
+use crate::plan::RecordScope;
+use crate::plan::render::UNCERTAIN;
+use crate::provisioner::{Error, Failure, Left, Planned, Served};
 use crate::record::{Creating, Edit, Entry, Intended, Outcome, Progress, Record, Soundness};
 use crate::value::{Difference, Path, Redactor, Value, differences, fits};
 
@@ -164,6 +165,9 @@ impl<S: Store> StepRun<'_, S> {
         let earlier = self.run.ledger.read().await.creating.get(id).cloned().filter(|it| {
             (&it.intended.type_name, &it.intended.provisioner) == (&intended.type_name, &intended.provisioner)
         });
+        if earlier.is_some() && !served.backend.knows_keys() && self.progress().await == Progress::Putting {
+            return Err(Error::Final(format!("it is uncertain. {UNCERTAIN}")).into());
+        }
         let incarnation = earlier.as_ref().map_or_else(Incarnation::random, |it| it.incarnation.clone());
         let own_keys: Vec<_> = absent.iter().map(|(_, entry)| &entry.key).chain([&incarnation.key]).collect();
         let planned = retry(self.run.context, || subject.plan_create(&own_keys)).await?;
@@ -203,14 +207,15 @@ impl<S: Store> StepRun<'_, S> {
             Ok(object) => {
                 Ok(self.save(made(object, Soundness::Whole), Progress::Done(Outcome::Succeeded)).await?)
             }
-            Err(Failure { error, left: Some(object), tainted }) => {
-                self.fail_with(
-                    made(*object, if tainted { Soundness::Tainted } else { Soundness::Unfinished }),
-                    error,
-                )
-                .await
-            }
-            Err(Failure { error, .. }) => Err(error.into()),
+            Err(Failure { error, left }) => match left {
+                Left::Unfinished(object) => self.fail_with(made(*object, Soundness::Unfinished), error).await,
+                Left::Tainted(object) => self.fail_with(made(*object, Soundness::Tainted), error).await,
+                Left::Nothing if earlier.is_none() => {
+                    self.run.ledger.save([Edit::EndCreate(id.clone())]).await?;
+                    Err(error.into())
+                }
+                Left::Nothing | Left::Unknown => Err(error.into()),
+            },
         }
     }
 
@@ -234,7 +239,7 @@ impl<S: Store> StepRun<'_, S> {
         };
         let done =
             if self.step.action == Action::Replace { Outcome::UpdatedInstead } else { Outcome::Succeeded };
-        if subject.differences(&real.settings, &planned).is_empty() {
+        if subject.differences(&real.settings, &planned).is_empty() && !planned.changes_unseen {
             let outcome = if self.progress().await == Progress::Putting { done } else { Outcome::Needless };
             return Ok(self
                 .save(became(intended, real.clone(), Soundness::Whole), Progress::Done(outcome))
@@ -251,7 +256,7 @@ impl<S: Store> StepRun<'_, S> {
             Ok(object) => {
                 Ok(self.save(became(intended, object, Soundness::Whole), Progress::Done(done)).await?)
             }
-            Err(Failure { error, left: Some(left), .. }) => {
+            Err(Failure { error, left: Left::Unfinished(left) | Left::Tainted(left) }) => {
                 let left = intended.guard(*left, Some(&real));
                 let settings = achieved(&entry.object.settings, &left.settings, &planned, served);
                 self.fail_with(became(&entry.intended, Object { settings, ..left }, entry.soundness), error)
@@ -267,7 +272,7 @@ impl<S: Store> StepRun<'_, S> {
         Err(error.into())
     }
 
-    /// The object as it is now, if it is the one that was approved. None if it is absent.
+    /// Reads the object again, since an apply can take long. It is returned if it is the one that was approved. None if it is absent.
     async fn real(&self, served: &Served, from: &Existing, entry: &Entry) -> Result<Option<Object>, Trouble> {
         let context = self.run.context;
         let read = || async {
@@ -275,10 +280,7 @@ impl<S: Store> StepRun<'_, S> {
                 served.backend.read(served.call(&context.caller), &[recorded(self.id, entry)]).await.pop();
             found.unwrap_or_else(|| Err(Error::passing("the backend gave no answer")))
         };
-        let real = match self.run.reality.readings.get(self.id) {
-            Some(known @ (Reading::Present { .. } | Reading::Absent)) => known.object().cloned(),
-            _ => reading(context, entry, retry(self.run.context, read).await?).object().cloned(),
-        };
+        let real = reading(context, entry, retry(context, read).await?).object().cloned();
         match &real {
             _ if entry.key != from.key => Err(outdated("the record has changed")),
             Some(_) if from.settings.is_none() => Err(outdated("the absent object has come back")),
@@ -325,7 +327,10 @@ impl<S: Store> StepRun<'_, S> {
         let given = self.step.to.as_ref().map(resolve);
         let given = given.iter().flat_map(|it| it.secrets.iter().chain([&it.value]));
         let password = record.creating.get(self.id).map(|it| &it.incarnation.password);
-        error.explain(&[&self.run.context.secrets, &Redactor::of(given.chain(password))])
+        error.explain(&[
+            &self.run.context.secrets,
+            &Redactor::of(given.chain(password).chain(self.step.to.as_ref().map(|to| &to.planned))),
+        ])
     }
 
     async fn entry(&self) -> Option<Arc<Entry>> {

@@ -29,7 +29,9 @@ impl Scope for Inputs {
                     value => Ok(value.sensitive()),
                 }
             }
-            Reference::Output { .. } | Reference::Setting { .. } => Ok(Value::Unknown),
+            Reference::Output { .. } | Reference::Setting { .. } | Reference::Provided(_) => {
+                Ok(Value::Unknown)
+            }
         }
     }
 }

@@ -18,6 +18,7 @@ use crate::value::{Path, Value};
 pub use diagnostic::Diagnostic;
 pub use inputs::{Inputs, part_of};
 pub use manifest::Source;
+pub use template::embedded;
 
 pub const MAX_BYTES: usize = 1 << 20;
 const MAX_RESOURCES: usize = 5000;

@@ -1,6 +1,8 @@
 //! The meaning of one scalar: its type, and the `${{ }}` references in it.
 
-use crate::model::{Expr, Reference, infer_number};
+use serde_json::Value as Json;
+
+use crate::model::{Expr, Provided, Reference, infer_number};
 use crate::value::text::{hint, mention};
 use crate::value::{Path, Step, Value};
 
@@ -16,11 +18,24 @@ pub fn scalar(text: &str, bare: bool) -> Result<Expr, String> {
     };
     match typed {
         Some(value) => Ok(Expr::Spelled { value, text: text.to_owned() }),
-        None => template(text),
+        None => template(text, &[]),
     }
 }
 
-fn template(mut text: &str) -> Result<Expr, String> {
+/// A value in a Provisioner's spec, whose texts may refer to what it `provides`.
+pub fn embedded(json: &Json, provides: &[Provided]) -> Result<Expr, String> {
+    let entry = |(key, value): (&String, &Json)| Ok((key.clone(), embedded(value, provides)?));
+    match json {
+        Json::String(text) => template(text, provides),
+        Json::Array(items) => {
+            items.iter().map(|item| embedded(item, provides)).collect::<Result<_, _>>().map(Expr::List)
+        }
+        Json::Object(map) => map.iter().map(entry).collect::<Result<_, _>>().map(Expr::Map),
+        scalar => Ok(Expr::Literal(scalar.clone().into())),
+    }
+}
+
+fn template(mut text: &str, provides: &[Provided]) -> Result<Expr, String> {
     let (mut parts, mut literal) = (Vec::new(), String::new());
     while let Some((before, inside)) = text.split_once(OPEN) {
         literal.push_str(before);
@@ -34,7 +49,9 @@ fn template(mut text: &str) -> Result<Expr, String> {
                 let (path, rest) =
                     Path::parse_prefix(inside).map_err(|e| format!("invalid reference: {e}"))?;
                 parts.push(Expr::Literal(Value::Text(std::mem::take(&mut literal))));
-                parts.push(Expr::Reference(reference(&path)?));
+                let provided =
+                    provides.iter().find(|it| it.path() == path).map(|it| Ok(Reference::Provided(*it)));
+                parts.push(Expr::Reference(provided.unwrap_or_else(|| reference(&path))?));
                 rest
             }
         };

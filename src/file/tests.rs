@@ -90,6 +90,7 @@ fn unreadable_text_names_its_cause() {
         ("resources: {}\noutputs: {A: ${{ vars.a }}}\n", "line 2, column 15: a ${{ reference }} inside { }"),
         ("resources: {}\noutputs:\n  A: !Ref b\n", "line 3, column 11: YAML tags are not supported"),
         ("resources: \"open\n", "line 1, column 12: this is not valid YAML"),
+        ("resources:\u{a0}{}\noutputs: {}\n", "line 2, column 8: this line or the one before has a no-break"),
         ("- a\n", "line 1, column 1: the file must be a map"),
     ];
     for (text, expected) in cases {

@@ -118,6 +118,17 @@ fn syntax_error(text: &str, error: &ScanError) -> Diagnostic {
         _ if text.lines().nth(position.line.saturating_sub(1)).is_some_and(has_bare_reference_in_flow) => {
             Diagnostic::at(position, "a ${{ reference }} inside { } or [ ] has to be in quotes")
         }
+        _ if text
+            .lines()
+            .skip(position.line.saturating_sub(2))
+            .take(2)
+            .any(|line| line.contains('\u{a0}')) =>
+        {
+            Diagnostic::at(
+                position,
+                "this line or the one before has a no-break space, which YAML doesn't take for a space",
+            )
+        }
         _ => Diagnostic::at(position, format!("this is not valid YAML: {}", printable(&error.info()))),
     }
 }

@@ -43,6 +43,25 @@ pub enum Reference {
     },
     EnvironmentName,
     EnvironmentNamespace,
+    Provided(Provided),
+}
+
+/// What only a Provisioner's own spec can refer to.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Provided {
+    IdentityToken,
+    UniqueName,
+    GeneratedPassword,
+}
+
+impl Provided {
+    pub fn path(self) -> Path {
+        Path::of(match self {
+            Self::IdentityToken => ["identity", "token"],
+            Self::UniqueName => ["resource", "uniqueName"],
+            Self::GeneratedPassword => ["generated", "password"],
+        })
+    }
 }
 
 impl Reference {
@@ -66,6 +85,7 @@ impl fmt::Display for Reference {
             Self::Setting { resource, path } => Path::of(["resources", resource, "settings"]).join(path),
             Self::Var(path) => Path::of(["vars"]).join(path),
             Self::Secret { name, key } => Path::of(["secrets", name, key]),
+            Self::Provided(provided) => provided.path(),
             Self::EnvironmentName => Path::of(["environment", "name"]),
             Self::EnvironmentNamespace => Path::of(["environment", "namespace"]),
         };
@@ -74,6 +94,14 @@ impl fmt::Display for Reference {
 }
 
 impl Expr {
+    pub fn of(value: &Value) -> Self {
+        match value {
+            Value::List(items) => Self::List(items.iter().map(Self::of).collect()),
+            Value::Map(map) => Self::Map(map.iter().map(|(key, it)| (key.clone(), Self::of(it))).collect()),
+            other => Self::Literal(other.clone()),
+        }
+    }
+
     /// Every reference, with the path of the value that holds it.
     pub fn references(&self) -> Vec<(Path, &Reference)> {
         let mut found = Vec::new();

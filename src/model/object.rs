@@ -12,6 +12,8 @@ pub struct TypeSchema {
     pub holds_data: bool,
     /// Whether each sensitive output goes to the outputs Secret, also if the file doesn't name it.
     pub publishes_secrets: bool,
+    /// The only settings in which a difference is reported as drift, if not all.
+    pub drifts_in: Option<Vec<Path>>,
 }
 
 /// An object as its backend describes it.
@@ -27,6 +29,11 @@ pub struct Object {
 }
 
 impl Object {
+    /// What `State::holding` was given.
+    pub fn held<'a, T: Deserialize<'a>>(&'a self) -> Option<T> {
+        T::deserialize(&self.state.as_ref()?.json).ok()
+    }
+
     /// Marks what is sensitive in `config` or in the `earlier` object.
     pub fn marked_like(mut self, config: &Value, earlier: Option<&Self>) -> Self {
         let settings = earlier.map(|object| &object.settings);
@@ -44,16 +51,25 @@ impl Object {
 }
 
 /// What only the backend understands. Joomiz keeps it and hands it back.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct State {
     /// JSON, since that is the only form from which a provider upgrades an older state.
     pub json: serde_json::Value,
     pub schema_version: i64,
+    /// The program and version that wrote it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub writer: String,
     #[serde(default, with = "hex", skip_serializing_if = "Vec::is_empty")]
     pub private: Vec<u8>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub identity: Option<Box<State>>,
+}
+
+impl State {
+    pub fn holding(content: &impl Serialize) -> Option<Box<Self>> {
+        Some(Box::new(Self { json: serde_json::json!(content), ..Self::default() }))
+    }
 }
 
 impl std::fmt::Debug for State {

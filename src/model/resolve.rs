@@ -19,6 +19,12 @@ pub trait Scope {
     fn lookup(&self, reference: &Reference) -> Result<Value, String>;
 }
 
+impl<F: Fn(&Reference) -> Result<Value, String>> Scope for F {
+    fn lookup(&self, reference: &Reference) -> Result<Value, String> {
+        self(reference)
+    }
+}
+
 /// Something wrong with the value at `path`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Problem {
@@ -76,6 +82,9 @@ impl Resolver {
                     .map(|(n, item)| self.evaluate(item, shape.item(), &path.child(n), scope))
                     .collect(),
             ),
+            (Expr::Map(_), _) if shape.is_list_of_blocks() => {
+                return Value::List(vec![self.evaluate(expr, shape.item(), path, scope)]);
+            }
             (Expr::Map(map), _) => Value::map(map.iter().map(|(key, expr)| {
                 let path = path.child(key.as_str());
                 (key, self.evaluate(expr, shape.field(key), &path, scope))

@@ -58,6 +58,7 @@ pub struct Existing {
     pub binding: Binding,
     pub key: Key,
     pub external_id: String,
+    pub depends_on: BTreeSet<ResourceId>,
     /// As the plan found them. None if the object is absent.
     pub settings: Option<Value>,
 }

@@ -14,16 +14,17 @@ const WATCH_TIMEOUT: Duration = Duration::from_secs(310);
 pub struct Cluster {
     pub requests: Client,
     pub watches: Client,
+    pub watch_config: Config,
 }
 
 impl Cluster {
     pub fn new(config: Config) -> Result<Self, kube::Error> {
-        let client = |timeout| {
+        let [requests, watch_config] = [REQUEST_TIMEOUT, WATCH_TIMEOUT].map(|timeout| {
             let mut config = config.clone();
             (config.read_timeout, config.write_timeout) = (Some(timeout), Some(REQUEST_TIMEOUT));
-            Client::try_from(config)
-        };
-        Ok(Self { requests: client(REQUEST_TIMEOUT)?, watches: client(WATCH_TIMEOUT)? })
+            config
+        });
+        Ok(Self { requests: requests.try_into()?, watches: watch_config.clone().try_into()?, watch_config })
     }
 }
 

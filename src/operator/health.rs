@@ -10,7 +10,7 @@ use super::watched::Watched;
 use super::{Operator, describe};
 use crate::api::{self, ProvisionerStatus};
 use crate::model::EnvironmentId;
-use crate::provisioner::{Caller, Error, Provisioner, Urgency};
+use crate::provisioner::{Caller, Error, Provisioner};
 use crate::value::Redactor;
 
 const WHILE_READY: Duration = Duration::from_secs(30);
@@ -23,12 +23,7 @@ pub async fn report(
     provisioner: Arc<Provisioner>,
 ) {
     let api = Api::all(operator.cluster.requests.clone());
-    let caller = Caller {
-        environment: EnvironmentId::new(&operator.namespace, ""),
-        service_account: String::new(),
-        urgency: Urgency::Background,
-        stop: operator.stop.clone(),
-    };
+    let caller = Caller::background(EnvironmentId::new(&operator.namespace, ""), operator.stop.clone());
     let (generation, secrets) =
         (object.metadata.generation.unwrap_or(0), Redactor::of(&provisioner.credentials));
     let mut was_ready = true;
@@ -40,7 +35,8 @@ pub async fn report(
             Err(fault) => Err(("InvalidSpec", Error::Final(fault.clone()))),
         };
         let ready = match &checked {
-            Ok(()) => Statement::yes("Answering", "The backend answers."),
+            Ok(None) => Statement::yes("Answering", "The backend answers."),
+            Ok(Some(caveat)) => Statement::yes("Answering", format!("The backend answers, but {caveat}.")),
             Err((_, Error::Stopped)) => return,
             Err((reason, error)) => Statement::no(reason, error.explain(&[&secrets])),
         };

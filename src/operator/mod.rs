@@ -1,6 +1,7 @@
 //! The controller: watches, scheduling, approval, status, and Secrets as the record's store.
 
 mod approval;
+mod assembly;
 mod cluster;
 mod conditions;
 mod environments;
@@ -37,11 +38,13 @@ use self::seal::Sealer;
 use self::server::Metrics;
 pub use self::store::adopt;
 use self::tracked::Tracker;
+use crate::backends::terraform::Pool;
 
 pub struct Options {
     /// Holds records and credentials.
     pub namespace: String,
     pub listen: SocketAddr,
+    pub providers: Arc<Pool>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -57,6 +60,7 @@ struct Operator {
     cluster: Cluster,
     namespace: String,
     sealer: Sealer,
+    providers: Arc<Pool>,
     secrets: Arc<Tracker<Secret>>,
     config_maps: Arc<Tracker<ConfigMap>>,
     namespaces: Arc<Tracker<Namespace>>,
@@ -77,6 +81,7 @@ pub async fn run(cluster: Cluster, options: Options, stop: CancellationToken) ->
     let operator = Arc::new(Operator {
         namespace: options.namespace,
         sealer: sealer?,
+        providers: options.providers,
         secrets: Tracker::new(&cluster),
         config_maps: Tracker::new(&cluster),
         namespaces: Tracker::new(&cluster),

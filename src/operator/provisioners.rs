@@ -13,13 +13,13 @@ use kube::{Api, ResourceExt};
 use tokio::sync::{Notify, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::assembly::{Assembly, secret_names};
 use super::sources::secret_values;
 use super::tracked::{Tracked, events};
 use super::watched::Watched;
 use super::{Operator, describe, health};
-use crate::api::{self, KeyRef, ProvisionerSpec};
-use crate::backends::{Http, Postgres};
-use crate::provisioner::{Backend, Budget, Directory, Limits, Offer, Provisioner};
+use crate::api;
+use crate::provisioner::{Budget, Directory, Limits, Offer, Provisioner};
 use crate::value::Value;
 
 type Object = Watched<api::Provisioner>;
@@ -108,7 +108,7 @@ impl Keeper {
         let mut recipes = BTreeMap::new();
         for (name, object) in &self.objects {
             let mut secrets = BTreeMap::new();
-            for KeyRef { name, .. } in object.spec.iter().flat_map(secret_refs) {
+            for name in &object.spec.as_ref().map(secret_names).unwrap_or_default() {
                 let tracked = self.secrets.entry(name.clone()).or_insert_with(|| {
                     let api =
                         Api::namespaced(self.operator.cluster.requests.clone(), &self.operator.namespace);
@@ -147,13 +147,15 @@ impl Keeper {
             Selector::try_from(spec.namespace_selector.clone())
                 .map_err(|e| format!("its namespaceSelector is invalid: {e}"))
         });
-        let types = spec.clone().and_then(|spec| globs(&spec.types));
+        let types = spec.clone().and_then(|spec| {
+            globs(&[&spec.types[..], &spec.catalog.keys().cloned().collect::<Vec<_>>()].concat())
+        });
         let stateless_types = spec.clone().and_then(|spec| globs(&spec.stateless_types));
-        let mut credentials =
-            Credentials { namespace: &self.operator.namespace, secrets: &recipe.secrets, used: Vec::new() };
+        let assembly =
+            Assembly { operator: &self.operator, secrets: &recipe.secrets, credentials: Default::default() };
         let backend = match [selector.as_ref().err(), types.as_ref().err(), stateless_types.as_ref().err()] {
             [Some(fault), ..] | [_, Some(fault), _] | [.., Some(fault)] => Err(fault.clone()),
-            _ => spec.clone().and_then(|spec| backend(spec, limits, &mut credentials)),
+            _ => spec.clone().and_then(|spec| assembly.backend(spec, limits)),
         };
         // A rotated Secret must not double the limits while calls with the old one still run.
         let budget = earlier.map(|it| it.provisioner.budget.clone()).filter(|budget| budget.limits == limits);
@@ -163,17 +165,12 @@ impl Keeper {
             types: types.unwrap_or_default(),
             stateless_types: stateless_types.unwrap_or_default(),
             budget: budget.unwrap_or_else(|| Budget::new(limits)),
-            credentials: credentials.used,
+            credentials: assembly.credentials.into_inner(),
             backend,
         });
         let health = tokio::spawn(health::report(self.operator.clone(), object.clone(), provisioner.clone()));
         Built { recipe, provisioner, selector: selector.ok(), _health: AbortOnDropHandle::new(health) }
     }
-}
-
-fn secret_refs(spec: &ProvisionerSpec) -> impl Iterator<Item = &KeyRef> {
-    let postgres = spec.postgres.iter().flat_map(|it| it.ca_secret_ref.iter().chain([&it.url_secret_ref]));
-    postgres.chain(spec.http.iter().flat_map(|it| it.ca_secret_ref.iter().chain(&it.token_secret_ref)))
 }
 
 fn limits(spec: &api::Limits) -> Limits {
@@ -188,51 +185,4 @@ fn limits(spec: &api::Limits) -> Limits {
 fn globs(patterns: &[String]) -> Result<GlobSet, String> {
     let globs: Result<Vec<_>, _> = patterns.iter().map(|pattern| Glob::new(pattern)).collect();
     globs.and_then(GlobSet::new).map_err(|error| error.to_string())
-}
-
-struct Credentials<'a> {
-    namespace: &'a str,
-    secrets: &'a BTreeMap<String, Value>,
-    used: Vec<Value>,
-}
-
-impl<'a> Credentials<'a> {
-    /// Trimmed, since a Secret made from a file ends in a line break.
-    fn text(&self, KeyRef { name, key }: &KeyRef) -> Result<&'a str, String> {
-        match self.secrets.get(name).filter(|secret| !secret.is_null()) {
-            None => Err(format!("there is no Secret {name} in namespace {}", self.namespace)),
-            Some(secret) => {
-                let text = secret.field(key).reveal_text().map(str::trim);
-                text.ok_or_else(|| format!("the Secret {name} has no text under the key {key}"))
-            }
-        }
-    }
-
-    fn optional(&self, reference: Option<&KeyRef>) -> Result<Option<&'a str>, String> {
-        reference.map(|reference| self.text(reference)).transpose()
-    }
-}
-
-fn backend(
-    spec: &ProvisionerSpec,
-    limits: Limits,
-    credentials: &mut Credentials<'_>,
-) -> Result<Arc<dyn Backend>, String> {
-    match (&spec.postgres, &spec.http) {
-        (Some(postgres), None) => {
-            let (url, ca) = (
-                credentials.text(&postgres.url_secret_ref)?,
-                credentials.optional(postgres.ca_secret_ref.as_ref())?,
-            );
-            let backend = Postgres::new(url, ca, limits.concurrency)?;
-            credentials.used.extend([Value::from(url).sensitive(), backend.credential()]);
-            Ok(Arc::new(backend))
-        }
-        (None, Some(http)) => {
-            let token = credentials.optional(http.token_secret_ref.as_ref())?;
-            credentials.used.extend(token.map(|token| Value::from(token).sensitive()));
-            Ok(Arc::new(Http::new(&http.url, token, credentials.optional(http.ca_secret_ref.as_ref())?)?))
-        }
-        _ => Err("it must have exactly one backend".to_owned()),
-    }
 }

@@ -56,13 +56,13 @@ impl Published {
     }
 
     /// The Secret has no owner reference: it outlives the Environment, as its resources do.
-    pub async fn write_outputs(&mut self, record: &Record) -> Result<(), Error> {
+    pub async fn write_outputs(&mut self, record: &Record, file_is_applied: bool) -> Result<(), Error> {
         let values = crate::plan::published(record).into_iter();
         let data: Data =
             values.map(|(key, value)| (key, ByteString(value.reveal_as_text().into()))).collect();
         let existing = self.outputs.get().await.map(|it| it.is_some_and(|it| is_ours(it, OUTPUTS_TYPE)));
-        // Without a record, what the Secret holds may be the last copy of those passwords.
-        if data.is_empty() && !(record.has_begun() && existing.unwrap_or(true)) {
+        // With resources in the file and no record, the Secret may hold the last copy of their passwords.
+        if !record.has_begun() && !file_is_applied || data.is_empty() && !existing.unwrap_or(true) {
             return Ok(());
         }
         write(&mut self.outputs, OUTPUTS_TYPE, data, ObjectMeta::default()).await

@@ -64,6 +64,8 @@ pub struct Reconciler {
     records: Records,
     published: Published,
     first_seen: FirstSeen,
+    /// Notified by backends that watch their objects.
+    pub alarm: Arc<Notify>,
 }
 
 impl Reconciler {
@@ -80,6 +82,7 @@ impl Reconciler {
             sources: Sources::new(&operator, &id, &wake),
             records: Records::new(&operator, &id, &wake),
             published: Published::new(&operator, &id, &wake),
+            alarm: Arc::default(),
             operator,
             id,
             latest,
@@ -143,7 +146,8 @@ impl Reconciler {
             return self.apply(&context, &Reality::default()).await;
         }
 
-        let survey = Survey::take(&context, &mut self.records.ledger, &file, &inputs).await?;
+        let mut survey = Survey::take(&context, &mut self.records.ledger, &file, &inputs).await?;
+        survey.keep_reasons(self.reporter.status.drift.as_ref());
         self.operator.metrics.refreshes.inc();
         let earlier = Ids::in_status(self.reporter.status.plan.as_ref());
         let ids = survey.ids(
@@ -205,6 +209,7 @@ impl Reconciler {
                 .clone(),
             urgency: if record.approved.is_some() { Urgency::Approved } else { urgency },
             stop: self.operator.stop.child_token(),
+            alarm: Arc::downgrade(&self.alarm),
         };
         let secrets = Redactor::of(record.values().chain(given));
         Ok(Context { caller, directory, secrets, compare_references: spec.compare_references })
@@ -228,7 +233,7 @@ impl Reconciler {
         };
         result?;
         // Applications should not wait for the refresh that follows. That one reports any error.
-        _ = self.published.write_outputs(self.records.record()).await;
+        _ = self.published.write_outputs(self.records.record(), true).await;
         Ok(Next::Now)
     }
 
@@ -272,7 +277,11 @@ impl Reconciler {
                 tracing::warn!("{error}");
                 None
             });
-        let unpublished = match self.published.write_outputs(self.records.record()).await {
+        let unpublished = match self
+            .published
+            .write_outputs(self.records.record(), survey.standing() != Standing::Pending)
+            .await
+        {
             Err(published::Error::Api(name, error))
                 if is_passing(&error) || matches!(&error, kube::Error::Api(it) if it.code == 409) =>
             {

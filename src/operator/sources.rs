@@ -67,7 +67,7 @@ impl Sources {
             });
             secrets.extend(tracked.get().await?.map(|secret| (name.clone(), secret_values(secret))));
         }
-        let vars = serde_json::Value::Object(spec.vars.clone()).into();
+        let vars = spec.vars.json().into();
         Ok((file, Inputs { environment: self.id.clone(), vars, secrets }))
     }
 

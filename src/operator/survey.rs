@@ -3,11 +3,12 @@
 use super::approval::Ids;
 use super::conditions::{Stall, Standing};
 use super::seal::Sealer;
+use crate::api::status;
 use crate::engine::{self, Context, Halt, Ledger, Reality, Store};
 use crate::file::{Diagnostic, File, Inputs};
 use crate::model::EnvironmentId;
 use crate::plan::render::PlanText;
-use crate::plan::{Detail, Drift, Plan};
+use crate::plan::{Detail, Drift, Drifted, Plan, State};
 use crate::record::{Outcome, Record};
 use crate::value::text::count;
 
@@ -37,6 +38,23 @@ impl Survey {
             Err(errors) => Err(errors),
         };
         Ok(Self { drift: reality.drift(context, ledger.record()), reality, plan })
+    }
+
+    /// Keeps each reason that differs from the one `reported` only in numbers, such as a request's id.
+    /// An outage would otherwise turn every refresh into a write.
+    pub fn keep_reasons(&mut self, reported: Option<&status::Drift>) {
+        let gist = |text: &str| {
+            text.split_whitespace().filter(|word| !word.contains(char::is_numeric)).collect::<String>()
+        };
+        for resource in reported.into_iter().flat_map(|drift| &drift.resources) {
+            if let Some(Drifted { state: State::Unchecked(reason), .. }) =
+                self.drift.0.get_mut(resource.id.as_str())
+                && let Some(earlier) =
+                    resource.reason.as_ref().filter(|earlier| gist(earlier) == gist(reason))
+            {
+                reason.clone_from(earlier);
+            }
+        }
     }
 
     pub fn plan(&self) -> Result<&Plan, &[Diagnostic]> {

@@ -18,6 +18,13 @@ use crate::model::EnvironmentId;
 pub type Object = Watched<Environment>;
 pub type Latest = watch::Receiver<Option<Arc<Object>>>;
 
+/// An object that never stops changing is read no more often than this.
+const CALMEST_PACE: Duration = Duration::from_millis(250);
+/// Outputs can feed back into the file that makes them. After so many turns that were each followed
+/// at once by a changed input, the next one waits.
+const MOST_ECHOES: u64 = 20;
+const ECHO: Duration = Duration::from_secs(1);
+const DAMPED: Duration = Duration::from_secs(10);
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const SLOWEST_RETRY: Duration = Duration::from_secs(60);
 
@@ -40,12 +47,12 @@ async fn live(operator: &Arc<Operator>, id: &EnvironmentId, object: Arc<Object>,
     let (wake, uid) = (Arc::new(Notify::new()), object.metadata.uid.clone());
     let mut registry = operator.registry.subscribe();
     let mut reconciler = Reconciler::new(operator.clone(), id.clone(), object, latest.clone(), wake.clone());
-    let mut retry = FIRST_RETRY;
+    let (alarm, mut retry, mut echoes) = (reconciler.alarm.clone(), FIRST_RETRY, 0);
     loop {
         let started = Instant::now();
         registry.mark_unchanged();
         // Boxed, so that an Environment at rest doesn't hold the memory of a whole reconcile.
-        let due = match Box::pin(reconciler.reconcile()).await {
+        let mut due = match Box::pin(reconciler.reconcile()).await {
             Ok(next) => {
                 retry = FIRST_RETRY;
                 match next {
@@ -60,6 +67,7 @@ async fn live(operator: &Arc<Operator>, id: &EnvironmentId, object: Arc<Object>,
                 Some(Instant::now() + retry)
             }
         };
+        let mut was_woken = false;
         loop {
             tokio::select! {
                 biased;
@@ -73,7 +81,15 @@ async fn live(operator: &Arc<Operator>, id: &EnvironmentId, object: Arc<Object>,
                 }
                 () = sleep_until(due.unwrap_or(started)), if due.is_some() => break,
                 _ = registry.changed() => break,
-                () = wake.notified() => if reconciler.has_changed_inputs() { break },
+                () = alarm.notified() => due = due.map(|due| due.min(started + CALMEST_PACE)),
+                () = wake.notified() => if reconciler.has_changed_inputs() && !was_woken {
+                    was_woken = true;
+                    echoes = if started.elapsed() < ECHO { echoes + 1 } else { 0 };
+                    if echoes < MOST_ECHOES {
+                        break;
+                    }
+                    due = Some(due.map_or(started + DAMPED, |due| due.min(started + DAMPED)));
+                },
             }
         }
     }

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::{Object, ResourceId, TypeName};
+use crate::model::{Object, ResourceId, TypeName, TypeSchema};
 use crate::record::{Entry, Intended, Soundness};
-use crate::value::{Difference, Marks, Path, Shape, Step, Value, differences};
+use crate::value::{Difference, Marks, Path, Step, Value, differences};
 
 /// What a refresh learned about one recorded resource.
 #[derive(Clone, Debug)]
@@ -60,13 +60,21 @@ impl Drift {
 
 impl State {
     /// None if the resource is as recorded.
-    pub fn of(entry: &Entry, reading: &Reading, shape: &Shape, compare_references: bool) -> Option<Self> {
+    pub fn of(
+        entry: &Entry,
+        reading: &Reading,
+        schema: &TypeSchema,
+        compare_references: bool,
+    ) -> Option<Self> {
         let (real, changed_by) = match reading {
             Reading::Present { object, changed_by } => (&object.settings, changed_by),
             Reading::Absent => return Some(Self::Absent),
             Reading::Unchecked(reason) => return Some(Self::Unchecked(reason.clone())),
         };
-        let mut settings = differences(&entry.object.settings, real, shape);
+        let mut settings = differences(&entry.object.settings, real, &schema.settings);
+        if let Some(watched) = &schema.drifts_in {
+            settings.retain(|it| watched.iter().any(|path| path.overlaps(&it.path)));
+        }
         settings.retain(|it| compare_references || is_compared(&it.path, &entry.intended.traits.references));
         (!settings.is_empty()).then(|| Self::Changed {
             settings,

@@ -41,6 +41,10 @@ pub struct Change {
     pub secret_outputs: Vec<String>,
     /// Whether the object that ends, if one does, holds data.
     pub holds_data: bool,
+    /// An earlier create was interrupted, and its backend can't be asked what came of it.
+    pub is_uncertain: bool,
+    /// What the call would send that no setting shows.
+    pub unseen: Value,
 }
 
 #[derive(Debug)]
@@ -87,6 +91,10 @@ struct Content<'a> {
     differences: Vec<(&'a Path, &'a Value, &'a Value)>,
     /// Two settings that are both known after the apply still differ in what they are made from.
     unknowns: Option<&'a Expr>,
+    /// All of a new object, since its lines leave out what no file can set.
+    created: Option<&'a Value>,
+    is_uncertain: bool,
+    unseen: &'a Value,
 }
 
 impl Change {
@@ -94,6 +102,9 @@ impl Change {
         let Step { action, from, to } = &self.step;
         Content {
             action: *action,
+            created: to.as_ref().filter(|_| *action != Action::Update).map(|to| &to.planned),
+            is_uncertain: self.is_uncertain,
+            unseen: &self.unseen,
             from: (from.as_ref()).map(|it| (&it.binding, &*it.key, &*it.external_id, it.settings.is_some())),
             to: to.as_ref().map(|to| &to.binding),
             differences: self.differences.iter().map(|d| (&d.path, &d.before, &d.after)).collect(),

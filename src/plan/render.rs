@@ -7,6 +7,9 @@ use crate::file::Diagnostic;
 use crate::model::{Action, EnvironmentId, PlanId, ResourceId, TypeName};
 use crate::value::text::count;
 
+pub const UNCERTAIN: &str = "Its create was interrupted, and its backend can't be asked what came of it. \
+    Look for the object and delete it if it exists: the next approval creates it again.";
+
 #[derive(Default)]
 pub(super) struct Lines(pub String);
 
@@ -92,6 +95,9 @@ impl PlanText<'_> {
             |plan: &Plan| self.drift.differing().filter(|(id, _)| plan.changes.contains_key(*id)).count();
         let sequel = match self.plan.map_or(0, planned) {
             _ if differing == 0 => return,
+            0 if self.plan.is_ok_and(|plan| plan.held_back.is_empty()) => {
+                "; no change undoes this, but writing the real values into the file accepts it"
+            }
             0 => "",
             all if all == differing => "; the plan below restores the file's values",
             _ => "; the plan below restores the file's values in some of them",
@@ -159,7 +165,18 @@ impl PlanText<'_> {
             (Action::Delete, _) if !step.destroys() => {
                 lines.add(3, "# already absent: this drops it from the record")
             }
+            (Action::Update, _) if change.differences.is_empty() => {
+                lines.add(3, "# its backend plans a change that no setting shows");
+            }
             _ => {}
+        }
+        for path in
+            change.forced_by.iter().filter(|path| !change.differences.iter().any(|it| it.path.overlaps(path)))
+        {
+            lines.add(
+                3,
+                format!("~ {} # forces replacement", Wording { detail, foreign: &change.foreign }.path(path)),
+            );
         }
         for difference in &change.differences {
             let forces = change.forced_by.iter().any(|path| path.overlaps(&difference.path));
@@ -174,6 +191,9 @@ impl PlanText<'_> {
 }
 
 fn warnings(lines: &mut Lines, plan: &Plan) {
+    for (id, change) in plan.changes.iter().filter(|(_, change)| change.is_uncertain) {
+        lines.add(1, format!("Warning: {} {id} is uncertain. {UNCERTAIN}", change.step.type_name()));
+    }
     let destroyed: Vec<_> = plan.changes.iter().filter(|(_, change)| change.step.destroys()).collect();
     if !destroyed.is_empty() {
         lines.add(1, format!("Warning: this plan destroys {}", count(destroyed.len(), "resource")));

@@ -22,6 +22,8 @@ pub struct Recorded<'a> {
     pub key: &'a Key,
     pub config: &'a Value,
     pub object: &'a Object,
+    /// Its create was not seen to succeed, so the object is no proof of what `config` comes to.
+    pub is_unfinished: bool,
 }
 
 /// A recorded resource, with its object as just read.
@@ -35,6 +37,14 @@ pub struct Current<'a> {
 pub struct Found {
     pub object: Object,
     pub changed_by: Option<String>,
+    /// The recorded object in the terms of a newer provider, to be recorded in its place.
+    pub upgraded: Option<Object>,
+}
+
+impl From<Object> for Found {
+    fn from(object: Object) -> Self {
+        Self { object, changed_by: None, upgraded: None }
+    }
 }
 
 /// What an object will be after a create or an update.
@@ -46,6 +56,12 @@ pub struct Planned {
     pub forced_by: Vec<Path>,
     /// Names the sensitive outputs of an object whose outputs are unknown as a whole.
     pub secret_outputs: Vec<String>,
+    /// A name that only one object at this target can have, where the backend knows it.
+    pub claim: Option<String>,
+    /// An update is needed although no setting shows it.
+    pub changes_unseen: bool,
+    /// What the call would send that no setting shows. It is part of what an approval stands for.
+    pub unseen: Value,
 }
 
 /// Every real request goes through `call`, which keeps it within the Provisioner's limits.
@@ -56,8 +72,8 @@ pub trait Backend: Send + Sync {
     /// Where the objects live, without credentials. A plan for one target is no plan for another.
     fn target(&self) -> &str;
 
-    /// Makes a real request, to learn whether the backend is ready.
-    async fn check(&self, call: Call<'_>) -> Result<(), Error>;
+    /// Makes a real request, to learn whether the backend is ready. It may add a caveat.
+    async fn check(&self, call: Call<'_>) -> Result<Option<&'static str>, Error>;
 
     async fn type_names(&self, call: Call<'_>) -> Result<Vec<String>, Error>;
 
@@ -66,6 +82,21 @@ pub trait Backend: Send + Sync {
     /// One answer for each resource, in order. `None` means that it is certainly absent.
     /// A setting that means the same as the recorded one comes back in the recorded spelling.
     async fn read(&self, call: Call<'_>, resources: &[Recorded<'_>]) -> Vec<Result<Option<Found>, Error>>;
+
+    /// False where `config` shows that this object holds no data, though others of its type may.
+    fn may_hold_data(&self, _type_name: &str, _config: &Value) -> bool {
+        true
+    }
+
+    /// Whether applying one resource can change the settings of those that it depends on.
+    fn settles_late(&self) -> bool {
+        false
+    }
+
+    /// Whether `find` works, and a create may be repeated. If not, an interrupted one is uncertain.
+    fn knows_keys(&self) -> bool {
+        true
+    }
 
     /// Looks for the object of a create whose answer never came.
     async fn find(
@@ -107,6 +138,18 @@ pub trait Backend: Send + Sync {
     ) -> Result<Object, Failure>;
 
     async fn delete(&self, call: Call<'_>, current: Current<'_>) -> Result<(), Error>;
+
+    /// The object of this external id, as if it had been created here.
+    #[cfg_attr(not(test), expect(dead_code, reason = "no file can ask for an import yet"))]
+    async fn import(&self, _call: Call<'_>, _type_name: &str, _external_id: &str) -> Result<Object, Error> {
+        Err(Error::Final("this backend can't import".to_owned()))
+    }
+
+    /// The outputs of a data source.
+    #[cfg_attr(not(test), expect(dead_code, reason = "no file can ask for a data source yet"))]
+    async fn read_data(&self, _call: Call<'_>, _desired: Desired<'_>) -> Result<Value, Error> {
+        Err(Error::Final("this backend has no data sources".to_owned()))
+    }
 
     /// Removes what an absent object has left behind. It never removes data.
     async fn clean_up(&self, _call: Call<'_>, _absent: Recorded<'_>) -> Result<(), Error> {

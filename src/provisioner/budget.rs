@@ -4,10 +4,10 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::pin::pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
-use tokio::sync::oneshot;
+use tokio::sync::{Notify, oneshot};
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -39,9 +39,22 @@ pub struct Caller {
     pub urgency: Urgency,
     /// Once cancelled, no request starts. Running changes finish.
     pub stop: CancellationToken,
+    /// A backend that watches its objects notifies this when one that was read has changed.
+    pub alarm: Weak<Notify>,
 }
 
 impl Caller {
+    /// With no service account, and nobody to alarm.
+    pub fn background(environment: EnvironmentId, stop: CancellationToken) -> Self {
+        Self {
+            environment,
+            service_account: String::new(),
+            urgency: Urgency::Background,
+            stop,
+            alarm: Weak::new(),
+        }
+    }
+
     /// Waits between two requests.
     pub async fn pause(&self, duration: Duration) -> Result<(), Error> {
         self.stop.run_until_cancelled(tokio::time::sleep(duration)).await.ok_or(Error::Stopped)
@@ -254,8 +267,7 @@ mod tests {
     /// When the request started, or when it was given up, in milliseconds.
     async fn read(budget: &Arc<Budget>, name: &str, urgency: Urgency, takes: Duration) -> Result<u128, u128> {
         let environment = EnvironmentId::new("team", name);
-        let caller =
-            Caller { environment, service_account: String::new(), urgency, stop: CancellationToken::new() };
+        let caller = Caller { urgency, ..Caller::background(environment, CancellationToken::new()) };
         let asked = Instant::now();
         let request = async {
             let started = asked.elapsed().as_millis();

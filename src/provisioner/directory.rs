@@ -60,10 +60,14 @@ pub struct Served {
     pub backend: Arc<dyn Backend>,
     pub budget: Arc<Budget>,
     pub schema: Arc<TypeSchema>,
-    pub holds_data: bool,
+    holds_data: bool,
 }
 
 impl Served {
+    pub fn holds_data(&self, config: &Value) -> bool {
+        self.holds_data && self.backend.may_hold_data(self.binding.type_name.name(), config)
+    }
+
     pub fn call<'a>(&'a self, caller: &'a Caller) -> Call<'a> {
         Call { caller, budget: &self.budget }
     }
@@ -90,6 +94,11 @@ pub struct Directory(pub Vec<Offer>);
 impl Directory {
     pub fn credentials(&self) -> impl Iterator<Item = &Value> {
         self.admitted().flat_map(|offer| &offer.provisioner.credentials)
+    }
+
+    pub fn settles_late(&self, provisioner: &str) -> bool {
+        let named = self.admitted().find(|offer| offer.provisioner.name == provisioner);
+        named.is_some_and(|offer| offer.provisioner.backend().is_ok_and(|backend| backend.settles_late()))
     }
 
     fn admitted(&self) -> impl Iterator<Item = &Offer> {

@@ -24,8 +24,26 @@ impl Error {
         Self::Passing { message: message.into(), retry_after: None }
     }
 
+    /// For a backend that knows of secrets which the engine doesn't.
+    pub fn scrubbed(mut self, secrets: &Redactor) -> Self {
+        match &mut self {
+            Self::Passing { message, .. } | Self::Final(message) => *message = secrets.scrub(message),
+            Self::Rejected(problems) => {
+                problems.iter_mut().for_each(|it| it.message = secrets.scrub(&it.message))
+            }
+            Self::Stopped => {}
+        }
+        self
+    }
+
     /// One printable line without any of `secrets`.
     pub fn explain(&self, secrets: &[&Redactor]) -> String {
+        // Cutting comes last, or half of a secret could stay.
+        shortened(&printable(self.message(secrets).trim()), 600).into_owned()
+    }
+
+    /// The whole text, to become part of another error.
+    pub fn message(&self, secrets: &[&Redactor]) -> String {
         let problem = |problem: &Problem| match problem.path.is_empty() {
             true => problem.message.clone(),
             false => format!("{}: {}", problem.path, problem.message),
@@ -35,9 +53,7 @@ impl Error {
             Self::Rejected(problems) => &problems.iter().map(problem).collect::<Vec<_>>().join("; "),
             Self::Stopped => "the call was not made because Joomiz is stopping",
         };
-        // Cutting comes last, or half of a secret could stay.
-        let scrubbed = secrets.iter().fold(message.to_owned(), |text, secrets| secrets.scrub(&text));
-        shortened(&printable(scrubbed.trim()), 600).into_owned()
+        secrets.iter().fold(message.to_owned(), |text, secrets| secrets.scrub(&text))
     }
 }
 
@@ -51,14 +67,29 @@ impl std::fmt::Debug for Error {
 #[derive(Debug)]
 pub struct Failure {
     pub error: Error,
-    /// The object as the failure left it, where the backend knows.
-    pub left: Option<Box<Object>>,
-    /// What was left can't be mended by an update.
-    pub tainted: bool,
+    pub left: Left,
+}
+
+/// What a failed call has left behind.
+#[derive(Debug)]
+pub enum Left {
+    Unknown,
+    /// The call certainly had no effect.
+    Nothing,
+    /// An object that an update can mend.
+    Unfinished(Box<Object>),
+    /// A new object that only a replacement can mend.
+    Tainted(Box<Object>),
+}
+
+impl Failure {
+    pub fn without_effect(error: Error) -> Self {
+        Self { error, left: Left::Nothing }
+    }
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self { error, left: None, tainted: false }
+        Self { error, left: Left::Unknown }
     }
 }

@@ -8,4 +8,4 @@ mod error;
 pub use backend::{Backend, Current, Desired, Found, Planned, Recorded};
 pub use budget::{Budget, Call, Caller, Limits, Urgency};
 pub use directory::{Directory, Offer, Provisioner, Served, Unserved};
-pub use error::{Error, Failure};
+pub use error::{Error, Failure, Left};

@@ -140,6 +140,39 @@ impl Value {
         }
     }
 
+    /// Puts `new` at `path`, making maps and lists on the way.
+    pub fn set(&mut self, path: &[Step], new: Self) {
+        let Some((step, rest)) = path.split_first() else {
+            *self = new;
+            return;
+        };
+        match (&mut *self, step) {
+            (Self::Sensitive(inner), _) => inner.set(path, new),
+            (Self::Map(map), Step::Key(key)) => map.entry(key.clone()).or_default().set(rest, new),
+            (Self::List(items), Step::Index(index)) => {
+                items.resize(items.len().max(index + 1), Self::Null);
+                items[*index].set(rest, new);
+            }
+            (_, step) => {
+                *self =
+                    if matches!(step, Step::Key(_)) { Self::Map(Map::new()) } else { Self::List(Vec::new()) };
+                self.set(path, new);
+            }
+        }
+    }
+
+    /// Without the keys that are unset, at any depth.
+    pub fn without_nulls(&self) -> Self {
+        match self {
+            Self::Map(map) => Self::map(
+                map.iter().filter(|(_, it)| !it.is_null()).map(|(key, it)| (key, it.without_nulls())),
+            ),
+            Self::List(items) => Self::List(items.iter().map(Self::without_nulls).collect()),
+            Self::Sensitive(inner) => inner.without_nulls().sensitive(),
+            other => other.clone(),
+        }
+    }
+
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Null)
     }

@@ -95,6 +95,7 @@ fn spellings(secret: &str) -> impl Iterator<Item = String> {
         json[1..json.len() - 1].to_owned(),
         secret.escape_debug().to_string(),
         secret.replace('\'', "''"),
+        secret.replace('"', "\"\""),
         utf8_percent_encode(secret, NON_ALPHANUMERIC).to_string(),
         url::form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
         STANDARD_NO_PAD.encode(secret),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Step, Value};
+use super::{Path, Step, Value};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Shape {
@@ -21,6 +21,8 @@ pub enum Shape {
 pub struct Fields {
     pub named: BTreeMap<String, Shape>,
     pub required: BTreeSet<String>,
+    /// Keys that an object can have and a file can't write.
+    pub unwritable: BTreeMap<String, Shape>,
     /// The shape under any other key; none where other keys are refused.
     pub others: Option<Shape>,
 }
@@ -51,8 +53,8 @@ impl Shape {
             }
             Value::Map(map) => Self::Map(Box::new(Fields {
                 named: map.iter().map(|(k, v)| (k.clone(), Self::of(v))).collect(),
-                required: BTreeSet::new(),
                 others: Some(Self::Any),
+                ..Fields::default()
             })),
             _ => Self::Any,
         }
@@ -60,7 +62,9 @@ impl Shape {
 
     pub fn field(&self, key: &str) -> &Self {
         match self {
-            Self::Map(fields) => fields.named.get(key).or(fields.others.as_ref()),
+            Self::Map(fields) => {
+                fields.named.get(key).or_else(|| fields.unwritable.get(key)).or(fields.others.as_ref())
+            }
             _ => None,
         }
         .unwrap_or(&Self::Any)
@@ -74,6 +78,25 @@ impl Shape {
             }
             _ => true,
         }
+    }
+
+    /// A file may write a list of one such block as just the block.
+    pub fn is_list_of_blocks(&self) -> bool {
+        matches!(self.item(), Self::Map(fields) if !fields.named.is_empty())
+    }
+
+    /// Where a value that a file writes at `path` ends up.
+    pub fn place_of(&self, path: &[Step]) -> Path {
+        let (mut shape, mut place) = (self, Vec::new());
+        for step in path {
+            if matches!(step, Step::Key(_)) && shape.is_list_of_blocks() {
+                place.push(Step::Index(0));
+                shape = shape.item();
+            }
+            place.push(step.clone());
+            shape = shape.at(std::slice::from_ref(step));
+        }
+        place.into_iter().collect()
     }
 
     pub fn at(&self, path: &[Step]) -> &Self {

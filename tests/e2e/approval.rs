@@ -197,3 +197,19 @@ fn an_incomplete_plan_has_its_own_id_for_what_can_be_done_meanwhile() {
     assert_eq!(environment.refresh()["plan"]["summary"], "~1");
     assert_eq!(environment.approve(&complete)["approval"]["result"], "Rejected");
 }
+
+#[test]
+fn a_change_by_hand_during_an_apply_is_not_overwritten() {
+    let (environment, mock) = with_mock("overtaken", CHAIN);
+    environment.sync();
+    environment.edit_file(
+        &CHAIN.replace("note:", "size: 2, note:").replace("mock/queue}", "mock/queue, settings: {size: 2}}"),
+    );
+    mock.fail("update first", || Fault::Hang);
+    environment.begin_apply();
+    mock.receives("update first");
+    mock.change_by_hand("second", |settings| settings["retention"] = json!(99));
+    mock.heal();
+    assert_has(environment.reaches("Failed").report(), "second (updated): failed — the object has changed");
+    assert_eq!(mock.settings("second")["retention"], 99);
+}

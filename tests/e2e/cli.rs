@@ -1,5 +1,6 @@
 //! The commands that need no operator, and the demo.
 
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use crate::support::*;
@@ -57,13 +58,20 @@ fn crds_prints_the_committed_definitions() {
 }
 
 #[test]
-fn the_demo_tells_its_story_and_cleans_up() {
+fn the_demo_tells_its_story_and_cleans_up_also_on_ctrl_c() {
     let scratch = tempfile::tempdir().unwrap();
     // As root, PostgreSQL runs as another user, who has to get in.
     std::fs::set_permissions(&scratch, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
-    let story =
-        run(Command::new(in_project("scripts/demo")).env("JOOMIZ", JOOMIZ).env("TMPDIR", scratch.path()), "")
-            .ok();
+    let mut demo = Command::new(in_project("scripts/demo"));
+    demo.env("JOOMIZ", JOOMIZ).env("TMPDIR", scratch.path()).process_group(0);
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let mut interrupted = Daemon::start(&mut demo, log.path());
+    interrupted.announced("$ kubectl wait");
+    interrupted.interrupt_group();
+    assert_eq!(interrupted.wait(), Some(130));
+    assert_eq!(scratch.path().read_dir().unwrap().count(), 0);
+
+    let story = run(&mut demo, "").ok();
     assert_has(&story, "connection-limit: recorded 20, real 21");
     assert_has(story.rsplit_once("Approve the repair").unwrap().1, "InSync");
     assert_eq!(scratch.path().read_dir().unwrap().count(), 0);

@@ -17,9 +17,7 @@ fn the_example_provisioner_keeps_real_folders() {
         command.env("TOKEN", SECRET).arg(disk.path()).arg("127.0.0.1:0"),
         &disk.path().join(".log"),
     );
-    let mut spec = serde_yaml::from_str::<serde_json::Value>(&example("folder-provisioner/provisioner.yaml"))
-        .unwrap()["spec"]
-        .take();
+    let mut spec = example_spec("folder-provisioner/provisioner.yaml");
     (spec["http"]["url"], spec["namespaceSelector"]) =
         (json!(server.announced("listening on ")), json!(null));
     team.world.put_secret("joomiz-system", "folders", json!({"token": "wrong"}));

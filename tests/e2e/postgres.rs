@@ -134,9 +134,11 @@ fn a_stale_approval_changes_nothing() {
 fn another_encoding_is_a_replacement_with_a_warning() {
     let (environment, server) = database("encoding", "encoding: utf-8");
     let oid = server.database("encoding", "oid");
-    for (settings, cause) in
-        [("encoding: KLINGON", "can't have this encoding"), ("locale: xx_XX", "doesn't list this locale")]
-    {
+    for (settings, cause) in [
+        ("encoding: KLINGON", "can't have this encoding"),
+        ("locale: xx_XX", "doesn't list this locale"),
+        ("encoding: LATIN1, parameters: {work_mem: lots}", "doesn't take this value"),
+    ] {
         assert_has(environment.edit_file(&file("encoding", settings)).stall(), cause);
     }
     let status = environment.edit_file(&file("encoding", "encoding: LATIN1"));
@@ -240,14 +242,14 @@ fn a_create_that_fails_halfway_is_recorded_and_mended_in_place() {
     let server = Postgres::shared();
     let environment = Team::new("halfway")
         .with_postgres(server)
-        .environment("test", &file("halfway", "parameters: {work_mem: lots}"));
+        .environment("test", &file("halfway", "parameters: {timezone: Mars}"));
     let status = environment.apply();
-    assert_has(status.stall(), r#"invalid value for parameter "work_mem""#);
+    assert_has(status.stall(), r#"invalid value for parameter "TimeZone""#);
 
     // A setting that never got applied is still to do, though it is not compared.
-    environment.team.put_secret("tuning", json!({"memory": "lots"}));
+    environment.team.put_secret("tuning", json!({"zone": "Mars"}));
     let status =
-        environment.edit_file(&file("halfway", "parameters: {work_mem: '${{ secrets.tuning.memory }}'}"));
+        environment.edit_file(&file("halfway", "parameters: {timezone: '${{ secrets.tuning.zone }}'}"));
     assert_eq!((&status["plan"]["summary"], status.is("Ready")), (&json!("~1"), false));
     assert_eq!(
         environment.edit_file(&file("halfway", "parameters: {work_mem: 4MB}"))["plan"]["summary"],
@@ -347,4 +349,44 @@ fn the_example_file_comes_from_a_config_map_with_vars() {
         &json!({"data": {"joomiz.yaml": file.replace("16MB", "32MB")}}),
     );
     assert_has(environment.reaches("ChangesPending").text(), r#"~ parameters.work_mem: "16MB" -> "32MB""#);
+}
+
+#[test]
+fn a_database_that_was_swapped_or_renamed_by_hand_is_not_destroyed() {
+    let (environment, server) = database("swapped", "");
+    let plan = environment.edit_file("resources: {}").plan_id();
+    server.sql("DROP DATABASE swapped; CREATE DATABASE swapped OWNER swapped");
+    assert_eq!(environment.approve(&plan)["approval"]["result"], "Rejected");
+
+    server.sql("ALTER DATABASE swapped RENAME TO swapped_old");
+    assert_has(environment.edit_file(&file("swapped", "")).stall(), "perhaps this one renamed");
+    server.sql("ALTER DATABASE swapped_old OWNER TO postgres; CREATE DATABASE swapped");
+    assert_has(environment.refresh().stall(), "its owner is not this resource's role");
+    environment.edit_file("resources: {}");
+    environment.sync();
+    assert_ne!(server.database("swapped", "oid"), "");
+
+    let twins = file("twin", "") + &file("twin", "").replace("resources:\n  db", "  other");
+    assert_has(environment.edit_file(&twins).stall(), "this would make the same object as");
+}
+
+#[test]
+fn an_owner_who_cant_log_in_hides_no_other_drift() {
+    let (environment, server) = database("locked", "extensions: [citext]");
+    server.sql("ALTER DATABASE locked SET local_preload_libraries = 'typed-by-hand'");
+    assert_eq!(environment.refresh()["phase"], "Drifted");
+    environment.sync();
+    server.sql("ALTER ROLE locked PASSWORD 'other'");
+    assert_has(environment.refresh().text(), "unchecked — the owner's password was changed by hand");
+    server.sql("ALTER ROLE locked SUPERUSER");
+    assert_has(environment.refresh().text(), "role.superuser: recorded false, real true");
+    assert_lacks(environment.public_record(), "typed-by-hand");
+}
+
+#[test]
+fn the_sql_for_a_superuser_holds_no_secret() {
+    let (environment, _) = database("custom-parameter", "");
+    environment.team.put_secret("app", json!({"key": format!("a'b\\{SECRET}")}));
+    environment.edit_file(&file("custom-parameter", "parameters: {app.key: '${{ secrets.app.key }}'}"));
+    assert_has(environment.apply().stall(), r#"SET "app"."key" TO <value>;"#);
 }

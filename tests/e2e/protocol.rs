@@ -77,3 +77,34 @@ fn settings_are_checked_against_the_types_schema() {
     assert_has(status.text(), "line 2, column 42: the value is less than the minimum of 1");
     assert_has(status.text(), "line 3, column 51: expected a number, but this is text");
 }
+
+#[test]
+fn a_half_made_object_is_not_taken_for_what_the_file_wants() {
+    let (environment, mock) =
+        with_mock("half-made", "resources: {jobs: {type: mock/queue, settings: {note: private}}}");
+    mock.inject(|name, _| match name {
+        "create jobs" => Some(Fault::ReplyAfter(403, String::new())),
+        "read" => Some(Fault::Hang),
+        _ => None,
+    });
+    environment.begin_apply();
+    mock.receives("read");
+    mock.change_by_hand("jobs", |settings| settings["note"] = json!("public"));
+    mock.heal();
+    assert_eq!(environment.reaches("Failed")["plan"]["summary"], "~1");
+    environment.sync();
+    assert_eq!(mock.settings("jobs")["note"], "private");
+}
+
+#[test]
+fn a_request_id_in_an_error_is_no_news() {
+    let (environment, mock) = with_mock("outage", JOBS);
+    environment.sync();
+    mock.fail("read", || {
+        Fault::Reply(
+            503,
+            json!({"message": format!("down, request r-{}", rand::random::<u64>())}).to_string(),
+        )
+    });
+    assert_eq!(environment.refresh()["drift"], environment.refresh()["drift"]);
+}

@@ -49,6 +49,7 @@ impl Kind {
                 settings: Shaper { root: &schema, left: MOST_SHAPES }.shape(&schema, 0),
                 holds_data: description.holds_data.unwrap_or(true),
                 publishes_secrets: true,
+                ..TypeSchema::default()
             }),
             validator,
             sensitive_settings,
@@ -171,6 +172,7 @@ impl Shaper<'_> {
                 Json::Null if properties.is_some() => None,
                 others => Some(self.shape(others, depth + 1)),
             },
+            ..Fields::default()
         }))
     }
 }

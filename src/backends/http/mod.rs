@@ -84,7 +84,7 @@ impl Http {
         for ((identity, earlier), result) in batch.iter().zip(results) {
             answers.push(match result {
                 ReadResult::Present(mut reply) => self.kind(call, identity.type_name).await.map(|kind| {
-                    Some(Found { changed_by: reply.changed_by.take(), object: kind.object(reply, *earlier) })
+                    Some(Found { changed_by: reply.changed_by.take(), ..kind.object(reply, *earlier).into() })
                 }),
                 ReadResult::Absent => Ok(None),
                 ReadResult::Unreadable { reason } => {
@@ -122,8 +122,8 @@ impl Backend for Http {
         &self.client.base
     }
 
-    async fn check(&self, call: Call<'_>) -> Result<(), Error> {
-        self.fetch_kinds(call).await?.values().find_map(|kind| kind.clone().err()).map_or(Ok(()), Err)
+    async fn check(&self, call: Call<'_>) -> Result<Option<&'static str>, Error> {
+        self.fetch_kinds(call).await?.values().find_map(|kind| kind.clone().err()).map_or(Ok(None), Err)
     }
 
     async fn type_names(&self, call: Call<'_>) -> Result<Vec<String>, Error> {
@@ -160,7 +160,7 @@ impl Backend for Http {
             outputs: Value::Unknown,
             ..Object::default()
         };
-        Ok(Planned { object, forced_by: Vec::new(), secret_outputs: kind.secret_outputs() })
+        Ok(Planned { object, secret_outputs: kind.secret_outputs(), ..Planned::default() })
     }
 
     async fn plan_update(
@@ -174,7 +174,8 @@ impl Backend for Http {
         if desired.config != recorded.config {
             kind.validate(desired.config)?;
         }
-        let mut wanted = settings::wanted(desired.config, recorded.config, &recorded.object.settings, shape);
+        let applied = if recorded.is_unfinished { &Value::Null } else { recorded.config };
+        let mut wanted = settings::wanted(desired.config, applied, &recorded.object.settings, shape);
         if let Value::Map(wanted) = &mut wanted {
             let dropped =
                 wanted.iter_mut().filter(|(key, it)| it.is_null() && !recorded.config.field(key).is_null());

@@ -64,13 +64,7 @@ pub fn with_reverts(config: &Value, planned: &Value, real: &Value, shape: &Shape
 
 /// JSON without the keys that are unset.
 pub fn sendable(value: &Value) -> Json {
-    match value.reveal() {
-        Value::Map(map) => {
-            map.iter().filter(|(_, it)| !it.is_null()).map(|(key, it)| (key, sendable(it))).collect()
-        }
-        Value::List(items) => items.iter().map(sendable).collect(),
-        scalar => scalar.reveal_json(),
-    }
+    value.without_nulls().reveal_json()
 }
 
 #[cfg(test)]

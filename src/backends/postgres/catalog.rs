@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use deadpool_postgres::Client;
 use tokio_postgres::Row;
+use tokio_postgres::error::SqlState;
 
 use super::database::{Database, Role};
 use super::server::Session;
@@ -116,6 +117,22 @@ pub async fn locales(admin: &Client) -> Result<BTreeMap<String, String>, Error> 
                  FROM pg_collation WHERE collprovider = 'c' AND collcollate IS NOT NULL";
     let pair = |row: &Row| Ok::<_, tokio_postgres::Error>((row.try_get(0)?, row.try_get(1)?));
     Ok(admin.query(query, &[]).await?.iter().map(pair).collect::<Result<_, _>>()?)
+}
+
+pub async fn owns_another_database(admin: &Client, role: &str) -> Result<bool, Error> {
+    let query = "SELECT FROM pg_database WHERE pg_get_userbyid(datdba) = $1::text::name AND datname <> $1::text::name";
+    Ok(!admin.query(query, &[&role]).await?.is_empty())
+}
+
+/// Whether the server takes the value. A text can mean something else in each database, so only
+/// numbers, switches and choices are tried, for the length of one statement.
+pub async fn takes_value(admin: &Client, parameter: &str, value: &str) -> Result<bool, Error> {
+    let query = "SELECT set_config(name, $2, true) IS NULL FROM pg_settings
+                 WHERE lower(name) = lower($1) AND context = 'user' AND vartype <> 'string' AND name NOT LIKE 'transaction%'";
+    match admin.query(query, &[&parameter, &value]).await {
+        Err(error) if error.code() == Some(&SqlState::INVALID_PARAMETER_VALUE) => Ok(false),
+        answer => Ok(answer.map(|_| true)?),
+    }
 }
 
 pub async fn version(admin: &Client) -> Result<i32, Error> {

@@ -92,7 +92,7 @@ pub async fn run_all(
                 let refusal = error.as_db_error().map_or("", |error| error.message());
                 return Err(Error::Final(format!(
                     "PostgreSQL says: {refusal}. A superuser can run: {};",
-                    left.join("; ")
+                    left.iter().map(|it| sql::without_value(it)).collect::<Vec<_>>().join("; ")
                 )));
             }
             Some(error) => return Err(error.into()),

@@ -82,9 +82,13 @@ impl Named {
         self.role_comment.as_deref()?.strip_prefix(MARK)
     }
 
-    /// The database, if it is the one made under `key`. With the mark gone, only its `oid` can tell.
+    /// The database, if it is the one made under `key`. One with another `oid` must be
+    /// the marked role's own, as after a restore.
     pub fn ours(&self, key: &Key, oid: Option<u32>) -> Option<Database> {
-        let is_ours = self.key().map_or(self.oid == oid, |marked| marked == &**key);
+        let is_its_roles = self.database.as_ref().is_some_and(|it| it.owner == it.name);
+        let is_ours = self
+            .key()
+            .map_or(self.oid == oid, |marked| marked == &**key && (is_its_roles || self.oid == oid));
         let role = match self.role {
             Some(role) => Role { marked: self.key().is_some(), ..role },
             None => Role { exists: false, ..Role::default() },

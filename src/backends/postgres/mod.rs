@@ -18,9 +18,9 @@ use self::catalog::Named;
 use self::change::{Work, run_all};
 use self::database::Database;
 use self::plan::Additions;
-use self::server::Server;
-use crate::model::{Incarnation, Key, Object, State, TypeSchema, unique_name};
-use crate::provisioner::{Backend, Call, Current, Desired, Error, Failure, Found, Planned, Recorded};
+use self::server::{Login, Server};
+use crate::model::{Incarnation, Key, Object, TypeSchema, unique_name};
+use crate::provisioner::{Backend, Call, Current, Desired, Error, Failure, Found, Left, Planned, Recorded};
 use crate::value::{Path, Value};
 
 const TYPE: &str = "postgres";
@@ -33,7 +33,12 @@ pub struct Postgres {
 
 impl Postgres {
     pub fn new(url: &str, ca: Option<&str>, connections: usize) -> Result<Self, String> {
-        let schema = TypeSchema { settings: database::shape(), holds_data: true, publishes_secrets: true };
+        let schema = TypeSchema {
+            settings: database::shape(),
+            holds_data: true,
+            publishes_secrets: true,
+            ..TypeSchema::default()
+        };
         Ok(Self { server: Server::new(url, ca, connections)?, schema: Arc::new(schema) })
     }
 
@@ -66,17 +71,11 @@ impl Postgres {
     }
 
     fn object(&self, database: &Database, oid: Option<u32>, password: &Value) -> Object {
-        let state = State {
-            json: serde_json::json!({"oid": oid}),
-            schema_version: 0,
-            private: Vec::new(),
-            identity: None,
-        };
         Object {
-            external_id: database.name.clone(),
+            external_id: format!("{}/{}", oid.unwrap_or(0), database.name),
             settings: database.settings(),
             outputs: self.outputs(&database.name.as_str().into(), password),
-            state: Some(Box::new(state)),
+            state: None,
         }
     }
 
@@ -92,17 +91,27 @@ impl Postgres {
         let (recorded, password) =
             (Database::from_settings(&resource.object.settings)?, password(resource.object));
         let mut real =
-            Database { extensions: recorded.extensions, ..real.spelled_like(&recorded.parameters) };
+            Database { extensions: recorded.extensions.clone(), ..real.spelled_like(&recorded.parameters) };
         // Where the owner is shut out, that drift comes first. The extensions are read once it is put right.
         let listed = resource.config.field("extensions");
         if !listed.is_null() && real.admits_its_role() {
             let read = async {
-                let owner = self.server.as_owner(&real.name, &password.reveal_as_text()).await?;
-                catalog::extensions(&owner, listed.texts().contains("plpgsql")).await
+                match self.server.as_owner(&real.name, &password.reveal_as_text()).await {
+                    Ok(owner) => {
+                        catalog::extensions(&owner, listed.texts().contains("plpgsql")).await.map(Some)
+                    }
+                    // A database at its limit is normal, and raising the limit must stay possible.
+                    Err(Login::Full) => Ok(None),
+                    Err(Login::Failed(error)) => Err(error),
+                }
             };
-            real.extensions = call.read(read).await?;
+            match call.read(read).await {
+                Ok(extensions) => real.extensions = extensions.unwrap_or(real.extensions),
+                Err(error) if real == recorded => return Err(error),
+                Err(_) => {}
+            }
         }
-        Ok(Some(Found { object: self.object(&real, named.oid, password), changed_by: None }))
+        Ok(Some(self.object(&real, named.oid, password).into()))
     }
 
     /// Converges, and describes what came of it even if that failed.
@@ -124,13 +133,13 @@ impl Postgres {
         match result {
             Ok(()) => Ok(object),
             Err(error @ Error::Passing { .. }) => Err(error.into()),
-            Err(error) => Err(Failure { error, left: Some(Box::new(object)), tainted: false }),
+            Err(error) => Err(Failure { error, left: Left::Unfinished(Box::new(object)) }),
         }
     }
 
     /// Drops only what it can show to be this resource's own.
     async fn drop(&self, call: Call<'_>, resource: Recorded<'_>, with_database: bool) -> Result<(), Error> {
-        let name = &resource.object.external_id;
+        let name = name_of(resource.object);
         let drop = async |admin: &Client| {
             let named = catalog::one(admin, name).await?;
             match named.ours(resource.key, oid(resource.object)) {
@@ -144,8 +153,13 @@ impl Postgres {
     }
 }
 
+/// The external id is `OID/name`: a database that is made again by hand is another object.
 fn oid(object: &Object) -> Option<u32> {
-    object.state.as_ref()?.json["oid"].as_u64()?.try_into().ok()
+    object.external_id.split_once('/')?.0.parse().ok()
+}
+
+fn name_of(object: &Object) -> &str {
+    object.external_id.split_once('/').map_or("", |(_, name)| name)
 }
 
 fn password(object: &Object) -> &Value {
@@ -169,14 +183,14 @@ impl Backend for Postgres {
         &self.server.address
     }
 
-    async fn check(&self, call: Call<'_>) -> Result<(), Error> {
+    async fn check(&self, call: Call<'_>) -> Result<Option<&'static str>, Error> {
         let check = async |admin: &Client| match (
             catalog::version(admin).await?,
             catalog::can_administer(admin).await?,
         ) {
             (..OLDEST_VERSION, _) => Err(Error::Final("the server is older than PostgreSQL 14".to_owned())),
             (_, false) => Err(Error::Final("the administrator needs CREATEDB and CREATEROLE".to_owned())),
-            (_, true) => Ok(()),
+            (_, true) => Ok(None),
         };
         self.ask(call, check).await
     }
@@ -190,7 +204,7 @@ impl Backend for Postgres {
     }
 
     async fn read(&self, call: Call<'_>, resources: &[Recorded<'_>]) -> Vec<Result<Option<Found>, Error>> {
-        let names: Vec<_> = resources.iter().map(|it| it.object.external_id.as_str()).collect();
+        let names: Vec<_> = resources.iter().map(|it| name_of(it.object)).collect();
         match self.ask(call, async |admin| catalog::named(admin, &names).await).await {
             Ok(all) => {
                 join_all(resources.iter().zip(&all).map(|(it, named)| self.read_one(call, *it, named))).await
@@ -232,10 +246,10 @@ impl Backend for Postgres {
             plan::language(admin, config).await
         };
         let (encoding, locale) = self.ask(call, check).await?;
-        let outputs = self.outputs(&name, &Value::Unknown);
+        let (outputs, claim) = (self.outputs(&name, &Value::Unknown), name.reveal_text().map(str::to_owned));
         let base = Value::map([("name", name), ("encoding", encoding), ("locale", locale)]);
         let object = Object { settings: plan::settings(config, &base), outputs, ..Object::default() };
-        Ok(Planned { object, ..Planned::default() })
+        Ok(Planned { object, claim, ..Planned::default() })
     }
 
     async fn plan_update(

@@ -13,6 +13,8 @@ use crate::value::{Path, Value};
 
 const LONGEST_NAME: usize = 63;
 
+const RENAMED: &str = "the role of this name owns another database, perhaps this one renamed; rename that back or give it another owner";
+
 fn refuse<T>(setting: &str, message: impl Into<String>) -> Result<T, Error> {
     Err(Error::Rejected(vec![Problem::new(Path::of([setting]), message)]))
 }
@@ -50,7 +52,9 @@ pub fn validate(config: &Value) -> Result<(), Error> {
         );
         check(seen.insert(name.to_lowercase()), path, "this parameter is set twice: PostgreSQL ignores case");
     }
-    let has_no_gaps = !config.field("extensions").items().iter().any(Value::is_null);
+    let is_faulty =
+        |name: &Value| name.is_null() || name.reveal_text().is_some_and(|it| it.len() > LONGEST_NAME);
+    let has_no_gaps = !config.field("extensions").items().iter().any(is_faulty);
     check(has_no_gaps, Path::of(["extensions"]), "each item must be the name of an extension");
     for (setting, value) in config.entries() {
         let has_no_nul = value.texts().iter().all(|text| !text.contains('\0'));
@@ -104,7 +108,13 @@ pub async fn check_name_is_free(admin: &Client, name: &str, own_keys: &[&Key]) -
     let named = catalog::one(admin, name).await?;
     let thing = if named.database.is_some() { "database" } else { "role" };
     match named.key() {
-        Some(key) if own_keys.iter().any(|own| ***own == *key) => Ok(()),
+        Some(key) if own_keys.iter().any(|own| ***own == *key) => match named.database {
+            Some(database) if database.owner != name => {
+                refuse("name", "a database of this name exists, and its owner is not this resource's role")
+            }
+            _ if catalog::owns_another_database(admin, name).await? => refuse("name", RENAMED),
+            _ => Ok(()),
+        },
         Some(_) => refuse("name", format!("a {thing} of this name belongs to another Joomiz resource")),
         None if named.database.is_none() && named.role.is_none() => Ok(()),
         None => refuse(
@@ -169,7 +179,7 @@ pub async fn language(admin: &Client, config: &Value) -> Result<(Value, Value), 
 /// The extensions and built-in parameters that are wanted and not there yet.
 pub struct Additions<'a> {
     extensions: Vec<&'a str>,
-    parameters: Vec<&'a str>,
+    parameters: Vec<(&'a str, &'a Value)>,
 }
 
 impl<'a> Additions<'a> {
@@ -180,9 +190,12 @@ impl<'a> Additions<'a> {
         let parameters = wanted
             .field("parameters")
             .entries()
-            .keys()
-            .filter(|name| !name.contains('.') && !set.contains_key(*name));
-        Self { extensions: extensions.collect(), parameters: parameters.map(String::as_str).collect() }
+            .iter()
+            .filter(|(name, value)| !name.contains('.') && set.get(*name) != Some(value));
+        Self {
+            extensions: extensions.collect(),
+            parameters: parameters.map(|(name, value)| (name.as_str(), value)).collect(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -204,15 +217,20 @@ impl<'a> Additions<'a> {
         }
         if !self.parameters.is_empty() {
             let known = catalog::parameters(admin).await?;
-            for name in self.parameters.iter().filter(|name| !known.contains(&name.to_lowercase())).take(100)
-            {
-                let message = format!(
-                    "a database can't set {}{}",
-                    mention(name),
-                    hint(name, known.iter().map(String::as_str))
-                );
-                problems
-                    .push(Problem { in_key: true, ..Problem::new(Path::of(["parameters", name]), message) });
+            for &(name, value) in self.parameters.iter().take(known.len()) {
+                let path = Path::of(["parameters", name]);
+                if !known.contains(&name.to_lowercase()) {
+                    let message = format!(
+                        "a database can't set {}{}",
+                        mention(name),
+                        hint(name, known.iter().map(String::as_str))
+                    );
+                    problems.push(Problem { in_key: true, ..Problem::new(path, message) });
+                } else if let Some(value) = value.reveal_text()
+                    && !catalog::takes_value(admin, name, value).await?
+                {
+                    problems.push(Problem::new(path, "PostgreSQL doesn't take this value for the parameter"));
+                }
             }
         }
         verdict(problems)

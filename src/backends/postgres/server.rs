@@ -157,23 +157,30 @@ impl Server {
 
     /// The owner's code runs inside its database and can undo `SET ROLE`, so the administrator
     /// never connects there.
-    pub async fn as_owner(&self, name: &str, password: &str) -> Result<Session, Error> {
+    pub async fn as_owner(&self, name: &str, password: &str) -> Result<Session, Login> {
         let mut config = self.config.clone();
+        config.options(format!(
+            "{} -c local_preload_libraries=",
+            self.config.get_options().unwrap_or_default()
+        ));
         let connected =
             config.user(name).dbname(name).password(password).connect(self.owner_tls.clone()).await;
         let (client, connection) = connected.map_err(|error| match error.code() {
-            Some(&SqlState::INVALID_PASSWORD) => Error::Final(
+            Some(&SqlState::TOO_MANY_CONNECTIONS) => Login::Full,
+            Some(&SqlState::INVALID_PASSWORD) => Login::Failed(Error::Final(
                 "the owner's password was changed by hand; set it back to the one in the outputs Secret"
                     .to_owned(),
-            ),
-            _ => error.into(),
+            )),
+            // The message could quote a parameter that somebody has set by hand.
+            Some(code) => {
+                Login::Failed(Error::passing(format!("the owner can't log in (SQLSTATE {})", code.code())))
+            }
+            None => Login::Failed(error.into()),
         })?;
         let session = Session { client, _connection: AbortOnDropHandle::new(tokio::spawn(connection)) };
         // The database's own parameters must not keep us from changing them.
-        session
-            .client
-            .batch_execute("SET statement_timeout = 0; SET default_transaction_read_only = off")
-            .await?;
+        let reset = "SET statement_timeout = 0; SET default_transaction_read_only = off";
+        session.client.batch_execute(reset).await.map_err(|error| Login::Failed(error.into()))?;
         Ok(session)
     }
 }
@@ -184,6 +191,23 @@ struct Busy(Option<deadpool_postgres::Client>);
 impl Drop for Busy {
     fn drop(&mut self) {
         drop(self.0.take().map(deadpool_postgres::Client::take));
+    }
+}
+
+/// Why an owner is not let in.
+pub enum Login {
+    Full,
+    Failed(Error),
+}
+
+impl From<Login> for Error {
+    fn from(login: Login) -> Self {
+        match login {
+            Login::Full => {
+                Self::passing("the owner can't log in, since all of the database's connections are in use")
+            }
+            Login::Failed(error) => error,
+        }
     }
 }
 

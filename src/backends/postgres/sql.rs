@@ -79,6 +79,13 @@ pub fn set_parameters(real: &Database, wanted: &Database) -> Vec<String> {
     resets.chain(sets).collect()
 }
 
+/// A statement fit for a message: a parameter's value may be a secret, in a spelling of SQL's own.
+pub fn without_value(statement: &str) -> String {
+    statement
+        .split_once("\" TO ")
+        .map_or_else(|| statement.to_owned(), |(start, _)| format!("{start}\" TO <value>"))
+}
+
 /// Without CASCADE, so that nothing goes or comes that the plan didn't name.
 pub fn set_extensions(real: &Database, wanted: &Database) -> Vec<String> {
     let drops = real.extensions.difference(&wanted.extensions).filter(|name| *name != "plpgsql");

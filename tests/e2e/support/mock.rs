@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
-use super::{RUNTIME, SECRET, until};
+use super::{SECRET, until};
 
 pub enum Fault {
     /// The request is served once the fault is lifted.
@@ -57,11 +57,8 @@ pub struct Mock {
 impl Mock {
     pub fn start() -> Self {
         let store = Arc::<Mutex<Store>>::default();
-        let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
         let routes = Router::new().fallback(serve).layer(axum::extract::DefaultBodyLimit::disable());
-        RUNTIME.spawn(axum::serve(listener, routes.with_state(store.clone())).into_future());
-        Self { url, store }
+        Self { url: super::serve(routes.with_state(store.clone())), store }
     }
 
     fn store(&self) -> MutexGuard<'_, Store> {

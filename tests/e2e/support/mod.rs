@@ -4,6 +4,7 @@ mod environment;
 mod mock;
 mod postgres;
 mod process;
+mod rest;
 mod team;
 mod world;
 
@@ -11,11 +12,14 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+use serde_json::Value;
+
 pub use environment::Environment;
 pub use mock::{Fault, Mock};
 pub use postgres::Postgres;
-pub use process::{Daemon, Output, run};
-pub use team::Team;
+pub use process::{Daemon, Output, is_running, run, signal};
+pub use rest::Rest;
+pub use team::{Team, provider};
 pub use world::World;
 
 /// Tests put this into every secret. No status, event, log or plan may ever hold it.
@@ -34,15 +38,52 @@ pub fn example(path: &str) -> String {
 }
 
 pub fn tool(name: &str) -> PathBuf {
-    let path = in_project(".tools/env/bin").join(name);
-    assert!(path.exists(), "{name} is not installed: run `make tools`");
-    path
+    let paths = ["env", "providers", "aws"].map(|set| in_project(&format!(".tools/{set}/bin/{name}")));
+    paths
+        .into_iter()
+        .find(|path| path.exists())
+        .unwrap_or_else(|| panic!("{name} is not installed: run `make test-tools`"))
+}
+
+/// The folders of Terraform providers that are installed.
+pub fn provider_folders() -> Vec<PathBuf> {
+    let folders =
+        ["providers", "old-providers", "aws"].map(|set| in_project(&format!(".tools/{set}/plugins")));
+    folders.into_iter().filter(|folder| folder.exists()).collect()
+}
+
+/// The `spec` of a manifest among the examples.
+pub fn example_spec(path: &str) -> Value {
+    serde_yaml::from_str::<Value>(&example(path)).unwrap()["spec"].take()
+}
+
+/// Serves on a free port until the tests end, and returns the URL.
+pub fn serve(routes: axum::Router) -> String {
+    let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    RUNTIME.spawn(axum::serve(listener, routes).into_future());
+    url
+}
+
+/// One request to a server of the tests' own: the status code and the body.
+pub fn http(method: &str, url: &str, headers: &[(&str, &str)], body: &str) -> (u16, String) {
+    RUNTIME.block_on(async {
+        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        let request = client.request(method.parse().unwrap(), url).body(body.to_owned());
+        let response = headers
+            .iter()
+            .fold(request, |request, (name, value)| request.header(*name, *value))
+            .send()
+            .await
+            .unwrap();
+        (response.status().as_u16(), response.text().await.unwrap())
+    })
 }
 
 /// Waits until `attempt` works. The limit only ends a test that has failed.
 #[track_caller]
 pub fn eventually<T>(mut attempt: impl FnMut() -> Result<T, String>) -> T {
-    let deadline = Instant::now() + Duration::from_secs(90);
+    let deadline = Instant::now() + Duration::from_secs(if cfg!(feature = "aws-tests") { 400 } else { 90 });
     loop {
         match attempt() {
             Ok(value) => return value,

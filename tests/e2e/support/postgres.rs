@@ -29,6 +29,12 @@ impl Postgres {
         }
     }
 
+    /// For the provider `postgresql`.
+    pub fn provider_config(&self) -> serde_json::Value {
+        let url = url::Url::parse(&self.superuser_url).unwrap();
+        serde_json::json!({"host": "127.0.0.1", "port": url.port(), "username": url.username(), "password": url.password(), "sslmode": "disable"})
+    }
+
     pub fn stop(&mut self) {
         self.script.order("stop");
     }

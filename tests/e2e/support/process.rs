@@ -36,6 +36,15 @@ pub fn run(command: &mut Command, input: impl AsRef<[u8]>) -> Output {
     Output { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
 }
 
+pub fn signal(process: u32, name: &str) {
+    run(Command::new("sh").arg("-c").arg(format!("kill -{name} {process}")), "").ok();
+}
+
+pub fn is_running(process: u32) -> bool {
+    std::fs::read_to_string(format!("/proc/{process}/status"))
+        .is_ok_and(|status| !status.contains("State:\tZ"))
+}
+
 /// One of `scripts/`, which stops its servers and deletes `dir` when its standard input ends.
 pub struct Script {
     pub dir: PathBuf,
@@ -103,7 +112,24 @@ impl Daemon {
     }
 
     pub fn signal(&self, name: &str) {
-        run(Command::new("sh").arg("-c").arg(format!("kill -{name} {}", self.child.id())), "").ok();
+        signal(self.child.id(), name);
+    }
+
+    /// As Ctrl-C does, for a process that leads its group.
+    pub fn interrupt_group(&self) {
+        run(Command::new("bash").arg("-c").arg(format!("kill -INT -- -{}", self.child.id())), "").ok();
+    }
+
+    /// The ids of the processes that it has started and not reaped.
+    pub fn children(&self) -> Vec<u32> {
+        let parent = format!("PPid:\t{}\n", self.child.id());
+        let ids = std::fs::read_dir("/proc")
+            .unwrap()
+            .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+        ids.filter(|id| {
+            std::fs::read_to_string(format!("/proc/{id}/status")).is_ok_and(|status| status.contains(&parent))
+        })
+        .collect()
     }
 
     pub fn wait(&mut self) -> Option<i32> {

@@ -11,6 +11,15 @@ use super::{Environment, Mock, Postgres, SECRET, World, assert_lacks, eventually
 
 pub const PROVISIONERS: &str = "/apis/joomiz.io/v1alpha1/provisioners";
 
+/// A Provisioner's `terraform` for one of the installed providers.
+pub fn provider(name: &str, config: Value) -> Value {
+    let versions = json!({
+        "aws": "6.46.0", "local": "2.9.0", "postgresql": "1.26.0", "random": "3.9.0",
+        "restapi": "3.0.0", "time": "0.14.0", "tls": "4.3.0", "vault": "5.9.0",
+    });
+    json!({"source": format!("hashicorp/{name}"), "version": versions[name], "config": config})
+}
+
 #[derive(Clone)]
 pub struct Team {
     pub world: Arc<World>,
@@ -41,6 +50,23 @@ impl Team {
             "mock",
             json!({"category": "mock", "http": {"url": mock.url}, "limits": {"requestsPerSecond": 5000}}),
         );
+        self
+    }
+
+    /// Offers the provider's types under `terraform/`, through a Provisioner of its name.
+    #[track_caller]
+    pub fn with_provider(self, terraform: Value) -> Self {
+        let name = terraform["source"].as_str().unwrap().rsplit('/').next().unwrap();
+        let spec = json!({"category": "terraform", "types": [format!("{name}_*")], "terraform": terraform, "limits": {"readTimeout": "80s"}});
+        assert_eq!(self.provisioner(name, spec), "The backend answers.");
+        self
+    }
+
+    /// Offers `kubernetes/object`, and lets the namespace's default account do anything in it.
+    pub fn with_kubernetes(self) -> Self {
+        self.provisioner("kubernetes", json!({"category": "kubernetes", "kubernetes": {}}));
+        let account = format!("--serviceaccount={}:default", self.namespace);
+        self.kubectl(&["create", "rolebinding", "all", "--clusterrole=cluster-admin", &account], "");
         self
     }
 

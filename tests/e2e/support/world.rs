@@ -4,16 +4,19 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Arc, LazyLock, Mutex};
 
-use axum::http::{Method, Request, header};
+use ::http::{Method, Request, header};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::{Value, json};
 
 use super::process::Script;
-use super::{Daemon, JOOMIZ, Output, RUNTIME, eventually, in_project, run, tool, until};
+use super::{
+    Daemon, JOOMIZ, Output, RUNTIME, eventually, http, in_project, provider_folders, run, tool, until,
+};
 
 pub struct World {
     client: kube::Client,
     operator: Mutex<Option<Daemon>>,
+    operator_args: Vec<String>,
     control_plane: Script,
 }
 
@@ -26,6 +29,11 @@ impl World {
 
     /// For tests that stop the operator or count its requests.
     pub fn own() -> Arc<Self> {
+        Self::own_with(&[])
+    }
+
+    /// The operator gets these further arguments.
+    pub fn own_with(args: &[&str]) -> Arc<Self> {
         let control_plane = Script::start("control-plane");
         let kubeconfig = Kubeconfig::read_from(control_plane.dir.join("admin.kubeconfig")).unwrap();
         let client = RUNTIME.block_on(async {
@@ -33,7 +41,12 @@ impl World {
                 kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
             kube::Client::try_from(config.unwrap()).unwrap()
         });
-        let world = Self { client, operator: Mutex::default(), control_plane };
+        let world = Self {
+            client,
+            operator: Mutex::default(),
+            operator_args: args.iter().map(ToString::to_string).collect(),
+            control_plane,
+        };
         world.kubectl(&["apply", "-f", in_project("crds").to_str().unwrap()], "").ok();
         for kind in ["environments", "provisioners"] {
             eventually(|| {
@@ -55,6 +68,8 @@ impl World {
             .env_clear()
             .args(["operator", "--listen", "127.0.0.1:0", "--kubeconfig"])
             .arg(self.file("operator.kubeconfig"));
+        command.args(&self.operator_args).env("TMPDIR", self.file("")).env("OPERATORS_OWN", super::SECRET);
+        provider_folders().iter().for_each(|folder| _ = command.arg("--provider-dir").arg(folder));
         *self.operator.lock().unwrap() = Some(Daemon::start(&mut command, &self.file("operator.log")));
         until("the operator is ready", || self.probe("/readyz").0 == 200);
     }
@@ -75,11 +90,7 @@ impl World {
 
     pub fn probe(&self, path: &str) -> (u16, String) {
         let address = self.with_operator(|operator| operator.announced("/metrics on "));
-        RUNTIME.block_on(async {
-            let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-            let response = client.get(format!("http://{address}{path}")).send().await.unwrap();
-            (response.status().as_u16(), response.text().await.unwrap())
-        })
+        http("GET", &format!("http://{address}{path}"), &[], "")
     }
 
     pub fn refreshes(&self) -> u64 {

@@ -1,0 +1,17 @@
+# kubectl -n joomiz-system create secret generic vault --from-literal=token=...
+apiVersion: joomiz.io/v1alpha1
+kind: Provisioner
+metadata:
+  name: vault
+spec:
+  category: terraform
+  namespaceSelector: {matchLabels: {team: shop}}
+  types: [vault_kv_secret_v2]
+  terraform:
+    source: hashicorp/vault
+    version: 5.9.0
+    config:
+      address: https://vault.example.com
+      token: ${{ secrets.vault.token }}
+      # A child token would expire while the provider stays warm.
+      skip_child_token: true

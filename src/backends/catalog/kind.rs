@@ -1,0 +1,226 @@
+//! One catalog type: from its settings to those of its base type, and from a base object back.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::mapping::{Mapping, named};
+use crate::api::CatalogType;
+use crate::file::embedded;
+use crate::model::{Expr, Object, Problem, Provided, Reference, Resolver, Scope, State, TypeSchema};
+use crate::provisioner::Error;
+use crate::value::text::is_name;
+use crate::value::{Fields, Path, Redactor, Shape, Step, Value};
+
+pub struct Kind {
+    pub base: String,
+    pub holds_data: Option<bool>,
+    settings: BTreeMap<String, Mapping>,
+    fixed: Expr,
+    initial: Expr,
+    outputs: BTreeMap<String, Path>,
+}
+
+/// The base type's side of an object, kept as its state.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Base {
+    pub config: Value,
+    pub object: Object,
+}
+
+/// The paths of the values in an expression, where a list counts as one.
+fn leaves(expr: &Expr, path: Path) -> Vec<(Path, &Expr)> {
+    match expr {
+        Expr::Map(map) if !map.is_empty() || path.is_empty() => {
+            map.iter().flat_map(|(key, it)| leaves(it, path.child(key.as_str()))).collect()
+        }
+        leaf => vec![(path, leaf)],
+    }
+}
+
+impl Kind {
+    /// `secrets` are those of the operator's namespace.
+    pub fn new(spec: &CatalogType, secrets: &impl Fn(Expr) -> Result<Expr, String>) -> Result<Self, String> {
+        if let Some(name) = spec.settings.keys().chain(spec.outputs.keys()).find(|name| !is_name(name)) {
+            return Err(named(name, "a name has only letters, digits, - and _".to_owned()));
+        }
+        let settings = spec
+            .settings
+            .iter()
+            .map(|(name, it)| Ok((name.clone(), Mapping::new(it).map_err(|why| named(name, why))?)));
+        let outputs = spec.outputs.iter().map(|(name, path)| {
+            Ok((name.clone(), path.parse().map_err(|why| named(name, format!("{why}")))?))
+        });
+        let kind = Self {
+            base: spec.base.clone(),
+            holds_data: spec.holds_data,
+            settings: settings.collect::<Result<_, String>>()?,
+            fixed: secrets(embedded(&spec.fixed.json(), &[Provided::UniqueName])?)?,
+            initial: secrets(embedded(
+                &spec.initial.json(),
+                &[Provided::UniqueName, Provided::GeneratedPassword],
+            )?)?,
+            outputs: outputs.collect::<Result<_, String>>()?,
+        };
+        let mapped = kind.settings.values().map(|it| it.to.clone());
+        let mut targets: Vec<_> = mapped.chain(paths(&kind.fixed)).chain(paths(&kind.initial)).collect();
+        targets.sort();
+        match targets.windows(2).find(|pair| pair[0] == pair[1]) {
+            Some(pair) => Err(format!("it sets {} twice", pair[0])),
+            None => Ok(kind),
+        }
+    }
+
+    pub fn schema(&self, base: &TypeSchema) -> TypeSchema {
+        let own = self.settings.keys().map(|name| Path::of([name]));
+        let fixed = paths(&self.fixed).map(|path| self.base_path(&base.settings.place_of(&path)));
+        let mut shape = Fields {
+            named: self.settings.iter().map(|(name, it)| (name.clone(), it.shape())).collect(),
+            required: self
+                .settings
+                .iter()
+                .filter(|(_, it)| it.default.is_null())
+                .map(|(name, _)| name.clone())
+                .collect(),
+            ..Fields::default()
+        };
+        if let Shape::Map(base) = &base.settings {
+            shape.unwritable =
+                base.named.iter().map(|(name, it)| (self.base_name(name), it.clone())).collect();
+        }
+        TypeSchema {
+            settings: Shape::Map(Box::new(shape)),
+            holds_data: self.holds_data.unwrap_or(base.holds_data),
+            publishes_secrets: true,
+            drifts_in: Some(own.chain(fixed).collect()),
+        }
+    }
+
+    /// A base setting keeps its name, unless one of the type's own has that.
+    fn base_name(&self, name: &str) -> String {
+        if self.settings.contains_key(name) { format!("base-{name}") } else { name.to_owned() }
+    }
+
+    fn base_path(&self, path: &Path) -> Path {
+        let rename = |(n, step): (usize, &Step)| match step {
+            Step::Key(name) if n == 0 => Step::Key(self.base_name(name)),
+            step => step.clone(),
+        };
+        path.iter().enumerate().map(rename).collect()
+    }
+
+    pub fn small_path(&self, path: &Path) -> Path {
+        let own = self.settings.iter().find(|(_, it)| !path.is_empty() && it.to.overlaps(path));
+        own.map_or_else(|| self.base_path(path), |(name, _)| Path::of([name]))
+    }
+
+    /// The base type's settings. An object that exists gives its initial values through `kept`.
+    pub fn base_config(
+        &self,
+        config: &Value,
+        shape: &Shape,
+        scope: &impl Scope,
+        kept: Option<&Base>,
+    ) -> Result<Value, Error> {
+        let mut resolver = Resolver::default();
+        let mut base = resolver.resolve(&self.fixed, &Shape::Any, &Path::default(), scope).value;
+        for (path, expr) in leaves(&self.initial, Path::default()) {
+            let place = shape.place_of(&path);
+            let value = match kept {
+                None => resolver.resolve(expr, &Shape::Any, &path, scope).value,
+                Some(kept) => [&kept.object.settings, &kept.config]
+                    .iter()
+                    .find_map(|it| it.get(&place).filter(|it| !it.is_null()))
+                    .unwrap_or_default(),
+            };
+            base.set(&path, value);
+        }
+        let mut problems = Vec::new();
+        for (name, mapping) in &self.settings {
+            match mapping
+                .to_base(Some(config.field(name)).filter(|it| !it.is_null()).unwrap_or(&mapping.default))
+            {
+                Ok(value) => base.set(&mapping.to, value),
+                Err(why) => problems.push(Problem::new(Path::of([name]), why)),
+            }
+        }
+        if !problems.is_empty() {
+            return Err(Error::Rejected(problems));
+        }
+        let shaped = resolver.resolve(&Expr::of(&base), shape, &Path::default(), scope).value;
+        match resolver.problems.first() {
+            Some(Problem { path, message, .. }) => {
+                Err(Error::Final(format!("the catalog type doesn't fit {} at {path}: {message}", self.base)))
+            }
+            None => Ok(shaped),
+        }
+    }
+
+    /// The base's settings as last applied, with what the record has caught up on since.
+    pub fn recorded_config(&self, config: &Value, stored: &Value, shape: &Shape) -> Value {
+        let mut base = stored.clone();
+        for (name, mapping) in self.settings.iter().filter(|(name, _)| !config.field(name).is_null()) {
+            let place = shape.place_of(&mapping.to);
+            if mapping.to_small(&base.get(&place).unwrap_or_default()) != *config.field(name) {
+                base.set(&place, mapping.to_base(config.field(name)).unwrap_or_default());
+            }
+        }
+        base
+    }
+
+    /// The type's own settings, and beside them all others of the base, so that a plan hides no change.
+    pub fn object(&self, base: Base, shape: &Shape) -> Object {
+        let secrets = Redactor::of([&base.config]);
+        let object = base.object.marked_like(&base.config, None).tainted(&secrets);
+        let (mut rest, mut own) = (object.settings.clone(), Vec::new());
+        for (name, mapping) in &self.settings {
+            let place = shape.place_of(&mapping.to);
+            if let Some(value) = rest.get(&place) {
+                own.push((name.clone(), mapping.to_small(&value)));
+                rest.set(&place, Value::Null);
+            }
+        }
+        let rest = rest.without_nulls();
+        let output = |path: &Path| {
+            let found = [&object.outputs, &object.settings, &base.config]
+                .map(|source| source.get(path).filter(|it| !it.is_null()));
+            let is_sensitive = found.iter().flatten().any(Value::is_sensitive);
+            found.into_iter().flatten().next().unwrap_or_default().sensitive_if(is_sensitive)
+        };
+        Object {
+            external_id: object.external_id.clone(),
+            settings: Value::map(
+                rest.entries().iter().map(|(name, value)| (self.base_name(name), value.clone())).chain(own),
+            ),
+            outputs: Value::map(self.outputs.iter().map(|(name, path)| (name, output(path)))),
+            state: State::holding(&Base { config: base.config.clone(), object: object.clone() }),
+        }
+    }
+
+    /// An error of the base type, in this type's words.
+    pub fn translated(&self, error: Error, base_config: &Value) -> Error {
+        match error.scrubbed(&Redactor::of([base_config])) {
+            Error::Rejected(all) => Error::Rejected(
+                all.into_iter().map(|it| Problem { path: self.small_path(&it.path), ..it }).collect(),
+            ),
+            other => other,
+        }
+    }
+
+    /// The names of the outputs that pass on one of the base's sensitive ones.
+    pub fn secret_outputs(&self, of_base: &[String]) -> Vec<String> {
+        let is_secret = |path: &Path| of_base.iter().any(|name| path.overlaps(&Path::of([name])));
+        self.outputs.iter().filter(|(_, path)| is_secret(path)).map(|(name, _)| name.clone()).collect()
+    }
+
+    pub fn generates_password(&self) -> bool {
+        self.initial
+            .references()
+            .iter()
+            .any(|(_, it)| **it == Reference::Provided(Provided::GeneratedPassword))
+    }
+}
+
+fn paths(expr: &Expr) -> impl Iterator<Item = Path> {
+    leaves(expr, Path::default()).into_iter().map(|(path, _)| path)
+}

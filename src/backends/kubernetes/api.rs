@@ -1,0 +1,181 @@
+//! Requests in the name of an Environment's service account.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use http::{Method, Request, header};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResource, APIResourceList};
+use kube::core::Status;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::de::DeserializeOwned;
+use serde_json::{Value as Json, json};
+
+use super::manifest::Address;
+use crate::api::FIELD_MANAGER;
+use crate::backends::with_causes;
+use crate::provisioner::{Caller, Error};
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
+
+/// The API server's answer, if it gave a final one.
+pub type Answer<T> = Result<Result<T, Box<Status>>, Error>;
+
+pub fn refused(status: Box<Status>) -> Error {
+    Error::Final(status.message)
+}
+
+pub fn user(caller: &Caller) -> String {
+    format!("system:serviceaccount:{}:{}", caller.environment.namespace, caller.service_account)
+}
+
+/// Where an object is, or would be.
+#[derive(Clone)]
+pub struct Location {
+    pub api_version: String,
+    pub resource: APIResource,
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+fn root(api_version: &str) -> String {
+    format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" })
+}
+
+impl Location {
+    fn url(&self) -> String {
+        let encoded = |text| utf8_percent_encode(text, RESERVED);
+        let scope =
+            self.namespace.as_ref().map(|it| format!("/namespaces/{}", encoded(it))).unwrap_or_default();
+        format!("{}{scope}/{}/{}", root(&self.api_version), self.resource.name, encoded(&self.name))
+    }
+}
+
+pub struct Api {
+    client: kube::Client,
+    /// The kinds of each group version, as last discovered.
+    kinds: Mutex<HashMap<String, Arc<Vec<APIResource>>>>,
+}
+
+impl Api {
+    pub fn new(client: kube::Client) -> Self {
+        Self { client, kinds: Mutex::default() }
+    }
+
+    pub async fn version(&self) -> Result<(), Error> {
+        self.client.apiserver_version().await.map(drop).map_err(|error| Error::passing(with_causes(&error)))
+    }
+
+    async fn send<T: DeserializeOwned>(
+        &self,
+        caller: &Caller,
+        method: Method,
+        url: String,
+        body: Option<&Json>,
+    ) -> Answer<T> {
+        let content_type =
+            if method == Method::PATCH { "application/apply-patch+yaml" } else { "application/json" };
+        let request = Request::builder().method(method).uri(url).header(header::CONTENT_TYPE, content_type);
+        let request = request.header("Impersonate-User", user(caller));
+        let request = request.body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default());
+        match self.client.request_text(request.map_err(|error| Error::Final(error.to_string()))?).await {
+            Ok(text) => serde_json::from_str(&text)
+                .map(Ok)
+                .map_err(|_| Error::Final("the API server's answer can't be read".to_owned())),
+            // A manifest that doesn't fit its kind's schema is answered with a 500.
+            Err(kube::Error::Api(status)) if status.message.contains("failed to create typed patch") => {
+                Ok(Err(status))
+            }
+            Err(kube::Error::Api(status)) if matches!(status.code, 401 | 408 | 429 | 500..) => {
+                Err(Error::passing(status.message))
+            }
+            Err(kube::Error::Api(status)) => Ok(Err(status)),
+            Err(error) => {
+                Err(Error::passing(format!("the API server can't be reached: {}", with_causes(&error))))
+            }
+        }
+    }
+
+    async fn found<T: DeserializeOwned>(&self, caller: &Caller, url: String) -> Result<Option<T>, Error> {
+        match self.send(caller, Method::GET, url, None).await? {
+            Err(status) if status.code == 404 => Ok(None),
+            answer => answer.map(Some).map_err(refused),
+        }
+    }
+
+    pub async fn discover(&self, caller: &Caller, api_version: &str) -> Result<Arc<Vec<APIResource>>, Error> {
+        let list: Option<APIResourceList> = self.found(caller, root(api_version)).await?;
+        let kinds = list.into_iter().flat_map(|list| list.resources).filter(|it| !it.name.contains('/'));
+        let kinds = Arc::new(kinds.collect::<Vec<_>>());
+        let mut known = self.kinds.lock().unwrap_or_else(PoisonError::into_inner);
+        match kinds.is_empty() {
+            true => known.remove(api_version),
+            false => known.insert(api_version.to_owned(), kinds.clone()),
+        };
+        Ok(kinds)
+    }
+
+    /// None if the kind is not served at the address's version.
+    pub async fn locate(&self, caller: &Caller, address: &Address) -> Result<Option<Location>, Error> {
+        let known =
+            self.kinds.lock().unwrap_or_else(PoisonError::into_inner).get(&address.api_version).cloned();
+        match known.and_then(|kinds| address.among(&kinds, &address.api_version)) {
+            Some(location) => Ok(Some(location)),
+            None => {
+                Ok(address.among(&self.discover(caller, &address.api_version).await?, &address.api_version))
+            }
+        }
+    }
+
+    /// Looks through any version that serves the kind: one that is retired has not taken its objects along.
+    pub async fn get(
+        &self,
+        caller: &Caller,
+        address: &Address,
+    ) -> Result<Option<(Location, Option<Json>)>, Error> {
+        if let Some(location) = self.locate(caller, address).await? {
+            match self.send(caller, Method::GET, location.url(), None).await? {
+                Ok(live) => return Ok(Some((location, Some(live)))),
+                Err(status) if status.code != 404 => return Err(refused(status)),
+                Err(status) if status.details.as_ref().is_some_and(|it| !it.name.is_empty()) => {
+                    return Ok(Some((location, None)));
+                }
+                Err(_) => {}
+            }
+        }
+        let group: Option<APIGroup> = match address.group() {
+            "" => None,
+            group => self.found(caller, format!("/apis/{group}")).await?,
+        };
+        for version in group.into_iter().flat_map(|group| group.versions) {
+            if let Some(location) =
+                address.among(&self.discover(caller, &version.group_version).await?, &version.group_version)
+            {
+                let live = self.found(caller, location.url()).await?;
+                return Ok(Some((location, live)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Server-side apply. It takes over fields that somebody has changed by hand.
+    pub async fn apply(
+        &self,
+        caller: &Caller,
+        location: &Location,
+        manifest: &Json,
+        is_dry: bool,
+    ) -> Answer<Json> {
+        let dry = if is_dry { "&dryRun=All" } else { "" };
+        let url =
+            format!("{}?fieldManager={FIELD_MANAGER}&force=true&fieldValidation=Strict{dry}", location.url());
+        self.send(caller, Method::PATCH, url, Some(manifest)).await
+    }
+
+    pub async fn delete(&self, caller: &Caller, location: &Location, uid: &Json) -> Result<(), Error> {
+        let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": uid}});
+        match self.send::<Json>(caller, Method::DELETE, location.url(), Some(&options)).await? {
+            Err(status) if !matches!(status.code, 404 | 409) => Err(refused(status)),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,372 @@
+//! The type `object`: any Kubernetes object, applied with the rights of the Environment's service account.
+
+mod api;
+mod manifest;
+mod quantity;
+mod view;
+mod watch;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::future::join_all;
+use kube::core::Status;
+use serde_json::Value as Json;
+use tokio::time::Instant;
+
+use self::api::{Api, Location, refused};
+use self::manifest::{Address, MARK, is_secret, normalized};
+use self::view::Baseline;
+use self::watch::Watches;
+use crate::model::{Incarnation, Key, Object, Problem, State, TypeSchema};
+use crate::provisioner::{Backend, Call, Caller, Current, Desired, Error, Failure, Found, Planned, Recorded};
+use crate::value::text::{hint, mention};
+use crate::value::{Marks, Path, Redactor, Shape, Value, differences};
+
+const TYPE: &str = "object";
+
+pub struct Kubernetes {
+    api: Api,
+    watches: Watches,
+    schema: Arc<TypeSchema>,
+}
+
+fn address(caller: &Caller, manifest: &Value) -> Result<Address, Error> {
+    let address = Address::of(manifest, &caller.environment.namespace)?;
+    address.ok_or_else(|| Error::Final("the manifest doesn't say which object it is".to_owned()))
+}
+
+fn mark(live: &Json) -> Option<&str> {
+    live["metadata"]["annotations"][MARK].as_str()
+}
+
+fn rejected(path: Path, message: impl Into<String>) -> Error {
+    Error::Rejected(vec![Problem::new(path, message)])
+}
+
+fn check_unclaimed(live: Option<&Json>, own_keys: &[&Key]) -> Result<(), Error> {
+    let name = Path::of(["metadata", "name"]);
+    match live.map(mark) {
+        None => Ok(()),
+        Some(Some(key)) if own_keys.iter().any(|own| ***own == *key) => Ok(()),
+        Some(Some(_)) => Err(rejected(name, "this object belongs to another Joomiz resource")),
+        Some(None) => {
+            Err(rejected(name, "this object exists, and Joomiz didn't make it, so it won't touch it"))
+        }
+    }
+}
+
+/// The API server quotes what it was sent, and a Secret's data is sensitive without the file saying so.
+fn scrub(error: Error, config: &Value) -> Error {
+    let texts = config.field("stringData").clone().sensitive();
+    error.scrubbed(&Redactor::of([&normalized(config), &texts]))
+}
+
+fn object(settings: Value, mut live: Json, baseline: &Baseline) -> Object {
+    if let Some(metadata) = live["metadata"].as_object_mut() {
+        metadata.remove("managedFields");
+        // It is a copy of the whole object, secrets and all.
+        let annotations = metadata.get_mut("annotations").and_then(Json::as_object_mut);
+        annotations.map(|all| all.remove("kubectl.kubernetes.io/last-applied-configuration"));
+    }
+    let parts =
+        [&live["kind"], &live["metadata"]["namespace"], &live["metadata"]["name"], &live["metadata"]["uid"]];
+    let external_id = parts.into_iter().filter_map(Json::as_str).collect::<Vec<_>>().join("/");
+    let mut marks = Marks::of([&settings]);
+    if is_secret(&settings) {
+        marks.add(&Path::of(["data"]));
+    }
+    Object { external_id, outputs: marks.put_on(live.into()), settings, state: State::holding(baseline) }
+}
+
+/// The live object as it will be, as far as the manifest tells.
+fn overlaid(live: &Value, manifest: &Value) -> Value {
+    match (live, manifest) {
+        (Value::Map(live), Value::Map(manifest)) => {
+            let changed =
+                manifest.iter().map(|(key, new)| (key, overlaid(live.get(key).unwrap_or(&Value::Null), new)));
+            Value::map(live.iter().map(|(key, old)| (key, old.clone())).chain(changed))
+        }
+        (Value::List(live), Value::List(manifest)) if live.len() == manifest.len() => {
+            Value::List(live.iter().zip(manifest).map(|(old, new)| overlaid(old, new)).collect())
+        }
+        _ => manifest.clone().sensitive_if(live.is_sensitive()),
+    }
+}
+
+impl Kubernetes {
+    /// `config` is for watches, each of which needs a client of its own.
+    pub fn new(client: kube::Client, config: kube::Config) -> Self {
+        let schema = TypeSchema { settings: manifest::shape(), holds_data: true, ..TypeSchema::default() };
+        Self { api: Api::new(client), watches: Watches::new(config), schema: Arc::new(schema) }
+    }
+
+    async fn live(&self, caller: &Caller, address: &Address) -> Result<Option<Json>, Error> {
+        Ok(self.api.get(caller, address).await?.and_then(|(_, live)| live))
+    }
+
+    async fn read_one(&self, caller: &Caller, resource: Recorded<'_>) -> Result<Option<Found>, Error> {
+        let (address, recorded) = (address(caller, resource.config)?, &resource.object.settings);
+        if let Some(location) = self.api.locate(caller, &address).await? {
+            self.watches.follow(caller, &location);
+        }
+        let baseline: Baseline = resource.object.held().unwrap_or_default();
+        // A restore keeps the mark, and an edit that drops the mark keeps the UID.
+        let is_ours = |live: &Json| {
+            mark(live).map_or(live["metadata"]["uid"] == baseline.uid, |key| key == &**resource.key)
+        };
+        Ok(self.live(caller, &address).await?.filter(is_ours).map(|live| {
+            let settings = baseline.view(recorded, &live);
+            Found {
+                changed_by: view::changed_by(recorded, &settings, &live),
+                ..object(settings, live, &baseline).into()
+            }
+        }))
+    }
+
+    async fn rehearse(
+        &self,
+        caller: &Caller,
+        location: &Location,
+        manifest: &Value,
+        key: &Key,
+    ) -> Result<Option<Box<Status>>, Error> {
+        Ok(self.api.apply(caller, location, &manifest::body(manifest, location, key), true).await?.err())
+    }
+
+    /// A kind or a namespace that doesn't exist yet may be made by the same plan.
+    async fn check_create(
+        &self,
+        caller: &Caller,
+        manifest: &Value,
+        address: &Address,
+        own_keys: &[&Key],
+    ) -> Result<(), Error> {
+        let Some(location) = self.api.locate(caller, address).await? else {
+            if address.group().contains('.') {
+                return Ok(());
+            }
+            let kinds = self.api.discover(caller, &address.api_version).await?;
+            let hint = hint(&address.kind, kinds.iter().map(|it| it.kind.as_str()));
+            return Err(rejected(
+                Path::of(["kind"]),
+                format!("{} has no kind {}{hint}", address.api_version, mention(&address.kind)),
+            ));
+        };
+        let live = self.live(caller, address).await.map_err(|error| match error {
+            Error::Final(refusal) => rejected(Path::default(), refusal),
+            passing => passing,
+        })?;
+        check_unclaimed(live.as_ref(), own_keys)?;
+        if live.is_some() || !manifest.is_known() {
+            return Ok(());
+        }
+        let refusal = self
+            .rehearse(caller, &location, manifest, &Key::random())
+            .await?
+            .filter(|status| status.code != 404);
+        refusal.map_or(Ok(()), |status| Err(rejected(Path::default(), status.message)))
+    }
+
+    /// Immutability has no error code of its own. So a refused update forces a replacement only
+    /// where the same manifest could be created under another name.
+    async fn forced_by(
+        &self,
+        caller: &Caller,
+        manifest: &Value,
+        current: Current<'_>,
+        changed: Vec<Path>,
+    ) -> Result<Vec<Path>, Error> {
+        let (old, Some(new)) = (
+            address(caller, current.recorded.config)?,
+            Address::of(manifest, &caller.environment.namespace)?,
+        ) else {
+            let identity = [
+                Path::of(["apiVersion"]),
+                Path::of(["kind"]),
+                Path::of(["metadata", "name"]),
+                Path::of(["metadata", "namespace"]),
+            ];
+            return Ok(identity
+                .into_iter()
+                .filter(|path| manifest.get(path).is_some_and(|it| !it.is_known()))
+                .collect());
+        };
+        let location = self.api.locate(caller, &new).await?;
+        let moved = old.differences(&new, location.as_ref().is_none_or(|it| it.namespace.is_some()));
+        let Some(location) = location.filter(|_| moved.is_empty() && manifest.is_known()) else {
+            return Ok(moved);
+        };
+        let Some(refusal) = self.rehearse(caller, &location, manifest, current.recorded.key).await? else {
+            return Ok(Vec::new());
+        };
+        let stand_in = Location { name: format!("joomiz-{:08x}", rand::random::<u32>()), ..location };
+        if refusal.code != 422
+            || self.rehearse(caller, &stand_in, manifest, current.recorded.key).await?.is_some()
+        {
+            return Err(rejected(Path::default(), refusal.message));
+        }
+        let causes: Vec<Path> = refusal
+            .details
+            .iter()
+            .flat_map(|it| &it.causes)
+            .filter_map(|cause| cause.field.parse().ok())
+            .collect();
+        let (named, others): (Vec<_>, Vec<_>) =
+            changed.into_iter().partition(|path| causes.iter().any(|cause| cause.overlaps(path)));
+        Ok(if named.is_empty() { others } else { named })
+    }
+
+    async fn put(&self, caller: &Caller, manifest: &Value, key: &Key, is_new: bool) -> Result<Object, Error> {
+        let address = address(caller, manifest)?;
+        let unserved =
+            || Error::passing(format!("{} has no kind {}", address.api_version, mention(&address.kind)));
+        let location = self.api.locate(caller, &address).await?.ok_or_else(unserved)?;
+        if is_new {
+            check_unclaimed(self.live(caller, &address).await?.as_ref(), &[key])?;
+        }
+        let applied =
+            self.api.apply(caller, &location, &manifest::body(manifest, &location, key), false).await?;
+        let live = applied.map_err(|status| {
+            if matches!(status.code, 404 | 409) { Error::passing(status.message) } else { refused(status) }
+        })?;
+        let baseline = Baseline::new(manifest, &live);
+        Ok(object(manifest.clone(), live, &baseline))
+    }
+}
+
+#[async_trait]
+impl Backend for Kubernetes {
+    fn target(&self) -> &str {
+        "this cluster"
+    }
+
+    async fn check(&self, call: Call<'_>) -> Result<Option<&'static str>, Error> {
+        self.watches.prune();
+        call.read(self.api.version()).await.map(|()| None)
+    }
+
+    async fn type_names(&self, _: Call<'_>) -> Result<Vec<String>, Error> {
+        Ok(vec![TYPE.to_owned()])
+    }
+
+    async fn schema(&self, _: Call<'_>, type_name: &str) -> Result<Option<Arc<TypeSchema>>, Error> {
+        Ok((type_name == TYPE).then(|| self.schema.clone()))
+    }
+
+    fn may_hold_data(&self, _: &str, config: &Value) -> bool {
+        manifest::may_hold_data(config)
+    }
+
+    async fn read(&self, call: Call<'_>, resources: &[Recorded<'_>]) -> Vec<Result<Option<Found>, Error>> {
+        join_all(resources.iter().map(|resource| call.read(self.read_one(call.caller, *resource)))).await
+    }
+
+    async fn find(
+        &self,
+        call: Call<'_>,
+        desired: Desired<'_>,
+        incarnation: &Incarnation,
+    ) -> Result<Option<Object>, Error> {
+        let manifest = normalized(desired.config);
+        let live = call.read(self.live(call.caller, &address(call.caller, &manifest)?)).await?;
+        Ok(live.filter(|live| mark(live) == Some(&incarnation.key)).map(|live| {
+            let baseline = Baseline::new(&manifest, &live);
+            object(manifest, live, &baseline)
+        }))
+    }
+
+    async fn plan_create(
+        &self,
+        call: Call<'_>,
+        desired: Desired<'_>,
+        own_keys: &[&Key],
+    ) -> Result<Planned, Error> {
+        let manifest = normalized(desired.config);
+        let address = Address::of(&manifest, &call.caller.environment.namespace)?;
+        if let Some(address) = &address {
+            let check = self.check_create(call.caller, &manifest, address, own_keys);
+            call.read(check).await.map_err(|error| scrub(error, desired.config))?;
+        }
+        Ok(Planned {
+            object: Object { settings: manifest, outputs: Value::Unknown, ..Object::default() },
+            claim: address.map(|it| [it.group(), &it.kind, &it.namespace, &it.name].join("/")),
+            ..Planned::default()
+        })
+    }
+
+    async fn plan_update(
+        &self,
+        call: Call<'_>,
+        desired: Desired<'_>,
+        current: Current<'_>,
+    ) -> Result<Planned, Error> {
+        let (real, manifest) = (
+            current.real,
+            quantity::spelled_like(&normalized(desired.config), &current.real.settings, false),
+        );
+        let changed: Vec<_> =
+            differences(&real.settings, &manifest, &Shape::Any).into_iter().map(|it| it.path).collect();
+        // To Kubernetes, `emptyDir: {}` is not the same as nothing.
+        let changes_unseen = changed.is_empty() && manifest.reveal_json() != real.settings.reveal_json();
+        if changed.is_empty() && !changes_unseen {
+            return Ok(Planned { object: real.clone(), ..Planned::default() });
+        }
+        let forced_by = call.read(self.forced_by(call.caller, &manifest, current, changed)).await;
+        Ok(Planned {
+            forced_by: forced_by.map_err(|error| scrub(error, desired.config))?,
+            unseen: if changes_unseen { manifest.clone() } else { Value::Null },
+            object: Object {
+                outputs: overlaid(&real.outputs, &manifest),
+                settings: manifest,
+                ..real.clone()
+            },
+            changes_unseen,
+            ..Planned::default()
+        })
+    }
+
+    async fn create(
+        &self,
+        call: Call<'_>,
+        desired: Desired<'_>,
+        planned: &Planned,
+        incarnation: &Incarnation,
+    ) -> Result<Object, Failure> {
+        let put = self.put(call.caller, &planned.object.settings, &incarnation.key, true);
+        Ok(call.change(put).await.map_err(|error| scrub(error, desired.config))?)
+    }
+
+    async fn update(
+        &self,
+        call: Call<'_>,
+        desired: Desired<'_>,
+        planned: &Planned,
+        current: Current<'_>,
+    ) -> Result<Object, Failure> {
+        let put = self.put(call.caller, &planned.object.settings, current.recorded.key, false);
+        Ok(call.change(put).await.map_err(|error| scrub(error, desired.config))?)
+    }
+
+    /// Waits for finalizers: a replacement needs the name, and what the object used goes next.
+    async fn delete(&self, call: Call<'_>, current: Current<'_>) -> Result<(), Error> {
+        let (caller, uid) = (call.caller, current.real.outputs.field("metadata").field("uid").reveal_json());
+        let address = address(caller, current.recorded.config)?;
+        let (deadline, mut pause) = (Instant::now() + call.budget.limits.apply_timeout, Duration::ZERO);
+        while let Some((location, live)) = call.read(self.api.get(caller, &address)).await? {
+            self.watches.unfollow(caller, &location);
+            match live.filter(|live| live["metadata"]["uid"] == uid) {
+                None => break,
+                Some(_) if Instant::now() > deadline => return Err(call.overdue()),
+                Some(live) if live["metadata"]["deletionTimestamp"].is_null() => {
+                    call.change(self.api.delete(caller, &location, &uid)).await?
+                }
+                Some(_) => {}
+            }
+            caller.pause(pause).await?;
+            pause = (pause * 2).clamp(Duration::from_millis(100), Duration::from_secs(5));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,192 @@
+//! A live object, reduced to the fields that a file sets and spelled as the file spells them.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use super::quantity;
+use crate::api::FIELD_MANAGER;
+use crate::value::Value;
+
+/// What the last apply sent, and what the server made of it.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Baseline {
+    pub uid: Json,
+    sent: Json,
+    /// The answer at the fields that were sent.
+    stored: Json,
+    /// Our managed fields, which tell the keys of lists.
+    fields: Json,
+}
+
+impl Baseline {
+    pub fn new(manifest: &Value, live: &Json) -> Self {
+        let is_ours = |entry: &&Json| entry["manager"] == FIELD_MANAGER && entry["operation"] == "Apply";
+        let fields = managers(live).find(is_ours).map(|entry| entry["fieldsV1"].clone()).unwrap_or_default();
+        let spot = Spot {
+            sent: &Json::Null,
+            stored: &Json::Null,
+            live,
+            fields: &fields,
+            is_quantity: false,
+            respells: false,
+        };
+        let stored = spot.view(manifest).reveal_json();
+        Self { uid: live["metadata"]["uid"].clone(), sent: manifest.reveal_json(), stored, fields }
+    }
+
+    /// `template` with the live value wherever that means something else.
+    pub fn view(&self, template: &Value, live: &Json) -> Value {
+        Spot {
+            sent: &self.sent,
+            stored: &self.stored,
+            live,
+            fields: &self.fields,
+            is_quantity: false,
+            respells: true,
+        }
+        .view(template)
+    }
+}
+
+fn managers(live: &Json) -> impl Iterator<Item = &Json> {
+    live["metadata"]["managedFields"].as_array().into_iter().flatten()
+}
+
+/// The same place in each of the trees.
+#[derive(Clone, Copy)]
+struct Spot<'a> {
+    sent: &'a Json,
+    stored: &'a Json,
+    live: &'a Json,
+    fields: &'a Json,
+    is_quantity: bool,
+    respells: bool,
+}
+
+impl Spot<'_> {
+    fn view(self, template: &Value) -> Value {
+        let viewed = match (template.reveal(), self.live) {
+            (Value::Map(map), Json::Object(_) | Json::Null) => Value::map(map.iter().map(|(key, part)| {
+                let (sent, stored, live, fields) =
+                    (&self.sent[key], &self.stored[key], &self.live[key], &self.fields[format!("f:{key}")]);
+                let is_quantity = self.is_quantity || quantity::leads_to_quantities(key);
+                (key, Spot { sent, stored, live, fields, is_quantity, ..self }.view(part))
+            })),
+            (Value::List(items), Json::Array(live)) => Value::List(self.items(items, live)),
+            (template, live) => self.scalar(template, live),
+        };
+        viewed.sensitive_if(template.is_sensitive())
+    }
+
+    fn scalar(self, template: &Value, live: &Json) -> Value {
+        // While the server holds what it stored at the apply, it holds what was sent.
+        let meant = Value::from(
+            if self.respells && live == self.stored && !self.sent.is_null() { self.sent } else { live }
+                .clone(),
+        );
+        let is_same = self.respells && self.is_quantity && quantity::are_equal(template, &meant);
+        if is_same { template.clone() } else { meant }
+    }
+
+    fn items(self, items: &[Value], live: &[Json]) -> Vec<Value> {
+        let is_keyed = elements(self.fields).next().is_some();
+        let view = |(index, item): (usize, &Value)| {
+            let (live, fields) = match is_keyed {
+                true => counterpart(item, live, self.fields),
+                false => (live.get(index).unwrap_or(&Json::Null), &Json::Null),
+            };
+            match live.is_null() && !self.stored[index].is_null() {
+                true => Value::Null,
+                false => Spot { sent: &self.sent[index], stored: &self.stored[index], live, fields, ..self }
+                    .view(item),
+            }
+        };
+        let mut viewed: Vec<_> = items.iter().enumerate().map(view).collect();
+        // Others may add to a keyed list. Any other list is ours as a whole.
+        if !is_keyed
+            && (!self.respells
+                || self
+                    .stored
+                    .as_array()
+                    .is_none_or(|stored| stored.get(items.len()..) != live.get(items.len()..)))
+        {
+            viewed.extend(live.iter().skip(items.len()).cloned().map(Value::from));
+        }
+        viewed
+    }
+}
+
+/// The elements that managed fields name: `k:` by their keys, `v:` by their value.
+fn elements(fields: &Json) -> impl Iterator<Item = (Json, &Json)> {
+    fields.as_object().into_iter().flatten().filter_map(|(name, inner)| {
+        let identity = name.strip_prefix("k:").or_else(|| name.strip_prefix("v:"))?;
+        Some((serde_json::from_str(identity).ok()?, inner))
+    })
+}
+
+/// Whether `item` has these keys. One that the server has filled in may be missing from it.
+fn has_identity(item: &Json, identity: &Json) -> bool {
+    match identity.as_object() {
+        Some(keys) => keys.iter().all(|(key, value)| item[key].is_null() || item[key] == *value),
+        None => item == identity,
+    }
+}
+
+/// The live element for `item`, and its managed fields.
+fn counterpart<'a>(item: &Value, live: &'a [Json], fields: &'a Json) -> (&'a Json, &'a Json) {
+    let item = item.reveal_json();
+    let (identity, fields) =
+        elements(fields).find(|(identity, _)| has_identity(&item, identity)).unwrap_or((item, &Json::Null));
+    (live.iter().find(|other| has_identity(other, &identity)).unwrap_or(&Json::Null), fields)
+}
+
+/// The latest other field manager that owns a field in which `real` differs from `recorded`.
+pub fn changed_by(recorded: &Value, real: &Value, live: &Json) -> Option<String> {
+    let others = managers(live).filter(|entry| entry["manager"] != FIELD_MANAGER);
+    let culprit = others
+        .filter(|entry| owns_a_difference(&entry["fieldsV1"], recorded, real))
+        .max_by_key(|entry| entry["time"].as_str());
+    Some(culprit?["manager"].as_str()?.to_owned())
+}
+
+fn owns_a_difference(fields: &Json, recorded: &Value, real: &Value) -> bool {
+    match (fields.as_object(), real.reveal()) {
+        _ if recorded.reveal() == real.reveal() => false,
+        (None, _) => false,
+        (Some(inner), _) if inner.is_empty() => true,
+        (_, Value::Map(map)) => map
+            .iter()
+            .any(|(key, real)| owns_a_difference(&fields[format!("f:{key}")], recorded.field(key), real)),
+        (_, real) => recorded.items().iter().zip(real.items()).any(|(recorded, real)| {
+            elements(fields).any(|(identity, inner)| {
+                has_identity(&real.reveal_json(), &identity) && owns_a_difference(inner, recorded, real)
+            })
+        }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::value::value;
+
+    fn live(ports: Json, args: Json) -> Json {
+        let fields = json!({"f:ports": {r#"k:{"port":80,"protocol":"TCP"}"#: {"f:port": {}}}, "f:args": {}});
+        let managed = json!([{"manager": "joomiz", "operation": "Apply", "fieldsV1": fields}]);
+        json!({"metadata": {"managedFields": managed}, "ports": ports, "args": args, "interval": "1m0s"})
+    }
+
+    #[test]
+    fn only_what_the_file_sets_is_seen() {
+        let manifest = value!({"ports": [{"port": 80, "name": "web"}], "args": ["a"], "paused": false, "interval": "1m"});
+        let web = json!({"port": 80, "protocol": "TCP", "name": "web"});
+        let baseline = Baseline::new(&manifest, &live(json!([web]), json!(["a"])));
+        let others_first = json!([{"port": 80, "protocol": "UDP", "name": "theirs"}, web]);
+        assert_eq!(baseline.view(&manifest, &live(others_first, json!(["a"]))), manifest);
+
+        let expected = value!({"ports": [null], "args": ["a", "b"], "paused": false, "interval": "1m"});
+        assert_eq!(baseline.view(&manifest, &live(json!([]), json!(["a", "b"]))), expected);
+    }
+}

@@ -1,0 +1,157 @@
+//! Watches over the objects that were read, so that drift shows at once.
+//!
+//! There is one watch of metadata for each service account, kind and namespace, with that account's
+//! rights. Where it is refused, the Environment's interval still finds the drift.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::Duration;
+
+use futures::StreamExt;
+use kube::core::{ApiResource, DynamicObject, GroupVersionKind, ObjectMeta, PartialObjectMeta};
+use kube::runtime::watcher::{self, Event, watcher};
+use kube::{Api, Client, Config, ResourceExt};
+use tokio::sync::Notify;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::api::{Location, user};
+use crate::model::digest;
+use crate::provisioner::Caller;
+
+const RETRY: Duration = Duration::from_secs(5);
+const RETRY_WHEN_REFUSED: Duration = Duration::from_secs(300);
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Collection {
+    user: String,
+    resource: ApiResource,
+    namespace: Option<String>,
+}
+
+/// By the object's name.
+type Followers = Arc<Mutex<HashMap<String, Follower>>>;
+
+#[derive(Default)]
+struct Follower {
+    alarms: Vec<Weak<Notify>>,
+    /// Of the version that the watch last saw.
+    fingerprint: Option<String>,
+}
+
+impl Follower {
+    fn ring(&self) {
+        self.alarms.iter().filter_map(Weak::upgrade).for_each(|alarm| alarm.notify_one());
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub struct Watches {
+    config: Config,
+    running: Mutex<HashMap<Collection, (Followers, AbortOnDropHandle<()>)>>,
+}
+
+impl Watches {
+    pub fn new(config: Config) -> Self {
+        Self { config, running: Mutex::default() }
+    }
+
+    /// Call before reading the object, so that no change falls between the two.
+    pub fn follow(&self, caller: &Caller, location: &Location) {
+        if !location.resource.verbs.iter().any(|verb| verb == "watch") {
+            return;
+        }
+        let mut running = lock(&self.running);
+        let (followers, _) = running.entry(collection(caller, location)).or_insert_with_key(|collection| {
+            let followers = Followers::default();
+            (
+                followers.clone(),
+                AbortOnDropHandle::new(tokio::spawn(watch(
+                    self.config.clone(),
+                    collection.clone(),
+                    followers,
+                ))),
+            )
+        });
+        let mut followers = lock(followers);
+        let alarms = &mut followers.entry(location.name.clone()).or_default().alarms;
+        if !alarms.iter().any(|alarm| alarm.ptr_eq(&caller.alarm)) {
+            alarms.push(caller.alarm.clone());
+        }
+    }
+
+    pub fn unfollow(&self, caller: &Caller, location: &Location) {
+        if let Some((followers, _)) = lock(&self.running).get(&collection(caller, location)) {
+            lock(followers).remove(&location.name);
+        }
+    }
+
+    /// Ends the watches whose Environments or objects are gone.
+    pub fn prune(&self) {
+        lock(&self.running).retain(|_, (followers, _)| {
+            let mut followers = lock(followers);
+            followers
+                .values_mut()
+                .for_each(|follower| follower.alarms.retain(|alarm| alarm.strong_count() > 0));
+            followers.retain(|_, follower| !follower.alarms.is_empty());
+            !followers.is_empty()
+        });
+    }
+}
+
+fn collection(caller: &Caller, location: &Location) -> Collection {
+    let (group, version) = location.api_version.split_once('/').unwrap_or(("", &location.api_version));
+    let kind = GroupVersionKind::gvk(group, version, &location.resource.kind);
+    let resource = ApiResource::from_gvk_with_plural(&kind, &location.resource.name);
+    Collection { user: user(caller), resource, namespace: location.namespace.clone() }
+}
+
+/// Stays the same when only the status changes, for kinds that count generations.
+fn fingerprint(metadata: &ObjectMeta) -> String {
+    let version = metadata.resource_version.as_ref().filter(|_| metadata.generation.is_none());
+    digest(&(&metadata.uid, metadata.generation, version, &metadata.labels, &metadata.annotations))
+}
+
+async fn watch(
+    mut config: Config,
+    Collection { user, resource, namespace }: Collection,
+    followers: Followers,
+) {
+    config.auth_info.impersonate = Some(user);
+    let Ok(client) = Client::try_from(config) else { return };
+    let api: Api<PartialObjectMeta<DynamicObject>> = match &namespace {
+        Some(namespace) => Api::namespaced_with(client, namespace, &resource),
+        None => Api::all_with(client, &resource),
+    };
+    let mut events = watcher(api, watcher::Config::default()).boxed();
+    while let Some(event) = events.next().await {
+        let (object, fingerprint) = match event {
+            Ok(Event::Init) => continue,
+            // Anything may have happened while there was no watch.
+            Ok(Event::InitDone) => {
+                lock(&followers).values().for_each(Follower::ring);
+                continue;
+            }
+            Ok(Event::InitApply(object) | Event::Apply(object)) => {
+                (object.name_any(), Some(fingerprint(&object.metadata)))
+            }
+            Ok(Event::Delete(object)) => (object.name_any(), None),
+            Err(error) => {
+                let is_refused = matches!(&error,
+                    watcher::Error::InitialListFailed(kube::Error::Api(status)) | watcher::Error::WatchStartFailed(kube::Error::Api(status))
+                    if matches!(status.code, 403 | 405));
+                tokio::time::sleep(if is_refused { RETRY_WHEN_REFUSED } else { RETRY }).await;
+                continue;
+            }
+        };
+        if let Some(follower) = lock(&followers)
+            .get_mut(&object)
+            .filter(|it| fingerprint.is_none() || it.fingerprint != fingerprint)
+        {
+            follower.fingerprint = fingerprint;
+            follower.ring();
+        }
+    }
+}

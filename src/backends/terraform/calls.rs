@@ -1,0 +1,183 @@
+//! The calls about one resource type, each with the rules that the protocol sets for its caller.
+
+use super::kind::{Instance, Kind, errors, path, problems};
+use super::propose::{overruled, proposed, unfaithful};
+use super::proto::{self, CAPABILITIES, Method};
+use super::session::Session;
+use super::wire::malformed;
+use crate::model::{Object, State};
+use crate::provisioner::Error;
+use crate::value::text::mention;
+use crate::value::{Path, Value, differences};
+
+#[derive(Clone, Copy)]
+pub struct Calls<'a> {
+    pub session: &'a Session,
+    pub kind: &'a Kind,
+}
+
+pub struct Applied {
+    /// Its state is null if there is no object.
+    pub instance: Instance,
+    pub result: Result<(), Error>,
+}
+
+fn provider_bug(what: String) -> Error {
+    Error::Final(format!("the provider {what}, which is a defect in the provider"))
+}
+
+impl Calls<'_> {
+    fn name(self) -> String {
+        self.kind.name.clone()
+    }
+
+    fn meta(self) -> Option<proto::DynamicValue> {
+        self.session.schemas.provider_meta.clone()
+    }
+
+    /// `method` validates a resource or a data source.
+    pub async fn validate(self, method: Method, config: &Value) -> Result<(), Error> {
+        let mut miscounted = Vec::new();
+        self.kind.block.count_blocks(config, &Path::default(), &mut miscounted);
+        if !miscounted.is_empty() {
+            return Err(Error::Rejected(miscounted));
+        }
+        let config = self.kind.type_.encode(&self.kind.config(config));
+        let request = proto::Validate { type_name: self.name(), config, capabilities: CAPABILITIES };
+        problems(&self.session.process.call::<_, proto::Verdict>(method, request).await?.diagnostics)
+    }
+
+    /// The instance of an object that another version of the provider has recorded.
+    pub async fn upgrade(self, object: &Object) -> Result<Instance, Error> {
+        let state = object
+            .state
+            .as_ref()
+            .ok_or_else(|| Error::Final("it was not made by a Terraform provider".to_owned()))?;
+        if state.schema_version > self.kind.version {
+            return Err(Error::Final(format!(
+                "it was recorded by {}, whose state this older provider can't read",
+                state.writer
+            )));
+        }
+        let request = |state: &State| proto::Upgrade {
+            type_name: self.name(),
+            version: state.schema_version,
+            raw: Some(proto::RawState { json: state.json.to_string().into() }),
+        };
+        let upgraded: proto::StateReply = self.session.process.call(Method::UPGRADE, request(state)).await?;
+        errors(&upgraded.diagnostics)?;
+        let mut identity = None;
+        if let Some(old) = state.identity.as_ref().filter(|_| self.kind.identity.is_some()) {
+            let upgraded: proto::IdentityReply =
+                self.session.process.call(Method::UPGRADE_IDENTITY, request(old)).await?;
+            errors(&upgraded.diagnostics)?;
+            identity = upgraded.identity;
+        }
+        let instance =
+            self.kind.instance(upgraded.state.as_ref(), state.private.clone(), identity.as_ref())?;
+        if instance.state.is_null() { Err(malformed()) } else { Ok(instance) }
+    }
+
+    pub async fn read(self, instance: &Instance) -> Result<Option<Instance>, Error> {
+        let request = proto::Read {
+            type_name: self.name(),
+            state: self.kind.type_.encode(&instance.state),
+            private: instance.private.clone(),
+            provider_meta: self.meta(),
+            capabilities: CAPABILITIES,
+            identity: self.kind.identity_of(instance),
+        };
+        let reply: proto::ReadReply = self.session.process.call(Method::READ, request).await?;
+        errors(&reply.diagnostics)?;
+        // Only a state that says null means that the object is gone.
+        let state = reply.state.ok_or_else(malformed)?;
+        let read = self.kind.instance(Some(&state), reply.private, reply.identity.as_ref())?;
+        Ok((!read.state.is_null()).then_some(read))
+    }
+
+    /// The planned instance, and the changed attributes that force a replacement. A null `config` plans a delete.
+    pub async fn plan(self, prior: &Instance, config: &Value) -> Result<(Instance, Vec<Path>), Error> {
+        let Kind { block, type_, .. } = self.kind;
+        let config = self.kind.config(config);
+        let request = proto::Plan {
+            type_name: self.name(),
+            prior: type_.encode(&prior.state),
+            proposed: type_.encode(&proposed(block, &prior.state, &config)),
+            config: type_.encode(&config),
+            private: prior.private.clone(),
+            provider_meta: self.meta(),
+            capabilities: CAPABILITIES,
+            identity: self.kind.identity_of(prior),
+        };
+        let reply: proto::PlanReply = self.session.process.call(Method::PLAN, request).await?;
+        errors(&reply.diagnostics)?;
+        let planned = self.kind.instance(reply.state.as_ref(), reply.private, reply.identity.as_ref())?;
+        if planned.state.is_null() != config.is_null() {
+            return Err(malformed());
+        }
+        if let Some(name) =
+            overruled(block, &prior.state, &config, &planned.state).filter(|_| !reply.is_legacy)
+        {
+            return Err(provider_bug(format!("planned another value for {} than the file's", mention(name))));
+        }
+        let (shape, [before, after]) =
+            (type_.shape(), [&prior.state, &planned.state].map(|state| type_.plain(state)));
+        let is_changed = |path: &Path| {
+            let [before, after] = [&before, &after].map(|state| state.get(path).unwrap_or_default());
+            !differences(&before, &after, shape.at(path)).is_empty()
+        };
+        Ok((planned, reply.requires_replace.iter().map(path).filter(is_changed).collect()))
+    }
+
+    /// An error means that nothing is known of the outcome.
+    pub async fn apply(self, prior: &Instance, planned: &Instance, config: &Value) -> Result<Applied, Error> {
+        let type_ = &self.kind.type_;
+        let request = proto::Apply {
+            type_name: self.name(),
+            prior: type_.encode(&prior.state),
+            planned: type_.encode(&planned.state),
+            config: type_.encode(&self.kind.config(config)),
+            private: planned.private.clone(),
+            provider_meta: self.meta(),
+            identity: self.kind.identity_of(planned),
+        };
+        let reply: proto::ApplyReply = self.session.process.call(Method::APPLY, request).await?;
+        let mut instance =
+            self.kind.instance(reply.state.as_ref(), reply.private, reply.identity.as_ref())?;
+        let strayed =
+            unfaithful(&self.kind.block, &planned.state, &instance.state).filter(|_| !reply.is_legacy);
+        let result = errors(&reply.diagnostics).and_then(|()| match strayed {
+            _ if instance.state.is_null() != planned.state.is_null() => {
+                Err(provider_bug("did not do what it had planned".to_owned()))
+            }
+            _ if !instance.state.is_known() => Err(provider_bug("left a value unknown".to_owned())),
+            Some(name) => {
+                Err(provider_bug(format!("gave {} another value than it had planned", mention(name))))
+            }
+            None => Ok(()),
+        });
+        instance.state = instance.state.reveal_json().into();
+        Ok(Applied { instance, result })
+    }
+
+    pub async fn import(self, id: &str) -> Result<Instance, Error> {
+        let request = proto::Import { type_name: self.name(), id: id.to_owned() };
+        let reply: proto::ImportReply = self.session.process.call(Method::IMPORT, request).await?;
+        errors(&reply.diagnostics)?;
+        let missing = || Error::Final("there is no object of this id".to_owned());
+        let own =
+            reply.resources.into_iter().find(|it| it.type_name == self.kind.name).ok_or_else(missing)?;
+        self.read(&self.kind.instance(own.state.as_ref(), own.private, own.identity.as_ref())?)
+            .await?
+            .ok_or_else(missing)
+    }
+
+    pub async fn read_data(self, config: &Value) -> Result<Instance, Error> {
+        self.validate(Method::VALIDATE_DATA, config).await?;
+        let config = self.kind.type_.encode(&self.kind.config(config));
+        let request = proto::ReadData { type_name: self.name(), config, provider_meta: self.meta() };
+        let reply: proto::StateReply = self.session.process.call(Method::READ_DATA, request).await?;
+        errors(&reply.diagnostics)?;
+        self.kind.instance(reply.state.as_ref(), Vec::new(), None)
+    }
+}

@@ -1,0 +1,188 @@
+//! One resource type: from a provider's states to Joomiz's objects, and back.
+
+use std::sync::Arc;
+
+use super::proto::{self, Diagnostic};
+use super::schema::Block;
+use super::wire::Type;
+use crate::model::{Object, Problem, State, TypeSchema};
+use crate::provisioner::Error;
+use crate::value::{Marks, Path, Redactor, Step, Value};
+
+pub struct Kind {
+    pub name: String,
+    pub block: Block,
+    pub type_: Type,
+    pub version: i64,
+    /// The type and the version of its objects' identities.
+    pub identity: Option<(Type, i64)>,
+    pub schema: Arc<TypeSchema>,
+    /// The provider and its version.
+    pub writer: String,
+}
+
+/// An object as a provider has it, in wire values.
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
+pub struct Instance {
+    pub state: Value,
+    pub private: Vec<u8>,
+    pub identity: Value,
+}
+
+impl Kind {
+    pub fn config(&self, config: &Value) -> Value {
+        self.type_.wire(&self.block.completed(&config.without_nulls()))
+    }
+
+    pub fn instance(
+        &self,
+        state: Option<&proto::DynamicValue>,
+        private: Vec<u8>,
+        identity: Option<&proto::Identity>,
+    ) -> Result<Instance, Error> {
+        let identity =
+            self.identity.as_ref().zip(identity).map(|((type_, _), it)| type_.decode(it.data.as_ref()));
+        Ok(Instance {
+            state: self.type_.decode(state)?,
+            private,
+            identity: identity.transpose()?.unwrap_or_default(),
+        })
+    }
+
+    pub fn identity_of(&self, instance: &Instance) -> Option<proto::Identity> {
+        let (type_, _) = self.identity.as_ref().filter(|_| !instance.identity.is_null())?;
+        Some(proto::Identity { data: type_.encode(&instance.identity) })
+    }
+
+    /// The instance of an object that this very provider has described.
+    pub fn own(&self, object: &Object) -> Option<Instance> {
+        let state = object.state.as_ref().filter(|state| state.writer == self.writer)?;
+        let identity = state.identity.as_ref().map(|identity| identity.json.clone().into());
+        Some(Instance {
+            state: state.json.clone().into(),
+            private: state.private.clone(),
+            identity: identity.unwrap_or_default(),
+        })
+    }
+
+    /// `known` are settings whose spelling is kept where it means the same.
+    pub fn object(&self, instance: &Instance, config: &Value, known: &Value) -> Object {
+        let marks = Marks::of([config]);
+        let attributes = self.type_.plain(&instance.state);
+        let marked = self.block.marked(&attributes);
+        let settings = marks.put_on(respelled(self.settings(&marked, config), known));
+        let all = attributes.entries().keys().map(|name| (name, marked.field(name).clone()));
+        let mut outputs = marks.put_on(Value::map(all));
+        let id = attributes.field("id");
+        // The id of an object with a secret may be a hash of it, unless it just repeats a setting.
+        if settings.holds_sensitive() && !id.is_null() && !settings.entries().values().any(|it| it == id) {
+            outputs.set(&["id".into()], id.clone().sensitive());
+        }
+        let identity = self.identity.as_ref().filter(|_| !instance.identity.is_null());
+        let identity = identity.map(|(_, version)| State {
+            json: instance.identity.reveal_json(),
+            schema_version: *version,
+            ..State::default()
+        });
+        let state = State {
+            json: instance.state.reveal_json(),
+            schema_version: self.version,
+            writer: self.writer.clone(),
+            private: instance.private.clone(),
+            identity: identity.map(Box::new),
+        };
+        Object {
+            external_id: id.reveal_text().unwrap_or_default().to_owned(),
+            settings,
+            outputs,
+            state: Some(Box::new(state)),
+        }
+    }
+
+    /// The attributes that a file could set. To the legacy SDK an empty text is the same as none.
+    fn settings(&self, attributes: &Value, config: &Value) -> Value {
+        let settable = self
+            .block
+            .convert(attributes, &|member, value| if member.settable { value } else { Value::Null });
+        let mut settings = without_blanks(&settable).entries().clone();
+        // That SDK also declares every id as settable, though none is.
+        if config.field("id").is_null() {
+            settings.remove("id");
+        }
+        // By convention these repeat the object's own tags beside the provider's default ones.
+        if let Some(Value::Map(all)) = settings.get_mut("tags_all") {
+            all.retain(|key, _| !attributes.field("tags").entries().contains_key(key));
+        }
+        Value::Map(settings)
+    }
+
+    /// The settings that are sent and never come back.
+    pub fn write_only(&self, config: &Value) -> Value {
+        let only = self.block.convert(config, &|member, value| match member.write_only {
+            true => value.sensitive(),
+            false if member.nested.is_some() && value.holds_sensitive() && !value.is_sensitive() => value,
+            false => Value::Null,
+        });
+        if only.entries().is_empty() { Value::Null } else { only }
+    }
+
+    /// Takes out of an error what the provider itself calls sensitive.
+    pub fn scrub(&self, error: Error, config: &Value) -> Error {
+        error.scrubbed(&Redactor::of([&self.block.marked(config)]))
+    }
+}
+
+fn without_blanks(value: &Value) -> Value {
+    let is_blank = |value: &Value| value.is_null() || value.reveal_text() == Some("");
+    match value {
+        Value::Map(map) => {
+            Value::map(map.iter().filter(|(_, it)| !is_blank(it)).map(|(key, it)| (key, without_blanks(it))))
+        }
+        Value::List(items) => Value::List(items.iter().map(without_blanks).collect()),
+        other => other.clone(),
+    }
+}
+
+/// The legacy SDK says false or 0 for a top-level setting that it has earlier left out, and the reverse.
+fn respelled(settings: Value, known: &Value) -> Value {
+    let is_zero = |value: &Value| [Value::Bool(false), Value::from(0)].contains(value);
+    match settings {
+        Value::Map(mut map) if !known.is_null() => {
+            map.retain(|name, value| !(is_zero(value) && known.field(name).is_null()));
+            for (name, zero) in known.entries().iter().filter(|(_, value)| is_zero(value)) {
+                map.entry(name.clone()).or_insert_with(|| zero.clone());
+            }
+            Value::Map(map)
+        }
+        other => other,
+    }
+}
+
+pub fn path(path: &proto::AttributePath) -> Path {
+    let step = |step: &proto::PathStep| {
+        let key = step.attribute.as_ref().or(step.key.as_ref()).map(|key| Step::from(key.as_str()));
+        key.or_else(|| usize::try_from(step.index?).ok().map(Step::Index))
+    };
+    path.steps.iter().map_while(step).collect()
+}
+
+/// The errors among the diagnostics, each at its setting.
+pub fn problems(diagnostics: &[Diagnostic]) -> Result<(), Error> {
+    let problem = |it: &Diagnostic| {
+        let message =
+            if it.detail.is_empty() { it.summary.clone() } else { format!("{}: {}", it.summary, it.detail) };
+        Problem::new(it.attribute.as_ref().map(path).unwrap_or_default(), message)
+    };
+    let problems: Vec<_> = diagnostics.iter().filter(|it| it.severity == proto::ERROR).map(problem).collect();
+    if problems.is_empty() { Ok(()) } else { Err(Error::Rejected(problems)) }
+}
+
+/// Like `problems`, for a call that can also fail for reasons that are not the file's.
+pub fn errors(diagnostics: &[Diagnostic]) -> Result<(), Error> {
+    problems(diagnostics).map_err(|error| match error {
+        Error::Rejected(all) if all.iter().any(|problem| problem.path.is_empty()) => {
+            Error::Final(all.into_iter().map(|problem| problem.message).collect::<Vec<_>>().join("; "))
+        }
+        located => located,
+    })
+}

@@ -1,0 +1,311 @@
+//! Any Terraform or OpenTofu provider, spoken to directly over its plugin protocol.
+
+mod calls;
+mod kind;
+mod package;
+mod pool;
+mod process;
+mod propose;
+mod proto;
+mod sandbox;
+mod schema;
+mod session;
+#[cfg(test)]
+mod tests;
+mod wire;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::future::join_all;
+
+use self::calls::{Applied, Calls};
+use self::kind::{Instance, Kind};
+pub use self::package::{Package, Packages};
+pub use self::pool::Pool;
+use self::pool::Provider;
+use self::proto::Method;
+pub use self::sandbox::Paths;
+use self::session::{Schemas, Session};
+pub use self::session::{Setup, TokenSource};
+use crate::model::{Incarnation, Key, Object, State, TypeSchema};
+use crate::provisioner::{Backend, Call, Current, Desired, Error, Failure, Found, Left, Planned, Recorded};
+use crate::value::text::mention;
+use crate::value::{Value, differences};
+
+pub struct Terraform {
+    provider: Arc<Provider>,
+    target: String,
+}
+
+/// A running provider and one of its types.
+struct Access {
+    session: Arc<Session>,
+    kind: Arc<Kind>,
+}
+
+impl Access {
+    fn calls(&self) -> Calls<'_> {
+        Calls { session: &self.session, kind: &self.kind }
+    }
+
+    fn scrub(&self, error: Error, config: &Value) -> Error {
+        self.kind.scrub(error, config).scrubbed(&self.session.secrets)
+    }
+
+    /// For an object that was read a moment ago, though perhaps through another version.
+    async fn instance(&self, object: &Object) -> Result<Instance, Error> {
+        match self.kind.own(object) {
+            Some(instance) => Ok(instance),
+            None => self.calls().upgrade(object).await,
+        }
+    }
+}
+
+fn no_such_type(name: &str) -> Error {
+    Error::Final(format!("the provider has no type {}", mention(name)))
+}
+
+impl Terraform {
+    /// `place` stands for the part of the configuration that says where objects live.
+    pub fn new(pool: &Arc<Pool>, setup: Setup, place: &str) -> Self {
+        Self { target: format!("{} {place}", setup.package.source()), provider: pool.provider(setup) }
+    }
+
+    async fn schemas(&self, call: Call<'_>) -> Result<Arc<Schemas>, Error> {
+        match self.provider.known_schemas() {
+            Some(schemas) => Ok(schemas),
+            None => Ok(call.read(self.provider.session()).await?.schemas.clone()),
+        }
+    }
+
+    async fn access(&self, type_name: &str) -> Result<Access, Error> {
+        let session = self.provider.session().await?;
+        let kind = session
+            .schemas
+            .kind(&session.schemas.resources, type_name)?
+            .ok_or_else(|| no_such_type(type_name))?;
+        Ok(Access { session, kind })
+    }
+
+    /// Calls that change nothing, as one request of the budget.
+    async fn ask<T>(
+        &self,
+        call: Call<'_>,
+        type_name: &str,
+        config: &Value,
+        work: impl AsyncFnOnce(&Access) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        call.read(async {
+            let access = self.access(type_name).await?;
+            work(&access).await.map_err(|error| access.scrub(error, config))
+        })
+        .await
+    }
+
+    async fn read_one(&self, call: Call<'_>, resource: Recorded<'_>) -> Result<Option<Found>, Error> {
+        let Recorded { type_name, config, object: recorded, .. } = resource;
+        let read = async |access: &Access| {
+            let (kind, instance) = (&access.kind, access.instance(recorded).await?);
+            let Some(real) = access.calls().read(&instance).await? else { return Ok(None) };
+            let object = kind.object(&real, config, &recorded.settings);
+            let upgraded = recorded.state.as_ref().filter(|old| old.writer != kind.writer).map(|old| {
+                // An attribute that the old provider didn't have can't have drifted.
+                let mut upgraded = kind.object(&instance, config, &recorded.settings);
+                let new = object.settings.entries().iter().filter(|(name, _)| old.json.get(name).is_none());
+                new.for_each(|(name, value)| upgraded.settings.set(&[name.as_str().into()], value.clone()));
+                upgraded
+            });
+            Ok(Some(Found { upgraded, ..object.into() }))
+        };
+        self.ask(call, type_name, config, read).await
+    }
+
+    async fn plan(
+        &self,
+        call: Call<'_>,
+        desired: Desired<'_>,
+        current: Option<Current<'_>>,
+    ) -> Result<Planned, Error> {
+        let config = desired.config;
+        let plan = async |access: &Access| {
+            let kind = &access.kind;
+            if current.is_none_or(|it| it.recorded.config != config) {
+                access.calls().validate(Method::VALIDATE, config).await?;
+            }
+            let prior = match current {
+                Some(current) => access.instance(current.real).await?,
+                None => Instance::default(),
+            };
+            let (planned, forced_by) = access.calls().plan(&prior, config).await?;
+            let [before, after] = [&prior, &planned].map(|it| kind.type_.plain(&it.state));
+            let changes = differences(&before, &after, &kind.type_.shape());
+            if let Some(current) = current.filter(|_| changes.is_empty()) {
+                return Ok(Planned { object: current.real.clone(), ..Planned::default() });
+            }
+            let known = current.map_or(&Value::Null, |it| &it.real.settings);
+            // Unlike a stored state, a planned one has unknown values to keep.
+            let object = Object { state: State::holding(&planned), ..kind.object(&planned, config, known) };
+            let changes_unseen = differences(known, &object.settings, &kind.schema.settings).is_empty();
+            let unseen = vec![kind.write_only(config), if changes_unseen { after } else { Value::Null }];
+            let forced_by = if current.is_some() { forced_by } else { Vec::new() };
+            Ok(Planned {
+                object,
+                forced_by,
+                changes_unseen,
+                unseen: Value::List(unseen).sensitive(),
+                ..Planned::default()
+            })
+        };
+        self.ask(call, desired.type_name, config, plan).await
+    }
+
+    /// Creates if there is no `real` object, and otherwise updates it.
+    async fn put(
+        &self,
+        call: Call<'_>,
+        desired: Desired<'_>,
+        planned: &Planned,
+        real: Option<&Object>,
+    ) -> Result<Object, Failure> {
+        let prepare = async {
+            let access = self.access(desired.type_name).await?;
+            let prior = match real {
+                Some(real) => access.instance(real).await?,
+                None => Instance::default(),
+            };
+            Ok((access, prior, planned.object.held::<Instance>().ok_or_else(wire::malformed)?))
+        };
+        let (access, prior, instance) = call.read(prepare).await.map_err(Failure::without_effect)?;
+        let applied = call.change(access.calls().apply(&prior, &instance, desired.config)).await;
+        let Applied { instance, result } =
+            applied.map_err(|error| match access.scrub(error, desired.config) {
+                Error::Stopped => Failure::without_effect(Error::Stopped),
+                // Whatever the provider had done by then, doing it again could do it twice.
+                Error::Passing { message, .. } => Error::Final(message).into(),
+                other => other.into(),
+            })?;
+        let object = access.kind.object(&instance, desired.config, &planned.object.settings);
+        let left = match real {
+            _ if result.is_ok() => return Ok(object),
+            _ if instance.state.is_null() => Left::Nothing,
+            Some(_) => Left::Unfinished(Box::new(object)),
+            None => Left::Tainted(Box::new(object)),
+        };
+        Err(Failure { error: access.scrub(result.err().unwrap_or(Error::Stopped), desired.config), left })
+    }
+}
+
+#[async_trait]
+impl Backend for Terraform {
+    fn target(&self) -> &str {
+        &self.target
+    }
+
+    async fn check(&self, call: Call<'_>) -> Result<Option<&'static str>, Error> {
+        if !self.provider.is_resting() {
+            call.read(self.provider.session()).await?;
+        }
+        Ok((!sandbox::is_enforced())
+            .then_some("this kernel has no Landlock, so the provider can read the operator's files"))
+    }
+
+    async fn type_names(&self, call: Call<'_>) -> Result<Vec<String>, Error> {
+        Ok(self.schemas(call).await?.resources.keys().cloned().collect())
+    }
+
+    async fn schema(&self, call: Call<'_>, type_name: &str) -> Result<Option<Arc<TypeSchema>>, Error> {
+        let schemas = self.schemas(call).await?;
+        Ok(schemas.kind(&schemas.resources, type_name)?.map(|kind| kind.schema.clone()))
+    }
+
+    async fn read(&self, call: Call<'_>, resources: &[Recorded<'_>]) -> Vec<Result<Option<Found>, Error>> {
+        join_all(resources.iter().map(|resource| self.read_one(call, *resource))).await
+    }
+
+    fn settles_late(&self) -> bool {
+        true
+    }
+
+    fn knows_keys(&self) -> bool {
+        false
+    }
+
+    async fn find(&self, _: Call<'_>, _: Desired<'_>, _: &Incarnation) -> Result<Option<Object>, Error> {
+        Ok(None)
+    }
+
+    async fn plan_create(&self, call: Call<'_>, desired: Desired<'_>, _: &[&Key]) -> Result<Planned, Error> {
+        self.plan(call, desired, None).await
+    }
+
+    async fn plan_update(
+        &self,
+        call: Call<'_>,
+        desired: Desired<'_>,
+        current: Current<'_>,
+    ) -> Result<Planned, Error> {
+        self.plan(call, desired, Some(current)).await
+    }
+
+    async fn create(
+        &self,
+        call: Call<'_>,
+        desired: Desired<'_>,
+        planned: &Planned,
+        _: &Incarnation,
+    ) -> Result<Object, Failure> {
+        self.put(call, desired, planned, None).await
+    }
+
+    async fn update(
+        &self,
+        call: Call<'_>,
+        desired: Desired<'_>,
+        planned: &Planned,
+        current: Current<'_>,
+    ) -> Result<Object, Failure> {
+        self.put(call, desired, planned, Some(current.real)).await
+    }
+
+    async fn delete(&self, call: Call<'_>, current: Current<'_>) -> Result<(), Error> {
+        let Recorded { type_name, config, .. } = current.recorded;
+        let access = call.read(self.access(type_name)).await?;
+        let delete = async {
+            let prior = access.instance(current.real).await?;
+            let planned = match access.session.schemas.plans_deletes {
+                true => access.calls().plan(&prior, &Value::Null).await?.0,
+                false => Instance { state: Value::Null, ..prior.clone() },
+            };
+            access
+                .calls()
+                .apply(&prior, &Instance { identity: prior.identity.clone(), ..planned }, &Value::Null)
+                .await?
+                .result
+        };
+        call.change(delete).await.map_err(|error| access.scrub(error, config))
+    }
+
+    async fn import(&self, call: Call<'_>, type_name: &str, external_id: &str) -> Result<Object, Error> {
+        let import = async |access: &Access| {
+            Ok(access.kind.object(&access.calls().import(external_id).await?, &Value::Null, &Value::Null))
+        };
+        self.ask(call, type_name, &Value::Null, import).await
+    }
+
+    async fn read_data(&self, call: Call<'_>, desired: Desired<'_>) -> Result<Value, Error> {
+        let Desired { type_name, config, .. } = desired;
+        call.read(async {
+            let session = self.provider.session().await?;
+            let kind = session
+                .schemas
+                .kind(&session.schemas.data_sources, type_name)?
+                .ok_or_else(|| no_such_type(type_name))?;
+            let access = Access { session, kind };
+            let instance =
+                access.calls().read_data(config).await.map_err(|error| access.scrub(error, config))?;
+            Ok(access.kind.object(&instance, config, &Value::Null).outputs)
+        })
+        .await
+    }
+}

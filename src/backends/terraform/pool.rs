@@ -1,0 +1,157 @@
+//! Keeps providers warm, starts them again when they are lost, and caps their number.
+
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{Instant, timeout};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::package::Packages;
+use super::session::{Schemas, Session, Setup};
+use crate::provisioner::Error;
+
+/// A provider that fails to start is not tried again sooner.
+const REST: Duration = Duration::from_secs(3);
+const PATIENCE: Duration = Duration::from_millis(200);
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub struct Pool {
+    packages: Packages,
+    places: Arc<Semaphore>,
+    providers: Mutex<Vec<Weak<Provider>>>,
+}
+
+impl Pool {
+    pub fn new(packages: Packages, size: usize) -> Arc<Self> {
+        Arc::new(Self { packages, places: Arc::new(Semaphore::new(size)), providers: Mutex::default() })
+    }
+
+    pub fn provider(self: &Arc<Self>, setup: Setup) -> Arc<Provider> {
+        let provider = Arc::new(Provider {
+            pool: self.clone(),
+            setup: Arc::new(setup),
+            slot: Mutex::default(),
+            schemas: OnceLock::new(),
+        });
+        let mut providers = lock(&self.providers);
+        providers.retain(|other| other.strong_count() > 0);
+        providers.push(Arc::downgrade(&provider));
+        provider
+    }
+
+    /// When the pool is full, the provider that has been idle longest makes way.
+    async fn place(&self) -> OwnedSemaphorePermit {
+        let mut turn = std::pin::pin!(self.places.clone().acquire_owned());
+        loop {
+            if let Ok(Ok(place)) = timeout(PATIENCE, &mut turn).await {
+                return place;
+            }
+            let providers: Vec<_> = lock(&self.providers).iter().filter_map(Weak::upgrade).collect();
+            let idle =
+                providers.iter().filter_map(|provider| Some((lock(&provider.slot).idle_since()?, provider)));
+            if let Some((_, provider)) = idle.min_by_key(|(since, _)| *since) {
+                *lock(&provider.slot) = Slot::Empty;
+            }
+        }
+    }
+}
+
+/// The provider of one Provisioner, running or not.
+pub struct Provider {
+    pool: Arc<Pool>,
+    setup: Arc<Setup>,
+    slot: Mutex<Slot>,
+    schemas: OnceLock<Arc<Schemas>>,
+}
+
+type Start = Shared<BoxFuture<'static, Result<Arc<Session>, Error>>>;
+
+#[derive(Default)]
+enum Slot {
+    #[default]
+    Empty,
+    /// A start goes on even if all who asked for it have given up.
+    Starting(Start),
+    Running {
+        session: Arc<Session>,
+        used: Instant,
+    },
+    Failed {
+        error: Error,
+        at: Instant,
+    },
+}
+
+impl Slot {
+    /// Moves on from a start that has ended.
+    fn settle(&mut self) {
+        if let Self::Starting(start) = self
+            && let Some(result) = start.clone().now_or_never()
+        {
+            let now = Instant::now();
+            *self = result.map_or_else(
+                |error| Self::Failed { error, at: now },
+                |session| Self::Running { session, used: now },
+            );
+        }
+    }
+
+    fn idle_since(&mut self) -> Option<Instant> {
+        self.settle();
+        match self {
+            Self::Running { session, used } if Arc::strong_count(session) == 1 => Some(*used),
+            _ => None,
+        }
+    }
+}
+
+impl Provider {
+    /// The process stays for as long as the session is held, whatever else happens.
+    pub async fn session(&self) -> Result<Arc<Session>, Error> {
+        let start = {
+            let slot = &mut *lock(&self.slot);
+            slot.settle();
+            match slot {
+                Slot::Running { session, used } if session.is_usable() => {
+                    *used = Instant::now();
+                    self.schemas.get_or_init(|| session.schemas.clone());
+                    return Ok(session.clone());
+                }
+                Slot::Failed { error, at } if at.elapsed() < REST => return Err(error.clone()),
+                Slot::Starting(start) => start.clone(),
+                _ => {
+                    let start = self.start();
+                    *slot = Slot::Starting(start.clone());
+                    start
+                }
+            }
+        };
+        let started = start.await;
+        lock(&self.slot).settle();
+        started.inspect(|session| _ = self.schemas.get_or_init(|| session.schemas.clone()))
+    }
+
+    fn start(&self) -> Start {
+        let (pool, setup) = (self.pool.clone(), self.setup.clone());
+        let task =
+            tokio::spawn(
+                async move { Session::open(&setup, &pool.packages, pool.place()).await.map(Arc::new) },
+            );
+        AbortOnDropHandle::new(task).map(|joined| joined.unwrap_or(Err(Error::Stopped))).boxed().shared()
+    }
+
+    pub fn known_schemas(&self) -> Option<Arc<Schemas>> {
+        self.schemas.get().cloned()
+    }
+
+    /// Whether it has worked and has made way since. Starting it just for a check would evict another.
+    pub fn is_resting(&self) -> bool {
+        self.schemas.get().is_some() && matches!(*lock(&self.slot), Slot::Empty)
+    }
+}

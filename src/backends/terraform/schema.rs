@@ -1,0 +1,217 @@
+//! A provider's description of one type. Nested blocks and nested attributes are one thing here.
+
+use std::collections::BTreeMap;
+
+use prost::Message;
+use prost::bytes::Bytes;
+
+use super::proto::{self, Protocol};
+use super::wire::{Type, malformed};
+use crate::model::Problem;
+use crate::provisioner::Error;
+use crate::value::{Fields, Path, Shape, Value};
+
+#[derive(Debug, Default)]
+pub struct Block(pub BTreeMap<String, Member>);
+
+#[derive(Debug)]
+pub struct Member {
+    pub type_: Type,
+    pub nested: Option<(Nesting, Block)>,
+    pub required: bool,
+    /// A file may set it.
+    pub settable: bool,
+    /// The provider fills it in where the file doesn't.
+    pub computed: bool,
+    pub sensitive: bool,
+    /// It is sent with a change, and never comes back.
+    pub write_only: bool,
+    /// For a block, how many it takes. Left out, blocks are empty and not null.
+    pub blocks: Option<(usize, usize)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Nesting {
+    Single,
+    List,
+    Set,
+    Map,
+    /// Like `Single`, but never null.
+    Group,
+}
+
+impl Nesting {
+    fn from_proto(number: i32) -> Result<Self, Error> {
+        let all = [Self::Single, Self::List, Self::Set, Self::Map, Self::Group];
+        usize::try_from(number - 1).ok().and_then(|index| all.get(index).copied()).ok_or_else(malformed)
+    }
+
+    fn type_of(self, block: &Block) -> Type {
+        let item = Box::new(block.type_());
+        match self {
+            Self::Single | Self::Group => *item,
+            Self::List => Type::List(item),
+            Self::Set => Type::Set(item),
+            Self::Map => Type::Map(item),
+        }
+    }
+
+    /// The value with each of its objects converted.
+    pub fn each(self, value: &Value, convert: impl Fn(&Value) -> Value) -> Value {
+        match (self, value.reveal()) {
+            (_, open @ (Value::Null | Value::Unknown)) => open.clone(),
+            (Self::Single | Self::Group, object) => convert(object),
+            (Self::List | Self::Set, list) => Value::List(list.items().iter().map(convert).collect()),
+            (Self::Map, map) => Value::map(map.entries().iter().map(|(key, object)| (key, convert(object)))),
+        }
+        .sensitive_if(value.is_sensitive())
+    }
+}
+
+fn decode<M: Message + Default>(bytes: &Bytes) -> Result<M, Error> {
+    M::decode(bytes.clone()).map_err(|_| malformed())
+}
+
+impl Block {
+    /// The block and its version.
+    pub fn decode(schema: &Bytes, protocol: Protocol) -> Result<(Self, i64), Error> {
+        let proto::Schema { version, block } = decode(schema)?;
+        Ok((Self::from_proto(&block.unwrap_or_default(), protocol)?, version))
+    }
+
+    fn from_proto(block: &proto::Block, protocol: Protocol) -> Result<Self, Error> {
+        let mut members = Self::of_attributes(&block.attributes, protocol)?;
+        for nested in &block.blocks {
+            let nesting = Nesting::from_proto(nested.nesting)?;
+            let block = Self::from_proto(nested.block.as_ref().ok_or_else(malformed)?, protocol)?;
+            let count = |number: i64| usize::try_from(number).unwrap_or(0);
+            let member = Member {
+                type_: nesting.type_of(&block),
+                nested: Some((nesting, block)),
+                required: nested.min_items > 0,
+                settable: true,
+                computed: false,
+                sensitive: false,
+                write_only: false,
+                blocks: Some((count(nested.min_items), count(nested.max_items))),
+            };
+            members.0.insert(nested.name.clone(), member);
+        }
+        Ok(members)
+    }
+
+    fn of_attributes(attributes: &[Bytes], protocol: Protocol) -> Result<Self, Error> {
+        let member = |bytes: &Bytes| {
+            let proto::Attribute { name, type_, required, optional, computed, sensitive } = decode(bytes)?;
+            let proto::Attribute6 { nested, write_only } = match protocol {
+                Protocol::V5 => proto::Attribute6 {
+                    nested: None,
+                    write_only: decode::<proto::Attribute5>(bytes)?.write_only,
+                },
+                Protocol::V6 => decode(bytes)?,
+            };
+            let nested = match nested {
+                Some(it) => {
+                    Some((Nesting::from_proto(it.nesting)?, Self::of_attributes(&it.attributes, protocol)?))
+                }
+                None => None,
+            };
+            let type_ = nested
+                .as_ref()
+                .map_or_else(|| Type::parse(&type_), |(nesting, block)| Ok(nesting.type_of(block)))?;
+            let settable = required || optional;
+            Ok((
+                name,
+                Member { type_, nested, required, settable, computed, sensitive, write_only, blocks: None },
+            ))
+        };
+        attributes.iter().map(member).collect::<Result<_, _>>().map(Self)
+    }
+
+    pub fn type_(&self) -> Type {
+        Type::Object(self.0.iter().map(|(name, member)| (name.clone(), member.type_.clone())).collect())
+    }
+
+    /// What a file may write.
+    pub fn shape(&self) -> Shape {
+        let shape = |member: &Member| match &member.nested {
+            None => member.type_.shape(),
+            Some((Nesting::Single | Nesting::Group, block)) => block.shape(),
+            Some((Nesting::List, block)) => Shape::List(Box::new(block.shape())),
+            Some((Nesting::Set, block)) => Shape::Set(Box::new(block.shape())),
+            Some((Nesting::Map, block)) => Shape::map_of(block.shape()),
+        };
+        let settable = self.0.iter().filter(|(_, member)| member.settable);
+        Shape::Map(Box::new(Fields {
+            named: settable.clone().map(|(name, member)| (name.clone(), shape(member))).collect(),
+            required: settable.filter(|(_, member)| member.required).map(|(name, _)| name.clone()).collect(),
+            ..Fields::default()
+        }))
+    }
+
+    /// The object with each member converted, those of nested objects first. Null ones are dropped.
+    pub fn convert(&self, object: &Value, convert: &impl Fn(&Member, Value) -> Value) -> Value {
+        let member = |(name, member): (&String, &Member)| {
+            let value = match &member.nested {
+                Some((nesting, block)) => {
+                    nesting.each(object.field(name), |inner| block.convert(inner, convert))
+                }
+                None => object.field(name).clone(),
+            };
+            Some((name.clone(), convert(member, value))).filter(|(_, value)| !value.is_null())
+        };
+        match object.reveal() {
+            Value::Map(_) => Value::map(self.0.iter().filter_map(member)).sensitive_if(object.is_sensitive()),
+            _ => object.clone(),
+        }
+    }
+
+    /// A file's settings with the blocks that it leaves out, as providers expect them.
+    pub fn completed(&self, config: &Value) -> Value {
+        self.convert(config, &|member, value| match &member.nested {
+            Some((nesting, block)) if value.is_null() && member.blocks.is_some() => match nesting {
+                Nesting::Single => Value::Null,
+                Nesting::List | Nesting::Set => Value::List(Vec::new()),
+                Nesting::Map => Value::Map(BTreeMap::new()),
+                Nesting::Group => block.completed(&Value::Map(BTreeMap::new())),
+            },
+            _ => value,
+        })
+    }
+
+    pub fn marked(&self, object: &Value) -> Value {
+        self.convert(object, &|member, value| value.sensitive_if(member.sensitive || member.write_only))
+    }
+
+    /// Providers leave it to their caller to count blocks.
+    pub fn count_blocks(&self, config: &Value, path: &Path, problems: &mut Vec<Problem>) {
+        for (name, member) in &self.0 {
+            let (Some((nesting, block)), value) = (&member.nested, config.field(name).reveal()) else {
+                continue;
+            };
+            let (path, count) = (path.child(name.as_str()), value.items().len());
+            match (member.blocks, value) {
+                (Some((least, _)), Value::List(_)) if count < least => {
+                    problems.push(Problem::new(path.clone(), format!("this takes at least {least}")));
+                }
+                (Some((_, most @ 1..)), Value::List(_)) if count > most => {
+                    problems.push(Problem::new(path.clone(), format!("this takes at most {most}")));
+                }
+                _ => {}
+            }
+            match nesting {
+                Nesting::Single | Nesting::Group if value.is_null() => {}
+                Nesting::Single | Nesting::Group => block.count_blocks(value, &path, problems),
+                Nesting::List | Nesting::Set => {
+                    value
+                        .items()
+                        .iter()
+                        .enumerate()
+                        .for_each(|(n, it)| block.count_blocks(it, &path.child(n), problems));
+                }
+                Nesting::Map => (value.entries().iter())
+                    .for_each(|(key, it)| block.count_blocks(it, &path.child(key.as_str()), problems)),
+            }
+        }
+    }
+}

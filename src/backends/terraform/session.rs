@@ -1,0 +1,186 @@
+//! A provider that has been started and configured.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use prost::bytes::Bytes;
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::{Instant, timeout};
+
+use super::kind::{Kind, problems};
+use super::package::{Package, Packages};
+use super::process::{Launch, Process};
+use super::proto::{self, CAPABILITIES, Empty, Method, NamedSchema, Protocol};
+use super::sandbox::Paths;
+use super::schema::Block;
+use super::wire::Type;
+use crate::model::{Expr, Reference, Resolver, TypeSchema};
+use crate::provisioner::Error;
+use crate::value::{Path, Redactor, Shape, Value};
+
+/// Providers switch features on by the version of their caller. This one has write-only attributes.
+const TERRAFORM_VERSION: &str = "1.11.5";
+const LONGEST_START: Duration = Duration::from_secs(120);
+
+/// Gives a new token, and how long it lasts.
+pub type TokenSource = Box<dyn Fn() -> BoxFuture<'static, Result<(String, Duration), String>> + Send + Sync>;
+
+/// What a Provisioner says of its provider. Only `identity.token` is still open in the expressions.
+pub struct Setup {
+    pub package: Package,
+    pub config: Expr,
+    pub env: Expr,
+    pub identity: Option<TokenSource>,
+    pub paths: Paths,
+}
+
+pub struct Session {
+    pub process: Process,
+    pub schemas: Arc<Schemas>,
+    /// The secrets in its configuration.
+    pub secrets: Redactor,
+    /// When its token is half used up.
+    renew_at: Option<Instant>,
+}
+
+impl Session {
+    pub async fn open(
+        setup: &Setup,
+        packages: &Packages,
+        place: impl Future<Output = OwnedSemaphorePermit>,
+    ) -> Result<Self, Error> {
+        let failed = |why: String| {
+            Error::passing(format!(
+                "the provider {} {} can't be started: {why}",
+                setup.package.source(),
+                setup.package.version
+            ))
+        };
+        let program = packages.program(&setup.package).await.map_err(failed)?;
+        let place = place.await;
+        let (token, renew_at) = match &setup.identity {
+            Some(source) => source()
+                .await
+                .map(|(token, life)| (Value::Text(token).sensitive(), Some(Instant::now() + life / 2)))
+                .map_err(failed)?,
+            None => (Value::Null, None),
+        };
+        let mut secrets = vec![token.clone()];
+        let open = async {
+            let env = resolve(&setup.env, &Shape::map_of(Shape::Text), "env", &token)?;
+            let env =
+                env.entries().iter().map(|(name, value)| (name.clone(), value.reveal_as_text())).collect();
+            let launch = Launch {
+                program: &program,
+                name: &setup.package.name,
+                env,
+                paths: setup.paths.clone(),
+                place,
+            };
+            let process = Process::start(launch).await.map_err(Error::Final)?;
+            let schemas = Schemas::fetch(&process, &setup.package).await?;
+            let config = resolve(&setup.config, &schemas.provider.shape(), "config", &token)?;
+            secrets.push(schemas.provider.marked(&config));
+            configure(&process, &schemas.provider, &config).await?;
+            Ok::<_, Error>((process, schemas))
+        };
+        let opened = timeout(LONGEST_START, open)
+            .await
+            .unwrap_or_else(|_| Err(Error::passing(format!("it gave no answer within {LONGEST_START:?}"))));
+        let secrets = Redactor::of(&secrets);
+        let (process, schemas) = opened.map_err(|error| failed(error.message(&[&secrets])))?;
+        Ok(Self { process, schemas: Arc::new(schemas), secrets, renew_at })
+    }
+
+    pub fn is_usable(&self) -> bool {
+        !self.process.is_lost() && self.renew_at.is_none_or(|due| Instant::now() < due)
+    }
+}
+
+fn resolve(expr: &Expr, shape: &Shape, field: &str, token: &Value) -> Result<Value, Error> {
+    let mut resolver = Resolver::default();
+    let value = resolver.resolve(expr, shape, &Path::of([field]), &|_: &Reference| Ok(token.clone())).value;
+    if resolver.problems.is_empty() { Ok(value) } else { Err(Error::Rejected(resolver.problems)) }
+}
+
+async fn configure(process: &Process, block: &Block, config: &Value) -> Result<(), Error> {
+    let type_ = block.type_();
+    let config = type_.encode(&type_.wire(&block.completed(config)));
+    let validated: proto::ValidateProviderReply =
+        process.call(Method::VALIDATE_PROVIDER, proto::ValidateProvider { config: config.clone() }).await?;
+    problems(&validated.diagnostics)?;
+    let request = proto::Configure {
+        terraform_version: TERRAFORM_VERSION.to_owned(),
+        config,
+        capabilities: CAPABILITIES,
+    };
+    problems(&process.call::<_, proto::Verdict>(Method::CONFIGURE, request).await?.diagnostics)
+}
+
+type Lazy = (Bytes, OnceLock<Result<Arc<Kind>, Error>>);
+
+/// All of a provider's types. They outlast its process.
+pub struct Schemas {
+    provider: Block,
+    pub resources: BTreeMap<String, Lazy>,
+    pub data_sources: BTreeMap<String, Lazy>,
+    identities: BTreeMap<String, proto::IdentitySchema>,
+    /// Null in the provider's own form, which is what a module without such a block sends.
+    pub provider_meta: Option<proto::DynamicValue>,
+    pub plans_deletes: bool,
+    protocol: Protocol,
+    writer: String,
+}
+
+impl Schemas {
+    async fn fetch(process: &Process, package: &Package) -> Result<Self, Error> {
+        let reply: proto::SchemaReply = process.call(Method::SCHEMA, Empty {}).await?;
+        problems(&reply.diagnostics)?;
+        let identities: Option<proto::IdentitySchemasReply> =
+            process.try_call(Method::IDENTITY_SCHEMAS, Empty {}).await?;
+        let lazy = |all: Vec<NamedSchema>| {
+            all.into_iter().map(|it| (it.name, (it.schema, OnceLock::new()))).collect()
+        };
+        Ok(Self {
+            provider: Block::decode(&reply.provider, process.protocol)?.0,
+            resources: lazy(reply.resources),
+            data_sources: lazy(reply.data_sources),
+            identities: identities.map(|it| it.schemas).unwrap_or_default(),
+            provider_meta: Type::Dynamic.encode(&Value::Null).filter(|_| !reply.provider_meta.is_empty()),
+            plans_deletes: reply.capabilities.is_some_and(|it| it.plan_destroy),
+            protocol: process.protocol,
+            writer: format!("{} {}", package.source(), package.version),
+        })
+    }
+
+    /// `among` are the resources or the data sources.
+    pub fn kind(&self, among: &BTreeMap<String, Lazy>, name: &str) -> Result<Option<Arc<Kind>>, Error> {
+        among
+            .get(name)
+            .map(|(bytes, kind)| kind.get_or_init(|| self.decode(name, bytes).map(Arc::new)).clone())
+            .transpose()
+    }
+
+    fn decode(&self, name: &str, bytes: &Bytes) -> Result<Kind, Error> {
+        let (block, version) = Block::decode(bytes, self.protocol)?;
+        let identity = |schema: &proto::IdentitySchema| {
+            let fields = schema.attributes.iter().map(|it| Ok((it.name.clone(), Type::parse(&it.type_)?)));
+            Ok::<_, Error>((Type::Object(fields.collect::<Result<_, Error>>()?), schema.version))
+        };
+        Ok(Kind {
+            name: name.to_owned(),
+            type_: block.type_(),
+            schema: Arc::new(TypeSchema {
+                settings: block.shape(),
+                holds_data: true,
+                ..TypeSchema::default()
+            }),
+            identity: self.identities.get(name).map(identity).transpose()?,
+            writer: self.writer.clone(),
+            block,
+            version,
+        })
+    }
+}

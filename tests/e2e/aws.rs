@@ -1,0 +1,187 @@
+//! The AWS provider against moto on loopback.
+
+use std::process::Command;
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+
+use crate::differential::Pair;
+use crate::support::*;
+use crate::terraform::file;
+
+struct Moto {
+    url: String,
+    _server: Daemon,
+}
+
+static MOTO: LazyLock<Moto> = LazyLock::new(|| {
+    let mut command = Command::new(tool("moto_server"));
+    command.env_clear().env("AWS_EC2_METADATA_DISABLED", "true").args(["-H", "127.0.0.1", "-p", "0"]);
+    let server = Daemon::start(&mut command, &World::shared().file("moto.log"));
+    Moto { url: server.announced("Running on "), _server: server }
+});
+
+fn aws() -> Value {
+    let endpoints: Value = ["ec2", "iam", "rds", "s3", "s3control", "ssm", "sts"]
+        .into_iter()
+        .map(|service| (service, MOTO.url.as_str()))
+        .collect();
+    let config = json!({
+        "region": "eu-west-1", "access_key": "testing", "secret_key": "testing-secret", "endpoints": [endpoints], "s3_use_path_style": true,
+        "skip_credentials_validation": true, "skip_requesting_account_id": true, "skip_metadata_api_check": "true",
+    });
+    let mut aws = provider("aws", config);
+    aws["env"] = json!({"AWS_EC2_METADATA_DISABLED": "true"});
+    aws
+}
+
+/// As somebody in the console would. moto takes the service and region from the signature, unchecked.
+fn by_hand(service: &str, method: &str, path: &str, body: &str) -> String {
+    let signature = format!(
+        "AWS4-HMAC-SHA256 Credential=testing/20260101/eu-west-1/{service}/aws4_request, SignedHeaders=host, Signature=0"
+    );
+    let content_type = if service == "s3" { "application/xml" } else { "application/x-www-form-urlencoded" };
+    let (code, answer) = http(
+        method,
+        &format!("{}{path}", MOTO.url),
+        &[("Authorization", &signature), ("Content-Type", content_type)],
+        body,
+    );
+    assert!(code < 300, "{answer}");
+    answer
+}
+
+fn tag_bucket(name: &str, team: &str) {
+    by_hand(
+        "s3",
+        "PUT",
+        &format!("/{name}?tagging"),
+        &format!("<Tagging><TagSet><Tag><Key>team</Key><Value>{team}</Value></Tag></TagSet></Tagging>"),
+    );
+}
+
+fn open_port_22(group: &str) {
+    let rule = "IpPermissions.1.IpProtocol=tcp&IpPermissions.1.FromPort=22&IpPermissions.1.ToPort=22&IpPermissions.1.IpRanges.1.CidrIp=0.0.0.0/0";
+    by_hand(
+        "ec2",
+        "POST",
+        "/",
+        &format!("Action=AuthorizeSecurityGroupIngress&Version=2016-11-15&GroupName={group}&{rule}"),
+    );
+}
+
+fn rule(port: u16) -> Value {
+    json!({
+        "from_port": port, "to_port": port, "protocol": "tcp", "cidr_blocks": ["10.0.0.0/8"],
+        "description": null, "ipv6_cidr_blocks": null, "prefix_list_ids": null, "security_groups": null, "self": null,
+    })
+}
+
+#[test]
+fn a_tag_and_a_port_changed_by_hand() {
+    let mut resources = json!({
+        "assets": ["aws_s3_bucket", {"bucket": "assets"}],
+        "versions": ["aws_s3_bucket_versioning", {"bucket": "${{ resources.assets.outputs.id }}", "versioning_configuration": {"status": "Enabled"}}],
+        "web": ["aws_security_group", {"name": "web", "ingress": [rule(80), rule(443)]}],
+    });
+    let environment = Team::new("aws").with_provider(aws()).environment("test", &file(resources.clone()));
+    // That versioning shows up in the bucket's own settings is the apply's work, and no drift.
+    environment.sync();
+    // moto drops the tags that come with a bucket's create.
+    resources["assets"][1]["tags"] = json!({"team": "shop"});
+    environment.edit_file(&file(resources));
+    environment.sync();
+
+    tag_bucket("assets", "typed-by-hand");
+    open_port_22("web");
+    let status = environment.refresh();
+    assert_has(
+        status.text(),
+        "terraform/aws_s3_bucket assets: changed\n      tags.team: differs (recorded \"shop\")\n    terraform/",
+    );
+    let added = r#"ingress: added {cidr_blocks: [(real text)], from_port: 22, protocol: "tcp", self: false, to_port: 22}"#;
+    assert_has(
+        status.text(),
+        &format!("terraform/aws_security_group web: changed\n      {added}\n  terraform/"),
+    );
+    assert_eq!(status.text().matches(" ingress: ").count(), 2, "{}", status.text());
+    assert_lacks(environment.public_record(), "typed-by-hand");
+    environment.sync();
+    assert_has(by_hand("s3", "GET", "/assets?tagging", ""), "<Value>shop</Value>");
+    assert_lacks(
+        by_hand("ec2", "POST", "/", "Action=DescribeSecurityGroups&Version=2016-11-15&GroupName.1=web"),
+        "<fromPort>22",
+    );
+}
+
+#[test]
+fn the_catalog_example_over_rds() {
+    let team = Team::new("rds");
+    let mut spec = example_spec("aws-catalog/provisioner.yaml");
+    let keyless = spec["terraform"].take();
+    (spec["terraform"], spec["namespaceSelector"], spec["limits"]) =
+        (aws(), json!(null), json!({"readTimeout": "80s"}));
+    spec["terraform"]["identity"] = keyless["identity"].clone();
+    let config = spec["terraform"]["config"].as_object_mut().unwrap();
+    config.retain(|name, _| !name.ends_with("_key"));
+    config.extend(keyless["config"].as_object().unwrap().clone());
+    team.world.create(
+        "/api/v1/namespaces/joomiz-system/serviceaccounts",
+        &json!({"metadata": {"name": "aws-test"}}),
+    );
+    assert_eq!(team.provisioner("catalog", spec), "The backend answers.");
+
+    let environment = team.environment_with("test", example_spec("aws-catalog/environment.yaml"));
+    environment.sync();
+    let identifier = environment.output("DATABASE_HOST").split('.').next().unwrap().to_owned();
+    let rds = |action: &str| {
+        by_hand(
+            "rds",
+            "POST",
+            "/",
+            &format!("Version=2014-10-31&DBInstanceIdentifier={identifier}&Action={action}"),
+        )
+    };
+    rds("ModifyDBInstance&AllocatedStorage=21&DBInstanceClass=db.r5.large&ApplyImmediately=true");
+    assert_has(
+        environment.refresh().text(),
+        "changed\n      flavor: differs (recorded \"cf-plan-small\")\n      storage-gb: recorded 20, real 21\n  managed",
+    );
+    environment.sync();
+    assert_has(rds("DescribeDBInstances"), "<AllocatedStorage>20<");
+    assert_has(rds("DescribeDBInstances"), "<DBInstanceClass>db.t3.small<");
+    assert_lacks(environment.public_record(), &environment.output("shop-db.password"));
+}
+
+#[test]
+fn a_create_that_fails_and_leaves_an_object_is_replaced() {
+    // The group is made before its rules are refused.
+    let group = |block| {
+        let mut rule = rule(80);
+        rule["security_groups"] = block;
+        file(json!({"it": ["aws_security_group", {"name": "halfway", "ingress": [rule]}]}))
+    };
+    let environment =
+        Team::new("tainted").with_provider(aws()).environment("test", &group(json!(["sg-00000000"])));
+    assert_has(environment.apply().text(), "its create failed halfway");
+    assert_eq!(environment.edit_file(&group(json!(null)))["plan"]["summary"], "-/+1");
+    environment.sync();
+}
+
+#[test]
+fn opentofu_plans_the_same() {
+    let mut pair = Pair::new("diff-aws", &[aws()]);
+    let group = |ports: &[u16]| json!(["aws_security_group", {"name": "SIDE", "ingress": ports.iter().copied().map(rule).collect::<Value>()}]);
+    let bucket = |tags| json!(["aws_s3_bucket", {"bucket": "SIDE-files", "tags": tags}]);
+    pair.edit(json!({"bucket": bucket(json!(null)), "group": group(&[80, 443]), "note": ["aws_ssm_parameter", {"name": "SIDE", "type": "String", "value": "@group.id@"}]}), "create create create");
+    pair.edit(json!({"group": group(&[443, 80])}), "");
+    pair.edit(
+        json!({"bucket": bucket(json!({"team": "shop"})), "group": group(&[443, 8080])}),
+        "update update",
+    );
+    let change = |side: &str| {
+        tag_bucket(&format!("{side}-files"), "other");
+        open_port_22(side);
+    };
+    pair.by_hand(change, "update update");
+}

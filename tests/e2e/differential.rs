@@ -1,0 +1,269 @@
+//! The same changes given to OpenTofu and to Joomiz must give the same plans.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+use crate::terraform::{file, local};
+
+/// Each resource with its action and the top-level settings that change.
+type Changes = BTreeMap<String, (String, BTreeSet<String>)>;
+
+/// Each side has real objects of its own: `SIDE` in a name stands for `tofu` or `joomiz`.
+pub struct Pair {
+    folder: tempfile::TempDir,
+    /// What every configuration for OpenTofu starts from.
+    preamble: Value,
+    schemas: Value,
+    environment: Environment,
+    /// As `{id: [type, settings]}`, where `@id.attribute@` is a reference.
+    resources: Value,
+}
+
+impl Pair {
+    pub fn new(namespace: &str, providers: &[Value]) -> Self {
+        let team = providers.iter().cloned().fold(Team::new(namespace), Team::with_provider);
+        let host =
+            in_project(".tools/providers/plugins").read_dir().unwrap().next().unwrap().unwrap().file_name();
+        let mut preamble = json!({});
+        for provider in providers {
+            let source = provider["source"].as_str().unwrap();
+            let name = source.rsplit('/').next().unwrap();
+            preamble["terraform"]["required_providers"][name] =
+                json!({"source": format!("{}/{source}", host.display()), "version": provider["version"]});
+            preamble["provider"][name] = provider["config"].clone();
+        }
+        let environment = team.environment("test", "resources: {}");
+        let mut pair = Self {
+            folder: tempfile::tempdir().unwrap(),
+            preamble,
+            schemas: json!({}),
+            environment,
+            resources: json!({}),
+        };
+        std::fs::write(pair.folder.path().join("main.tf.json"), pair.preamble.to_string()).unwrap();
+        let folders: Vec<_> =
+            provider_folders().iter().map(|folder| format!("-plugin-dir={}", folder.display())).collect();
+        pair.tofu(&[&["init"], &folders.iter().map(String::as_str).collect::<Vec<_>>()[..]].concat());
+        pair.schemas = serde_json::from_str(&pair.tofu(&["providers", "schema", "-json"])).unwrap();
+        pair
+    }
+
+    fn tofu(&self, args: &[&str]) -> String {
+        let mut command = Command::new(tool("tofu"));
+        command.env_clear().env("HOME", self.folder.path()).env("AWS_EC2_METADATA_DISABLED", "true");
+        run(command.current_dir(&self.folder).args(args), "").ok()
+    }
+
+    /// Sets these resources, or removes those that are null. `actions` are those expected, by id.
+    #[track_caller]
+    pub fn edit(&mut self, resources: Value, actions: &str) {
+        for (id, resource) in resources.as_object().unwrap() {
+            self.resources[id] = resource.clone();
+        }
+        self.resources.as_object_mut().unwrap().retain(|_, resource| !resource.is_null());
+        let (theirs, (ours, text)) = (self.tofu_changes(), self.joomiz_changes());
+        assert_eq!(ours, theirs, "{text}");
+        assert_eq!(ours.values().map(|(action, _)| action.as_str()).collect::<Vec<_>>().join(" "), actions);
+        self.tofu(&["apply", "plan"]);
+        if !ours.is_empty() {
+            self.environment.sync();
+        }
+    }
+
+    #[track_caller]
+    pub fn by_hand(&mut self, change: impl Fn(&str), actions: &str) {
+        ["tofu", "joomiz"].into_iter().for_each(change);
+        self.edit(json!({}), actions);
+    }
+
+    fn spelled_for(&self, side: &str, reference: impl Fn(&str, &str) -> String) -> Value {
+        let text = self.resources.to_string().replace("SIDE", side);
+        let part = |(n, part): (usize, &str)| {
+            part.split_once('.')
+                .filter(|_| n % 2 == 1)
+                .map_or(part.to_owned(), |(id, path)| reference(id, path))
+        };
+        serde_json::from_str(&text.split('@').enumerate().map(part).collect::<String>()).unwrap()
+    }
+
+    fn joomiz_changes(&self) -> (Changes, String) {
+        self.environment.edit_file(&file(
+            self.spelled_for("joomiz", |id, path| format!("${{{{ resources.{id}.outputs.{path} }}}}")),
+        ));
+        let status = self.environment.refresh();
+        assert_eq!(
+            (&status["plan"]["errors"], &status["plan"]["incomplete"]),
+            (&json!(null), &json!(false)),
+            "{}",
+            status.text()
+        );
+        let changes = status["plan"]["changes"].as_array().into_iter().flatten().map(|change| {
+            let id = change["id"].as_str().unwrap();
+            let lines =
+                status.text().lines().skip_while(|line| !line.starts_with(&format!("    {id} ("))).skip(1);
+            let settings = lines
+                .map_while(|line| line.strip_prefix("      "))
+                .map(|line| line[2..].split(['.', '[', ':', ' ']).next().unwrap().to_owned());
+            (id.to_owned(), (change["action"].as_str().unwrap().to_owned(), settings.collect()))
+        });
+        (changes.collect(), status.text().to_owned())
+    }
+
+    fn tofu_changes(&self) -> Changes {
+        let mut config = self.preamble.clone();
+        let resources = self.spelled_for("tofu", |id, path| {
+            format!("${{{}.{id}.{path}}}", self.resources[id][0].as_str().unwrap())
+        });
+        for (id, resource) in resources.as_object().unwrap() {
+            config["resource"][resource[0].as_str().unwrap()][id] = resource[1].clone();
+        }
+        std::fs::write(self.folder.path().join("main.tf.json"), config.to_string()).unwrap();
+        self.tofu(&["plan", "-out=plan"]);
+        let plan: Value = serde_json::from_str(&self.tofu(&["show", "-json", "plan"])).unwrap();
+        let changes = plan["resource_changes"].as_array().into_iter().flatten().filter_map(|resource| {
+            let change = &resource["change"];
+            let action = match change["actions"].as_array().unwrap().as_slice() {
+                [only] if only == "no-op" => return None,
+                [only] => only.as_str().unwrap(),
+                _ => "replace",
+            };
+            let is_changed = |name: &String| {
+                let [before, after] = ["before", "after"].map(|side| without_blanks(&change[side][name]));
+                action != "delete"
+                    && (before != after || change["after_unknown"][name].to_string().contains("true"))
+            };
+            let settings = self.settable(resource).into_iter().filter(is_changed);
+            Some((resource["name"].as_str().unwrap().to_owned(), (action.to_owned(), settings.collect())))
+        });
+        changes.collect()
+    }
+
+    /// Joomiz shows neither the id, nor `tags_all` where it only repeats `tags`.
+    fn settable(&self, resource: &Value) -> Vec<String> {
+        let provider = &self.schemas["provider_schemas"][resource["provider_name"].as_str().unwrap()];
+        let block = &provider["resource_schemas"][resource["type"].as_str().unwrap()]["block"];
+        let attributes = block["attributes"]
+            .as_object()
+            .unwrap()
+            .iter()
+            .filter(|(_, it)| it["optional"] == true || it["required"] == true);
+        let all = attributes
+            .chain(block["block_types"].as_object().into_iter().flatten())
+            .map(|(name, _)| name.clone());
+        all.filter(|name| {
+            name != "id" && (name != "tags_all" || resource["change"]["after_unknown"][name] == true)
+        })
+        .collect()
+    }
+}
+
+/// Joomiz takes an empty text or collection for none.
+fn without_blanks(value: &Value) -> Value {
+    let value = match value {
+        Value::Object(map) => {
+            map.iter().map(|(key, it)| (key, without_blanks(it))).filter(|(_, it)| !it.is_null()).collect()
+        }
+        Value::Array(items) => items.iter().map(without_blanks).collect(),
+        other => other.clone(),
+    };
+    if [json!(""), json!([]), json!({})].contains(&value) { Value::Null } else { value }
+}
+
+#[test]
+fn files_and_random_values() {
+    let disk = tempfile::tempdir().unwrap();
+    let mut pair = Pair::new("diff-local", &[local(disk.path()), provider("random", json!({}))]);
+    let note = |content, mode| json!(["local_file", {"filename": disk.path().join("SIDE"), "content": content, "file_permission": mode}]);
+    let pet = |keepers| json!(["random_pet", {"keepers": keepers}]);
+    pair.edit(json!({"note": note("a", "0600")}), "create");
+    pair.edit(json!({}), "");
+    pair.edit(json!({"note": note("b", "0644")}), "replace");
+    pair.by_hand(|side| std::fs::write(disk.path().join(side), "edited").unwrap(), "create");
+    pair.edit(
+        json!({"note": note("hello @pet.id@", "0644"), "pet": pet(json!({"era": "1"}))}),
+        "replace create",
+    );
+    pair.edit(json!({}), "");
+    pair.edit(json!({"pet": pet(json!({"era": "2"}))}), "replace replace");
+    pair.edit(json!({"pet": pet(json!({"era": "2", "more": "x"}))}), "replace replace");
+    pair.edit(json!({"order": ["random_shuffle", {"input": ["a", "b", "@pet.id@"]}], "key": ["random_password", {"length": 8}]}), "create create");
+    pair.edit(json!({"key": ["random_password", {"length": 8, "special": false}]}), "replace");
+    pair.edit(json!({"note": null, "order": null, "pet": null}), "delete delete delete");
+}
+
+#[test]
+fn times_and_certificates() {
+    let mut pair = Pair::new("diff-tls", &[provider("time", json!({})), provider("tls", json!({}))]);
+    let offset = |days, triggers| json!(["time_offset", {"base_rfc3339": "2026-01-01T00:00:00Z", "offset_days": days, "triggers": triggers}]);
+    let certificate = |name, renewal| {
+        json!(["tls_self_signed_cert", {
+            "private_key_pem": "@key.private_key_pem@", "validity_period_hours": 48, "early_renewal_hours": renewal,
+            "allowed_uses": ["server_auth"], "subject": [{"common_name": name}],
+        }])
+    };
+    pair.edit(json!({"later": offset(1, json!({"a": "1"}))}), "create");
+    pair.edit(json!({"later": offset(2, json!({"a": "1"}))}), "update");
+    pair.edit(json!({"later": offset(2, json!({"a": "2"}))}), "replace");
+    pair.edit(
+        json!({"cert": certificate("a", 1), "key": ["tls_private_key", {"algorithm": "ED25519"}]}),
+        "create create",
+    );
+    pair.edit(json!({}), "");
+    pair.edit(json!({"cert": certificate("a", 2)}), "update");
+    pair.edit(json!({"cert": certificate("b", 2)}), "replace");
+    pair.edit(
+        json!({"key": ["tls_private_key", {"algorithm": "ECDSA", "ecdsa_curve": "P256"}]}),
+        "replace replace",
+    );
+}
+
+#[test]
+fn roles_and_nested_sets_in_the_legacy_sdk() {
+    let server = Postgres::shared();
+    let mut pair = Pair::new("diff-postgres", &[provider("postgresql", server.provider_config())]);
+    let role = |name: &str, more: Value| {
+        let mut role = json!(["postgresql_role", more]);
+        role[1]["name"] = json!(format!("SIDE_{name}"));
+        role
+    };
+    let schema = |policies| json!(["postgresql_schema", {"name": "SIDE_space", "policy": policies}]);
+    let [reads, writes] = [
+        json!({"role": "@a.name@", "usage": true}),
+        json!({"role": "@b.name@", "usage": true, "create": true}),
+    ];
+    pair.edit(json!({"a": role("a", json!({})), "b": role("b", json!({})), "user": role("user", json!({"login": true}))}), "create create create");
+    pair.edit(json!({}), "");
+    pair.edit(
+        json!({"user": role("user", json!({"connection_limit": 5, "roles": ["@a.name@", "@b.name@"]}))}),
+        "update",
+    );
+    pair.edit(
+        json!({"user": role("user", json!({"connection_limit": 5, "roles": ["@b.name@", "@a.name@"]}))}),
+        "",
+    );
+    pair.by_hand(
+        |side| drop(server.sql(&format!("ALTER ROLE {side}_user CONNECTION LIMIT 6 CREATEDB"))),
+        "update",
+    );
+    pair.by_hand(|side| drop(server.sql(&format!("DROP ROLE {side}_user"))), "create");
+    pair.edit(json!({"space": schema(json!([reads]))}), "create");
+    pair.edit(json!({"space": schema(json!([reads, writes]))}), "update");
+    pair.edit(json!({"space": schema(json!([writes, reads]))}), "");
+    pair.edit(json!({"space": schema(json!([writes]))}), "update");
+    pair.edit(json!({"space": null, "user": null}), "delete delete");
+}
+
+#[test]
+fn objects_over_protocol_6() {
+    let rest = Rest::start();
+    let mut pair = Pair::new("diff-rest", &[rest.provider()]);
+    let thing = |size: u32| json!(["restapi_object", {"path": "/things", "data": json!({"id": "SIDE", "size": size}).to_string()}]);
+    pair.edit(json!({"thing": thing(1)}), "create");
+    pair.edit(json!({}), "");
+    pair.edit(json!({"thing": thing(2)}), "update");
+    pair.by_hand(|side| rest.things().objects.get_mut(side).unwrap()["size"] = json!(3), "update");
+    pair.edit(json!({"thing": null}), "delete");
+}
