@@ -1,11 +1,12 @@
 //! Carrying out an approved plan, in parallel where its steps are independent.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use petgraph::Direction::Incoming;
 use tokio::sync::Semaphore;
 
@@ -113,7 +114,7 @@ impl<'a, S: Store> Run<'a, S> {
 
     /// Keeps steps from saving an intent long before their Provisioner has room for the call.
     pub fn places(&self, served: &Served) -> Arc<Semaphore> {
-        let mut places = self.places.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut places = self.places.lock();
         let new = || Arc::new(Semaphore::new(served.budget.limits.concurrency));
         places.entry(served.binding.provisioner.clone()).or_insert_with(new).clone()
     }

@@ -1,7 +1,5 @@
 //! A record in memory that is never ahead of its store for long.
 
-use std::sync::PoisonError;
-
 use tokio::sync::{Mutex, MutexGuard};
 
 use crate::record::{Edit, Record};
@@ -25,7 +23,7 @@ pub trait Store: Send {
 
 /// After a failed save, every later one fails too, until a `reset`.
 pub struct Ledger<S> {
-    waiting: std::sync::Mutex<Vec<Edit>>,
+    waiting: parking_lot::Mutex<Vec<Edit>>,
     state: Mutex<State<S>>,
 }
 
@@ -38,7 +36,7 @@ struct State<S> {
 impl<S: Store> Ledger<S> {
     pub fn new(record: Record, store: S) -> Self {
         Self {
-            waiting: std::sync::Mutex::default(),
+            waiting: parking_lot::Mutex::default(),
             state: Mutex::new(State { record, store, failure: None }),
         }
     }
@@ -64,9 +62,9 @@ impl<S: Store> Ledger<S> {
 
     /// Returns once the edits are stored. Those that arrive during a write share the next one.
     pub async fn save(&self, edits: impl IntoIterator<Item = Edit>) -> Result<(), StoreError> {
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner).extend(edits);
+        self.waiting.lock().extend(edits);
         let State { record, store, failure } = &mut *self.state.lock().await;
-        let edits = std::mem::take(&mut *self.waiting.lock().unwrap_or_else(PoisonError::into_inner));
+        let edits = std::mem::take(&mut *self.waiting.lock());
         if failure.is_none() && !edits.is_empty() {
             edits.iter().for_each(|edit| record.edit(edit.clone()));
             if record.has_begun() {

@@ -79,3 +79,71 @@ pub fn order(approved: &Approved) -> DiGraphMap<Task<'_>, Reason> {
     }
     tasks
 }
+
+#[cfg(test)]
+mod tests {
+    use petgraph::algo::{has_path_connecting, is_cyclic_directed};
+
+    use super::*;
+    use crate::model::{Binding, Existing, Key, Step};
+
+    fn id(name: &str) -> ResourceId {
+        name.parse().unwrap()
+    }
+
+    /// Each step with the letters of the resources that it used, and of those that it will use.
+    fn approved(steps: &[(&str, Action, &str, &str)]) -> Approved {
+        let ids = |letters: &str| letters.chars().map(|letter| id(&letter.to_string())).collect();
+        let mut approved = Approved::default();
+        for &(name, action, used, uses) in steps {
+            let binding = Binding {
+                type_name: "a/b".parse().unwrap(),
+                provisioner: String::new(),
+                target: String::new(),
+            };
+            let from = Existing {
+                binding,
+                key: Key::random(),
+                external_id: String::new(),
+                depends_on: ids(used),
+                settings: None,
+            };
+            approved.steps.insert(id(name), Step { action, from: Some(from), to: None });
+            approved.graph.extend((action != Action::Delete).then(|| (id(name), ids(uses))));
+        }
+        approved
+    }
+
+    fn assert_order(approved: &Approved, expected: &[Task<'_>]) {
+        let tasks = order(approved);
+        assert!(!is_cyclic_directed(&tasks));
+        assert!(expected.windows(2).all(|pair| has_path_connecting(&tasks, pair[0], pair[1], None)));
+    }
+
+    #[test]
+    fn a_delete_waits_for_the_update_that_lets_go_of_it() {
+        let approved = approved(&[
+            ("a", Action::Update, "b", "c"),
+            ("b", Action::Delete, "", ""),
+            ("c", Action::Create, "", ""),
+        ]);
+        assert_order(&approved, &[Task::Put(&id("c")), Task::Put(&id("a")), Task::Remove(&id("b"))]);
+    }
+
+    #[test]
+    fn caution_gives_way_where_it_would_make_a_cycle() {
+        let approved = approved(&[
+            ("a", Action::Update, "b", "c"),
+            ("b", Action::Delete, "c", ""),
+            ("c", Action::Replace, "", ""),
+        ]);
+        let [a, b, c] = ["a", "b", "c"].map(id);
+        assert_order(&approved, &[Task::Remove(&b), Task::Remove(&c), Task::Put(&c), Task::Put(&a)]);
+    }
+
+    #[test]
+    fn entries_that_each_name_the_other_are_both_deleted() {
+        let approved = approved(&[("a", Action::Delete, "b", ""), ("b", Action::Delete, "a", "")]);
+        assert_eq!((order(&approved).node_count(), order(&approved).edge_count()), (2, 0));
+    }
+}

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::{Context, Ledger, Reality, Store, StoreError, refresh};
 use crate::model::{Object, ResourceId};
 use crate::plan::Reading;
-use crate::record::{Approved, Edit, Entry, Outcome, Record};
+use crate::record::{Approved, Edit, Entry, Progress, Record};
 use crate::value::Value;
 
 pub async fn settle(
@@ -18,11 +18,17 @@ pub async fn settle(
     approved: &Approved,
     before: &Reality,
 ) -> Result<(), StoreError> {
-    let touched = touched(context, &*ledger.read().await, approved);
+    let (changed, touched) = {
+        let record = ledger.read().await;
+        let succeeded = |id: &&ResourceId| matches!(record.report.progress(id), Some(Progress::Done(it)) if it.is_success());
+        let changed: BTreeSet<_> = approved.steps.keys().filter(succeeded).collect();
+        let touched = touched(context, &record, approved, &changed);
+        (changed, touched)
+    };
     let after = refresh(context, &touched).await;
     let edits = touched.resources.iter().filter_map(|(id, entry)| {
         // What had drifted before the apply is still drift.
-        let earlier = match approved.steps.contains_key(id) {
+        let earlier = match changed.contains(id) {
             true => &entry.object,
             false => before.readings.get(id).and_then(Reading::object)?,
         };
@@ -43,11 +49,14 @@ pub async fn settle(
 }
 
 /// The resources that were changed and those that they use or used, where their type settles late.
-fn touched(context: &Context, record: &Record, approved: &Approved) -> Record {
-    let done = record.report.0.iter().filter(|(_, step)| step.outcome().is_some_and(Outcome::is_success));
-    let mut ids = BTreeSet::<&ResourceId>::new();
-    for (id, step) in done.filter_map(|(id, _)| approved.steps.get_key_value(id)) {
-        ids.insert(id);
+fn touched(
+    context: &Context,
+    record: &Record,
+    approved: &Approved,
+    changed: &BTreeSet<&ResourceId>,
+) -> Record {
+    let mut ids = changed.clone();
+    for step in changed.iter().map(|id| &approved.steps[*id]) {
         ids.extend(step.to.iter().flat_map(|to| &to.traits.depends_on));
         ids.extend(step.from.iter().flat_map(|from| &from.depends_on));
     }

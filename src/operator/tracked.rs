@@ -4,13 +4,14 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Debug;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use futures::StreamExt;
 use kube::core::{PartialObjectMeta, Resource};
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event, watcher};
 use kube::{Api, Client, ResourceExt};
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::sync::{Notify, oneshot};
 use tokio_util::task::AbortOnDropHandle;
@@ -33,10 +34,6 @@ struct Subscriber {
     /// What the watch has seen since the object was last fetched.
     news: Mutex<Option<Version>>,
     wake: Arc<Notify>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The events of a watch that never ends. Its errors are logged and retried.
@@ -74,7 +71,7 @@ impl<K: Kind> Tracker<K> {
         let (mut started, mut unlisted) = (Some(started), HashSet::new());
         while let Some(event) = events.next().await {
             match event {
-                Event::Init => unlisted = lock(&self.subscribers).keys().cloned().collect(),
+                Event::Init => unlisted = self.subscribers.lock().keys().cloned().collect(),
                 Event::InitApply(object) | Event::Apply(object) => {
                     let address = (object.namespace(), object.name_any());
                     unlisted.remove(&address);
@@ -90,8 +87,8 @@ impl<K: Kind> Tracker<K> {
     }
 
     fn tell(&self, address: &Address, version: &Version) {
-        for subscriber in lock(&self.subscribers).get(address).into_iter().flatten() {
-            *lock(&subscriber.news) = Some(version.clone());
+        for subscriber in self.subscribers.lock().get(address).into_iter().flatten() {
+            *subscriber.news.lock() = Some(version.clone());
             subscriber.wake.notify_one();
         }
     }
@@ -100,7 +97,7 @@ impl<K: Kind> Tracker<K> {
     pub fn track(self: &Arc<Self>, api: Api<K>, name: &str, wake: &Arc<Notify>) -> Tracked<K> {
         let address = (api.namespace().map(str::to_owned), name.to_owned());
         let subscriber = Arc::new(Subscriber { news: Mutex::default(), wake: wake.clone() });
-        lock(&self.subscribers).entry(address.clone()).or_default().push(subscriber.clone());
+        self.subscribers.lock().entry(address.clone()).or_default().push(subscriber.clone());
         Tracked { api, tracker: self.clone(), address, subscriber, known: None }
     }
 }
@@ -121,7 +118,7 @@ impl<K: Kind> Tracked<K> {
     /// Whether the watch has seen another version than the one last fetched or written.
     pub fn has_changed(&self) -> bool {
         let known = self.known.as_ref().map(|object| object.as_ref().and_then(|it| it.resource_version()));
-        lock(&self.subscriber.news).as_ref().zip(known).is_some_and(|(seen, known)| *seen != known)
+        self.subscriber.news.lock().as_ref().zip(known).is_some_and(|(seen, known)| *seen != known)
     }
 
     pub async fn get(&mut self) -> Result<Option<&K>, kube::Error> {
@@ -144,13 +141,13 @@ impl<K: Kind> Tracked<K> {
     /// Makes the next `get` ask the API server. Call it before a write, which may or may not land.
     pub fn forget(&mut self) {
         self.known = None;
-        lock(&self.subscriber.news).take();
+        self.subscriber.news.lock().take();
     }
 }
 
 impl<K> Drop for Tracked<K> {
     fn drop(&mut self) {
-        let mut all = lock(&self.tracker.subscribers);
+        let mut all = self.tracker.subscribers.lock();
         let others = all.entry(self.address.clone()).or_default();
         others.retain(|other| !Arc::ptr_eq(other, &self.subscriber));
         if others.is_empty() {

@@ -143,12 +143,12 @@ impl Directory {
                     names.join(", ")
                 )));
             }
-            // One that can't be asked may be the right one, or make the choice ambiguous.
-            if let Some(Err(error)) = answers.iter().find(|answer| answer.is_err()) {
-                return Err(Unserved::Unavailable(error.clone()));
-            }
+            // One that can't be asked stops no other. Had it the type too, the choice would be an error anyway.
             if let Some(served) = served.pop() {
                 return Ok(served.clone());
+            }
+            if let Some(Err(error)) = answers.iter().find(|answer| answer.is_err()) {
+                return Err(Unserved::Unavailable(error.clone()));
             }
         }
         Err(Unserved::Invalid(self.why_unserved(caller, type_name).await))

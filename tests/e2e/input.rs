@@ -89,7 +89,7 @@ fn one_malformed_object_stops_no_other() {
         ("url", "http", json!({"url": "http://"})),
     ];
     for (name, field, value) in faults {
-        let mut spec = json!({"category": "other", "http": {"url": mock.url}});
+        let mut spec = json!({"category": "mock", "http": {"url": mock.url}});
         spec[field] = value;
         assert_has(team.provisioner(name, spec), name.replace("selector", "Selector").as_str());
     }
@@ -143,4 +143,20 @@ fn the_operators_own_namespace_is_refused() {
         team.environment("test", "resources: {}\noutputs: {KEY: '${{ secrets.joomiz-plan-key.key }}'}");
     assert_has(environment.reaches("Invalid").stall(), "Move it to another namespace");
     assert_eq!(environment.output("KEY"), "");
+}
+
+#[test]
+fn outputs_that_feed_on_themselves_are_slowed_down() {
+    let environment = Team::new("echo").environment("test", "resources: {}\noutputs: {X: a}");
+    environment.reaches("InSync");
+    environment.edit_file("resources: {}\noutputs: {X: 'a${{ secrets.test-outputs.X }}'}");
+    // Unchecked, it would grow between any two looks.
+    let mut last = 0;
+    until("the output has come to rest", || {
+        std::thread::sleep(std::time::Duration::from_millis(500));
+        let length = environment.output("X").len();
+        std::mem::replace(&mut last, length) == length && length > 10
+    });
+    environment.edit_file("resources: {}");
+    assert_eq!(environment.output("X"), "");
 }

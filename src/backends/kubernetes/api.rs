@@ -1,11 +1,12 @@
 //! Requests in the name of an Environment's service account.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use http::{Method, Request, header};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResource, APIResourceList};
 use kube::core::Status;
+use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
@@ -106,7 +107,7 @@ impl Api {
         let list: Option<APIResourceList> = self.found(caller, root(api_version)).await?;
         let kinds = list.into_iter().flat_map(|list| list.resources).filter(|it| !it.name.contains('/'));
         let kinds = Arc::new(kinds.collect::<Vec<_>>());
-        let mut known = self.kinds.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.kinds.lock();
         match kinds.is_empty() {
             true => known.remove(api_version),
             false => known.insert(api_version.to_owned(), kinds.clone()),
@@ -116,8 +117,7 @@ impl Api {
 
     /// None if the kind is not served at the address's version.
     pub async fn locate(&self, caller: &Caller, address: &Address) -> Result<Option<Location>, Error> {
-        let known =
-            self.kinds.lock().unwrap_or_else(PoisonError::into_inner).get(&address.api_version).cloned();
+        let known = self.kinds.lock().get(&address.api_version).cloned();
         match known.and_then(|kinds| address.among(&kinds, &address.api_version)) {
             Some(location) => Ok(Some(location)),
             None => {

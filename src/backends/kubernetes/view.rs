@@ -89,10 +89,11 @@ impl Spot<'_> {
     }
 
     fn items(self, items: &[Value], live: &[Json]) -> Vec<Value> {
-        let is_keyed = elements(self.fields).next().is_some();
+        let elements: Vec<_> = elements(self.fields).collect();
+        let is_keyed = !elements.is_empty();
         let view = |(index, item): (usize, &Value)| {
             let (live, fields) = match is_keyed {
-                true => counterpart(item, live, self.fields),
+                true => counterpart(item, live, &elements),
                 false => (live.get(index).unwrap_or(&Json::Null), &Json::Null),
             };
             match live.is_null() && !self.stored[index].is_null() {
@@ -133,11 +134,11 @@ fn has_identity(item: &Json, identity: &Json) -> bool {
 }
 
 /// The live element for `item`, and its managed fields.
-fn counterpart<'a>(item: &Value, live: &'a [Json], fields: &'a Json) -> (&'a Json, &'a Json) {
+fn counterpart<'a>(item: &Value, live: &'a [Json], elements: &[(Json, &'a Json)]) -> (&'a Json, &'a Json) {
     let item = item.reveal_json();
-    let (identity, fields) =
-        elements(fields).find(|(identity, _)| has_identity(&item, identity)).unwrap_or((item, &Json::Null));
-    (live.iter().find(|other| has_identity(other, &identity)).unwrap_or(&Json::Null), fields)
+    let element = elements.iter().find(|(identity, _)| has_identity(&item, identity));
+    let (identity, fields) = element.map_or((&item, &Json::Null), |(identity, fields)| (identity, *fields));
+    (live.iter().find(|other| has_identity(other, identity)).unwrap_or(&Json::Null), fields)
 }
 
 /// The latest other field manager that owns a field in which `real` differs from `recorded`.

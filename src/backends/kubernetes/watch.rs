@@ -4,13 +4,14 @@
 //! rights. Where it is refused, the Environment's interval still finds the drift.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures::StreamExt;
 use kube::core::{ApiResource, DynamicObject, GroupVersionKind, ObjectMeta, PartialObjectMeta};
 use kube::runtime::watcher::{self, Event, watcher};
 use kube::{Api, Client, Config, ResourceExt};
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -44,10 +45,6 @@ impl Follower {
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 pub struct Watches {
     config: Config,
     running: Mutex<HashMap<Collection, (Followers, AbortOnDropHandle<()>)>>,
@@ -63,7 +60,7 @@ impl Watches {
         if !location.resource.verbs.iter().any(|verb| verb == "watch") {
             return;
         }
-        let mut running = lock(&self.running);
+        let mut running = self.running.lock();
         let (followers, _) = running.entry(collection(caller, location)).or_insert_with_key(|collection| {
             let followers = Followers::default();
             (
@@ -75,7 +72,7 @@ impl Watches {
                 ))),
             )
         });
-        let mut followers = lock(followers);
+        let mut followers = followers.lock();
         let alarms = &mut followers.entry(location.name.clone()).or_default().alarms;
         if !alarms.iter().any(|alarm| alarm.ptr_eq(&caller.alarm)) {
             alarms.push(caller.alarm.clone());
@@ -83,15 +80,15 @@ impl Watches {
     }
 
     pub fn unfollow(&self, caller: &Caller, location: &Location) {
-        if let Some((followers, _)) = lock(&self.running).get(&collection(caller, location)) {
-            lock(followers).remove(&location.name);
+        if let Some((followers, _)) = self.running.lock().get(&collection(caller, location)) {
+            followers.lock().remove(&location.name);
         }
     }
 
     /// Ends the watches whose Environments or objects are gone.
     pub fn prune(&self) {
-        lock(&self.running).retain(|_, (followers, _)| {
-            let mut followers = lock(followers);
+        self.running.lock().retain(|_, (followers, _)| {
+            let mut followers = followers.lock();
             followers
                 .values_mut()
                 .for_each(|follower| follower.alarms.retain(|alarm| alarm.strong_count() > 0));
@@ -131,7 +128,7 @@ async fn watch(
             Ok(Event::Init) => continue,
             // Anything may have happened while there was no watch.
             Ok(Event::InitDone) => {
-                lock(&followers).values().for_each(Follower::ring);
+                followers.lock().values().for_each(Follower::ring);
                 continue;
             }
             Ok(Event::InitApply(object) | Event::Apply(object)) => {
@@ -146,7 +143,8 @@ async fn watch(
                 continue;
             }
         };
-        if let Some(follower) = lock(&followers)
+        if let Some(follower) = followers
+            .lock()
             .get_mut(&object)
             .filter(|it| fingerprint.is_none() || it.fingerprint != fingerprint)
         {

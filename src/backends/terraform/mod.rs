@@ -204,7 +204,11 @@ impl Backend for Terraform {
 
     async fn check(&self, call: Call<'_>) -> Result<Option<&'static str>, Error> {
         if !self.provider.is_resting() {
-            call.read(self.provider.session()).await?;
+            let ping = async {
+                self.provider.session().await?.process.ping().await;
+                Ok(())
+            };
+            call.read(ping).await?;
         }
         Ok((!sandbox::is_enforced())
             .then_some("this kernel has no Landlock, so the provider can read the operator's files"))

@@ -6,9 +6,10 @@ use std::io::Write;
 use std::net::IpAddr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use reqwest::Url;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
@@ -120,13 +121,7 @@ impl Packages {
         let host = package.host.as_ref().or(self.registry.as_ref()).ok_or(
             "it is in no --provider-dir; to download it, give its source a host or the operator a --provider-registry",
         )?;
-        let cell = self
-            .downloads
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .entry(package.clone())
-            .or_default()
-            .clone();
+        let cell = self.downloads.lock().entry(package.clone()).or_default().clone();
         let folder = cell.get_or_try_init(|| download(host, package)).await?;
         let program =
             package.program_in(folder.path()).ok_or("its package holds no provider of that name")?;

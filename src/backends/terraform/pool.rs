@@ -1,10 +1,11 @@
 //! Keeps providers warm, starts them again when they are lost, and caps their number.
 
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout};
 use tokio_util::task::AbortOnDropHandle;
@@ -16,10 +17,6 @@ use crate::provisioner::Error;
 /// A provider that fails to start is not tried again sooner.
 const REST: Duration = Duration::from_secs(3);
 const PATIENCE: Duration = Duration::from_millis(200);
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 pub struct Pool {
     packages: Packages,
@@ -39,7 +36,7 @@ impl Pool {
             slot: Mutex::default(),
             schemas: OnceLock::new(),
         });
-        let mut providers = lock(&self.providers);
+        let mut providers = self.providers.lock();
         providers.retain(|other| other.strong_count() > 0);
         providers.push(Arc::downgrade(&provider));
         provider
@@ -52,11 +49,11 @@ impl Pool {
             if let Ok(Ok(place)) = timeout(PATIENCE, &mut turn).await {
                 return place;
             }
-            let providers: Vec<_> = lock(&self.providers).iter().filter_map(Weak::upgrade).collect();
+            let providers: Vec<_> = self.providers.lock().iter().filter_map(Weak::upgrade).collect();
             let idle =
-                providers.iter().filter_map(|provider| Some((lock(&provider.slot).idle_since()?, provider)));
+                providers.iter().filter_map(|provider| Some((provider.slot.lock().idle_since()?, provider)));
             if let Some((_, provider)) = idle.min_by_key(|(since, _)| *since) {
-                *lock(&provider.slot) = Slot::Empty;
+                *provider.slot.lock() = Slot::Empty;
             }
         }
     }
@@ -115,7 +112,7 @@ impl Provider {
     /// The process stays for as long as the session is held, whatever else happens.
     pub async fn session(&self) -> Result<Arc<Session>, Error> {
         let start = {
-            let slot = &mut *lock(&self.slot);
+            let slot = &mut *self.slot.lock();
             slot.settle();
             match slot {
                 Slot::Running { session, used } if session.is_usable() => {
@@ -133,7 +130,7 @@ impl Provider {
             }
         };
         let started = start.await;
-        lock(&self.slot).settle();
+        self.slot.lock().settle();
         started.inspect(|session| _ = self.schemas.get_or_init(|| session.schemas.clone()))
     }
 
@@ -152,6 +149,6 @@ impl Provider {
 
     /// Whether it has worked and has made way since. Starting it just for a check would evict another.
     pub fn is_resting(&self) -> bool {
-        self.schemas.get().is_some() && matches!(*lock(&self.slot), Slot::Empty)
+        self.schemas.get().is_some() && matches!(*self.slot.lock(), Slot::Empty)
     }
 }

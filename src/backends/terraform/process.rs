@@ -103,6 +103,13 @@ impl Process {
         self.is_lost.is_cancelled()
     }
 
+    /// Returns once the provider has answered, with whatever it may.
+    pub async fn ping(&self) {
+        let mut doubt = Doubt(Some((self.channel.clone(), self.is_lost.clone())));
+        probe(self.channel.clone()).await;
+        doubt.0 = None;
+    }
+
     pub async fn call<Q: Message + 'static, A: Message + Default + 'static>(
         &self,
         method: Method,
@@ -144,13 +151,16 @@ impl Drop for Doubt {
             (self.0.take(), tokio::runtime::Handle::try_current())
         {
             runtime.spawn(async move {
-                let probe = unary::<_, Empty>(channel, "/grpc.health.v1.Health/Check".to_owned(), Empty {});
-                if timeout(PROBE_TIMEOUT, probe).await.is_err() {
+                if timeout(PROBE_TIMEOUT, probe(channel)).await.is_err() {
                     is_lost.cancel();
                 }
             });
         }
     }
+}
+
+async fn probe(channel: Channel) {
+    _ = unary::<_, Empty>(channel, "/grpc.health.v1.Health/Check".to_owned(), Empty {}).await;
 }
 
 fn command(launch: &Launch<'_>, scratch: &Path) -> Result<Command, String> {
