@@ -132,7 +132,9 @@ impl Subject<'_> {
     pub fn change(self, decision: Decision, known: Option<Known<'_>>, config: Expr) -> Change {
         let Decision { action, planned } = decision;
         let same_type = known.filter(|known| known.entry.intended.type_name == self.intended.type_name);
-        let before = same_type.and_then(|known| known.real).map_or(&Value::Null, |real| &real.settings);
+        let before = same_type
+            .and_then(|known| known.real)
+            .map_or(&Value::Null, |real| planned.before.as_ref().unwrap_or(&real.settings));
         let outputs = planned.object.outputs.entries().iter();
         let secrets = outputs.filter(|(_, value)| value.holds_sensitive()).map(|(name, _)| name);
         let published = |name: &&String| self.intended.traits.publishes_secrets && is_name(name);

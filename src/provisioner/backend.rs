@@ -56,6 +56,8 @@ pub struct Planned {
     pub forced_by: Vec<Path>,
     /// Names the sensitive outputs of an object whose outputs are unknown as a whole.
     pub secret_outputs: Vec<String>,
+    /// For the plan's lines: the real settings with those that the file sets for the first time.
+    pub before: Option<Value>,
     /// A name that only one object at this target can have, where the backend knows it.
     pub claim: Option<String>,
     /// An update is needed although no setting shows it.

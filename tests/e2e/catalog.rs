@@ -45,6 +45,33 @@ fn the_cloudnativepg_example_speaks_in_its_own_words() {
     assert_has(environment.full_plan(), "3Gi (not in the catalog)");
     environment.sync();
     assert_eq!(team.world.get(&cluster).unwrap()["spec"], spec);
+
+    team.edit_provisioner(
+        "catalog",
+        json!({"catalog": {"postgres": {"settings": {"flavor": {"values": {"cf-plan-small": "2Gi"}}}}}}),
+    );
+    assert_eq!(environment.refresh()["phase"], "ChangesPending");
+    environment.sync();
+    team.edit_provisioner("catalog", json!({"catalog": {"postgres": {"initial": {"spec": {}}}}}));
+    team.provisioner_says("catalog", "it sets spec twice");
+}
+
+#[test]
+fn an_initial_password_in_a_secret_may_be_rotated_by_hand() {
+    let team = Team::new("rotated").with_kubernetes();
+    let login = json!({
+        "base": "object",
+        "settings": {"user": {"type": "string", "to": "stringData.user"}},
+        "fixed": {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "login"}},
+        "initial": {"stringData": {"password": "${{ generated.password }}"}},
+    });
+    team.provisioner("catalog", json!({"category": "small", "kubernetes": {}, "catalog": {"login": login}}));
+    let environment = team.environment("test", "resources: {it: {type: small/login, settings: {user: app}}}");
+    environment.sync();
+    team.put_secret("login", json!({"user": "other", "password": SECRET}));
+    assert_has(environment.reaches("Drifted").text(), "user: differs (sensitive)");
+    environment.sync();
+    assert_eq!(team.secret("login").into_values().collect::<Vec<_>>(), [SECRET, "app"]);
 }
 
 #[test]

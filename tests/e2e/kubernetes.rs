@@ -142,10 +142,10 @@ fn a_secrets_data_is_sensitive() {
     let secret =
         |key: &str| file(json!({"login": core("Secret", "login", json!({"stringData": {key: SECRET}}))}));
     let environment = Team::new("opaque").with_kubernetes().environment("test", &secret("password"));
-    assert_has(environment.status().text(), "+ data.password: (sensitive)");
+    assert_has(environment.status().text(), "+ stringData.password: (sensitive)");
     environment.sync();
     environment.team.put_secret("login", json!({"password": "by-hand"}));
-    assert_has(environment.reaches("Drifted").text(), "data.password: differs (sensitive)");
+    assert_has(environment.reaches("Drifted").text(), "stringData.password: differs (sensitive)");
     assert_eq!(environment.full_plan(), "");
     environment.sync();
     environment.edit_file(&secret("token"));
@@ -189,4 +189,54 @@ fn an_environment_can_do_only_what_its_service_account_can() {
     // This account may not watch, so only a refresh finds drift. One without rights learns nothing.
     assert_eq!(environment.edit(json!({"serviceAccountName": "reader"}))["phase"], "InSync");
     assert_eq!(environment.edit(json!({"serviceAccountName": "nobody"}))["phase"], "Incomplete");
+}
+
+#[test]
+fn a_value_that_is_owned_as_a_whole_is_compared_as_a_whole() {
+    let policy = json!({
+        "apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": "closed"},
+        "spec": {"podSelector": {}, "ingress": [{"ports": [{"port": 80}]}]},
+    });
+    let sizes = core("ConfigMap", "sizes", json!({"data": {"storage": "1.10"}}));
+    let environment = Team::new("atomic")
+        .with_kubernetes()
+        .environment("test", &file(json!({"policy": policy, "sizes": sizes})));
+    environment.sync();
+    let opened = json!({"podSelector": {"matchLabels": {"x": "y"}}, "ingress": [{"ports": [{"port": 80, "endPort": 999}]}]});
+    environment.team.world.patch(
+        "/apis/networking.k8s.io/v1/namespaces/atomic/networkpolicies/closed",
+        &json!({"spec": opened}),
+    );
+    environment
+        .team
+        .world
+        .patch(&environment.team.path("configmaps/sizes"), &json!({"data": {"storage": "1.1"}}));
+    let status = environment.refresh();
+    assert_has(
+        status.text(),
+        "spec.ingress[0].ports[0].endPort: recorded unset, real 999\n      spec.podSelector.matchLabels.x: differs",
+    );
+    assert_has(status.text(), r#"data.storage: differs (recorded "1.10")"#);
+    environment.sync();
+
+    let (sizes, held) = (
+        environment.team.path("configmaps/sizes"),
+        json!({"metadata": {"finalizers": ["example.com/hold"]}}),
+    );
+    environment.team.world.patch(&sizes, &held);
+    environment.team.world.delete(&sizes);
+    assert_has(environment.reaches("Incomplete").text(), "it is being deleted");
+}
+
+#[test]
+fn a_clash_with_other_fields_is_no_reason_to_replace() {
+    let (environment, file) = web("clash");
+    let status = environment
+        .edit_file(&file.replace("replicas: 2", "strategy: {type: Recreate}\n        replicas: 2"));
+    assert_has(status.text(), "at spec.strategy.rollingUpdate; remove those values");
+    assert_eq!(status["phase"], "Incomplete");
+
+    let status =
+        environment.edit_file(&file.replace("replicas: 2", "revisionHistoryLimit: 3\n        replicas: 2"));
+    assert_has(status.text(), "~ spec.revisionHistoryLimit: 10 -> 3");
 }

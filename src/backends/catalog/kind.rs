@@ -7,14 +7,16 @@ use serde::{Deserialize, Serialize};
 use super::mapping::{Mapping, named};
 use crate::api::CatalogType;
 use crate::file::embedded;
-use crate::model::{Expr, Object, Problem, Provided, Reference, Resolver, Scope, State, TypeSchema};
+use crate::model::{Expr, Object, Problem, Provided, Reference, Resolver, Scope, State, TypeSchema, digest};
 use crate::provisioner::Error;
 use crate::value::text::is_name;
 use crate::value::{Fields, Path, Redactor, Shape, Step, Value};
 
 pub struct Kind {
     pub base: String,
-    pub holds_data: Option<bool>,
+    holds_data: Option<bool>,
+    /// Another after each edit of the mappings.
+    pub edition: String,
     settings: BTreeMap<String, Mapping>,
     fixed: Expr,
     initial: Expr,
@@ -54,6 +56,7 @@ impl Kind {
         let kind = Self {
             base: spec.base.clone(),
             holds_data: spec.holds_data,
+            edition: digest(&spec.settings)[..16].to_owned(),
             settings: settings.collect::<Result<_, String>>()?,
             fixed: secrets(embedded(&spec.fixed.json(), &[Provided::UniqueName])?)?,
             initial: secrets(embedded(
@@ -62,11 +65,12 @@ impl Kind {
             )?)?,
             outputs: outputs.collect::<Result<_, String>>()?,
         };
-        let mapped = kind.settings.values().map(|it| it.to.clone());
-        let mut targets: Vec<_> = mapped.chain(paths(&kind.fixed)).chain(paths(&kind.initial)).collect();
-        targets.sort();
-        match targets.windows(2).find(|pair| pair[0] == pair[1]) {
-            Some(pair) => Err(format!("it sets {} twice", pair[0])),
+        // A fixed list may hold a mapped or initial value. Any other overlap would hide one of the two.
+        let open: Vec<_> =
+            kind.settings.values().map(|it| it.to.clone()).chain(paths(&kind.initial)).collect();
+        let all: Vec<_> = open.iter().cloned().chain(paths(&kind.fixed)).collect();
+        match open.iter().find(|path| all.iter().filter(|other| other.starts_with(path)).count() > 1) {
+            Some(path) => Err(format!("it sets {path} twice")),
             None => Ok(kind),
         }
     }
@@ -193,7 +197,8 @@ impl Kind {
                 rest.entries().iter().map(|(name, value)| (self.base_name(name), value.clone())).chain(own),
             ),
             outputs: Value::map(self.outputs.iter().map(|(name, path)| (name, output(path)))),
-            state: State::holding(&Base { config: base.config.clone(), object: object.clone() }),
+            state: State::holding(&Base { config: base.config.clone(), object: object.clone() })
+                .map(|state| Box::new(State { writer: self.edition.clone(), ..*state })),
         }
     }
 

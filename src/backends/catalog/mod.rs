@@ -79,7 +79,7 @@ impl Lens<'_> {
         let mut secret_outputs = self.kind.secret_outputs(&planned.secret_outputs);
         secret_outputs.retain(|name| !object.outputs.field(name).holds_sensitive());
         let forced_by = planned.forced_by.iter().map(|path: &Path| self.kind.small_path(path)).collect();
-        Ok(Planned { object, secret_outputs, forced_by, ..planned })
+        Ok(Planned { object, secret_outputs, forced_by, before: None, ..planned })
     }
 
     fn outcome(&self, config: &Value, result: Result<Object, Failure>) -> Result<Object, Failure> {
@@ -194,19 +194,28 @@ impl Backend for Catalog {
             )
         });
         let mut answers = self.base.read(call, &readable.collect::<Vec<_>>()).await.into_iter();
-        let wrap = |unwrapped: &Result<Option<(Base, Lens<'_>)>, Error>| {
+        let wrap = |(resource, unwrapped): (&Recorded<'_>, &Result<Option<(Base, Lens<'_>)>, Error>)| {
             let unwrapped = unwrapped.as_ref().map_err(Clone::clone)?;
             let answer = answers.next().unwrap_or_else(|| Err(Error::passing("the backend gave no answer")));
-            let Some((Base { config, .. }, lens)) = unwrapped else { return answer };
+            let Some((Base { config, object: stored }, lens)) = unwrapped else { return answer };
             let found = answer.map_err(|error| lens.kind.translated(error, config))?;
             let small = |object| lens.object(config, object);
+            // An edit of the catalog is no drift: the record is put into its new words.
+            let remapped = || {
+                resource
+                    .object
+                    .state
+                    .as_ref()
+                    .filter(|it| it.writer != lens.kind.edition)
+                    .map(|_| stored.clone())
+            };
             Ok(found.map(|found| Found {
                 object: small(found.object),
-                upgraded: found.upgraded.map(small),
+                upgraded: found.upgraded.or_else(remapped).map(small),
                 ..found
             }))
         };
-        unwrapped.iter().map(wrap).collect()
+        resources.iter().zip(&unwrapped).map(wrap).collect()
     }
 
     async fn find(

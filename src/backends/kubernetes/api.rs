@@ -16,6 +16,7 @@ use crate::api::FIELD_MANAGER;
 use crate::backends::with_causes;
 use crate::provisioner::{Caller, Error};
 
+const MISFITS: [&str; 2] = ["failed to create typed patch", "failed to convert"];
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
 
 /// The API server's answer, if it gave a final one.
@@ -73,8 +74,11 @@ impl Api {
         url: String,
         body: Option<&Json>,
     ) -> Answer<T> {
-        let content_type =
-            if method == Method::PATCH { "application/apply-patch+yaml" } else { "application/json" };
+        let content_type = match body {
+            Some(Json::Array(_)) => "application/json-patch+json",
+            _ if method == Method::PATCH => "application/apply-patch+yaml",
+            _ => "application/json",
+        };
         let request = Request::builder().method(method).uri(url).header(header::CONTENT_TYPE, content_type);
         let request = request.header("Impersonate-User", user(caller));
         let request = request.body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default());
@@ -83,7 +87,7 @@ impl Api {
                 .map(Ok)
                 .map_err(|_| Error::Final("the API server's answer can't be read".to_owned())),
             // A manifest that doesn't fit its kind's schema is answered with a 500.
-            Err(kube::Error::Api(status)) if status.message.contains("failed to create typed patch") => {
+            Err(kube::Error::Api(status)) if MISFITS.iter().any(|it| status.message.contains(it)) => {
                 Ok(Err(status))
             }
             Err(kube::Error::Api(status)) if matches!(status.code, 401 | 408 | 429 | 500..) => {
@@ -155,6 +159,15 @@ impl Api {
             }
         }
         Ok(None)
+    }
+
+    pub async fn live(&self, caller: &Caller, address: &Address) -> Result<Option<Json>, Error> {
+        Ok(self.get(caller, address).await?.and_then(|(_, live)| live))
+    }
+
+    /// A dry run of a JSON patch.
+    pub async fn try_patch(&self, caller: &Caller, location: &Location, patch: &Json) -> Answer<Json> {
+        self.send(caller, Method::PATCH, format!("{}?dryRun=All", location.url()), Some(patch)).await
     }
 
     /// Server-side apply. It takes over fields that somebody has changed by hand.

@@ -1,5 +1,7 @@
 //! A file's settings as a manifest.
 
+use std::borrow::Cow;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResource;
@@ -11,7 +13,7 @@ use crate::provisioner::Error;
 use crate::value::{Fields, Path, Shape, Value};
 
 /// The annotation that says which resource made an object.
-pub const MARK: &str = "joomiz.io/key";
+const MARK: &str = "joomiz.io/key";
 
 pub fn shape() -> Shape {
     let open = |named: &[(&str, Shape)], required: &[&str]| {
@@ -99,13 +101,43 @@ impl Address {
 
     /// The paths at which `other` means another object. Another version of the kind is the same one.
     pub fn differences(&self, other: &Self, is_namespaced: bool) -> Vec<Path> {
-        let parts = [
-            (self.group() != other.group(), Path::of(["apiVersion"])),
-            (self.kind != other.kind, Path::of(["kind"])),
-            (self.name != other.name, Path::of(["metadata", "name"])),
-            (is_namespaced && self.namespace != other.namespace, Path::of(["metadata", "namespace"])),
+        let moved = [
+            self.group() != other.group(),
+            self.kind != other.kind,
+            self.name != other.name,
+            is_namespaced && self.namespace != other.namespace,
         ];
-        parts.into_iter().filter_map(|(differs, path)| differs.then_some(path)).collect()
+        moved.into_iter().zip(Self::paths()).filter_map(|(differs, path)| differs.then_some(path)).collect()
+    }
+
+    /// Where a manifest says which object it is.
+    pub fn paths() -> [Path; 4] {
+        [
+            Path::of(["apiVersion"]),
+            Path::of(["kind"]),
+            Path::of(["metadata", "name"]),
+            Path::of(["metadata", "namespace"]),
+        ]
+    }
+}
+
+pub fn mark(live: &Json) -> Option<&str> {
+    live["metadata"]["annotations"][MARK].as_str()
+}
+
+pub fn rejected(path: Path, message: impl Into<String>) -> Error {
+    Error::Rejected(vec![Problem::new(path, message)])
+}
+
+pub fn check_unclaimed(live: Option<&Json>, own_keys: &[&Key]) -> Result<(), Error> {
+    let name = Path::of(["metadata", "name"]);
+    match live.map(mark) {
+        None => Ok(()),
+        Some(Some(key)) if own_keys.iter().any(|own| ***own == *key) => Ok(()),
+        Some(Some(_)) => Err(rejected(name, "this object belongs to another Joomiz resource")),
+        Some(None) => {
+            Err(rejected(name, "this object exists, and Joomiz didn't make it, so it won't touch it"))
+        }
     }
 }
 
@@ -114,39 +146,57 @@ pub fn is_secret(manifest: &Value) -> bool {
         && manifest.field("apiVersion").reveal_text() == Some("v1")
 }
 
-/// The manifest as it is compared: a Secret's `stringData` becomes `data`, as on the server, and is sensitive.
+/// The manifest as it is compared, in which a Secret's data is sensitive.
 pub fn normalized(config: &Value) -> Value {
-    let mut manifest = config.entries().clone();
-    manifest.remove("status");
-    if is_secret(config) {
-        let encode =
-            |text: &Value| text.reveal_text().map_or(text.clone(), |text| Value::Text(STANDARD.encode(text)));
-        let texts = manifest.remove("stringData").unwrap_or_default();
-        let given = config.field("data").entries().iter().map(|(key, value)| (key, value.clone()));
-        let all = given.chain(texts.entries().iter().map(|(key, text)| (key, encode(text))));
-        let is_open = [&texts, config.field("data")].iter().any(|it| *it.reveal() == Value::Unknown);
-        let data = if is_open {
-            Value::Unknown.sensitive()
-        } else {
-            Value::map(all.map(|(key, value)| (key, value.sensitive())))
-        };
-        manifest.insert("data".to_owned(), data);
-    }
-    Value::Map(manifest).without_nulls()
+    let part = |(name, value): (&String, &Value)| match value {
+        _ if !is_secret(config) || !["data", "stringData"].contains(&name.as_str()) => {
+            (name.clone(), value.clone())
+        }
+        Value::Map(data) => {
+            (name.clone(), Value::map(data.iter().map(|(key, it)| (key, it.clone().sensitive()))))
+        }
+        whole => (name.clone(), whole.clone().sensitive()),
+    };
+    Value::map(config.entries().iter().filter(|(name, _)| *name != "status").map(part)).without_nulls()
 }
 
-/// What is sent, with our mark on it.
+/// What is sent, with our mark on it. `stringData` goes as `data`, which is what a manager can own.
 pub fn body(manifest: &Value, location: &Location, key: &Key) -> Json {
     let mut body = manifest.reveal_json();
     body["metadata"]["name"] = json!(location.name);
     body["metadata"]["annotations"][MARK] = json!(key);
+    if is_secret(manifest) {
+        body.as_object_mut().map(|body| body.remove("stringData"));
+        for (name, text) in manifest.field("stringData").entries() {
+            body["data"][name] = json!(STANDARD.encode(text.reveal_as_text()));
+        }
+    }
     body
 }
 
-/// Workloads, networking, RBAC and ConfigMaps can be made again from their manifests.
+/// A live Secret that also has its data as `stringData`, to compare a manifest with.
+pub fn with_texts<'a>(live: &'a Json, manifest: &Value) -> Cow<'a, Json> {
+    if !is_secret(manifest) {
+        return Cow::Borrowed(live);
+    }
+    let decoded =
+        |data: &Json| Some(String::from_utf8_lossy(&STANDARD.decode(data.as_str()?).ok()?).into_owned());
+    let mut secret = live.clone();
+    secret["stringData"] =
+        live["data"].as_object().into_iter().flatten().map(|(name, data)| (name, decoded(data))).collect();
+    for entry in secret["metadata"]["managedFields"].as_array_mut().into_iter().flatten() {
+        entry["fieldsV1"]["f:stringData"] = entry["fieldsV1"]["f:data"].clone();
+    }
+    Cow::Owned(secret)
+}
+
+/// Workloads, networking, RBAC and ConfigMaps can be made again from their manifests, except a
+/// StatefulSet that takes its volumes along.
 pub fn may_hold_data(manifest: &Value) -> bool {
     let text = |key| manifest.field(key).reveal_text().unwrap_or_default();
+    let claims = manifest.field("spec").field("persistentVolumeClaimRetentionPolicy").field("whenDeleted");
     match text("apiVersion").split_once('/') {
+        _ if claims.reveal_text() == Some("Delete") => true,
         None => !["ConfigMap", "Pod", "ReplicationController", "Service", "Endpoints", "ServiceAccount"]
             .contains(&text("kind")),
         Some((group, _)) => ![

@@ -3,6 +3,7 @@
 mod api;
 mod manifest;
 mod quantity;
+mod rehearsal;
 mod view;
 mod watch;
 
@@ -11,17 +12,18 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::future::join_all;
-use kube::core::Status;
 use serde_json::Value as Json;
 use tokio::time::Instant;
 
-use self::api::{Api, Location, refused};
-use self::manifest::{Address, MARK, is_secret, normalized};
+use self::api::{Api, refused};
+use self::manifest::{Address, check_unclaimed, is_secret, mark, normalized};
+use self::quantity::Reading;
+use self::rehearsal::{Rehearsal, conflict};
 use self::view::Baseline;
 use self::watch::Watches;
-use crate::model::{Incarnation, Key, Object, Problem, State, TypeSchema};
+use crate::model::{Incarnation, Key, Object, State, TypeSchema};
 use crate::provisioner::{Backend, Call, Caller, Current, Desired, Error, Failure, Found, Planned, Recorded};
-use crate::value::text::{hint, mention};
+use crate::value::text::mention;
 use crate::value::{Marks, Path, Redactor, Shape, Value, differences};
 
 const TYPE: &str = "object";
@@ -37,30 +39,9 @@ fn address(caller: &Caller, manifest: &Value) -> Result<Address, Error> {
     address.ok_or_else(|| Error::Final("the manifest doesn't say which object it is".to_owned()))
 }
 
-fn mark(live: &Json) -> Option<&str> {
-    live["metadata"]["annotations"][MARK].as_str()
-}
-
-fn rejected(path: Path, message: impl Into<String>) -> Error {
-    Error::Rejected(vec![Problem::new(path, message)])
-}
-
-fn check_unclaimed(live: Option<&Json>, own_keys: &[&Key]) -> Result<(), Error> {
-    let name = Path::of(["metadata", "name"]);
-    match live.map(mark) {
-        None => Ok(()),
-        Some(Some(key)) if own_keys.iter().any(|own| ***own == *key) => Ok(()),
-        Some(Some(_)) => Err(rejected(name, "this object belongs to another Joomiz resource")),
-        Some(None) => {
-            Err(rejected(name, "this object exists, and Joomiz didn't make it, so it won't touch it"))
-        }
-    }
-}
-
 /// The API server quotes what it was sent, and a Secret's data is sensitive without the file saying so.
 fn scrub(error: Error, config: &Value) -> Error {
-    let texts = config.field("stringData").clone().sensitive();
-    error.scrubbed(&Redactor::of([&normalized(config), &texts]))
+    error.scrubbed(&Redactor::of([&normalized(config)]))
 }
 
 fn object(settings: Value, mut live: Json, baseline: &Baseline) -> Object {
@@ -88,11 +69,29 @@ fn overlaid(live: &Value, manifest: &Value) -> Value {
                 manifest.iter().map(|(key, new)| (key, overlaid(live.get(key).unwrap_or(&Value::Null), new)));
             Value::map(live.iter().map(|(key, old)| (key, old.clone())).chain(changed))
         }
-        (Value::List(live), Value::List(manifest)) if live.len() == manifest.len() => {
-            Value::List(live.iter().zip(manifest).map(|(old, new)| overlaid(old, new)).collect())
+        // The server fills in the items of a list, so a changed one is not known yet.
+        (Value::List(old), Value::List(new)) => {
+            let is_same =
+                old.len() == new.len() && old.iter().zip(new).all(|(old, new)| overlaid(old, new) == *old);
+            if is_same { live.clone() } else { Value::Unknown }
         }
         _ => manifest.clone().sensitive_if(live.is_sensitive()),
     }
+}
+
+/// The real settings, and the live values that the file now sets for the first time.
+fn with_live_values(real: &Object, manifest: &Value, changed: &[Path]) -> Value {
+    let live = real.held::<Baseline>().unwrap_or_default().view(manifest, &real.outputs.reveal_json());
+    let mut settings = real.settings.clone();
+    for path in changed.iter().filter(|path| real.settings.get(path).is_none()) {
+        if let Some(value) = live.get(path).filter(|it| {
+            !it.without_nulls().texts().is_empty() || matches!(it.reveal(), Value::Number(_) | Value::Bool(_))
+        }) && Some(&value) != manifest.get(path).as_ref()
+        {
+            settings.set(path, value);
+        }
+    }
+    settings
 }
 
 impl Kubernetes {
@@ -100,10 +99,6 @@ impl Kubernetes {
     pub fn new(client: kube::Client, config: kube::Config) -> Self {
         let schema = TypeSchema { settings: manifest::shape(), holds_data: true, ..TypeSchema::default() };
         Self { api: Api::new(client), watches: Watches::new(config), schema: Arc::new(schema) }
-    }
-
-    async fn live(&self, caller: &Caller, address: &Address) -> Result<Option<Json>, Error> {
-        Ok(self.api.get(caller, address).await?.and_then(|(_, live)| live))
     }
 
     async fn read_one(&self, caller: &Caller, resource: Recorded<'_>) -> Result<Option<Found>, Error> {
@@ -116,7 +111,11 @@ impl Kubernetes {
         let is_ours = |live: &Json| {
             mark(live).map_or(live["metadata"]["uid"] == baseline.uid, |key| key == &**resource.key)
         };
-        Ok(self.live(caller, &address).await?.filter(is_ours).map(|live| {
+        let live = self.api.live(caller, &address).await?.filter(is_ours);
+        if live.as_ref().is_some_and(|live| !live["metadata"]["deletionTimestamp"].is_null()) {
+            return Err(Error::passing("it is being deleted, and waits for its finalizers"));
+        }
+        Ok(live.map(|live| {
             let settings = baseline.view(recorded, &live);
             Found {
                 changed_by: view::changed_by(recorded, &settings, &live),
@@ -125,111 +124,20 @@ impl Kubernetes {
         }))
     }
 
-    async fn rehearse(
-        &self,
-        caller: &Caller,
-        location: &Location,
-        manifest: &Value,
-        key: &Key,
-    ) -> Result<Option<Box<Status>>, Error> {
-        Ok(self.api.apply(caller, location, &manifest::body(manifest, location, key), true).await?.err())
-    }
-
-    /// A kind or a namespace that doesn't exist yet may be made by the same plan.
-    async fn check_create(
-        &self,
-        caller: &Caller,
-        manifest: &Value,
-        address: &Address,
-        own_keys: &[&Key],
-    ) -> Result<(), Error> {
-        let Some(location) = self.api.locate(caller, address).await? else {
-            if address.group().contains('.') {
-                return Ok(());
-            }
-            let kinds = self.api.discover(caller, &address.api_version).await?;
-            let hint = hint(&address.kind, kinds.iter().map(|it| it.kind.as_str()));
-            return Err(rejected(
-                Path::of(["kind"]),
-                format!("{} has no kind {}{hint}", address.api_version, mention(&address.kind)),
-            ));
-        };
-        let live = self.live(caller, address).await.map_err(|error| match error {
-            Error::Final(refusal) => rejected(Path::default(), refusal),
-            passing => passing,
-        })?;
-        check_unclaimed(live.as_ref(), own_keys)?;
-        if live.is_some() || !manifest.is_known() {
-            return Ok(());
-        }
-        let refusal = self
-            .rehearse(caller, &location, manifest, &Key::random())
-            .await?
-            .filter(|status| status.code != 404);
-        refusal.map_or(Ok(()), |status| Err(rejected(Path::default(), status.message)))
-    }
-
-    /// Immutability has no error code of its own. So a refused update forces a replacement only
-    /// where the same manifest could be created under another name.
-    async fn forced_by(
-        &self,
-        caller: &Caller,
-        manifest: &Value,
-        current: Current<'_>,
-        changed: Vec<Path>,
-    ) -> Result<Vec<Path>, Error> {
-        let (old, Some(new)) = (
-            address(caller, current.recorded.config)?,
-            Address::of(manifest, &caller.environment.namespace)?,
-        ) else {
-            let identity = [
-                Path::of(["apiVersion"]),
-                Path::of(["kind"]),
-                Path::of(["metadata", "name"]),
-                Path::of(["metadata", "namespace"]),
-            ];
-            return Ok(identity
-                .into_iter()
-                .filter(|path| manifest.get(path).is_some_and(|it| !it.is_known()))
-                .collect());
-        };
-        let location = self.api.locate(caller, &new).await?;
-        let moved = old.differences(&new, location.as_ref().is_none_or(|it| it.namespace.is_some()));
-        let Some(location) = location.filter(|_| moved.is_empty() && manifest.is_known()) else {
-            return Ok(moved);
-        };
-        let Some(refusal) = self.rehearse(caller, &location, manifest, current.recorded.key).await? else {
-            return Ok(Vec::new());
-        };
-        let stand_in = Location { name: format!("joomiz-{:08x}", rand::random::<u32>()), ..location };
-        if refusal.code != 422
-            || self.rehearse(caller, &stand_in, manifest, current.recorded.key).await?.is_some()
-        {
-            return Err(rejected(Path::default(), refusal.message));
-        }
-        let causes: Vec<Path> = refusal
-            .details
-            .iter()
-            .flat_map(|it| &it.causes)
-            .filter_map(|cause| cause.field.parse().ok())
-            .collect();
-        let (named, others): (Vec<_>, Vec<_>) =
-            changed.into_iter().partition(|path| causes.iter().any(|cause| cause.overlaps(path)));
-        Ok(if named.is_empty() { others } else { named })
-    }
-
     async fn put(&self, caller: &Caller, manifest: &Value, key: &Key, is_new: bool) -> Result<Object, Error> {
         let address = address(caller, manifest)?;
         let unserved =
             || Error::passing(format!("{} has no kind {}", address.api_version, mention(&address.kind)));
         let location = self.api.locate(caller, &address).await?.ok_or_else(unserved)?;
         if is_new {
-            check_unclaimed(self.live(caller, &address).await?.as_ref(), &[key])?;
+            check_unclaimed(self.api.live(caller, &address).await?.as_ref(), &[key])?;
         }
         let applied =
             self.api.apply(caller, &location, &manifest::body(manifest, &location, key), false).await?;
-        let live = applied.map_err(|status| {
-            if matches!(status.code, 404 | 409) { Error::passing(status.message) } else { refused(status) }
+        let live = applied.map_err(|status| match status.code {
+            404 | 409 => Error::passing(status.message),
+            422 if !is_new => conflict(&status),
+            _ => refused(status),
         })?;
         let baseline = Baseline::new(manifest, &live);
         Ok(object(manifest.clone(), live, &baseline))
@@ -270,7 +178,7 @@ impl Backend for Kubernetes {
         incarnation: &Incarnation,
     ) -> Result<Option<Object>, Error> {
         let manifest = normalized(desired.config);
-        let live = call.read(self.live(call.caller, &address(call.caller, &manifest)?)).await?;
+        let live = call.read(self.api.live(call.caller, &address(call.caller, &manifest)?)).await?;
         Ok(live.filter(|live| mark(live) == Some(&incarnation.key)).map(|live| {
             let baseline = Baseline::new(&manifest, &live);
             object(manifest, live, &baseline)
@@ -286,8 +194,10 @@ impl Backend for Kubernetes {
         let manifest = normalized(desired.config);
         let address = Address::of(&manifest, &call.caller.environment.namespace)?;
         if let Some(address) = &address {
-            let check = self.check_create(call.caller, &manifest, address, own_keys);
-            call.read(check).await.map_err(|error| scrub(error, desired.config))?;
+            let rehearsal = Rehearsal { api: &self.api, caller: call.caller, manifest: &manifest };
+            call.read(rehearsal.create(address, own_keys))
+                .await
+                .map_err(|error| scrub(error, desired.config))?;
         }
         Ok(Planned {
             object: Object { settings: manifest, outputs: Value::Unknown, ..Object::default() },
@@ -304,7 +214,7 @@ impl Backend for Kubernetes {
     ) -> Result<Planned, Error> {
         let (real, manifest) = (
             current.real,
-            quantity::spelled_like(&normalized(desired.config), &current.real.settings, false),
+            quantity::spelled_like(&normalized(desired.config), &current.real.settings, Reading::Plain),
         );
         let changed: Vec<_> =
             differences(&real.settings, &manifest, &Shape::Any).into_iter().map(|it| it.path).collect();
@@ -313,16 +223,22 @@ impl Backend for Kubernetes {
         if changed.is_empty() && !changes_unseen {
             return Ok(Planned { object: real.clone(), ..Planned::default() });
         }
-        let forced_by = call.read(self.forced_by(call.caller, &manifest, current, changed)).await;
+        let before = with_live_values(real, &manifest, &changed);
+        let (old, rehearsal) = (
+            address(call.caller, current.recorded.config)?,
+            Rehearsal { api: &self.api, caller: call.caller, manifest: &manifest },
+        );
+        let forced_by = call.read(rehearsal.update(&old, current.recorded.key, changed)).await;
+        let mut outputs = overlaid(&real.outputs, &manifest);
+        ["resourceVersion", "generation"]
+            .into_iter()
+            .for_each(|name| outputs.set(&Path::of(["metadata", name]), Value::Unknown));
         Ok(Planned {
             forced_by: forced_by.map_err(|error| scrub(error, desired.config))?,
             unseen: if changes_unseen { manifest.clone() } else { Value::Null },
-            object: Object {
-                outputs: overlaid(&real.outputs, &manifest),
-                settings: manifest,
-                ..real.clone()
-            },
+            object: Object { outputs, settings: manifest, ..real.clone() },
             changes_unseen,
+            before: Some(before),
             ..Planned::default()
         })
     }

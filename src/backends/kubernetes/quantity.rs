@@ -2,20 +2,31 @@
 
 use crate::value::Value;
 
-/// Elsewhere, as in a ConfigMap, `1.0` and `1` are different texts.
-pub fn leads_to_quantities(key: &str) -> bool {
-    [
-        "resources",
-        "limits",
-        "requests",
-        "hard",
-        "capacity",
-        "overhead",
-        "sizeLimit",
-        "storage",
-        "averageValue",
-    ]
-    .contains(&key)
+/// How the values at a place in a manifest are read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reading {
+    Plain,
+    Quantities,
+    /// Under keys that users choose, `1.0` and `1` are different texts whatever the key is.
+    FreeText,
+}
+
+impl Reading {
+    pub fn under(self, key: &str) -> Self {
+        match (self, key) {
+            (
+                Self::Plain,
+                "data" | "stringData" | "binaryData" | "labels" | "annotations" | "matchLabels"
+                | "parameters",
+            ) => Self::FreeText,
+            (
+                Self::Plain,
+                "resources" | "limits" | "requests" | "hard" | "capacity" | "overhead" | "sizeLimit"
+                | "storage" | "averageValue",
+            ) => Self::Quantities,
+            _ => self,
+        }
+    }
 }
 
 pub fn are_equal(a: &Value, b: &Value) -> bool {
@@ -23,17 +34,17 @@ pub fn are_equal(a: &Value, b: &Value) -> bool {
 }
 
 /// `wanted`, with each quantity spelled as in `known` where it is the same.
-pub fn spelled_like(wanted: &Value, known: &Value, is_quantity: bool) -> Value {
+pub fn spelled_like(wanted: &Value, known: &Value, reading: Reading) -> Value {
     match wanted {
-        Value::Map(map) => Value::map(map.iter().map(|(key, it)| {
-            (key, spelled_like(it, known.field(key), is_quantity || leads_to_quantities(key)))
-        })),
+        Value::Map(map) => Value::map(
+            map.iter().map(|(key, it)| (key, spelled_like(it, known.field(key), reading.under(key)))),
+        ),
         Value::List(items) => Value::List(
             (items.iter().enumerate())
-                .map(|(n, it)| spelled_like(it, known.items().get(n).unwrap_or(&Value::Null), is_quantity))
+                .map(|(n, it)| spelled_like(it, known.items().get(n).unwrap_or(&Value::Null), reading))
                 .collect(),
         ),
-        _ if is_quantity && are_equal(wanted, known) => known.clone(),
+        _ if reading == Reading::Quantities && are_equal(wanted, known) => known.clone(),
         _ => wanted.clone(),
     }
 }

@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use super::quantity;
+use super::manifest::with_texts;
+use super::quantity::{self, Reading};
 use crate::api::FIELD_MANAGER;
-use crate::value::Value;
+use crate::value::{Map, Value};
 
 /// What the last apply sent, and what the server made of it.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -20,6 +21,7 @@ pub struct Baseline {
 
 impl Baseline {
     pub fn new(manifest: &Value, live: &Json) -> Self {
+        let live = &*with_texts(live, manifest);
         let is_ours = |entry: &&Json| entry["manager"] == FIELD_MANAGER && entry["operation"] == "Apply";
         let fields = managers(live).find(is_ours).map(|entry| entry["fieldsV1"].clone()).unwrap_or_default();
         let spot = Spot {
@@ -27,7 +29,8 @@ impl Baseline {
             stored: &Json::Null,
             live,
             fields: &fields,
-            is_quantity: false,
+            reading: Reading::Plain,
+            is_atomic: false,
             respells: false,
         };
         let stored = spot.view(manifest).reveal_json();
@@ -36,12 +39,14 @@ impl Baseline {
 
     /// `template` with the live value wherever that means something else.
     pub fn view(&self, template: &Value, live: &Json) -> Value {
+        let live = &*with_texts(live, template);
         Spot {
             sent: &self.sent,
             stored: &self.stored,
             live,
             fields: &self.fields,
-            is_quantity: false,
+            reading: Reading::Plain,
+            is_atomic: false,
             respells: true,
         }
         .view(template)
@@ -59,23 +64,47 @@ struct Spot<'a> {
     stored: &'a Json,
     live: &'a Json,
     fields: &'a Json,
-    is_quantity: bool,
+    reading: Reading,
+    /// Within a value that one manager owns as a whole, so that an apply replaces all of it.
+    is_atomic: bool,
     respells: bool,
 }
 
 impl Spot<'_> {
     fn view(self, template: &Value) -> Value {
         let viewed = match (template.reveal(), self.live) {
-            (Value::Map(map), Json::Object(_) | Json::Null) => Value::map(map.iter().map(|(key, part)| {
-                let (sent, stored, live, fields) =
-                    (&self.sent[key], &self.stored[key], &self.live[key], &self.fields[format!("f:{key}")]);
-                let is_quantity = self.is_quantity || quantity::leads_to_quantities(key);
-                (key, Spot { sent, stored, live, fields, is_quantity, ..self }.view(part))
-            })),
+            (Value::Map(map), Json::Null) if map.is_empty() && (!self.respells || !self.stored.is_null()) => {
+                Value::Null
+            }
+            (Value::Map(map), Json::Object(_) | Json::Null) => self.entries(map),
             (Value::List(items), Json::Array(live)) => Value::List(self.items(items, live)),
             (template, live) => self.scalar(template, live),
         };
         viewed.sensitive_if(template.is_sensitive())
+    }
+
+    fn entries(self, map: &Map) -> Value {
+        let is_atomic = self.is_atomic || self.fields.as_object().is_some_and(|inner| inner.is_empty());
+        let own = map.iter().map(|(key, part)| {
+            let (sent, stored, live, fields) =
+                (&self.sent[key], &self.stored[key], &self.live[key], &self.fields[format!("f:{key}")]);
+            (
+                key,
+                Spot { sent, stored, live, fields, reading: self.reading.under(key), is_atomic, ..self }
+                    .view(part),
+            )
+        });
+        // In a value that is ours as a whole, only what the server filled in at the apply is no news.
+        let others = self
+            .live
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(key, _)| is_atomic && !map.contains_key(*key));
+        let added = others
+            .filter(|(key, live)| **live != self.stored[*key])
+            .map(|(key, live)| (key, live.clone().into()));
+        Value::map(own.chain(added))
     }
 
     fn scalar(self, template: &Value, live: &Json) -> Value {
@@ -84,7 +113,8 @@ impl Spot<'_> {
             if self.respells && live == self.stored && !self.sent.is_null() { self.sent } else { live }
                 .clone(),
         );
-        let is_same = self.respells && self.is_quantity && quantity::are_equal(template, &meant);
+        let is_same =
+            self.respells && self.reading == Reading::Quantities && quantity::are_equal(template, &meant);
         if is_same { template.clone() } else { meant }
     }
 
@@ -98,8 +128,15 @@ impl Spot<'_> {
             };
             match live.is_null() && !self.stored[index].is_null() {
                 true => Value::Null,
-                false => Spot { sent: &self.sent[index], stored: &self.stored[index], live, fields, ..self }
-                    .view(item),
+                false => Spot {
+                    sent: &self.sent[index],
+                    stored: &self.stored[index],
+                    live,
+                    fields,
+                    is_atomic: self.is_atomic || !is_keyed,
+                    ..self
+                }
+                .view(item),
             }
         };
         let mut viewed: Vec<_> = items.iter().enumerate().map(view).collect();
@@ -143,7 +180,8 @@ fn counterpart<'a>(item: &Value, live: &'a [Json], elements: &[(Json, &'a Json)]
 
 /// The latest other field manager that owns a field in which `real` differs from `recorded`.
 pub fn changed_by(recorded: &Value, real: &Value, live: &Json) -> Option<String> {
-    let others = managers(live).filter(|entry| entry["manager"] != FIELD_MANAGER);
+    let live = with_texts(live, recorded);
+    let others = managers(&live).filter(|entry| entry["manager"] != FIELD_MANAGER);
     let culprit = others
         .filter(|entry| owns_a_difference(&entry["fieldsV1"], recorded, real))
         .max_by_key(|entry| entry["time"].as_str());

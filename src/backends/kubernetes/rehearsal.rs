@@ -1,0 +1,114 @@
+//! Dry runs, by which the API server judges a change while it is being planned.
+
+use kube::core::Status;
+use serde_json::{Value as Json, json};
+
+use super::api::{Api, Location};
+use super::manifest::{self, Address, check_unclaimed, rejected};
+use crate::model::Key;
+use crate::provisioner::{Caller, Error};
+use crate::value::text::{hint, mention};
+use crate::value::{Path, Value};
+
+const INVALID: u16 = 422;
+
+pub struct Rehearsal<'a> {
+    pub api: &'a Api,
+    pub caller: &'a Caller,
+    pub manifest: &'a Value,
+}
+
+/// The fields that a refusal is about. Its message may quote the live object, which is real text.
+pub fn refused_fields(refusal: &Status) -> Vec<Path> {
+    refusal.details.iter().flat_map(|it| &it.causes).filter_map(|cause| cause.field.parse().ok()).collect()
+}
+
+pub fn conflict(refusal: &Status) -> Error {
+    let fields: Vec<_> = refused_fields(refusal).iter().map(ToString::to_string).collect();
+    Error::Final(format!(
+        "the API server refuses the file's fields together with what others have set or it has filled in, at {}; \
+         remove those values from the object by hand",
+        fields.join(", ")
+    ))
+}
+
+impl Rehearsal<'_> {
+    async fn refusal(&self, location: &Location, key: &Key) -> Result<Option<Box<Status>>, Error> {
+        Ok(self
+            .api
+            .apply(self.caller, location, &manifest::body(self.manifest, location, key), true)
+            .await?
+            .err())
+    }
+
+    /// A custom kind or a namespace that doesn't exist yet may be made by the same plan.
+    pub async fn create(&self, address: &Address, own_keys: &[&Key]) -> Result<(), Error> {
+        let Some(location) = self.api.locate(self.caller, address).await? else {
+            let (kinds, group) =
+                (self.api.discover(self.caller, &address.api_version).await?, address.group());
+            let is_built_in = !group.contains('.') || group.ends_with(".k8s.io") && !kinds.is_empty();
+            let hint = hint(&address.kind, kinds.iter().map(|it| it.kind.as_str()));
+            let message = format!("{} has no kind {}{hint}", address.api_version, mention(&address.kind));
+            return if is_built_in { Err(rejected(Path::of(["kind"]), message)) } else { Ok(()) };
+        };
+        let live = self.api.live(self.caller, address).await.map_err(|error| match error {
+            Error::Final(refusal) => rejected(Path::default(), refusal),
+            passing => passing,
+        })?;
+        check_unclaimed(live.as_ref(), own_keys)?;
+        if live.is_some() || !self.manifest.is_known() {
+            return Ok(());
+        }
+        let refusal = self.refusal(&location, &Key::random()).await?.filter(|status| status.code != 404);
+        refusal.map_or(Ok(()), |status| Err(rejected(Path::default(), status.message)))
+    }
+
+    /// Those of the `changed` paths that force a replacement.
+    pub async fn update(&self, old: &Address, key: &Key, changed: Vec<Path>) -> Result<Vec<Path>, Error> {
+        let Some(new) = Address::of(self.manifest, &self.caller.environment.namespace)? else {
+            let is_open = |path: &Path| self.manifest.get(path).is_some_and(|it| !it.is_known());
+            return Ok(Address::paths().into_iter().filter(is_open).collect());
+        };
+        let location = self.api.locate(self.caller, &new).await?;
+        let moved = old.differences(&new, location.as_ref().is_none_or(|it| it.namespace.is_some()));
+        let Some(location) = location.filter(|_| moved.is_empty() && self.manifest.is_known()) else {
+            return Ok(moved);
+        };
+        let Some(refusal) = self.refusal(&location, key).await? else {
+            return Ok(Vec::new());
+        };
+        self.check_is_immutable(location, key, &refusal).await?;
+        let causes = refused_fields(&refusal);
+        let (named, others): (Vec<_>, Vec<_>) =
+            changed.into_iter().partition(|path| causes.iter().any(|it| it.overlaps(path)));
+        Ok(if named.is_empty() { others } else { named })
+    }
+
+    /// Immutability has no error code of its own. It is what is left if the object can't take the
+    /// manifest even in place of all its fields, and yet one of another name could be made from it.
+    async fn check_is_immutable(&self, location: Location, key: &Key, refusal: &Status) -> Result<(), Error> {
+        if refusal.code != INVALID {
+            return Err(rejected(Path::default(), refusal.message.clone()));
+        }
+        let body = manifest::body(self.manifest, &location, key);
+        let parts = body.as_object().into_iter().flatten().filter(|(name, _)| *name != "metadata");
+        let pointer = |name: &str| format!("/{}", name.replace('~', "~0").replace('/', "~1"));
+        let overwrite: Json =
+            parts.map(|(name, value)| json!({"op": "add", "path": pointer(name), "value": value})).collect();
+        let can_overwrite = self.api.try_patch(self.caller, &location, &overwrite).await?.is_ok();
+        let is_about_metadata =
+            refused_fields(refusal).iter().any(|field| field.starts_with(&Path::of(["metadata"])));
+        if can_overwrite && !is_about_metadata {
+            return Err(conflict(refusal));
+        }
+        let stand_in = Location { name: format!("joomiz-{:08x}", rand::random::<u32>()), ..location };
+        match self.refusal(&stand_in, key).await? {
+            None => Ok(()),
+            Some(status) if status.code == INVALID => Err(rejected(Path::default(), status.message)),
+            Some(status) => Err(Error::Final(format!(
+                "it can't be updated, and a replacement is refused too: {}",
+                status.message
+            ))),
+        }
+    }
+}
