@@ -60,6 +60,22 @@ mod tests {
         assert_eq!(decode(&log.concat()).unwrap().outputs["it"], secret);
     }
 
+    /// Taken in the middle of a second apply, with a database, a provider's resources and a ConfigMap.
+    #[test]
+    fn a_log_of_format_1_is_read_whole() {
+        let lines = include_str!("format-1.jsonl").lines();
+        let edits: Vec<Edit> = lines.clone().map(|line| serde_json::from_str(line).unwrap()).collect();
+        for (edit, line) in edits.iter().zip(lines) {
+            assert_eq!(serde_json::json!(edit), serde_json::from_str::<serde_json::Value>(line).unwrap());
+        }
+        let record = decode(&encode(&edits)).unwrap();
+        assert_eq!((record.resources.len(), record.creating.len(), record.applies.len()), (3, 1, 2));
+        assert!(
+            record.approved.is_some() && record.resources["db"].object.outputs.field("url").is_sensitive()
+        );
+        assert_eq!(decode(&encode(&record.snapshot())).unwrap(), record);
+    }
+
     #[test]
     fn the_deepest_file_is_read_back() {
         let deep = (0..MAX_NESTING).fold(Expr::Literal(value!(1)), |inner, _| Expr::List(vec![inner]));

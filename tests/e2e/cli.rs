@@ -63,8 +63,8 @@ fn the_demo_tells_its_story_and_cleans_up_also_on_ctrl_c() {
     // As root, PostgreSQL runs as another user, who has to get in.
     std::fs::set_permissions(&scratch, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     // A background job inherits an ignored SIGINT, which no shell can trap.
- let mut demo = Command::new("env");
- demo.arg("--default-signal=INT").arg(in_project("scripts/demo"));
+    let mut demo = Command::new("env");
+    demo.arg("--default-signal=INT").arg(in_project("scripts/demo"));
     demo.env("JOOMIZ", JOOMIZ).env("TMPDIR", scratch.path()).process_group(0);
     let log = tempfile::NamedTempFile::new().unwrap();
     let mut interrupted = Daemon::start(&mut demo, log.path());
