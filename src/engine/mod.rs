@@ -1,6 +1,7 @@
 //! Walks the graph to refresh, plan and apply, over the provisioner and store interfaces.
 
 mod apply;
+mod check;
 mod decide;
 mod ledger;
 mod order;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::apply::Run;
+use super::check::{check_fit, check_update, outdated};
 use super::decide::Subject;
 use super::order::Task;
 use super::refresh::reading;
@@ -18,7 +19,7 @@ use crate::plan::RecordScope;
 use crate::plan::render::UNCERTAIN;
 use crate::provisioner::{Error, Failure, Left, Planned, Served};
 use crate::record::{Creating, Edit, Entry, Intended, Outcome, Progress, Record, Soundness};
-use crate::value::{Difference, Path, Redactor, Value, differences, fits};
+use crate::value::{Path, Redactor, Value, fits};
 
 enum Trouble {
     Failed(Error),
@@ -41,12 +42,6 @@ impl From<StoreError> for Trouble {
     fn from(error: StoreError) -> Self {
         Self::Store(error)
     }
-}
-
-const OTHER_PLAN: &str = "what the backend would do has changed";
-
-fn outdated(what: &str) -> Trouble {
-    Error::Final(format!("{what} since the plan was approved, so this step was not taken")).into()
 }
 
 pub struct StepRun<'a, S> {
@@ -87,7 +82,7 @@ impl<S: Store> StepRun<'_, S> {
 
     async fn remove(&self) -> Result<(), Trouble> {
         let (Some(from), Some(entry)) = (&self.step.from, self.entry().await) else {
-            return Err(outdated("the record has changed"));
+            return Err(outdated("the record has changed").into());
         };
         let served = self.serve(&from.binding).await?;
         let places = self.run.places(&served);
@@ -150,7 +145,7 @@ impl<S: Store> StepRun<'_, S> {
             (Action::Update | Action::Replace, Some(from), Some(entry)) => {
                 self.update(subject, from, to, &entry).await
             }
-            _ => Err(outdated("the record has changed")),
+            _ => Err(outdated("the record has changed").into()),
         }
     }
 
@@ -282,10 +277,10 @@ impl<S: Store> StepRun<'_, S> {
         };
         let real = reading(context, entry, retry(context, read).await?).object().cloned();
         match &real {
-            _ if entry.key != from.key => Err(outdated("the record has changed")),
-            Some(_) if from.settings.is_none() => Err(outdated("the absent object has come back")),
+            _ if entry.key != from.key => Err(outdated("the record has changed").into()),
+            Some(_) if from.settings.is_none() => Err(outdated("the absent object has come back").into()),
             Some(real) if real.external_id != from.external_id => {
-                Err(outdated("another object has taken its place"))
+                Err(outdated("another object has taken its place").into())
             }
             _ => Ok(real),
         }
@@ -298,7 +293,7 @@ impl<S: Store> StepRun<'_, S> {
         if served.binding == *binding {
             Ok(served)
         } else {
-            Err(outdated("the Provisioner's target has changed"))
+            Err(outdated("the Provisioner's target has changed").into())
         }
     }
 
@@ -360,41 +355,6 @@ impl Scope for Finished<'_> {
             Some(_) => Ok(Value::Unknown),
         }
     }
-}
-
-fn check_fit(to: &Wanted, planned: &Planned, served: &Served) -> Result<(), Trouble> {
-    let is_approved = fits(&to.planned, &planned.object.settings, &served.schema.settings);
-    if is_approved { Ok(()) } else { Err(outdated(OTHER_PLAN)) }
-}
-
-fn check_update(
-    subject: Subject<'_>,
-    from: &Existing,
-    to: &Wanted,
-    real: &Object,
-    planned: &Planned,
-) -> Result<(), Trouble> {
-    if !planned.forced_by.is_empty() {
-        return Err(outdated("the update has turned into a replacement"));
-    }
-    // Setting by setting, since the approved step may have been a replacement, with new defaults.
-    let (to_do, shape) = (subject.differences(&real.settings, planned), &subject.served.schema.settings);
-    let is_approved = |it: &Difference| {
-        let [approved, now] =
-            [&to.planned, &planned.object.settings].map(|all| all.get(&it.path).unwrap_or_default());
-        fits(&approved, &now, shape.at(&it.path))
-    };
-    if !to_do.iter().all(is_approved) {
-        return Err(outdated(OTHER_PLAN));
-    }
-    // An earlier attempt may have done a part. Any other new value is somebody's change by hand.
-    let approved = from.settings.as_ref().unwrap_or(&Value::Null);
-    let moved = differences(approved, &real.settings, shape);
-    let undoes_a_move = to_do.iter().any(|to_do| {
-        let is_same_element = |it: &Difference| it.after == to_do.before && it.before == to_do.after;
-        moved.iter().any(|it| it.path.overlaps(&to_do.path) && (!it.in_set || is_same_element(it)))
-    });
-    if undoes_a_move { Err(outdated("the object has changed")) } else { Ok(()) }
 }
 
 /// The recorded settings, with those that a failed update did bring to their planned value.

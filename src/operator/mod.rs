@@ -8,6 +8,7 @@ mod environments;
 mod events;
 mod fit;
 mod health;
+mod pace;
 mod provisioners;
 mod published;
 mod reconcile;

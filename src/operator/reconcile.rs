@@ -1,8 +1,6 @@
 //! One Environment's turn: refresh, plan, and apply if the plan is approved.
 
-use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
 
 use kube::ResourceExt;
 use tokio::sync::Notify;
@@ -10,6 +8,7 @@ use tokio::sync::Notify;
 use super::approval::{Ids, Request};
 use super::cluster::is_passing;
 use super::conditions::{READY, Stall, Standing, holding};
+use super::pace::Next;
 use super::published::{self, Published};
 use super::records::{self, Records};
 use super::reporter::Reporter;
@@ -29,12 +28,6 @@ use crate::provisioner::{Caller, Urgency};
 use crate::record::Edit;
 use crate::value::Redactor;
 use crate::value::text::{printable, shortened};
-
-pub enum Next {
-    Now,
-    After(Duration),
-    OnChange,
-}
 
 /// The turn is tried again, with backoff.
 #[derive(Debug, thiserror::Error)]
@@ -143,7 +136,7 @@ impl Reconciler {
             let outputs = self.records.record().outputs.clone();
             self.records.ledger.save([Edit::Outputs(outputs)]).await?;
             self.report_without_refresh(&object, &file.revision(&inputs.vars)).await?;
-            return self.apply(&context, &Reality::default()).await;
+            return self.apply(&object, &context, &Reality::default()).await;
         }
 
         let mut survey = Survey::take(&context, &mut self.records.ledger, &file, &inputs).await?;
@@ -163,7 +156,7 @@ impl Reconciler {
             if let Err(error) = self.report(&object, spec, &survey, &ids).await {
                 tracing::warn!("the apply goes on, though {error}");
             }
-            return self.apply(&context, &survey.reality).await;
+            return self.apply(&object, &context, &survey.reality).await;
         }
         self.report(&object, spec, &survey, &ids).await?;
         Ok(Next::After(spec.interval.into()))
@@ -216,20 +209,21 @@ impl Reconciler {
     }
 
     /// Runs the approved plan to its end, unless the Environment is suspended meanwhile.
-    async fn apply(&mut self, context: &Context, reality: &Reality) -> Result<Next, Error> {
-        let is_suspended = |seen: &Option<Arc<Object>>| {
-            seen.as_ref().is_some_and(|it| it.spec.as_ref().is_ok_and(|spec| spec.suspend))
+    async fn apply(&mut self, object: &Object, context: &Context, reality: &Reality) -> Result<Next, Error> {
+        // The watch may still show a suspension that has been lifted since.
+        let is_suspended = |seen: &Arc<Object>| {
+            seen.metadata.generation > object.metadata.generation
+                && seen.spec.as_ref().is_ok_and(|spec| spec.suspend)
         };
-        // Only a change counts: the watch may not have seen the resume that this apply follows.
-        self.latest.mark_unchanged();
         let suspension = async {
-            while self.latest.changed().await.is_ok() && !is_suspended(&self.latest.borrow()) {}
+            drop(self.latest.wait_for(|seen| seen.as_ref().is_some_and(is_suspended)).await);
             context.caller.stop.cancel();
             std::future::pending().await
         };
         let result = tokio::select! {
-            result = pin!(engine::apply(context, &self.records.ledger, reality)) => result,
+            biased;
             never = suspension => never,
+            result = engine::apply(context, &self.records.ledger, reality) => result,
         };
         result?;
         // Applications should not wait for the refresh that follows. That one reports any error.

@@ -146,17 +146,10 @@ fn the_operators_own_namespace_is_refused() {
 }
 
 #[test]
-fn outputs_that_feed_on_themselves_are_slowed_down() {
+fn a_file_of_outputs_alone_needs_no_approval() {
     let environment = Team::new("echo").environment("test", "resources: {}\noutputs: {X: a}");
     environment.reaches("InSync");
-    environment.edit_file("resources: {}\noutputs: {X: 'a${{ secrets.test-outputs.X }}'}");
-    // Unchecked, it would grow between any two looks.
-    let mut last = 0;
-    until("the output has come to rest", || {
-        std::thread::sleep(std::time::Duration::from_millis(500));
-        let length = environment.output("X").len();
-        std::mem::replace(&mut last, length) == length && length > 10
-    });
+    assert_eq!((environment.output("X"), environment.record_secrets().len()), ("a".to_owned(), 0));
     environment.edit_file("resources: {}");
     assert_eq!(environment.output("X"), "");
 }
