@@ -21,3 +21,11 @@ pub fn with_causes(error: &dyn std::error::Error) -> String {
         _ => format!("{all}: {next}"),
     })
 }
+
+/// Whether the same request to the API server may work later.
+pub fn is_passing(error: &kube::Error) -> bool {
+    match error {
+        kube::Error::Api(status) => matches!(status.code, 401 | 408 | 429 | 500..),
+        _ => true,
+    }
+}

@@ -67,7 +67,7 @@ pub async fn refresh(context: &Context, record: &Record) -> Reality {
                     let upgraded = entry.intended.guard(upgraded, Some(&entry.object));
                     let next =
                         entry.followed_by(entry.intended.clone(), upgraded.clone(), &upgraded.settings);
-                    entry = Arc::new(Entry { soundness: entry.soundness, ..next });
+                    entry = Arc::new(next);
                     reality.discoveries.push(Edit::Put(id.clone(), entry.clone()));
                 }
                 reality.served.insert(id.clone(), served);

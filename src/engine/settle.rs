@@ -42,8 +42,7 @@ pub async fn settle(
         }));
         let settled =
             entry.followed_by(entry.intended.clone(), Object { settings, ..real.clone() }, &real.settings);
-        (real.settings != entry.object.settings)
-            .then(|| Edit::Put(id.clone(), Arc::new(Entry { soundness: entry.soundness, ..settled })))
+        (real.settings != entry.object.settings).then(|| Edit::Put(id.clone(), Arc::new(settled)))
     });
     ledger.save(edits.collect::<Vec<_>>()).await
 }

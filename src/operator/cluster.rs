@@ -28,14 +28,6 @@ impl Cluster {
     }
 }
 
-/// Whether the same request may work later.
-pub fn is_passing(error: &kube::Error) -> bool {
-    match error {
-        kube::Error::Api(status) => matches!(status.code, 401 | 408 | 429 | 500..),
-        _ => true,
-    }
-}
-
 pub fn describe(error: &kube::Error) -> String {
     match error {
         kube::Error::Api(status) => status.message.clone(),

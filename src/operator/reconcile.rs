@@ -6,7 +6,6 @@ use kube::ResourceExt;
 use tokio::sync::Notify;
 
 use super::approval::{Ids, Request};
-use super::cluster::is_passing;
 use super::conditions::{READY, Stall, Standing, holding};
 use super::pace::Next;
 use super::published::{self, Published};
@@ -20,6 +19,7 @@ use super::worker::{Latest, Object};
 use super::{Operator, describe};
 use crate::api::status::EnvironmentStatus;
 use crate::api::{APPROVE, EnvironmentSpec, REFRESH};
+use crate::backends::is_passing;
 use crate::engine::{self, Context, Halt, Reality, StoreError};
 use crate::file::Inputs;
 use crate::model::EnvironmentId;

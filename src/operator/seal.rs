@@ -13,7 +13,8 @@ use kube::Api;
 use kube::api::{ObjectMeta, PostParams};
 use sha2::Sha256;
 
-use super::cluster::{Cluster, describe, is_passing};
+use super::cluster::{Cluster, describe};
+use crate::backends::is_passing;
 
 const SECRET: &str = "joomiz-plan-key";
 const KEY: &str = "key";

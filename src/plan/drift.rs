@@ -109,5 +109,8 @@ pub fn caught_up(entry: &Entry, intended: Intended, real: &Object) -> Option<Ent
     }));
     let settings = Marks::of([&intended.config]).put_on(settings.sensitive_if(recorded.is_sensitive()));
     let is_news = !is_as_applied || settings != *recorded;
-    is_news.then(|| entry.followed_by(intended, Object { settings, ..real.clone() }, &real.settings))
+    is_news.then(|| Entry {
+        soundness: Soundness::Whole,
+        ..entry.followed_by(intended, Object { settings, ..real.clone() }, &real.settings)
+    })
 }

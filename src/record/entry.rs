@@ -94,7 +94,7 @@ impl Entry {
         let kept = object.settings.texts();
         foreign.retain(|text| kept.contains(text.as_str()));
         let (key, predecessors) = (self.key.clone(), self.predecessors.clone());
-        Self { key, intended, object, foreign, soundness: Soundness::Whole, predecessors }
+        Self { key, intended, object, foreign, soundness: self.soundness, predecessors }
     }
 }
 

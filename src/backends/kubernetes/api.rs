@@ -13,7 +13,7 @@ use serde_json::{Value as Json, json};
 
 use super::manifest::Address;
 use crate::api::FIELD_MANAGER;
-use crate::backends::with_causes;
+use crate::backends::{is_passing, with_causes};
 use crate::provisioner::{Caller, Error};
 
 const MISFITS: [&str; 2] = ["failed to create typed patch", "failed to convert"];
@@ -90,8 +90,8 @@ impl Api {
             Err(kube::Error::Api(status)) if MISFITS.iter().any(|it| status.message.contains(it)) => {
                 Ok(Err(status))
             }
-            Err(kube::Error::Api(status)) if matches!(status.code, 401 | 408 | 429 | 500..) => {
-                Err(Error::passing(status.message))
+            Err(ref error @ kube::Error::Api(ref status)) if is_passing(error) => {
+                Err(Error::passing(&status.message))
             }
             Err(kube::Error::Api(status)) => Ok(Err(status)),
             Err(error) => {

@@ -186,13 +186,13 @@ impl Terraform {
                 other => other.into(),
             })?;
         let object = access.kind.object(&instance, desired.config, &planned.object.settings);
+        let Err(error) = result else { return Ok(object) };
         let left = match real {
-            _ if result.is_ok() => return Ok(object),
             _ if instance.state.is_null() => Left::Nothing,
             Some(_) => Left::Unfinished(Box::new(object)),
             None => Left::Tainted(Box::new(object)),
         };
-        Err(Failure { error: access.scrub(result.err().unwrap_or(Error::Stopped), desired.config), left })
+        Err(Failure { error: access.scrub(error, desired.config), left })
     }
 }
 

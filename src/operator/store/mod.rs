@@ -12,8 +12,9 @@ use sha2::{Digest, Sha256};
 
 pub use self::manifest::head_name;
 use self::manifest::{Manifest, segment_name};
-use super::cluster::{describe, is_passing};
+use super::cluster::describe;
 use super::tracked::Tracked;
+use crate::backends::is_passing;
 use crate::engine::{Store, StoreError};
 use crate::model::EnvironmentId;
 use crate::record::log::{self, FORMAT};
