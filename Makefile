@@ -31,4 +31,4 @@ test-tools:
 	@scripts/install-tools env providers old-providers
 
 crds: build ## Write crds/ anew from the types in src/api
-	$(JOOMIZ) crds | awk '/^---$$/ { n++ } { print > (n == 1 ? "crds/environments.yaml" : "crds/provisioners.yaml") }'
+	$(JOOMIZ) crds | awk '/^---$$/ { n++ } { print > ("crds/" (n == 1 ? "environments" : n == 2 ? "previews" : "provisioners") ".yaml") }'

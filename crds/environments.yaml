@@ -37,16 +37,19 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Infrastructure described by a joomiz.yaml. Joomiz keeps comparing it with reality and writes drift and a plan into the status. The annotation joomiz.io/approve, set to status.plan.id, applies exactly that plan. A new value in the annotation joomiz.io/refresh refreshes at once.
+        description: Infrastructure described by a joomiz.yaml. Joomiz keeps comparing it with reality and writes drift and a plan into the status. The annotation joomiz.io/approve, set to status.plan.id, applies exactly that plan. A new value in the annotation joomiz.io/refresh refreshes at once. The annotation joomiz.io/hold lists resources to which no change is planned.
         properties:
           spec:
             description: The file that says what the Environment should hold, and how to watch over it.
             properties:
               approval:
                 default: Manual
-                description: 'Who lets a plan go ahead. Manual: the annotation joomiz.io/approve.'
+                description: 'Who lets a plan go ahead. Manual: the annotation joomiz.io/approve. SelfHeal: also Joomiz, if the plan only reverts changed settings. Auto: also Joomiz, unless it deletes, replaces or is incomplete. Never: nobody.'
                 enum:
                 - Manual
+                - SelfHeal
+                - Auto
+                - Never
                 type: string
               compareReferences:
                 default: false
@@ -54,9 +57,11 @@ spec:
                 type: boolean
               deletionPolicy:
                 default: Retain
-                description: 'What deleting the Environment does. Retain: resources, record and outputs stay, and the same Environment made again carries on.'
+                description: 'What deleting the Environment does. Retain: resources, record and outputs stay, and the same Environment made again carries on. DestroyOnApproval: the deletion waits for the approval of a plan that destroys the resources. Destroy: that plan runs unasked.'
                 enum:
                 - Retain
+                - DestroyOnApproval
+                - Destroy
                 type: string
               interval:
                 default: 60s
@@ -147,6 +152,51 @@ spec:
                 - result
                 - value
                 type: object
+              autoApproval:
+                description: Why spec.approval or spec.deletionPolicy has not applied the plan unasked.
+                nullable: true
+                properties:
+                  message:
+                    description: The cause.
+                    type: string
+                  reason:
+                    description: NeedsApproval or BackingOff.
+                    enum:
+                    - NeedsApproval
+                    - BackingOff
+                    type: string
+                  retryTime:
+                    description: When the backing off ends.
+                    format: date-time
+                    nullable: true
+                    type: string
+                required:
+                - message
+                - reason
+                type: object
+              checks:
+                description: The file's checks, the failed ones first. A failed check is only a warning.
+                items:
+                  properties:
+                    message:
+                      description: Why it has failed.
+                      nullable: true
+                      type: string
+                    name:
+                      description: Its name in the file.
+                      type: string
+                    result:
+                      description: Passed, Failed, or Unknown while its value is.
+                      enum:
+                      - Passed
+                      - Failed
+                      - Unknown
+                      type: string
+                  required:
+                  - name
+                  - result
+                  type: object
+                type: array
               conditions:
                 description: 'Ready: the file is applied and nothing is absent. Reconciling: an apply runs, or the file waits for one. Stalled: a person has to fix something. Drifted: reality differs from the record.'
                 items:
@@ -184,6 +234,14 @@ spec:
                 description: How reality differs from what Joomiz last applied.
                 nullable: true
                 properties:
+                  acceptId:
+                    description: The value for the annotation joomiz.io/approve that takes this drift into the record and changes nothing real.
+                    nullable: true
+                    type: string
+                  acceptSeal:
+                    description: Ties that id to the whole drift.
+                    nullable: true
+                    type: string
                   count:
                     description: How many resources are changed or absent.
                     format: int64
@@ -307,6 +365,9 @@ spec:
                     summary:
                       description: The plan's changes in brief.
                       type: string
+                    unasked:
+                      description: Whether spec.approval or spec.deletionPolicy let it go ahead, and not the annotation.
+                      type: boolean
                   required:
                   - id
                   - plan
@@ -320,6 +381,11 @@ spec:
                 description: The newest apply.
                 nullable: true
                 properties:
+                  ended:
+                    default: 0
+                    description: How many of them have ended.
+                    format: int64
+                    type: integer
                   id:
                     description: The apply's id.
                     type: string
@@ -333,6 +399,11 @@ spec:
                     - Succeeded
                     - Failed
                     type: string
+                  steps:
+                    default: 0
+                    description: How many steps it has.
+                    format: int64
+                    type: integer
                   text:
                     description: The report, with a line for each resource.
                     type: string
@@ -384,13 +455,54 @@ spec:
                           - update
                           - delete
                           - replace
+                          - read
+                          - import
+                          - move
+                          - forget
+                          - unprotect
                           type: string
+                        createsFirst:
+                          description: Whether a replacement creates the new object before it deletes the old one.
+                          type: boolean
                         id:
                           description: The resource's id in the file.
                           type: string
+                        imports:
+                          description: The id of the object that is imported first.
+                          nullable: true
+                          type: string
+                        movedFrom:
+                          description: The id from which it is moved first.
+                          nullable: true
+                          type: string
+                        settings:
+                          description: The settings that would change.
+                          items:
+                            properties:
+                              after:
+                                description: Its value after the apply, likewise.
+                                nullable: true
+                                type: string
+                              before:
+                                description: Its value as the plan's text has it. Left out if it is unset.
+                                nullable: true
+                                type: string
+                              forcesReplacement:
+                                description: Whether no update can make this change.
+                                type: boolean
+                              path:
+                                description: The setting, such as parameters.work_mem.
+                                type: string
+                            required:
+                            - path
+                            type: object
+                          type: array
                         type:
                           description: Its type.
                           type: string
+                        unprotects:
+                          description: Whether its prevent-destroy is lifted.
+                          type: boolean
                       required:
                       - action
                       - id
@@ -435,6 +547,11 @@ spec:
                       - message
                       type: object
                     type: array
+                  held:
+                    description: The resources whose changes a hold keeps out of the plan.
+                    items:
+                      type: string
+                    type: array
                   id:
                     description: The value for the annotation joomiz.io/approve. Only there when there is something to approve.
                     nullable: true
@@ -455,7 +572,7 @@ spec:
                     nullable: true
                     type: string
                   summary:
-                    description: 'The changes in brief: + create, ~ update, - delete, -/+ replace.'
+                    description: 'The changes in brief: + create, ~ update, - delete, -/+ and +/- replace, <= read, and other actions by name.'
                     type: string
                   text:
                     description: The plan, for people.

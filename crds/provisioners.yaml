@@ -34,6 +34,10 @@ spec:
           spec:
             description: Which backend serves a category of types, for which namespaces, with which credentials.
             properties:
+              allowImport:
+                default: false
+                description: Let Environments import existing objects. An import takes over whatever the credentials reach.
+                type: boolean
               catalog:
                 additionalProperties:
                   description: A small type over one of the backend's own. Teams see, plan and read drift in its words.
@@ -111,6 +115,11 @@ spec:
                 maxLength: 63
                 pattern: ^[-_a-zA-Z0-9]+$
                 type: string
+              dataTypes:
+                description: Globs of the data sources that are offered. None by default, since they are read without an approval.
+                items:
+                  type: string
+                type: array
               http:
                 description: A provisioner in any language, spoken to as JSON over HTTP.
                 nullable: true

@@ -16,7 +16,7 @@ use super::{AnyMap, OBJECT_NAME};
     shortname = "env",
     category = "joomiz",
     status = "EnvironmentStatus",
-    doc = "Infrastructure described by a joomiz.yaml. Joomiz keeps comparing it with reality and writes drift and a plan into the status. The annotation joomiz.io/approve, set to status.plan.id, applies exactly that plan. A new value in the annotation joomiz.io/refresh refreshes at once.",
+    doc = "Infrastructure described by a joomiz.yaml. Joomiz keeps comparing it with reality and writes drift and a plan into the status. The annotation joomiz.io/approve, set to status.plan.id, applies exactly that plan. A new value in the annotation joomiz.io/refresh refreshes at once. The annotation joomiz.io/hold lists resources to which no change is planned.",
     validation = Rule::new("size(self.metadata.name) <= 240").message("the name may have up to 240 characters, since Secrets are named after it"),
     printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"),
     printcolumn(name = "Ready", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].status"#),
@@ -46,11 +46,11 @@ pub struct EnvironmentSpec {
     #[x_kube(validation = Rule::new("duration(self) >= duration('1s')").message("must be a duration of at least 1s, such as 60s or 5m"))]
     pub interval: Duration,
 
-    /// Who lets a plan go ahead. Manual: the annotation joomiz.io/approve.
+    /// Who lets a plan go ahead. Manual: the annotation joomiz.io/approve. SelfHeal: also Joomiz, if the plan only reverts changed settings. Auto: also Joomiz, unless it deletes, replaces or is incomplete. Never: nobody.
     #[serde(default)]
     pub approval: ApprovalMode,
 
-    /// What deleting the Environment does. Retain: resources, record and outputs stay, and the same Environment made again carries on.
+    /// What deleting the Environment does. Retain: resources, record and outputs stay, and the same Environment made again carries on. DestroyOnApproval: the deletion waits for the approval of a plan that destroys the resources. Destroy: that plan runs unasked.
     #[serde(default)]
     pub deletion_policy: DeletionPolicy,
 
@@ -73,6 +73,12 @@ pub struct EnvironmentSpec {
     pub suspend: bool,
 }
 
+impl Default for EnvironmentSpec {
+    fn default() -> Self {
+        serde_json::from_str("{}").expect("every field has a default")
+    }
+}
+
 fn one_minute() -> Duration {
     std::time::Duration::from_secs(60).into()
 }
@@ -85,12 +91,17 @@ fn default_account() -> String {
 pub enum ApprovalMode {
     #[default]
     Manual,
+    SelfHeal,
+    Auto,
+    Never,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum DeletionPolicy {
     #[default]
     Retain,
+    DestroyOnApproval,
+    Destroy,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -8,7 +8,7 @@ use serde_json::{Map, Value as Json};
 pub struct AnyValue(pub Json);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct AnyMap(Map<String, Json>);
+pub struct AnyMap(pub Map<String, Json>);
 
 impl AnyMap {
     pub fn is_empty(&self) -> bool {

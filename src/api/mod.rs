@@ -1,31 +1,48 @@
 //! The custom resources. Doc comments here are what `kubectl explain` shows.
 
 mod catalog;
+pub mod details;
 mod environment;
 mod free;
+mod preview;
 mod provisioner;
 pub mod status;
+
+use std::collections::BTreeSet;
 
 use kube::CustomResourceExt;
 use serde_json::json;
 
 pub use catalog::{CatalogSetting, CatalogType, SettingType};
-pub use environment::{Environment, EnvironmentSpec, KeyRef};
-use free::{AnyMap, AnyValue};
+pub use environment::{ApprovalMode, DeletionPolicy, Environment, EnvironmentSpec, KeyRef};
+pub use free::AnyMap;
+use free::AnyValue;
+pub use preview::{
+    Absorb, Describe, Draft, OfferedSetting, OfferedType, Preview, PreviewPhase, PreviewSpec, PreviewStatus,
+};
 pub use provisioner::{Identity, Limits, Provisioner, ProvisionerSpec, ProvisionerStatus, TerraformBackend};
 
 pub const APPROVE: &str = "joomiz.io/approve";
 pub const REFRESH: &str = "joomiz.io/refresh";
+pub const HOLD: &str = "joomiz.io/hold";
+pub const FINALIZER: &str = "joomiz.io/destroy";
 pub const FIELD_MANAGER: &str = "joomiz";
 
 /// The name of a Secret or a ConfigMap.
 const OBJECT_NAME: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
 
+/// The ids in a hold annotation.
+pub fn held_ids(annotation: Option<&str>) -> BTreeSet<String> {
+    let ids = annotation.unwrap_or_default().split(|c: char| c == ',' || c.is_whitespace());
+    ids.filter(|id| !id.is_empty()).map(str::to_owned).collect()
+}
+
 /// Each definition as a YAML document.
-pub fn crds() -> [String; 2] {
+pub fn crds() -> [String; 3] {
     let environment = (Environment::crd(), json!({"observedGeneration": -1, "phase": "Pending"}));
     let provisioner = (Provisioner::crd(), json!({"observedGeneration": -1}));
-    [environment, provisioner].map(|(crd, unseen)| {
+    let preview = (Preview::crd(), json!({"observedGeneration": -1, "phase": "Pending"}));
+    [environment, preview, provisioner].map(|(crd, unseen)| {
         let mut crd = json!(crd);
         // So that an object which no operator has seen is not taken as ready.
         crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"]["default"] = unseen;

@@ -47,6 +47,12 @@ pub struct ProvisionerSpec {
     #[serde(default = "every_type")]
     pub types: Vec<String>,
 
+    /// Globs of the data sources that are offered. None by default, since they are read without an approval.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub data_types: Vec<String>,
+    /// Let Environments import existing objects. An import takes over whatever the credentials reach.
+    #[serde(default)]
+    pub allow_import: bool,
     /// Globs of types that hold no data, where the backend can't tell.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stateless_types: Vec<String>,

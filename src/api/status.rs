@@ -24,6 +24,12 @@ pub struct EnvironmentStatus {
     /// What became of the annotation joomiz.io/approve.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approval: Option<Approval>,
+    /// Why spec.approval or spec.deletionPolicy has not applied the plan unasked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auto_approval: Option<AutoApproval>,
+    /// The file's checks, the failed ones first. A failed check is only a warning.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<Check>,
     /// The newest apply.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_apply: Option<LastApply>,
@@ -60,6 +66,12 @@ pub struct Drift {
     pub count: i64,
     /// How many resources could not be read.
     pub unchecked: i64,
+    /// The value for the annotation joomiz.io/approve that takes this drift into the record and changes nothing real.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub accept_id: Option<String>,
+    /// Ties that id to the whole drift.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub accept_seal: Option<String>,
     /// The resources that are changed, absent or unchecked.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub resources: Vec<DriftedResource>,
@@ -140,7 +152,7 @@ pub struct Plan {
     /// A digest of the parsed file and its vars. Comments and layout don't move it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
-    /// The changes in brief: + create, ~ update, - delete, -/+ replace.
+    /// The changes in brief: + create, ~ update, - delete, -/+ and +/- replace, <= read, and other actions by name.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub summary: String,
     /// Whether it deletes or replaces anything.
@@ -157,6 +169,9 @@ pub struct Plan {
     /// The resources that would change.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<Change>,
+    /// The resources whose changes a hold keeps out of the plan.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub held: Vec<String>,
     /// Why the file is invalid.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<FileError>,
@@ -171,6 +186,7 @@ pub struct SealedId {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Change {
     /// The resource's id in the file.
     pub id: String,
@@ -179,6 +195,37 @@ pub struct Change {
     pub type_name: String,
     /// What would happen to it.
     pub action: Action,
+    /// Whether a replacement creates the new object before it deletes the old one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub creates_first: bool,
+    /// The id of the object that is imported first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub imports: Option<String>,
+    /// The id from which it is moved first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub moved_from: Option<String>,
+    /// Whether its prevent-destroy is lifted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unprotects: bool,
+    /// The settings that would change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub settings: Vec<ChangedSetting>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ChangedSetting {
+    /// The setting, such as parameters.work_mem.
+    pub path: String,
+    /// Its value as the plan's text has it. Left out if it is unset.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub before: Option<String>,
+    /// Its value after the apply, likewise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after: Option<String>,
+    /// Whether no update can make this change.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub forces_replacement: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -188,6 +235,47 @@ pub enum Action {
     Update,
     Delete,
     Replace,
+    Read,
+    Import,
+    Move,
+    Forget,
+    Unprotect,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Check {
+    /// Its name in the file.
+    pub name: String,
+    /// Passed, Failed, or Unknown while its value is.
+    pub result: CheckResult,
+    /// Why it has failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum CheckResult {
+    Passed,
+    Failed,
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AutoApproval {
+    /// NeedsApproval or BackingOff.
+    pub reason: AutoApprovalReason,
+    /// The cause.
+    pub message: String,
+    /// When the backing off ends.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry_time: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum AutoApprovalReason {
+    NeedsApproval,
+    BackingOff,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -227,6 +315,12 @@ pub struct LastApply {
     pub plan: String,
     /// Running, Succeeded or Failed.
     pub result: ApplyResult,
+    /// How many steps it has.
+    #[serde(default)]
+    pub steps: i64,
+    /// How many of them have ended.
+    #[serde(default)]
+    pub ended: i64,
     /// The report, with a line for each resource.
     pub text: String,
 }
@@ -244,6 +338,9 @@ pub struct PastApply {
     pub summary: String,
     /// Running, Succeeded or Failed.
     pub result: ApplyResult,
+    /// Whether spec.approval or spec.deletionPolicy let it go ahead, and not the annotation.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unasked: bool,
     /// When the approval was accepted.
     pub start_time: Time,
     /// When the last step ended.

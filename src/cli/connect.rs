@@ -1,10 +1,16 @@
 use std::path::PathBuf;
 
-use kube::Config;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::api::{Patch, PatchParams};
 use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Api, Client, Config};
+use serde_json::json;
 
 use super::Error;
+use crate::api::{Environment, FIELD_MANAGER};
 use crate::backends::with_causes;
+use crate::file::File;
+use crate::operator::{Cluster, Watched};
 
 pub const OPERATOR_NAMESPACE: &str = "joomiz-system";
 
@@ -24,6 +30,12 @@ pub struct Connection {
 }
 
 impl Connection {
+    pub async fn open(&self) -> Result<Remote, Error> {
+        let config = self.config().await?;
+        let namespace = self.namespace.as_ref().unwrap_or(&config.default_namespace).clone();
+        Ok(Remote { cluster: Cluster::new(config)?, namespace })
+    }
+
     pub async fn config(&self) -> Result<Config, Error> {
         let unusable =
             |error: &dyn std::error::Error| format!("no cluster to connect to: {}", with_causes(error));
@@ -40,5 +52,57 @@ impl Connection {
             }
         };
         Ok(config.map_err(|error| unusable(&error))?)
+    }
+}
+
+pub type Object = Watched<Environment>;
+
+/// One namespace of a cluster.
+pub struct Remote {
+    pub cluster: Cluster,
+    pub namespace: String,
+}
+
+impl Remote {
+    pub fn client(&self) -> Client {
+        self.cluster.requests.clone()
+    }
+
+    pub fn environments(&self) -> Api<Object> {
+        Api::namespaced(self.client(), &self.namespace)
+    }
+
+    pub async fn environment(&self, name: &str) -> Result<Object, Error> {
+        let missing = || format!("there is no Environment {name} in namespace {}", self.namespace);
+        Ok(self.environments().get_opt(name).await?.ok_or_else(missing)?)
+    }
+
+    /// With a `version`, only if the Environment still has that.
+    pub async fn annotate(
+        &self,
+        name: &str,
+        key: &str,
+        value: Option<&str>,
+        version: Option<String>,
+    ) -> Result<Object, Error> {
+        let mut patch = json!({"metadata": {"annotations": {key: value}}});
+        if let Some(version) = version {
+            patch["metadata"]["resourceVersion"] = version.into();
+        }
+        let params = PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() };
+        Ok(self.environments().patch(name, &params, &Patch::Merge(patch)).await?)
+    }
+
+    pub async fn file_of(&self, environment: &Object) -> Result<File, Error> {
+        let spec = environment.spec.as_ref().map_err(Clone::clone)?;
+        let Some(reference) = spec.joomiz_yaml_from.as_ref().map(|it| &it.config_map_key_ref) else {
+            return Ok(File::parse(spec.joomiz_yaml.as_deref().unwrap_or_default()));
+        };
+        let config_map =
+            Api::<ConfigMap>::namespaced(self.client(), &self.namespace).get(&reference.name).await?;
+        let text = config_map.data.unwrap_or_default().remove(&reference.key);
+        Ok(File::parse(
+            &text.ok_or_else(|| format!("the ConfigMap {} has no key {}", reference.name, reference.key))?,
+        ))
     }
 }

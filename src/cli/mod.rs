@@ -1,16 +1,31 @@
 //! Commands and terminal output.
 
+mod absorb;
+mod apply;
+mod ask;
 mod connect;
+mod drift;
+mod graph;
+mod history;
+mod hold;
+mod import;
+mod local;
+mod markdown;
 mod operator;
+mod output;
+mod plan;
 mod record;
+mod types;
 mod validate;
 
-use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use self::connect::Connection;
+use self::output::{print, print_json};
+use crate::operator::describe;
+use crate::value::text::printable;
 
 type Error = Box<dyn std::error::Error>;
 
@@ -26,53 +41,88 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run the controller. Its namespace (default joomiz-system) holds records and credentials
-    Operator(operator::Args),
+    /// Refresh an Environment and show its plan, or that of a candidate file
+    Plan(plan::Args),
+    /// Show the plan, ask, approve it, and follow its apply to the end
+    Apply(apply::Args),
+    /// Show the drift of one Environment, of a namespace or of all
+    Drift(drift::Args),
+    /// List an Environment's last applies
+    History(history::Args),
+    /// Print an Environment's dependency graph
+    Graph(graph::Args),
+    /// Write the real values of drifted settings into a local file
+    Absorb(absorb::Args),
+    /// Plan no change to these resources, and keep reporting their drift
+    Hold(hold::Args),
+    /// Undo a hold
+    Release(hold::Args),
+    /// Print a resource and its imports entry, drafted from an existing object
+    Import(import::Args),
     /// Check a joomiz.yaml, or an Environment that holds one, without a cluster
     Validate(validate::Args),
+    /// Print the JSON Schema of joomiz.yaml, for editors
+    Schema,
+    /// List the types on offer to a namespace, and their settings
+    Types(types::Args),
     /// Look after records, as an administrator
-    #[command(subcommand)]
-    Record(record::Command),
+    Record(record::Args),
+    /// Run the controller. Its namespace (default joomiz-system) holds records and credentials
+    Operator(operator::Args),
     /// Print the CustomResourceDefinitions
     Crds,
+    /// Print a shell's completion script
+    Completion { shell: clap_complete::Shell },
+}
+
+/// How a command that has done its work ends.
+#[derive(Clone, Copy, PartialEq)]
+enum Exit {
+    Success = 0,
+    Failure = 1,
+    Changes = 2,
 }
 
 /// Runs the `joomiz` program with the process's arguments.
 pub fn main() -> ExitCode {
-    let Cli { connection, command } = match Cli::try_parse() {
-        Ok(cli) => cli,
+    let exit = match Cli::try_parse() {
+        Ok(cli) => tokio::runtime::Runtime::new().map_err(Error::from).and_then(|it| it.block_on(run(cli))),
         // Clap's own code for a wrong argument is 2, which a plan uses for "there are changes".
         Err(error) => {
-            return if error.print().is_ok() && !error.use_stderr() {
-                ExitCode::SUCCESS
-            } else {
-                ExitCode::FAILURE
-            };
+            Ok(if error.print().is_ok() && !error.use_stderr() { Exit::Success } else { Exit::Failure })
         }
     };
-    let result = match command {
-        Command::Operator(args) => block_on(operator::run(connection, args)),
+    let exit = exit.unwrap_or_else(|error| {
+        let message = error.downcast_ref().map_or_else(|| error.to_string(), describe);
+        eprintln!("error: {}", printable(&message));
+        Exit::Failure
+    });
+    ExitCode::from(exit as u8)
+}
+
+async fn run(Cli { connection, command }: Cli) -> Result<Exit, Error> {
+    let remote = connection.open();
+    match command {
+        Command::Plan(args) => return plan::run(&remote.await?, &args).await,
+        Command::Apply(args) => return apply::run(&remote.await?, &args).await,
+        Command::Drift(args) => return drift::run(&remote.await?, &args).await,
+        Command::History(args) => history::run(&remote.await?, &args).await,
+        Command::Graph(args) => graph::run(&remote.await?, &args).await,
+        Command::Absorb(args) => absorb::run(&remote.await?, &args).await,
+        Command::Hold(args) => hold::run(&remote.await?, &args, true).await,
+        Command::Release(args) => hold::run(&remote.await?, &args, false).await,
+        Command::Import(args) => import::run(&remote.await?, &args).await,
         Command::Validate(args) => validate::run(&args),
-        Command::Record(command) => block_on(record::run(connection, command)),
+        Command::Schema => print_json(&crate::file::json_schema()),
+        Command::Types(args) => types::run(&remote.await?, &args).await,
+        Command::Record(args) => record::run(&remote.await?, args).await,
+        Command::Operator(args) => operator::run(&connection, args).await,
         Command::Crds => print(&crate::api::crds().concat()),
-    };
-    result.map_or_else(
-        |error| {
-            eprintln!("error: {error}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
-}
-
-fn block_on(command: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
-    tokio::runtime::Runtime::new()?.block_on(command)
-}
-
-/// A reader that has seen enough, such as `head`, is no error.
-fn print(text: &str) -> Result<(), Error> {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
+        Command::Completion { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "joomiz", &mut script);
+            print(&String::from_utf8(script)?)
+        }
     }
+    .map(|()| Exit::Success)
 }

@@ -30,7 +30,7 @@ pub struct Args {
     max_providers: NonZeroU16,
 }
 
-pub async fn run(connection: Connection, args: Args) -> Result<(), Error> {
+pub async fn run(connection: &Connection, args: Args) -> Result<(), Error> {
     // Libraries log the bodies that they handle, and those hold secrets.
     let only_ours = Targets::new().with_target("joomiz", Level::INFO);
     let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
@@ -43,7 +43,7 @@ pub async fn run(connection: Connection, args: Args) -> Result<(), Error> {
         return Err(format!("--provider-dir {} is not a folder", missing.display()).into());
     }
     let cluster = Cluster::new(connection.config().await?).map_err(|error| describe(&error))?;
-    let namespace = connection.namespace.unwrap_or_else(|| OPERATOR_NAMESPACE.to_owned());
+    let namespace = connection.namespace.clone().unwrap_or_else(|| OPERATOR_NAMESPACE.to_owned());
     let stop = CancellationToken::new();
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
         let (mut signal, stop) = (signal(kind)?, stop.clone());

@@ -1,28 +1,148 @@
-use super::connect::{Connection, OPERATOR_NAMESPACE};
-use super::{Error, print};
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use k8s_openapi::api::core::v1::Namespace;
+use kube::api::ListParams;
+use kube::{Api, ResourceExt};
+use serde::Serialize;
+
+use super::connect::{OPERATOR_NAMESPACE, Object, Remote};
+use super::output::{Format, print, print_json, table};
+use super::{Error, local};
 use crate::model::EnvironmentId;
-use crate::operator::{adopt, describe};
+use crate::operator::Archive;
+use crate::record::export;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The namespace that holds the records
+    #[arg(long, global = true, value_name = "NAMESPACE", default_value = OPERATOR_NAMESPACE)]
+    operator_namespace: String,
+    #[command(subcommand)]
+    command: Command,
+}
 
 #[derive(clap::Subcommand)]
-pub enum Command {
-    /// Hand a record to its namespace, after that was deleted and made again
-    Adopt {
-        /// The Environment's name
+enum Command {
+    /// List all records, and mark those that a deleted Environment has left
+    List {
+        #[arg(short, long, value_enum, default_value_t)]
+        output: Format,
+    },
+    /// Print a record, passwords and all, as a backup
+    Export { environment: String },
+    /// Store a backup as the record of an Environment that has none
+    Import {
         environment: String,
-        /// The namespace that holds the records
-        #[arg(long, value_name = "NAMESPACE", default_value = OPERATOR_NAMESPACE)]
-        operator_namespace: String,
+        /// The backup, or - for standard input
+        #[arg(short, long)]
+        file: PathBuf,
+    },
+    /// Hand a record to its namespace, after that was deleted and made again
+    Adopt { environment: String },
+    /// Delete a record. Its resources stay, and Joomiz no longer knows them
+    Forget {
+        environment: String,
+        /// Also if the Environment still exists, which would then plan to create everything again
+        #[arg(long)]
+        force: bool,
     },
 }
 
-pub async fn run(connection: Connection, command: Command) -> Result<(), Error> {
-    let Command::Adopt { environment, operator_namespace } = command;
-    let config = connection.config().await?;
-    let id =
-        EnvironmentId::new(connection.namespace.as_ref().unwrap_or(&config.default_namespace), &environment);
-    let client = config.try_into().map_err(|error| describe(&error))?;
-    match adopt(client, &operator_namespace, &id).await? {
-        true => print(&format!("the record of {id} now belongs to the present namespace {}\n", id.namespace)),
-        false => Err(format!("namespace {operator_namespace} holds no record of {id}").into()),
+pub async fn run(remote: &Remote, Args { operator_namespace, command }: Args) -> Result<(), Error> {
+    let archive = Archive::new(&remote.cluster, &operator_namespace);
+    let id = |name: &str| EnvironmentId::new(&remote.namespace, name);
+    let missing = |name: &str| format!("namespace {operator_namespace} holds no record of {}", id(name));
+    match command {
+        Command::List { output } => list(remote, &archive, output).await,
+        Command::Export { environment } => {
+            let filed = archive.load(&id(&environment)).await?.ok_or_else(|| missing(&environment))?;
+            print(&export::write(&id(&environment), &filed.record))
+        }
+        Command::Import { environment, file } => {
+            let (origin, record) =
+                export::read(local::open(&file)?).map_err(|error| format!("{}: {error}", file.display()))?;
+            archive.restore(&id(&environment), record).await?;
+            print(&format!("the backup of {origin} is now the record of {}\n", id(&environment)))
+        }
+        Command::Adopt { environment } => match archive.adopt(&id(&environment)).await? {
+            true => print(&format!(
+                "the record of {} now belongs to the present namespace {}\n",
+                id(&environment),
+                remote.namespace
+            )),
+            false => Err(missing(&environment).into()),
+        },
+        Command::Forget { environment, force } => {
+            if !force && remote.environments().get_opt(&environment).await?.is_some() {
+                return Err(format!(
+                    "the Environment {} still exists; delete it first, or pass --force",
+                    id(&environment)
+                )
+                .into());
+            }
+            match archive.forget(&id(&environment)).await? {
+                true => {
+                    print(&format!("the record of {} is deleted; its resources stay\n", id(&environment)))
+                }
+                false => Err(missing(&environment).into()),
+            }
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Row {
+    namespace: String,
+    environment: String,
+    state: State,
+    resources: Option<usize>,
+}
+
+#[derive(Debug, Serialize)]
+enum State {
+    InUse,
+    EnvironmentDeleted,
+    NeedsAdoption,
+    Unreadable,
+}
+
+async fn list(remote: &Remote, archive: &Archive, output: Format) -> Result<(), Error> {
+    let environments = Api::<Object>::all(remote.client()).list_metadata(&ListParams::default()).await?;
+    let environments: std::collections::HashSet<_> = environments
+        .iter()
+        .map(|it| EnvironmentId::new(&it.namespace().unwrap_or_default(), &it.name_any()))
+        .collect();
+    let namespaces = Api::<Namespace>::all(remote.client()).list_metadata(&ListParams::default()).await?;
+    let uids: HashMap<_, _> =
+        namespaces.iter().map(|it| (it.name_any(), it.uid().unwrap_or_default())).collect();
+    let mut rows = Vec::new();
+    for (id, _) in archive.list().await? {
+        let filed = archive.load(&id).await.ok().flatten();
+        let state = match &filed {
+            None => State::Unreadable,
+            Some(_) if !environments.contains(&id) => State::EnvironmentDeleted,
+            Some(filed) if uids.get(&*id.namespace) != Some(&filed.namespace_uid) => State::NeedsAdoption,
+            Some(_) => State::InUse,
+        };
+        rows.push(Row {
+            namespace: id.namespace.to_string(),
+            environment: id.name.to_string(),
+            state,
+            resources: filed.map(|it| it.record.resources.len()),
+        });
+    }
+    let header = ["NAMESPACE", "ENVIRONMENT", "RESOURCES", "STATE"].map(String::from);
+    let cells = |it: &Row| {
+        [
+            it.namespace.clone(),
+            it.environment.clone(),
+            it.resources.map(|n| n.to_string()).unwrap_or_default(),
+            format!("{:?}", it.state),
+        ]
+    };
+    match output {
+        Format::Json => print_json(&rows),
+        Format::Text => print(&table([header].into_iter().chain(rows.iter().map(cells)))),
     }
 }

@@ -8,17 +8,18 @@ use futures::stream::FuturesUnordered;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use petgraph::Direction::Incoming;
-use tokio::sync::Semaphore;
+use tokio::sync::{OnceCell, Semaphore};
 
+use super::import::Holders;
 use super::order::{Task, order};
 use super::settle::settle;
 use super::step::StepRun;
 use super::{Context, Ledger, Reality, Store, StoreError};
-use crate::model::{ApplyId, PlanId, Resolver, ResourceId};
-use crate::plan::{Plan, RecordScope};
+use crate::model::{Reference, Resolver, ResourceId, Scope};
+use crate::plan::RecordScope;
 use crate::provisioner::Served;
-use crate::record::{Apply, Approved, Edit, Record, Verdict};
-use crate::value::{Path, Shape};
+use crate::record::{Approved, Edit, Record};
+use crate::value::{Path, Shape, Value};
 
 /// Why an apply paused. It goes on from its record when `apply` is called again.
 #[derive(Debug, thiserror::Error)]
@@ -29,27 +30,13 @@ pub enum Halt {
     Store(#[from] StoreError),
 }
 
-/// Saves the approval. From here on the plan is applied, whatever becomes of the annotation.
-pub async fn approve(ledger: &Ledger<impl Store>, plan: &Plan, id: PlanId) -> Result<(), StoreError> {
-    let apply = Apply {
-        id: ApplyId::random(),
-        plan: id,
-        revision: plan.revision.clone(),
-        summary: plan.summary(),
-        started: Timestamp::now(),
-        finished: None,
-        verdict: Verdict::Running,
-        is_settled: false,
-    };
-    ledger.save([Edit::BeginApply(apply, Arc::new(plan.approved()))]).await
-}
-
 /// Runs what is left of the approved plan. `reality` is what the plan saw, if that is still known.
 pub async fn apply(context: &Context, ledger: &Ledger<impl Store>, reality: &Reality) -> Result<(), Halt> {
     let Some(approved) = ledger.read().await.approved.clone() else {
         return Ok(());
     };
-    let run = Run { context, ledger, approved: &approved, places: Mutex::default() };
+    let run =
+        Run { context, ledger, approved: &approved, places: Mutex::default(), holders: OnceCell::new() };
     let tasks = order(&approved);
     let mut waits: HashMap<_, _> =
         tasks.nodes().map(|t| (t, tasks.neighbors_directed(t, Incoming).count())).collect();
@@ -85,8 +72,12 @@ fn outputs_after(approved: &Approved, record: &Record) -> Edit {
     let ready = approved.outputs.iter().filter(|(_, expr)| {
         resolver.resolve(expr, &Shape::Text, &Path::default(), &RecordScope(record)).value.is_known()
     });
+    let data = |reference: &Reference| match reference.resource().is_some_and(ResourceId::is_data) {
+        true => RecordScope(record).lookup(reference),
+        false => Ok(Value::Unknown),
+    };
     Edit::Outputs(
-        record.outputs.iter().chain(ready).map(|(name, expr)| (name.clone(), expr.clone())).collect(),
+        record.outputs.iter().chain(ready).map(|(name, expr)| (name.clone(), expr.bind(&data))).collect(),
     )
 }
 
@@ -94,6 +85,8 @@ pub(super) struct Run<'a, S> {
     pub context: &'a Context,
     pub ledger: &'a Ledger<S>,
     pub approved: &'a Approved,
+    /// Asked after the approval was saved, so that of two applies that import one object, one sees the other.
+    pub holders: OnceCell<Holders>,
     places: Mutex<HashMap<String, Arc<Semaphore>>>,
 }
 
@@ -105,7 +98,7 @@ impl<'a, S: Store> Run<'a, S> {
         failed: Option<&'a ResourceId>,
     ) -> (Task<'a>, Result<Option<&'a ResourceId>, Halt>) {
         let id = task.id();
-        let Some(step) = self.approved.steps.get(id) else {
+        let Some(step) = self.approved.steps.get(id).filter(|it| !it.action.changes_only_the_record()) else {
             return (task, Ok(failed));
         };
         let succeeded = StepRun { run: self, id, step }.perform(task, failed).await;

@@ -1,14 +1,12 @@
 //! The change that one resource needs, if any.
 
-use std::collections::BTreeSet;
-
 use super::{Context, current, desired};
-use crate::model::{Action, Existing, Expr, Key, Object, ResourceId, Step, Wanted};
+use crate::model::{Action, Existing, Key, Object, ResourceId, Step, Wanted};
 use crate::plan::{Change, is_compared};
-use crate::provisioner::{Error, Planned, Served};
+use crate::provisioner::{Error, Own, Planned, Served};
 use crate::record::{Entry, Intended, Soundness};
 use crate::value::text::is_name;
-use crate::value::{Difference, Path, Value, differences};
+use crate::value::{Difference, Path, Redactor, Value, differences};
 
 /// A recorded resource that was read.
 #[derive(Clone, Copy)]
@@ -20,14 +18,10 @@ pub struct Known<'a> {
 }
 
 impl Known<'_> {
-    fn existing(self) -> Existing {
-        Existing {
-            binding: self.served.binding.clone(),
-            key: self.entry.key.clone(),
-            depends_on: self.entry.intended.traits.depends_on.clone(),
-            external_id: self.real.unwrap_or(&self.entry.object).external_id.clone(),
-            settings: self.real.map(|real| real.settings.clone()),
-        }
+    pub fn existing(self) -> Existing {
+        let existing =
+            self.entry.existing(self.served.binding.clone(), self.real.unwrap_or(&self.entry.object));
+        Existing { settings: existing.settings.filter(|_| self.real.is_some()), ..existing }
     }
 
     fn holds_data(self) -> bool {
@@ -36,14 +30,8 @@ impl Known<'_> {
 
     pub fn deletion(self) -> Change {
         Change {
-            step: Step { action: Action::Delete, from: Some(self.existing()), to: None },
-            differences: Vec::new(),
-            forced_by: Vec::new(),
-            foreign: BTreeSet::new(),
-            secret_outputs: Vec::new(),
             holds_data: self.holds_data(),
-            is_uncertain: false,
-            unseen: Value::Null,
+            ..Change::of(Step::new(Action::Delete, Some(self.existing()), None))
         }
     }
 }
@@ -60,20 +48,30 @@ pub struct Subject<'a> {
 pub struct Decision {
     pub action: Action,
     pub planned: Planned,
+    /// The new object of a replacement can exist beside the old one.
+    pub may_create_first: bool,
 }
 
 impl Subject<'_> {
-    pub async fn plan_create(self, own_keys: &[&Key]) -> Result<Planned, Error> {
+    pub async fn plan_create(self, own: Own<'_>) -> Result<Planned, Error> {
         let call = self.served.call(&self.context.caller);
-        let planned =
-            self.served.backend.plan_create(call, desired(self.id, self.intended), own_keys).await?;
+        let planned = self.served.backend.plan_create(call, desired(self.id, self.intended), own).await?;
         Ok(Planned { object: self.intended.guard(planned.object, None), ..planned })
     }
 
     pub async fn plan_update(self, entry: &Entry, real: &Object) -> Result<Planned, Error> {
+        if self.intended.traits.lifecycle.ignores_all() {
+            return Ok(Planned { object: real.clone(), ..Planned::default() });
+        }
         let (call, current) = (self.served.call(&self.context.caller), current(self.id, entry, real));
         let planned = self.served.backend.plan_update(call, desired(self.id, self.intended), current).await?;
         Ok(Planned { object: self.intended.guard(planned.object, Some(real)), ..planned })
+    }
+
+    pub async fn read_data(self) -> Result<Value, Error> {
+        let call = self.served.call(&self.context.caller);
+        let outputs = self.served.backend.read_data(call, desired(self.id, self.intended)).await?;
+        Ok(Redactor::of(self.intended.values()).taint(outputs))
     }
 
     pub fn differences(self, before: &Value, planned: &Planned) -> Vec<Difference> {
@@ -82,37 +80,60 @@ impl Subject<'_> {
 
     /// Whether only a replacement will do, whatever the settings are.
     pub fn must_replace(self, entry: &Entry) -> bool {
-        entry.soundness == Soundness::Tainted || entry.intended.type_name != self.intended.type_name
+        entry.soundness == Soundness::Tainted
+            || entry.intended.type_name != self.intended.type_name
+            || self.intended.triggered_since(&entry.intended).next().is_some()
     }
 
-    /// `attempt` is the key of an earlier create that didn't finish.
+    /// `attempt` is the key of an earlier create that didn't finish. `may_go_first` says whether a
+    /// replacement might be wanted to create first.
     pub async fn decide(
         self,
         known: Option<Known<'_>>,
         attempt: Option<&Key>,
+        may_go_first: bool,
     ) -> Result<Option<Decision>, Error> {
         let (action, forced_by) = match known.and_then(|known| Some((known.entry, known.real?))) {
             None => (Action::Create, Vec::new()),
-            Some((entry, _)) if self.must_replace(entry) => (Action::Replace, Vec::new()),
+            Some((entry, _)) if self.must_replace(entry) => {
+                (Action::Replace, self.intended.triggered_since(&entry.intended).map(|it| it.path).collect())
+            }
             Some((entry, real)) => {
                 let planned = self.plan_update(entry, real).await?;
                 if !self.is_called_for(entry, real, &planned) {
                     return Ok(None);
                 }
                 if planned.forced_by.is_empty() {
-                    return Ok(Some(Decision { action: Action::Update, planned }));
+                    return Ok(Some(Decision { action: Action::Update, planned, may_create_first: false }));
                 }
                 (Action::Replace, planned.forced_by)
             }
         };
-        let own_keys: Vec<_> = known.map(|known| &known.entry.key).into_iter().chain(attempt).collect();
-        let planned = Planned { forced_by, ..self.plan_create(&own_keys).await? };
-        Ok(Some(Decision { action, planned }))
+        let keys: Vec<_> = known.map(|known| &known.entry.key).into_iter().chain(attempt).collect();
+        let own = Own { keys: &keys, external_id: known.and_then(|known| known.real?.name()) };
+        let planned = Planned { forced_by, ..self.plan_create(own).await? };
+        let may_create_first = action == Action::Replace
+            && may_go_first
+            && match self.plan_create(Own { keys: attempt.as_slice(), external_id: None }).await {
+                Err(Error::Rejected(_)) => false,
+                beside_the_old => beside_the_old.map(|_| true)?,
+            };
+        Ok(Some(Decision { action, planned, may_create_first }))
+    }
+
+    /// Whether all that an update is known to change goes back to the record, with the file as it was.
+    fn only_reverts(self, entry: &Entry, planned: &Planned, to_do: &[Difference]) -> bool {
+        let mut known = to_do.iter().filter(|it| it.after.is_known()).peekable();
+        let news = self.differences(&entry.object.settings, planned);
+        entry.soundness == Soundness::Whole
+            && self.intended.config == entry.intended.config
+            && known.peek().is_some()
+            && known.all(|it| !news.iter().any(|new| new.path.overlaps(&it.path)))
     }
 
     /// Drift in a setting that holds a reference calls for no change. A value that is new to the
     /// record does.
-    fn is_called_for(self, entry: &Entry, real: &Object, planned: &Planned) -> bool {
+    pub fn is_called_for(self, entry: &Entry, real: &Object, planned: &Planned) -> bool {
         let mut to_do = self.differences(&real.settings, planned);
         // Once anything changes, a provider may no longer know the settings that the file leaves out.
         let is_left_out = |path: &Path| self.intended.config.get(&path[..path.len().min(1)]).is_none();
@@ -128,9 +149,8 @@ impl Subject<'_> {
         !to_do.is_empty() && self.differences(&entry.object.settings, planned).iter().any(is_to_do)
     }
 
-    /// `config` is the file's settings with every known reference written in.
-    pub fn change(self, decision: Decision, known: Option<Known<'_>>, config: Expr) -> Change {
-        let Decision { action, planned } = decision;
+    pub fn change(self, decision: Decision, known: Option<Known<'_>>, to: Wanted) -> Change {
+        let Decision { action, planned, may_create_first } = decision;
         let same_type = known.filter(|known| known.entry.intended.type_name == self.intended.type_name);
         let before = same_type
             .and_then(|known| known.real)
@@ -148,25 +168,21 @@ impl Subject<'_> {
                 || planned.forced_by.iter().any(|path| path.overlaps(&it.path))
         };
         differences.retain(is_news);
+        let replaced = known.filter(|_| action == Action::Replace);
+        differences
+            .extend(replaced.iter().flat_map(|known| self.intended.triggered_since(&known.entry.intended)));
         Change {
+            is_revert: action == Action::Update
+                && known.is_some_and(|it| self.only_reverts(it.entry, &planned, &differences)),
             differences,
             foreign: (same_type.map(|known| known.entry.foreign_texts(before, &self.intended.config)))
                 .unwrap_or_default(),
             secret_outputs: secrets.chain(&planned.secret_outputs).filter(published).cloned().collect(),
             holds_data: known.is_some_and(Known::holds_data),
             forced_by: planned.forced_by,
-            is_uncertain: false,
             unseen: planned.unseen,
-            step: Step {
-                action,
-                from: known.map(Known::existing),
-                to: Some(Wanted {
-                    binding: self.served.binding.clone(),
-                    config,
-                    planned: planned.object.settings,
-                    traits: self.intended.traits.clone(),
-                }),
-            },
+            may_create_first,
+            ..Change::of(Step::new(action, known.map(Known::existing), Some(to)))
         }
     }
 }

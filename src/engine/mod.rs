@@ -1,19 +1,27 @@
 //! Walks the graph to refresh, plan and apply, over the provisioner and store interfaces.
 
 mod apply;
+mod approve;
 mod check;
 mod decide;
+mod import;
 mod ledger;
 mod order;
 mod plan;
+mod real_values;
 mod refresh;
 mod retry;
 mod settle;
 mod step;
 
-pub use apply::{Halt, apply, approve};
+use std::sync::Arc;
+
+pub use apply::{Halt, apply};
+pub use approve::{accept, approve};
+pub use import::{Holdings, Neighbours};
 pub use ledger::{Ledger, Store, StoreError};
-pub use plan::plan;
+pub use plan::{Reviewed, Wish, plan};
+pub use real_values::{corrections, draft};
 pub use refresh::{Reality, refresh};
 
 use crate::model::{Object, ResourceId};
@@ -28,27 +36,34 @@ pub struct Context {
     /// Every secret that a backend has been given for this Environment, as far as known at the start.
     pub secrets: Redactor,
     pub compare_references: bool,
+    pub neighbours: Arc<dyn Neighbours>,
 }
 
 impl Context {
-    fn explain(&self, error: &Error) -> String {
+    pub fn explain(&self, error: &Error) -> String {
         error.explain(&[&self.secrets])
     }
 }
 
 fn desired<'a>(id: &'a ResourceId, intended: &'a Intended) -> Desired<'a> {
-    Desired { id, type_name: intended.type_name.name(), config: &intended.config }
+    Desired {
+        id,
+        type_name: intended.type_name.name(),
+        config: &intended.config,
+        ignored: intended.ignored(),
+    }
 }
 
 fn recorded<'a>(id: &'a ResourceId, entry: &'a Entry) -> Recorded<'a> {
     let Desired { type_name, config, .. } = desired(id, &entry.intended);
     Recorded {
-        id,
+        id: entry.replaced_by.as_ref().unwrap_or(id),
+        adopted: &entry.adopted,
         type_name,
         key: &entry.key,
         config,
         object: &entry.object,
-        is_unfinished: entry.soundness != Soundness::Whole,
+        is_unfinished: matches!(entry.soundness, Soundness::Unfinished | Soundness::Tainted),
     }
 }
 

@@ -38,8 +38,23 @@ pub fn order(approved: &Approved) -> DiGraphMap<Task<'_>, Reason> {
     use Task::{Put, Remove};
     let action = |id: &ResourceId| approved.steps.get_key_value(id).map(|(id, step)| (id, step.action));
     let mut tasks = DiGraphMap::new();
+    // An old object goes once its successor is there, and all that used it has been switched over.
+    let mut predecessors = HashMap::<_, Vec<_>>::new();
+    for (id, step) in &approved.steps {
+        let left_over = step
+            .from
+            .as_ref()
+            .and_then(|from| from.replaced_by.as_ref())
+            .filter(|_| step.action == Action::Delete);
+        if let Some(successor) = left_over.or(step.creates_first.then_some(id)) {
+            predecessors.entry(successor).or_default().push(id);
+        }
+    }
     for (id, dependencies) in &approved.graph {
         tasks.add_node(Put(id));
+        for old in dependencies.iter().chain([id]).filter_map(|it| predecessors.get(it)).flatten() {
+            tasks.add_edge(Put(id), Remove(old), Reason::Caution);
+        }
         for dependency in dependencies {
             tasks.add_edge(Put(dependency), Put(id), Reason::Necessity);
             if matches!(action(id), Some((_, Action::Replace))) {
@@ -50,8 +65,11 @@ pub fn order(approved: &Approved) -> DiGraphMap<Task<'_>, Reason> {
     for (id, step) in &approved.steps {
         match step.action {
             Action::Delete => _ = tasks.add_node(Remove(id)),
+            Action::Replace if step.creates_first => {
+                _ = tasks.add_edge(Put(id), Remove(id), Reason::Necessity)
+            }
             Action::Replace => _ = tasks.add_edge(Remove(id), Put(id), Reason::Necessity),
-            Action::Create | Action::Update => {}
+            _ => {}
         }
         let used = step.from.iter().flat_map(|from| &from.depends_on);
         for (used, its_action) in used.filter_map(action) {
@@ -107,8 +125,9 @@ mod tests {
                 external_id: String::new(),
                 depends_on: ids(used),
                 settings: None,
+                replaced_by: None,
             };
-            approved.steps.insert(id(name), Step { action, from: Some(from), to: None });
+            approved.steps.insert(id(name), Step::new(action, Some(from), None));
             approved.graph.extend((action != Action::Delete).then(|| (id(name), ids(uses))));
         }
         approved
@@ -139,6 +158,13 @@ mod tests {
         ]);
         let [a, b, c] = ["a", "b", "c"].map(id);
         assert_order(&approved, &[Task::Remove(&b), Task::Remove(&c), Task::Put(&c), Task::Put(&a)]);
+    }
+
+    #[test]
+    fn an_old_object_outlasts_its_successors_create_and_its_users_updates() {
+        let mut approved = approved(&[("a", Action::Update, "b", "b"), ("b", Action::Replace, "", "")]);
+        approved.steps.get_mut("b").unwrap().creates_first = true;
+        assert_order(&approved, &[Task::Put(&id("b")), Task::Put(&id("a")), Task::Remove(&id("b"))]);
     }
 
     #[test]

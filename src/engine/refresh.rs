@@ -8,11 +8,11 @@ use futures::future::{join, join_all};
 use super::{Context, desired, recorded};
 use crate::model::{Object, ResourceId, TypeName, TypeSchema};
 use crate::plan::{Drift, Drifted, Reading, State};
-use crate::provisioner::{Error, Found, Served};
-use crate::record::{Creating, Edit, Entry, Record, Soundness};
+use crate::provisioner::{Error, Found, Purpose, Served};
+use crate::record::{Creating, Edit, Entry, Record, Soundness, rekey};
 use crate::value::text::{printable, shortened};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Reality {
     pub(super) readings: BTreeMap<ResourceId, Reading>,
     /// There for each resource that is not unchecked.
@@ -39,6 +39,18 @@ impl Reality {
         Drift(recorded.chain(unfound).collect())
     }
 
+    /// Whether a create may have left an object that the record doesn't have.
+    pub fn has_lost_creates(&self) -> bool {
+        !self.unfound.is_empty() || !self.uncertain.is_empty()
+    }
+
+    pub(super) fn rename(&mut self, new_ids: &BTreeMap<ResourceId, ResourceId>) {
+        rekey(&mut self.readings, new_ids);
+        rekey(&mut self.served, new_ids);
+        rekey(&mut self.unfound, new_ids);
+        self.uncertain = self.uncertain.iter().map(|id| new_ids.get(id).unwrap_or(id).clone()).collect();
+    }
+
     /// Why nothing can be planned for a resource.
     pub(super) fn obstacle(&self, id: &ResourceId) -> Option<&str> {
         match (self.readings.get(id), self.unfound.get(id)) {
@@ -48,14 +60,16 @@ impl Reality {
     }
 }
 
-/// Reads every recorded resource, in one batch for each Provisioner.
-pub async fn refresh(context: &Context, record: &Record) -> Reality {
+/// Reads every recorded resource, in one batch for each Provisioner. Those that are about to be
+/// `forgotten` need no read.
+pub async fn refresh(context: &Context, record: &Record, forgotten: &BTreeSet<ResourceId>) -> Reality {
     let mut batches = BTreeMap::<&str, Vec<_>>::new();
-    for (id, entry) in &record.resources {
+    for (id, entry) in record.resources.iter().filter(|(id, _)| !forgotten.contains(*id)) {
         batches.entry(&entry.intended.provisioner).or_default().push((id, &**entry));
     }
     let reads = join_all(batches.iter().map(|(name, batch)| read_batch(context, name, batch)));
-    let searches = join_all(record.creating.iter().map(|(id, creating)| find(context, id, creating)));
+    let creating = record.creating.iter().filter(|(id, _)| !forgotten.contains(*id));
+    let searches = join_all(creating.clone().map(|(id, creating)| find(context, id, creating)));
     let (reads, searches) = join(reads, searches).await;
 
     let mut reality = Reality::default();
@@ -77,9 +91,14 @@ pub async fn refresh(context: &Context, record: &Record) -> Reality {
         };
         reality.readings.insert(id.clone(), reading);
     }
-    for ((id, creating), answer) in record.creating.iter().zip(searches) {
+    for ((id, creating), answer) in creating.zip(searches) {
         match answer {
             Ok((served, Some(object))) => {
+                if let Some(earlier) = record.resources.get(id).filter(|_| creating.goes_first) {
+                    let (old_id, old) = earlier.superseded(id);
+                    reality.rename(&BTreeMap::from([(id.clone(), old_id.clone())]));
+                    reality.discoveries.push(Edit::Put(old_id, Arc::new(old)));
+                }
                 let entry = Entry::new(
                     creating.incarnation.key.clone(),
                     creating.intended.clone(),
@@ -118,7 +137,10 @@ async fn read_batch<'a>(
 ) -> Vec<(&'a ResourceId, Answer)> {
     let Context { caller, directory, .. } = context;
     let types: BTreeSet<_> = batch.iter().map(|(_, entry)| &entry.intended.type_name).collect();
-    let served = join_all(types.iter().map(|type_name| directory.served_by(caller, name, type_name))).await;
+    let served = join_all(
+        types.iter().map(|type_name| directory.served_by(caller, name, type_name, Purpose::Resource)),
+    )
+    .await;
     let served: BTreeMap<_, _> =
         types.into_iter().zip(served.into_iter().map(|it| it.map(Arc::new))).collect();
 
@@ -156,7 +178,10 @@ async fn find(
     creating: &Creating,
 ) -> Result<(Served, Option<Object>), Error> {
     let (Creating { intended, incarnation, .. }, caller) = (creating, &context.caller);
-    let served = context.directory.served_by(caller, &intended.provisioner, &intended.type_name).await?;
+    let served = context
+        .directory
+        .served_by(caller, &intended.provisioner, &intended.type_name, Purpose::Resource)
+        .await?;
     let object = served.backend.find(served.call(caller), desired(id, intended), incarnation).await?;
     Ok((served, object))
 }

@@ -21,11 +21,17 @@ pub async fn settle(
     let (changed, touched) = {
         let record = ledger.read().await;
         let succeeded = |id: &&ResourceId| matches!(record.report.progress(id), Some(Progress::Done(it)) if it.is_success());
-        let changed: BTreeSet<_> = approved.steps.keys().filter(succeeded).collect();
+        let changed: BTreeSet<_> = approved
+            .steps
+            .iter()
+            .filter(|(_, it)| !it.action.changes_only_the_record())
+            .map(|(id, _)| id)
+            .filter(succeeded)
+            .collect();
         let touched = touched(context, &record, approved, &changed);
         (changed, touched)
     };
-    let after = refresh(context, &touched).await;
+    let after = refresh(context, &touched, &BTreeSet::new()).await;
     let edits = touched.resources.iter().filter_map(|(id, entry)| {
         // What had drifted before the apply is still drift.
         let earlier = match changed.contains(id) {

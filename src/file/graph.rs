@@ -1,21 +1,20 @@
 //! The order of a file's resources.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
 use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
 
-use super::Resource;
-use crate::model::ResourceId;
+use crate::model::{Graph, ResourceId};
 
 type Groups = Vec<Vec<ResourceId>>;
 
 /// Groups the resources so that each group depends only on earlier ones, and finds the cycles.
-pub fn levels(resources: &BTreeMap<ResourceId, Resource>) -> (Groups, Groups) {
+pub fn levels(resources: &Graph) -> (Groups, Groups) {
     let mut graph = DiGraphMap::<&ResourceId, ()>::new();
-    for (id, resource) in resources {
+    for (id, depends_on) in resources {
         graph.add_node(id);
-        for other in resource.depends_on.iter().filter(|other| resources.contains_key(*other)) {
+        for other in depends_on.iter().filter(|other| resources.contains_key(*other)) {
             graph.add_edge(id, other, ());
         }
     }

@@ -8,6 +8,8 @@ pub struct Source {
     pub file: File,
     /// None for a bare joomiz.yaml, whose vars are elsewhere.
     pub vars: Option<Value>,
+    /// Likewise.
+    pub provisioners: Option<Vec<String>>,
     /// Where the file starts within a manifest.
     origin: Option<Origin>,
     manifest_errors: Vec<Diagnostic>,
@@ -21,7 +23,8 @@ enum Origin {
 
 impl Source {
     pub fn read(text: &str) -> Self {
-        let bare = |file| Self { file, vars: None, origin: None, manifest_errors: Vec::new() };
+        let bare =
+            |file| Self { file, vars: None, provisioners: None, origin: None, manifest_errors: Vec::new() };
         let (root, manifest_errors) = match yaml::read(text) {
             Ok((root, errors)) if root.get("kind").is_some() => (root, errors),
             _ => return bare(File::parse(text)),
@@ -48,8 +51,27 @@ impl Source {
         Self {
             file: File::parse(inner),
             vars: Some(spec("vars").map(parse::plain_value).unwrap_or_default()),
+            provisioners: Some(
+                spec("provisioners")
+                    .map(parse::plain_value)
+                    .unwrap_or_default()
+                    .items()
+                    .iter()
+                    .map(Value::reveal_as_text)
+                    .collect(),
+            ),
             origin: Some(origin),
             manifest_errors,
+        }
+    }
+
+    /// Where the inner file's first column and line lie in the text that was read. None if its lines
+    /// are not that text's own.
+    pub(super) fn start(&self) -> Option<Position> {
+        match self.origin {
+            None => Some(Position::START),
+            Some(Origin::Block(start)) => Some(start),
+            Some(Origin::Folded(_)) => None,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use crate::model::{Expr, Provided, Reference, infer_number};
+use crate::model::{Expr, Provided, Reference, ResourceId, infer_number};
 use crate::value::text::{hint, mention};
 use crate::value::{Path, Step, Value};
 
@@ -70,7 +70,7 @@ fn template(mut text: &str, provides: &[Provided]) -> Result<Expr, String> {
     })
 }
 
-fn reference(path: &Path) -> Result<Reference, String> {
+pub fn reference(path: &Path) -> Result<Reference, String> {
     let key = |n: usize| match path.get(n) {
         Some(Step::Key(key)) => Some(key.as_str()),
         _ => None,
@@ -89,6 +89,11 @@ fn reference(path: &Path) -> Result<Reference, String> {
         (Some("resources"), ..) => {
             refuse("; write resources.<id>.outputs.<path> or resources.<id>.settings.<path>")
         }
+        (Some("data"), Some(name), Some("outputs")) => Ok(Reference::Output {
+            resource: ResourceId::of_data(name).map_err(|error| format!("{error}"))?,
+            path: from(3),
+        }),
+        (Some("data"), ..) => refuse("; write data.<id>.outputs.<path>"),
         (Some("vars"), Some(_), _) => Ok(Reference::Var(from(1))),
         (Some("vars"), ..) => refuse("; write vars.<name>"),
         (Some("secrets"), Some(name), Some(key)) if path.len() == 3 => match is_secret_name(name) {
@@ -101,7 +106,9 @@ fn reference(path: &Path) -> Result<Reference, String> {
         (Some("environment"), Some("name"), _) if path.len() == 2 => Ok(Reference::EnvironmentName),
         (Some("environment"), Some("namespace"), _) if path.len() == 2 => Ok(Reference::EnvironmentNamespace),
         (Some("environment"), field, _) => refuse(&hint(field.unwrap_or(""), ["name", "namespace"])),
-        (root, ..) => refuse(&hint(root.unwrap_or(""), ["resources", "vars", "secrets", "environment"])),
+        (root, ..) => {
+            refuse(&hint(root.unwrap_or(""), ["resources", "data", "vars", "secrets", "environment"]))
+        }
     }
 }
 

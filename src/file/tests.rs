@@ -43,6 +43,31 @@ fn resolved(yaml: &str, shape: Shape) -> Result<Value, String> {
 }
 
 #[test]
+fn errors_in_lifecycle_handovers_data_and_checks_name_their_cause() {
+    let text = r#"resources:
+  db:
+    type: a/b
+    settings: {size: "${{ data.helth.outputs.size }}"}
+    lifecycle: {prevent-destroy: yes, ignore-changes: size, replace-triggered-by: [other], ignore: []}
+data:
+  health: {type: a/b, lifecycle: {}}
+checks:
+  a: {value: 1}
+  b: {value: 1, at-least: many, matches: "("}
+imports:
+  - {to: bd, id: x}
+  - {to: db, id: "${{ secrets.a.b }}"}
+moved:
+  - {from: x, to: y}
+  - {from: y, to: x}
+removed:
+  - {from: old}
+  - {from: db, destroy: false}
+"#;
+    insta::assert_snapshot!(errors(text).join("\n"));
+}
+
+#[test]
 fn a_file_as_people_save_it_is_the_same_file() {
     let anchors = r#"x-base: &base {type: managed/postgres}
 resources:

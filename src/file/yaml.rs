@@ -19,6 +19,8 @@ const NODE_WEIGHT: usize = 32;
 #[derive(Debug)]
 pub struct Node {
     pub position: Position,
+    /// Just past a scalar or a closing bracket. It means nothing for a block.
+    pub end: Position,
     pub content: Content,
     weight: usize,
     depth: usize,
@@ -90,7 +92,7 @@ pub fn read(text: &str) -> Result<(Rc<Node>, Vec<Diagnostic>), Diagnostic> {
     let mut builder = Builder::default();
     for event in Parser::new_from_str_with_options(text, options) {
         let (event, span) = event.map_err(|error| syntax_error(text, &error))?;
-        builder.take(event, position(&span.start))?;
+        builder.take(event, position(&span.start), position(&span.end))?;
     }
     let empty =
         || Diagnostic::at(Position::START, "the file is empty; to have no resources, write `resources: {}`");
@@ -160,21 +162,21 @@ struct Collection {
 }
 
 impl Builder {
-    fn take(&mut self, event: Event<'_>, position: Position) -> Result<(), Diagnostic> {
+    fn take(&mut self, event: Event<'_>, position: Position, end: Position) -> Result<(), Diagnostic> {
         match event {
             Event::Scalar(text, style, anchor, tag) => {
                 let bare = !self.is_tagged_as_text(tag.as_deref(), position) && style == ScalarStyle::Plain;
                 let weight = NODE_WEIGHT + text.len();
                 let content = Content::Scalar { text: text.into_owned(), bare };
-                self.add(Rc::new(Node { position, content, weight, depth: 0 }), anchor, weight)
+                self.add(Rc::new(Node { position, end, content, weight, depth: 0 }), anchor, weight)
             }
             Event::SequenceStart(_, anchor, tag) | Event::MappingStart(_, anchor, tag) => {
                 self.is_tagged_as_text(tag.as_deref(), position);
                 self.open.push(Collection { position, anchor, children: Vec::new() });
                 if self.open.len() > MAX_NESTING { Err(too_deep(position)) } else { Ok(()) }
             }
-            Event::SequenceEnd => self.close(|_, items| Content::List(items)),
-            Event::MappingEnd => self.close(Self::map),
+            Event::SequenceEnd => self.close(end, |_, items| Content::List(items)),
+            Event::MappingEnd => self.close(end, Self::map),
             Event::Alias(anchor) => {
                 let within = || Diagnostic::at(position, "an alias can't stand inside its own anchor");
                 let node = self.anchors.get(&anchor).ok_or_else(within)?.clone();
@@ -201,12 +203,17 @@ impl Builder {
         suffix == Some(Some("str"))
     }
 
-    fn close(&mut self, content: fn(&mut Self, Vec<Rc<Node>>) -> Content) -> Result<(), Diagnostic> {
+    fn close(
+        &mut self,
+        end: Position,
+        content: fn(&mut Self, Vec<Rc<Node>>) -> Content,
+    ) -> Result<(), Diagnostic> {
         let Some(Collection { position, anchor, children }) = self.open.pop() else {
             return Ok(());
         };
         let node = Node {
             position,
+            end,
             weight: NODE_WEIGHT + children.iter().map(|child| child.weight).sum::<usize>(),
             depth: 1 + children.iter().map(|child| child.depth).max().unwrap_or(0),
             content: content(self, children),

@@ -10,6 +10,7 @@ use rand::seq::IndexedRandom;
 use serde::{Deserialize, Serialize};
 
 use super::digest;
+use crate::value::Path;
 use crate::value::text::{is_name, mention};
 
 const LONGEST_NAME: usize = 128;
@@ -80,6 +81,35 @@ impl FromStr for ResourceId {
     }
 }
 
+const DATA: &str = "data.";
+
+impl ResourceId {
+    /// A data entry stands among the resources as `data.<name>`, which no resource can be called.
+    pub fn of_data(name: &str) -> Result<Self, InvalidName> {
+        name.parse().map(|name: Self| Self(format!("{DATA}{name}").into()))
+    }
+
+    /// The name of a data entry. None for a resource.
+    pub fn data_name(&self) -> Option<&str> {
+        self.strip_prefix(DATA)
+    }
+
+    pub fn is_data(&self) -> bool {
+        self.data_name().is_some()
+    }
+
+    /// Where it is written in a file.
+    pub fn path(&self) -> Path {
+        self.data_name().map_or_else(|| Path::of(["resources", self]), |name| Path::of(["data", name]))
+    }
+
+    /// The id under which a replaced object waits for its delete.
+    pub fn of_predecessor(&self, key: &Key) -> Self {
+        let suffix = format!("-old-{}", &digest(key)[..6]);
+        Self(format!("{}{suffix}", &self[..self.len().min(LONGEST_NAME - suffix.len())]).into())
+    }
+}
+
 impl FromStr for TypeName {
     type Err = InvalidName;
 
@@ -114,6 +144,16 @@ impl Key {
     pub fn random() -> Self {
         Self(random("k-", 24))
     }
+
+    /// The same for each plan of one import.
+    pub fn of_import(environment: &EnvironmentId, type_name: &TypeName, external_id: &str) -> Self {
+        Self(format!("k-{}", &digest(&(environment, type_name, external_id))[..24]).into())
+    }
+
+    /// The key that an object is marked with, if that can be one.
+    pub fn in_mark(mark: &str) -> Option<Self> {
+        (mark.starts_with("k-") && is_short_name(mark)).then(|| Self(mark.into()))
+    }
 }
 
 impl ApplyId {
@@ -126,6 +166,14 @@ impl PlanId {
     pub fn random() -> Self {
         Self(random("p-", ID_LENGTH))
     }
+
+    pub fn random_refresh_only() -> Self {
+        Self(random("r-", ID_LENGTH))
+    }
+
+    pub fn is_refresh_only(&self) -> bool {
+        self.starts_with("r-")
+    }
 }
 
 impl FromStr for PlanId {
@@ -133,7 +181,7 @@ impl FromStr for PlanId {
 
     fn from_str(text: &str) -> Result<Self, InvalidName> {
         let is_tail = |t: &str| t.len() == ID_LENGTH && t.bytes().all(|b| ALPHABET.contains(&b));
-        let valid = text.strip_prefix("p-").is_some_and(is_tail);
+        let valid = text.strip_prefix("p-").or(text.strip_prefix("r-")).is_some_and(is_tail);
         (valid.then(|| Self(text.into()))).ok_or_else(|| InvalidName::Plan(text.into()))
     }
 }

@@ -27,6 +27,7 @@ pub enum Expr {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Reference {
+    /// Of a resource or a data entry.
     Output {
         resource: ResourceId,
         path: Path,
@@ -72,8 +73,17 @@ impl Reference {
         }
     }
 
+    /// The same reference after resources have been given other ids.
+    pub fn renamed(&self, new_ids: &BTreeMap<ResourceId, ResourceId>) -> Self {
+        let mut renamed = self.clone();
+        if let Self::Output { resource, .. } | Self::Setting { resource, .. } = &mut renamed {
+            *resource = new_ids.get(resource).unwrap_or(resource).clone();
+        }
+        renamed
+    }
+
     /// Vars and the Environment's name are known before anything is read, like a written value.
-    fn is_plain(&self) -> bool {
+    pub fn is_plain(&self) -> bool {
         self.resource().is_none() && !matches!(self, Self::Secret { .. })
     }
 }
@@ -81,8 +91,8 @@ impl Reference {
 impl fmt::Display for Reference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let path = match self {
-            Self::Output { resource, path } => Path::of(["resources", resource, "outputs"]).join(path),
-            Self::Setting { resource, path } => Path::of(["resources", resource, "settings"]).join(path),
+            Self::Output { resource, path } => resource.path().child("outputs").join(path),
+            Self::Setting { resource, path } => resource.path().child("settings").join(path),
             Self::Var(path) => Path::of(["vars"]).join(path),
             Self::Secret { name, key } => Path::of(["secrets", name, key]),
             Self::Provided(provided) => provided.path(),
@@ -132,15 +142,20 @@ impl Expr {
 
     /// Writes in the value of each reference that `scope` knows in full, and leaves the others.
     pub fn bind(&self, scope: &impl Scope) -> Self {
-        let bind_all = |exprs: &[Self]| exprs.iter().map(|expr| expr.bind(scope)).collect();
+        self.rewrite(&|reference| match scope.lookup(reference) {
+            Ok(value) if value.is_known() => Self::Literal(value),
+            _ => Self::Reference(reference.clone()),
+        })
+    }
+
+    /// Puts another expression in the place of each reference.
+    pub fn rewrite(&self, new: &impl Fn(&Reference) -> Self) -> Self {
+        let all = |exprs: &[Self]| exprs.iter().map(|expr| expr.rewrite(new)).collect();
         match self {
-            Self::Reference(reference) => match scope.lookup(reference) {
-                Ok(value) if value.is_known() => Self::Literal(value),
-                _ => self.clone(),
-            },
-            Self::Template(parts) => Self::Template(bind_all(parts)),
-            Self::List(items) => Self::List(bind_all(items)),
-            Self::Map(map) => Self::Map(map.iter().map(|(k, e)| (k.clone(), e.bind(scope))).collect()),
+            Self::Reference(reference) => new(reference),
+            Self::Template(parts) => Self::Template(all(parts)),
+            Self::List(items) => Self::List(all(items)),
+            Self::Map(map) => Self::Map(map.iter().map(|(key, it)| (key.clone(), it.rewrite(new))).collect()),
             Self::Literal(_) | Self::Spelled { .. } => self.clone(),
         }
     }

@@ -1,5 +1,7 @@
 //! A real object, and the description of its type.
 
+use std::collections::BTreeMap;
+
 use rand::distr::{Alphanumeric, SampleString};
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +16,8 @@ pub struct TypeSchema {
     pub publishes_secrets: bool,
     /// The only settings in which a difference is reported as drift, if not all.
     pub drifts_in: Option<Vec<Path>>,
+    /// For people: which values a setting takes, beyond its shape.
+    pub notes: BTreeMap<String, String>,
 }
 
 /// An object as its backend describes it.
@@ -29,6 +33,11 @@ pub struct Object {
 }
 
 impl Object {
+    /// The external id, unless it is one that providers give to every object that has none.
+    pub fn name(&self) -> Option<&str> {
+        Some(&*self.external_id).filter(|id| !["", "-", "none"].contains(id))
+    }
+
     /// What `State::holding` was given.
     pub fn held<'a, T: Deserialize<'a>>(&'a self) -> Option<T> {
         T::deserialize(&self.state.as_ref()?.json).ok()
@@ -101,5 +110,16 @@ impl Incarnation {
 pub struct Lifecycle {
     pub prevent_destroy: bool,
     pub create_before_destroy: bool,
+    /// The empty path stands for all settings.
     pub ignore_changes: Vec<Path>,
+}
+
+impl Lifecycle {
+    pub fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn ignores_all(&self) -> bool {
+        self.ignore_changes.iter().any(|path| path.is_empty())
+    }
 }

@@ -17,19 +17,62 @@ pub enum Action {
     Update,
     Delete,
     Replace,
+    /// Of a data entry that has to wait for other changes.
+    Read,
+    Import,
+    Move,
+    Forget,
+    /// Lifts `prevent-destroy`.
+    Unprotect,
+    /// Takes drift into the record.
+    Accept,
+}
+
+impl Action {
+    /// Such a step is carried out in the very save that records its approval.
+    pub fn changes_only_the_record(self) -> bool {
+        matches!(self, Self::Move | Self::Forget | Self::Unprotect | Self::Accept)
+    }
 }
 
 /// A step holds all that its apply needs, so a later edit of the file or a Secret can't change it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Step {
     pub action: Action,
-    /// None for a resource that is not in the record.
+    /// None for a resource that is not in the record, unless it is imported.
     pub from: Option<Existing>,
-    /// None for a delete.
+    /// None for a resource that leaves the record.
     pub to: Option<Wanted>,
+    /// A replacement whose old object is deleted last.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub creates_first: bool,
+    // Each of the rest is an action of its own, and can also go before another one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moved_from: Option<ResourceId>,
+    /// The id by which the file names the object.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub imports: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unprotects: bool,
 }
 
 impl Step {
+    pub fn new(action: Action, from: Option<Existing>, to: Option<Wanted>) -> Self {
+        Self { action, from, to, creates_first: false, moved_from: None, imports: None, unprotects: false }
+    }
+
+    /// All that it does, ending with its own action.
+    pub fn actions(&self) -> impl Iterator<Item = Action> {
+        let before = [
+            (self.imports.is_some(), Action::Import),
+            (self.moved_from.is_some(), Action::Move),
+            (self.unprotects, Action::Unprotect),
+        ];
+        let before = before.into_iter().filter(|(does, action)| *does && *action != self.action);
+        before.map(|(_, action)| action).chain([self.action])
+    }
+
     /// Whether a real object ends.
     pub fn destroys(&self) -> bool {
         matches!(self.action, Action::Delete | Action::Replace)
@@ -61,6 +104,9 @@ pub struct Existing {
     pub depends_on: BTreeSet<ResourceId>,
     /// As the plan found them. None if the object is absent.
     pub settings: Option<Value>,
+    /// The resource whose earlier object this is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replaced_by: Option<ResourceId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,6 +118,9 @@ pub struct Wanted {
     /// The settings that the plan showed.
     pub planned: Value,
     pub traits: Traits,
+    /// Like `config`, for `replace-triggered-by`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub triggers: Option<Expr>,
 }
 
 /// What the record keeps about a resource from its file and its type, for when they are gone.

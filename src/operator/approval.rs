@@ -1,7 +1,7 @@
 //! Which id a plan has, and what an approval annotation comes to.
 
 use super::seal::Sealer;
-use crate::api::status::{self, Approval, ApprovalResult, SealedId};
+use crate::api::status::{Approval, ApprovalResult, EnvironmentStatus, SealedId};
 use crate::api::{APPROVE, FIELD_MANAGER};
 use crate::model::{EnvironmentId, PlanId};
 use crate::record::Record;
@@ -14,15 +14,22 @@ pub struct Ids {
     /// While the current plan is incomplete, the last complete one.
     pub complete: Option<SealedId>,
     pub is_incomplete: bool,
+    /// For taking the drift into the record.
+    pub accept: Option<SealedId>,
 }
 
 impl Ids {
-    pub fn in_status(plan: Option<&status::Plan>) -> Self {
-        plan.map_or_else(Self::default, |plan| Self {
-            current: plan.id.clone().zip(plan.seal.clone()).map(|(id, seal)| SealedId { id, seal }),
-            complete: plan.complete.clone(),
-            is_incomplete: plan.incomplete,
-        })
+    pub fn in_status(status: &EnvironmentStatus) -> Self {
+        let sealed = |id: &Option<String>, seal: &Option<String>| {
+            id.clone().zip(seal.clone()).map(|(id, seal)| SealedId { id, seal })
+        };
+        let plan = status.plan.as_ref();
+        Self {
+            current: plan.and_then(|plan| sealed(&plan.id, &plan.seal)),
+            complete: plan.and_then(|plan| plan.complete.clone()),
+            is_incomplete: plan.is_some_and(|plan| plan.incomplete),
+            accept: status.drift.as_ref().and_then(|drift| sealed(&drift.accept_id, &drift.accept_seal)),
+        }
     }
 
     /// The ids after a new plan, whose `content` is none if it has no changes. An id is kept only
@@ -30,15 +37,18 @@ impl Ids {
     pub fn followed_by(self, sealer: &Sealer, content: Option<&str>, is_incomplete: bool) -> Self {
         let current = content.map(|content| {
             let content = format!("{content} incomplete={is_incomplete}");
-            let kept =
-                self.current.iter().chain(&self.complete).find(|it| sealer.seal(&it.id, &content) == it.seal);
-            kept.cloned().unwrap_or_else(|| {
-                let id = PlanId::random().to_string();
-                SealedId { seal: sealer.seal(&id, &content), id }
-            })
+            id_for(sealer, &content, self.current.iter().chain(&self.complete), PlanId::random)
         });
         let last_complete = if self.is_incomplete { self.complete } else { self.current };
-        Self { current, complete: last_complete.filter(|_| is_incomplete), is_incomplete }
+        Self { current, complete: last_complete.filter(|_| is_incomplete), is_incomplete, ..self }
+    }
+
+    /// Likewise, after a refresh that found the drift of this `content`.
+    pub fn with_drift(self, sealer: &Sealer, content: Option<&str>) -> Self {
+        Self {
+            accept: content.map(|content| id_for(sealer, content, &self.accept, PlanId::random_refresh_only)),
+            ..self
+        }
     }
 
     pub fn current_id(&self) -> Option<PlanId> {
@@ -46,8 +56,20 @@ impl Ids {
     }
 
     pub fn includes(&self, value: &str) -> bool {
-        self.current.iter().chain(&self.complete).any(|it| it.id == value)
+        self.current.iter().chain(&self.complete).chain(&self.accept).any(|it| it.id == value)
     }
+}
+
+fn id_for<'a>(
+    sealer: &Sealer,
+    content: &str,
+    earlier: impl IntoIterator<Item = &'a SealedId>,
+    new: fn() -> PlanId,
+) -> SealedId {
+    earlier.into_iter().find(|it| sealer.seal(&it.id, content) == it.seal).cloned().unwrap_or_else(|| {
+        let id = new().to_string();
+        SealedId { seal: sealer.seal(&id, content), id }
+    })
 }
 
 pub fn approve_command(environment: &EnvironmentId, plan: &str) -> String {
@@ -62,6 +84,7 @@ pub struct Request<'a> {
     pub annotation: Option<&'a str>,
     pub record: &'a Record,
     pub is_suspended: bool,
+    pub only_observes: bool,
 }
 
 impl Request<'_> {
@@ -78,12 +101,11 @@ impl Request<'_> {
             return accepted.cloned();
         };
         let value = shortened(&printable(annotation), 100).into_owned();
-        let advice = match &ids.current {
-            Some(plan) => format!(
-                "To approve the plan that waits, run: {}",
-                approve_command(self.environment, &plan.id)
-            ),
-            None => "No plan waits for approval.".to_owned(),
+        let command = |waiting: &SealedId| approve_command(self.environment, &waiting.id);
+        let advice = match (ids.accept.as_ref().filter(|_| value.starts_with("r-")), &ids.current) {
+            (Some(drift), _) => format!("To take the present drift into the record, run: {}", command(drift)),
+            (None, Some(plan)) => format!("To approve the plan that waits, run: {}", command(plan)),
+            (None, None) => "No plan waits for approval.".to_owned(),
         };
         let (result, message) = match annotation.parse().map(|id| self.record.apply_of(&id)) {
             Err(_) => {
@@ -94,6 +116,9 @@ impl Request<'_> {
                 format!("Plan {value} was accepted as apply {}, and is applied only once.", apply.id),
             ),
             Ok(None) if accepted.is_some_and(|it| it.value == value) => return accepted.cloned(),
+            Ok(None) if self.only_observes => {
+                (Rejected, "Nothing is applied while spec.approval is Never.".to_owned())
+            }
             Ok(None) if ids.includes(&value) && self.is_suspended => {
                 (Waiting, "The Environment is suspended.".to_owned())
             }

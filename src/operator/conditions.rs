@@ -5,7 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::approval::approve_command;
 use super::status::time;
-use crate::api::status::{ApplyResult, EnvironmentStatus, Phase};
+use crate::api::status::{ApplyResult, EnvironmentStatus, Phase, Plan};
 use crate::model::EnvironmentId;
 use crate::value::text::{count, shortened};
 
@@ -22,6 +22,7 @@ pub enum Stall {
     RecordNotSaved,
     ApplyFailed,
     OutputsNotWritten,
+    DeletionBlocked,
 }
 
 /// How far the file as it stands has been applied.
@@ -36,6 +37,8 @@ pub enum Standing {
 pub struct Situation {
     pub generation: i64,
     pub is_deleting: bool,
+    /// The deletion waits for us.
+    pub is_being_destroyed: bool,
     pub is_suspended: bool,
     pub stall: Option<(Stall, String)>,
     pub standing: Standing,
@@ -84,11 +87,22 @@ pub fn holding<'a>(status: &'a EnvironmentStatus, type_: &str) -> Option<&'a Con
 
 pub fn settle(status: &mut EnvironmentStatus, environment: &EnvironmentId, situation: &Situation) {
     let phase = phase(status, situation);
-    let stalled =
-        situation.stall.as_ref().map(|(stall, message)| Statement::yes(&format!("{stall:?}"), message));
-    let waiting = waiting(status, environment, phase);
+    let with_way_out = |message: &str| match situation.is_being_destroyed {
+        true => format!(
+            "{} To end the deletion and keep the resources, run: {}",
+            shortened(message, 500),
+            release_command(environment)
+        ),
+        false => message.to_owned(),
+    };
+    let stalled = situation
+        .stall
+        .as_ref()
+        .map(|(stall, message)| Statement::yes(&format!("{stall:?}"), with_way_out(message)));
+    let waiting = waiting(status, environment, situation);
     let ready = match (&stalled, &situation.standing) {
         (Some(stalled), _) => Statement { holds: Some(false), ..stalled.clone() },
+        _ if situation.is_being_destroyed => Statement::no("Deleting", with_way_out(&waiting.message)),
         _ if phase == Phase::Deleting => Statement::no("Deleting", "The Environment is being deleted."),
         (None, Standing::Applied) => Statement::yes("Applied", "The file as it stands has been applied."),
         (None, Standing::Missing(absent)) => Statement::no(
@@ -112,6 +126,12 @@ pub fn settle(status: &mut EnvironmentStatus, environment: &EnvironmentId, situa
         (phase, conditions.into(), situation.generation);
 }
 
+fn release_command(EnvironmentId { namespace, name }: &EnvironmentId) -> String {
+    format!(
+        r#"kubectl patch environment {name} -n {namespace} --type=merge -p '{{"spec":{{"deletionPolicy":"Retain"}}}}'"#
+    )
+}
+
 fn phase(status: &EnvironmentStatus, situation: &Situation) -> Phase {
     let stall = situation.stall.as_ref().map(|(stall, _)| *stall);
     match &status.plan {
@@ -123,26 +143,32 @@ fn phase(status: &EnvironmentStatus, situation: &Situation) -> Phase {
         }
         _ if stall.is_some() => Phase::Failed,
         _ if status.drift.as_ref().is_some_and(|drift| drift.count > 0) => Phase::Drifted,
-        Some(plan) if plan.id.is_some() => Phase::ChangesPending,
+        Some(plan) if plan.id.is_some() || !plan.summary.is_empty() => Phase::ChangesPending,
         Some(plan) if plan.incomplete => Phase::Incomplete,
+        Some(plan) if !plan.held.is_empty() => Phase::ChangesPending,
         Some(_) => Phase::InSync,
         None => Phase::Pending,
     }
 }
 
 /// What stands between the Environment and its file.
-fn waiting(status: &EnvironmentStatus, environment: &EnvironmentId, phase: Phase) -> Statement {
-    match (phase, &status.last_apply, status.plan.as_ref().and_then(|plan| plan.id.as_ref())) {
-        (Phase::Suspended, ..) => {
+fn waiting(status: &EnvironmentStatus, environment: &EnvironmentId, situation: &Situation) -> Statement {
+    let running = status.last_apply.as_ref().filter(|apply| apply.result == ApplyResult::Running);
+    match (running, &status.plan) {
+        _ if situation.is_suspended => {
             Statement::yes("Suspended", "Nothing is planned or applied while spec.suspend is true.")
         }
-        (Phase::Applying, Some(apply), _) => {
-            Statement::yes("Applying", format!("Plan {} is being applied.", apply.plan))
+        (Some(apply), _) => Statement::yes("Applying", format!("Plan {} is being applied.", apply.plan)),
+        (_, Some(Plan { id: Some(id), .. })) => {
+            let why = status.auto_approval.as_ref().map(|it| format!("{} ", it.message)).unwrap_or_default();
+            Statement::yes(
+                "AwaitingApproval",
+                format!("{why}To approve plan {id}, run: {}", approve_command(environment, id)),
+            )
         }
-        (.., Some(id)) => Statement::yes(
-            "AwaitingApproval",
-            format!("To approve plan {id}, run: {}", approve_command(environment, id)),
-        ),
+        (_, Some(plan)) if !plan.summary.is_empty() => {
+            Statement::yes("Observing", "Nothing is applied while spec.approval is Never.")
+        }
         _ => Statement::yes("ChangesHeldBack", "Changes are held back; status.plan.text says why."),
     }
 }

@@ -9,7 +9,10 @@ use kube::{Api, Client, Resource, ResourceExt};
 use super::conditions::{STALLED, holding};
 use super::describe;
 use super::worker::Object;
-use crate::api::status::{ApplyResult, ApprovalResult, DriftState, DriftedResource, EnvironmentStatus};
+use crate::api::status::{
+    ApplyResult, ApprovalResult, AutoApprovalReason, Check, CheckResult, DriftState, DriftedResource,
+    EnvironmentStatus,
+};
 use crate::value::text::shortened;
 
 const LONGEST_NOTE: usize = 1024;
@@ -68,6 +71,33 @@ pub fn between(old: &EnvironmentStatus, new: &EnvironmentStatus) -> Vec<Notice> 
         let warning = if plan.destructive { " It destroys resources." } else { "" };
         tell(false, "Planned", "Plan", format!("Plan {id} ({}) waits for approval.{warning}", plan.summary));
     }
+    let hesitation = |status: &EnvironmentStatus| status.auto_approval.as_ref().map(|it| it.message.clone());
+    if let Some(it) = new.auto_approval.as_ref().filter(|_| hesitation(old) != hesitation(new)) {
+        tell(
+            it.reason == AutoApprovalReason::BackingOff,
+            &format!("{:?}", it.reason),
+            "Approve",
+            it.message.clone(),
+        );
+    }
+
+    let has_failed =
+        |name: &str| old.checks.iter().any(|it| it.name == name && it.result == CheckResult::Failed);
+    for Check { name, result, message } in &new.checks {
+        match (result, has_failed(name)) {
+            (CheckResult::Failed, false) => tell(
+                true,
+                "CheckFailed",
+                "Refresh",
+                format!("{name}: {}", message.as_deref().unwrap_or_default()),
+            ),
+            (CheckResult::Passed, true) => {
+                tell(false, "CheckPassed", "Refresh", format!("{name} passes again."))
+            }
+            _ => {}
+        }
+    }
+
     if let Some(stalled) =
         holding(new, STALLED).filter(|it| holding(old, STALLED).is_none_or(|old| old.message != it.message))
     {

@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use crate::plan::Detail;
+
 /// Bytes as the API server writes them, which escapes more than JSON has to.
 fn cost(item: &(impl Serialize + ?Sized)) -> usize {
     let json = serde_json::to_string(item).unwrap_or_default();
@@ -12,11 +14,19 @@ fn cost(item: &(impl Serialize + ?Sized)) -> usize {
 #[derive(Default)]
 pub struct Fit {
     pub has_cut: bool,
+    takes_all: bool,
 }
 
 impl Fit {
+    pub fn for_detail(detail: Detail) -> Self {
+        Self { has_cut: false, takes_all: detail != Detail::Public }
+    }
+
     /// The first items, as many as fit.
     pub fn list<T: Serialize>(&mut self, items: impl IntoIterator<Item = T>, mut bytes: usize) -> Vec<T> {
+        if self.takes_all {
+            return items.into_iter().collect();
+        }
         let fits = |item: &T| {
             let left = bytes.checked_sub(cost(item) + 1);
             (bytes, self.has_cut) = (left.unwrap_or(0), self.has_cut || left.is_none());
@@ -28,7 +38,7 @@ impl Fit {
     /// Leaves out lines in the middle: warnings come first, and totals last.
     pub fn text(&mut self, text: &str, bytes: usize) -> String {
         const LAST_LINES: usize = 4;
-        if text.len() <= bytes && cost(text) <= bytes {
+        if self.takes_all || text.len() <= bytes && cost(text) <= bytes {
             return text.to_owned();
         }
         let lines: Vec<_> = text.split_inclusive('\n').collect();

@@ -4,11 +4,14 @@ mod approval;
 mod assembly;
 mod cluster;
 mod conditions;
+mod context;
 mod environments;
 mod events;
 mod fit;
 mod health;
+mod outlook;
 mod pace;
+mod preview;
 mod provisioners;
 mod published;
 mod reconcile;
@@ -21,6 +24,7 @@ mod status;
 mod store;
 mod survey;
 mod tracked;
+mod unasked;
 mod watched;
 mod worker;
 
@@ -37,9 +41,13 @@ pub use self::cluster::{Cluster, describe};
 use self::provisioners::Registry;
 use self::seal::Sealer;
 use self::server::Metrics;
-pub use self::store::adopt;
+pub use self::store::Archive;
 use self::tracked::Tracker;
+pub use self::watched::Watched;
 use crate::backends::terraform::Pool;
+
+const OWN_NAMESPACE: &str = "An Environment can use the Secrets of its namespace, and this one holds Joomiz's \
+                             records and credentials. Move it to another namespace.";
 
 pub struct Options {
     /// Holds records and credentials.
@@ -61,6 +69,7 @@ struct Operator {
     cluster: Cluster,
     namespace: String,
     sealer: Sealer,
+    archive: Arc<Archive>,
     providers: Arc<Pool>,
     secrets: Arc<Tracker<Secret>>,
     config_maps: Arc<Tracker<ConfigMap>>,
@@ -80,6 +89,7 @@ pub async fn run(cluster: Cluster, options: Options, stop: CancellationToken) ->
         return Ok(());
     };
     let operator = Arc::new(Operator {
+        archive: Arc::new(Archive::new(&cluster, &options.namespace)),
         namespace: options.namespace,
         sealer: sealer?,
         providers: options.providers,
@@ -98,6 +108,7 @@ pub async fn run(cluster: Cluster, options: Options, stop: CancellationToken) ->
         (trackers, provisioners::start(operator.clone()).await)
     };
     if let Some(_watches) = operator.stop.run_until_cancelled(start).await {
+        let _previews = AbortOnDropHandle::new(tokio::spawn(preview::run(operator.clone())));
         environments::run(&operator).await;
     }
     Ok(())

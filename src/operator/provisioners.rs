@@ -151,16 +151,20 @@ impl Keeper {
             globs(&[&spec.types[..], &spec.catalog.keys().cloned().collect::<Vec<_>>()].concat())
         });
         let stateless_types = spec.clone().and_then(|spec| globs(&spec.stateless_types));
+        let data_types = spec.clone().and_then(|spec| globs(&spec.data_types));
         let assembly =
             Assembly { operator: &self.operator, secrets: &recipe.secrets, credentials: Default::default() };
-        let backend = match [selector.as_ref().err(), types.as_ref().err(), stateless_types.as_ref().err()] {
-            [Some(fault), ..] | [_, Some(fault), _] | [.., Some(fault)] => Err(fault.clone()),
-            _ => spec.clone().and_then(|spec| assembly.backend(spec, limits)),
+        let fault = [&types, &stateless_types, &data_types].into_iter().find_map(|it| it.as_ref().err());
+        let backend = match selector.as_ref().err().or(fault) {
+            Some(fault) => Err(fault.clone()),
+            None => spec.clone().and_then(|spec| assembly.backend(spec, limits)),
         };
         // A rotated Secret must not double the limits while calls with the old one still run.
         let budget = earlier.map(|it| it.provisioner.budget.clone()).filter(|budget| budget.limits == limits);
         let provisioner = Arc::new(Provisioner {
             name: object.name_any(),
+            allows_import: spec.as_ref().is_ok_and(|spec| spec.allow_import),
+            data_types: data_types.unwrap_or_default(),
             category: spec.map(|spec| spec.category.clone()).unwrap_or_default(),
             types: types.unwrap_or_default(),
             stateless_types: stateless_types.unwrap_or_default(),

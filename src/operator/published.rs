@@ -9,8 +9,9 @@ use kube::api::{DeleteParams, ObjectMeta, PostParams, Preconditions};
 use kube::{Api, ResourceExt};
 use tokio::sync::Notify;
 
-use super::tracked::Tracked;
+use super::tracked::{Tracked, Tracker};
 use super::{Operator, describe};
+use crate::api::details::Details;
 use crate::model::EnvironmentId;
 use crate::record::Record;
 
@@ -30,29 +31,18 @@ pub enum Error {
 }
 
 pub struct Published {
-    operator: Arc<Operator>,
-    id: EnvironmentId,
-    wake: Arc<Notify>,
     outputs: Tracked<Secret>,
-    /// `<name>-plan`, `<name>-plan-2` and so on, ending with one that is not in use.
-    plan_parts: Vec<Tracked<Secret>>,
+    pub plan: Enclosure,
 }
 
 impl Published {
     pub fn new(operator: &Arc<Operator>, id: &EnvironmentId, wake: &Arc<Notify>) -> Self {
-        let api = Api::namespaced(operator.cluster.requests.clone(), &id.namespace);
-        let outputs = operator.secrets.track(api, &id.outputs_secret(), wake);
-        Self {
-            operator: operator.clone(),
-            id: id.clone(),
-            wake: wake.clone(),
-            outputs,
-            plan_parts: Vec::new(),
-        }
+        let plan = Enclosure::new(operator, &id.namespace, format!("{}-plan", id.name), wake);
+        Self { outputs: operator.secrets.track(plan.api.clone(), &id.outputs_secret(), wake), plan }
     }
 
     pub fn has_changed(&self) -> bool {
-        self.outputs.has_changed() || self.plan_parts.iter().any(Tracked::has_changed)
+        self.outputs.has_changed() || self.plan.parts.iter().any(Tracked::has_changed)
     }
 
     /// The Secret has no owner reference: it outlives the Environment, as its resources do.
@@ -68,41 +58,70 @@ impl Published {
         write(&mut self.outputs, OUTPUTS_TYPE, data, ObjectMeta::default()).await
     }
 
-    /// Returns the name of the first part. With no text, the Secrets are deleted.
-    pub async fn write_plan(
+    pub async fn delete_outputs(&mut self) -> Result<(), Error> {
+        delete(&mut self.outputs, OUTPUTS_TYPE).await.map(drop)
+    }
+}
+
+/// What a status cuts or hides, in as many Secrets as it takes.
+pub struct Enclosure {
+    tracker: Arc<Tracker<Secret>>,
+    api: Api<Secret>,
+    name: String,
+    wake: Arc<Notify>,
+    /// `<name>`, `<name>-2` and so on, ending with one that is not in use.
+    parts: Vec<Tracked<Secret>>,
+}
+
+impl Enclosure {
+    pub fn new(operator: &Operator, namespace: &str, name: String, wake: &Arc<Notify>) -> Self {
+        let api = Api::namespaced(operator.cluster.requests.clone(), namespace);
+        Self { tracker: operator.secrets.clone(), api, name, wake: wake.clone(), parts: Vec::new() }
+    }
+
+    /// Returns the name of the first part. With no details, the Secrets are deleted.
+    pub async fn write(
         &mut self,
-        text: Option<&str>,
+        details: Option<&Details>,
         owner: ObjectMeta,
     ) -> Result<Option<String>, Error> {
-        let mut rest = text.unwrap_or_default();
+        let mut contents = details.map(split).unwrap_or_default().into_iter();
         for index in 0.. {
-            if index == self.plan_parts.len() {
-                let suffix = if index == 0 { String::new() } else { format!("-{}", index + 1) };
-                let name = format!("{}-plan{suffix}", self.id.name);
-                self.plan_parts.push(self.operator.secrets.track(
-                    self.outputs.api.clone(),
-                    &name,
+            if index == self.parts.len() {
+                self.parts.push(self.tracker.track(
+                    self.api.clone(),
+                    &Details::part_name(&self.name, index),
                     &self.wake,
                 ));
             }
-            let part;
-            (part, rest) = rest.split_at(rest.floor_char_boundary(PLAN_PART_BYTES));
-            let tracked = &mut self.plan_parts[index];
-            if !part.is_empty() {
-                write(
-                    tracked,
-                    PLAN_TYPE,
-                    Data::from([("text".to_owned(), ByteString(part.into()))]),
-                    owner.clone(),
-                )
-                .await?;
-            } else if !delete(tracked).await.map_err(|error| Error::Api(tracked.name().to_owned(), error))? {
-                self.plan_parts.truncate(index + 1);
-                break;
+            match contents.next() {
+                Some(data) => write(&mut self.parts[index], PLAN_TYPE, data, owner.clone()).await?,
+                None if delete(&mut self.parts[index], PLAN_TYPE).await? => {}
+                None => {
+                    self.parts.truncate(index + 1);
+                    break;
+                }
             }
         }
-        Ok(text.map(|_| self.plan_parts[0].name().to_owned()))
+        Ok(details.map(|_| self.name.clone()))
     }
+}
+
+/// The text for people comes first, and the details fill the room after it.
+fn split(details: &Details) -> Vec<Data> {
+    let encoded = details.encode();
+    let (mut text, mut bytes) = (details.real.as_ref().map_or("", |real| &real.plan.text), &encoded[..]);
+    let mut parts = Vec::new();
+    while !text.is_empty() || !bytes.is_empty() {
+        let (some_text, some_bytes);
+        (some_text, text) = text.split_at(text.floor_char_boundary(PLAN_PART_BYTES));
+        (some_bytes, bytes) = bytes.split_at(bytes.len().min(PLAN_PART_BYTES - some_text.len()));
+        let fields = [("text", some_text.as_bytes()), (Details::KEY, some_bytes)]
+            .into_iter()
+            .filter(|(_, it)| !it.is_empty());
+        parts.push(fields.map(|(key, it)| (key.to_owned(), ByteString(it.to_vec()))).collect());
+    }
+    parts
 }
 
 fn is_ours(secret: &Secret, type_: &str) -> bool {
@@ -139,15 +158,17 @@ async fn write(
     Ok(())
 }
 
-/// Returns whether there was a part of a plan to delete.
-async fn delete(tracked: &mut Tracked<Secret>) -> Result<bool, kube::Error> {
-    let Some(secret) = tracked.get().await?.filter(|secret| is_ours(secret, PLAN_TYPE)) else {
+/// Returns whether there was one of ours to delete.
+async fn delete(tracked: &mut Tracked<Secret>, type_: &str) -> Result<bool, Error> {
+    let name = tracked.name().to_owned();
+    let failed = |error| Error::Api(name.clone(), error);
+    let Some(secret) = tracked.get().await.map_err(failed)?.filter(|secret| is_ours(secret, type_)) else {
         return Ok(false);
     };
     let params =
         DeleteParams::default().preconditions(Preconditions { uid: secret.uid(), resource_version: None });
     tracked.forget();
-    tracked.api.delete(tracked.name(), &params).await?;
+    tracked.api.delete(&name, &params).await.map_err(failed)?;
     tracked.set(None);
     Ok(true)
 }

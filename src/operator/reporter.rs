@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use kube::api::ObjectMeta;
-use kube::{Api, Client, Resource};
+use kube::api::{Patch, PatchParams};
+use kube::{Api, Client, ResourceExt};
+use serde_json::json;
 
 use super::conditions::{self, Situation, Stall, Standing};
 use super::events;
 use super::status::time;
 use super::worker::Object;
-use crate::api::status::EnvironmentStatus;
-use crate::api::{APPROVE, REFRESH};
+use crate::api::status::{ApplyResult, EnvironmentStatus, LastApply};
+use crate::api::{APPROVE, FIELD_MANAGER, FINALIZER, HOLD, REFRESH};
 use crate::model::EnvironmentId;
 
 const HEARTBEAT: SignedDuration = SignedDuration::from_mins(10);
@@ -21,7 +22,7 @@ pub struct Reporter {
     api: Api<Object>,
     id: EnvironmentId,
     /// The version that is being reconciled.
-    object: Arc<Object>,
+    pub object: Arc<Object>,
     /// As last read or written, which may be later than `object`.
     pub status: EnvironmentStatus,
     /// The watch has shown something that `object` lacks, or a write may or may not have landed.
@@ -52,18 +53,19 @@ impl Reporter {
             (
                 it.metadata.generation,
                 it.metadata.deletion_timestamp.is_some(),
-                [APPROVE, REFRESH].map(|key| it.annotation(key).map(str::to_owned)),
+                it.has_finalizer(),
+                [APPROVE, REFRESH, HOLD].map(|key| it.annotation(key).map(str::to_owned)),
             )
         };
         wishes(&self.object) != wishes(other) || self.status != other.status
     }
 
-    /// Returns whether anything was new. Another object of this name is left to its own worker.
-    async fn reload(&mut self) -> Result<bool, kube::Error> {
+    /// Returns whether anything was new, which a deletion is. Another object of this name is left to its own worker.
+    pub async fn reload(&mut self) -> Result<bool, kube::Error> {
         self.is_outdated = true;
         let found = self.api.get_opt(&self.id.name).await?;
         let Some(object) = found.filter(|it| it.metadata.uid == self.object.metadata.uid) else {
-            return Ok(false);
+            return Ok(true);
         };
         let is_news = self.differs_from(&object);
         (self.status, self.object, self.is_outdated) = (object.status.clone(), Arc::new(object), false);
@@ -78,11 +80,35 @@ impl Reporter {
         Ok((!self.is_outdated).then(|| self.object.clone()))
     }
 
-    /// For an object that should be deleted with the Environment.
-    pub fn owned(&self) -> ObjectMeta {
-        ObjectMeta {
-            owner_references: self.object.owner_ref(&()).map(|owner| vec![owner]),
-            ..ObjectMeta::default()
+    /// Does nothing if the Environment has changed since it was last read.
+    pub async fn set_finalizer(&mut self, is_wanted: bool) -> Result<(), kube::Error> {
+        if self.reload().await? {
+            return Ok(());
+        }
+        let others = self.object.finalizers().iter().map(String::as_str).filter(|it| *it != FINALIZER);
+        let finalizers: Vec<_> = others.chain(is_wanted.then_some(FINALIZER)).collect();
+        let patch = json!({"metadata": {"resourceVersion": self.object.resource_version(), "finalizers": finalizers}});
+        let params = PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() };
+        self.is_outdated = true;
+        self.api.patch(&self.id.name, &params, &Patch::Merge(patch)).await.map(drop)
+    }
+
+    /// A write that fails is left to the next one.
+    pub async fn report_progress(&mut self, last_apply: Option<LastApply>) {
+        let is_running =
+            |apply: &Option<LastApply>| apply.as_ref().is_some_and(|it| it.result == ApplyResult::Running);
+        if is_running(&last_apply)
+            && is_running(&self.status.last_apply)
+            && last_apply != self.status.last_apply
+        {
+            match self
+                .object
+                .write_status(&self.api, &EnvironmentStatus { last_apply, ..self.status.clone() })
+                .await
+            {
+                Ok(written) => self.status = written.status,
+                Err(_) => self.is_outdated = true,
+            }
         }
     }
 
@@ -97,6 +123,7 @@ impl Reporter {
         let situation = Situation {
             generation: self.object.metadata.generation.unwrap_or(0),
             is_deleting: self.object.metadata.deletion_timestamp.is_some(),
+            is_being_destroyed: self.object.is_being_destroyed(),
             is_suspended: self.object.spec.as_ref().is_ok_and(|spec| spec.suspend),
             stall,
             standing,

@@ -1,14 +1,14 @@
 //! One refresh and the plan that follows from it.
 
+use std::collections::BTreeSet;
+
 use super::approval::Ids;
 use super::conditions::{Stall, Standing};
 use super::seal::Sealer;
 use crate::api::status;
-use crate::engine::{self, Context, Halt, Ledger, Reality, Store};
-use crate::file::{Diagnostic, File, Inputs};
-use crate::model::EnvironmentId;
-use crate::plan::render::PlanText;
-use crate::plan::{Detail, Drift, Drifted, Plan, State};
+use crate::engine::{self, Context, Halt, Ledger, Reality, Store, Wish};
+use crate::file::{Diagnostic, File};
+use crate::plan::{Drift, Drifted, Plan, State};
 use crate::record::{Outcome, Record};
 use crate::value::text::count;
 
@@ -19,16 +19,25 @@ pub struct Survey {
 }
 
 impl Survey {
+    pub async fn read(
+        context: &Context,
+        ledger: &mut Ledger<impl Store>,
+        file: &File,
+    ) -> Result<Reality, Halt> {
+        let forgotten = if file.errors.is_empty() { &file.handovers.forgotten } else { &BTreeSet::new() };
+        let mut reality = engine::refresh(context, ledger.record(), forgotten).await;
+        ledger.save(std::mem::take(&mut reality.discoveries)).await?;
+        Ok(reality)
+    }
+
     /// Changes nothing real. The record is written only where it has something to catch up on.
     pub async fn take(
         context: &Context,
         ledger: &mut Ledger<impl Store>,
-        file: &File,
-        inputs: &Inputs,
+        wish: Wish<'_>,
+        reality: Reality,
     ) -> Result<Self, Halt> {
-        let mut reality = engine::refresh(context, ledger.record()).await;
-        ledger.save(std::mem::take(&mut reality.discoveries)).await?;
-        let planned = engine::plan(context, file, inputs, ledger.record(), &reality).await;
+        let planned = engine::plan(context, wish, ledger.record(), &reality).await;
         // Reads that a stop has cut short would show as unchecked.
         if context.caller.stop.is_cancelled() {
             return Err(Halt::Stopped);
@@ -61,21 +70,32 @@ impl Survey {
         self.plan.as_ref().map_err(Vec::as_slice)
     }
 
-    /// An id is good for one Environment object, and only until the next apply begins.
-    pub fn ids(&self, earlier: Ids, sealer: &Sealer, uid: &str, record: &Record) -> Ids {
-        let is_incomplete = self.drift.unchecked().next().is_some()
-            || self.plan().is_ok_and(|plan| !plan.held_back.is_empty());
-        let Ok(plan) = self.plan() else {
-            return Ids { is_incomplete, ..Ids::default() };
-        };
-        let last_apply = record.applies.first().map_or("", |apply| &apply.id);
-        let content = (!plan.changes.is_empty()).then(|| format!("{uid} {last_apply} {}", plan.digest()));
-        earlier.followed_by(sealer, content.as_deref(), is_incomplete)
+    pub fn note(&mut self, note: String) {
+        if let Ok(plan) = &mut self.plan {
+            plan.notes.insert(note);
+        }
     }
 
-    pub fn text(&self, environment: &EnvironmentId, ids: &Ids, detail: Detail) -> String {
-        PlanText { environment, drift: &self.drift, plan: self.plan(), id: ids.current_id().as_ref() }
-            .render(detail)
+    pub fn is_incomplete(&self) -> bool {
+        self.drift.unchecked().next().is_some() || self.plan().is_ok_and(|plan| !plan.held_back.is_empty())
+    }
+
+    /// An id is good for one Environment object, and only until the next apply of its kind begins.
+    pub fn ids(&self, earlier: Ids, sealer: &Sealer, uid: &str, record: &Record) -> Ids {
+        let content = |is_refresh_only: bool, digest: String| {
+            let last_apply =
+                record.applies.iter().find(|apply| is_refresh_only || !apply.plan.is_refresh_only());
+            format!("{uid} {} {digest}", last_apply.map_or("", |apply| &apply.id))
+        };
+        let ids =
+            earlier.with_drift(sealer, self.drift.digest(record).map(|it| content(true, it)).as_deref());
+        match self.plan() {
+            Ok(plan) => {
+                let content = (!plan.changes.is_empty()).then(|| content(false, plan.digest()));
+                ids.followed_by(sealer, content.as_deref(), self.is_incomplete())
+            }
+            Err(_) => Ids { is_incomplete: self.is_incomplete(), accept: ids.accept, ..Ids::default() },
+        }
     }
 
     pub fn standing(&self) -> Standing {

@@ -28,7 +28,7 @@ impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + S
 type Address = (Option<String>, String);
 
 /// A resource version, or none for an object that doesn't exist.
-type Version = Option<String>;
+pub type Version = Option<String>;
 
 struct Subscriber {
     /// What the watch has seen since the object was last fetched.

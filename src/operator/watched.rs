@@ -42,7 +42,9 @@ struct Metadata {
     uid: Option<String>,
     resource_version: Option<String>,
     generation: Option<i64>,
+    creation_timestamp: Option<Time>,
     deletion_timestamp: Option<Time>,
+    finalizers: Option<Vec<String>>,
     annotations: BTreeMap<String, String>,
 }
 
@@ -58,7 +60,9 @@ where
             uid,
             resource_version,
             generation,
+            creation_timestamp,
             deletion_timestamp,
+            finalizers,
             mut annotations,
         } = metadata;
         // kubectl keeps a whole copy of the object in one of the others.
@@ -72,7 +76,9 @@ where
                 uid,
                 resource_version,
                 generation,
+                creation_timestamp,
                 deletion_timestamp,
+                finalizers,
                 annotations,
                 ..ObjectMeta::default()
             },
@@ -118,6 +124,11 @@ where
 {
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.annotations().get(key).map(String::as_str)
+    }
+
+    /// For an object that should be deleted with this one.
+    pub fn as_owner(&self) -> ObjectMeta {
+        ObjectMeta { owner_references: self.owner_ref(&()).map(|owner| vec![owner]), ..ObjectMeta::default() }
     }
 
     /// Replaces the whole status, whatever else has changed meanwhile, unless the object is another.

@@ -4,6 +4,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures::FutureExt;
+use kube::ResourceExt;
 use tokio::sync::{Notify, watch};
 use tracing::Instrument;
 
@@ -11,11 +12,21 @@ use super::Operator;
 use super::pace::{Pace, SLOWEST_RETRY};
 use super::reconcile::Reconciler;
 use super::watched::Watched;
-use crate::api::Environment;
+use crate::api::{Environment, FINALIZER};
 use crate::model::EnvironmentId;
 
 pub type Object = Watched<Environment>;
 pub type Latest = watch::Receiver<Option<Arc<Object>>>;
+
+impl Object {
+    pub fn has_finalizer(&self) -> bool {
+        self.finalizers().iter().any(|it| it == FINALIZER)
+    }
+
+    pub fn is_being_destroyed(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some() && self.has_finalizer()
+    }
+}
 
 /// Returns when the Environment is gone or the operator stops.
 pub async fn run(operator: Arc<Operator>, id: EnvironmentId, mut latest: Latest) -> EnvironmentId {

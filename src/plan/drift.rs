@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::{Object, ResourceId, TypeName, TypeSchema};
-use crate::record::{Entry, Intended, Soundness};
+use crate::model::{Object, ResourceId, TypeName, TypeSchema, digest};
+use crate::record::{Entry, Intended, Record, Soundness};
 use crate::value::{Difference, Marks, Path, Step, Value, differences};
 
 /// What a refresh learned about one recorded resource.
@@ -53,6 +53,17 @@ impl Drift {
         })
     }
 
+    /// What a refresh-only approval stands for. It must be sealed, as a plan's digest is.
+    pub fn digest(&self, record: &Record) -> Option<String> {
+        let content = self.differing().map(|(id, drifted)| {
+            let settings =
+                if let State::Changed { settings, .. } = &drifted.state { &settings[..] } else { &[] };
+            let settings: Vec<_> = settings.iter().map(|it| (&it.path, &it.before, &it.after)).collect();
+            (id, record.resources.get(id).map(|entry| &entry.key), settings)
+        });
+        Some(content.collect::<Vec<_>>()).filter(|all| !all.is_empty()).map(|all| digest(&all))
+    }
+
     pub fn absent(&self) -> impl Iterator<Item = &ResourceId> {
         self.0.iter().filter(|(_, it)| matches!(it.state, State::Absent)).map(|(id, _)| id)
     }
@@ -67,6 +78,8 @@ impl State {
         compare_references: bool,
     ) -> Option<Self> {
         let (real, changed_by) = match reading {
+            Reading::Present { .. } | Reading::Absent if entry.replaced_by.is_some() => return None,
+            Reading::Absent if entry.soundness == Soundness::Gone => return None,
             Reading::Present { object, changed_by } => (&object.settings, changed_by),
             Reading::Absent => return Some(Self::Absent),
             Reading::Unchecked(reason) => return Some(Self::Unchecked(reason.clone())),
@@ -76,6 +89,7 @@ impl State {
             settings.retain(|it| watched.iter().any(|path| path.overlaps(&it.path)));
         }
         settings.retain(|it| compare_references || is_compared(&it.path, &entry.intended.traits.references));
+        settings.retain(|it| !it.path.is_within_any(entry.intended.ignored()));
         (!settings.is_empty()).then(|| Self::Changed {
             settings,
             foreign: entry.foreign_texts(real, &Value::Null),
@@ -107,10 +121,26 @@ pub fn caught_up(entry: &Entry, intended: Intended, real: &Object) -> Option<Ent
         let source = if is_settled(key) { &real.settings } else { recorded };
         source.entries().get_key_value(key).map(|(key, value)| (key, value.clone()))
     }));
+    // An ignored value may change all the time, and would turn each refresh into a write.
+    let settings = settings.keeping(intended.ignored(), recorded);
     let settings = Marks::of([&intended.config]).put_on(settings.sensitive_if(recorded.is_sensitive()));
     let is_news = !is_as_applied || settings != *recorded;
-    is_news.then(|| Entry {
-        soundness: Soundness::Whole,
-        ..entry.followed_by(intended, Object { settings, ..real.clone() }, &real.settings)
-    })
+    is_news
+        .then(|| entry.followed_by(intended, Object { settings, ..real.clone() }, &real.settings).applied())
+}
+
+/// The entry with this `drift` taken into it. There is no `real` object if it is absent.
+pub fn accepted(
+    entry: &Entry,
+    real: Option<&Object>,
+    drift: &[Difference],
+    compare_references: bool,
+) -> Entry {
+    let Some(real) = real else { return Entry { soundness: Soundness::Gone, ..entry.clone() } };
+    let unreported = entry.intended.traits.references.iter().filter(|_| !compare_references);
+    let settings = real.settings.clone().keeping(unreported, &entry.object.settings);
+    let mut accepted =
+        entry.followed_by(entry.intended.clone(), Object { settings, ..real.clone() }, &real.settings);
+    accepted.adopted.extend(drift.iter().map(|it| it.path.clone()));
+    accepted
 }

@@ -1,5 +1,6 @@
 //! Classifies drift and changes, and digests and renders them. No I/O and no clock.
 
+mod checks;
 mod drift;
 mod outputs;
 pub mod render;
@@ -8,7 +9,8 @@ mod show;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use drift::{Drift, Drifted, Reading, State, caught_up, is_compared};
+pub use checks::{Judgement, judge};
+pub use drift::{Drift, Drifted, Reading, State, accepted, caught_up, is_compared};
 pub use outputs::{RecordScope, lookup_in, published};
 pub use report::apply_text;
 pub use show::{Detail, Wording};
@@ -24,6 +26,11 @@ pub struct Plan {
     pub changes: BTreeMap<ResourceId, Change>,
     /// Resources whose changes can't be planned now.
     pub held_back: BTreeMap<ResourceId, HeldBack>,
+    /// Resources whose changes are left out because of a hold. The plan is whole without them.
+    pub held: BTreeMap<ResourceId, HeldBack>,
+    pub data: BTreeMap<ResourceId, Sample>,
+    pub checks: BTreeMap<String, Judgement>,
+    pub notes: BTreeSet<String>,
     /// The file asks for nothing that the record lacks: any change only answers drift.
     pub file_is_applied: bool,
     /// What an approval saves besides the steps.
@@ -45,6 +52,20 @@ pub struct Change {
     pub is_uncertain: bool,
     /// What the call would send that no setting shows.
     pub unseen: Value,
+    /// It only brings drifted settings back to their recorded values.
+    pub is_revert: bool,
+    /// The new object of this replacement can exist beside the old one.
+    pub may_create_first: bool,
+    /// Once `prevent-destroy` is lifted, the next plan replaces the resource.
+    pub replacement_follows: bool,
+}
+
+/// What a data entry has read, and for which settings.
+#[derive(Debug)]
+pub struct Sample {
+    pub type_name: TypeName,
+    pub config: Value,
+    pub outputs: Value,
 }
 
 #[derive(Debug)]
@@ -54,16 +75,37 @@ pub struct HeldBack {
 }
 
 impl Plan {
+    /// A step that imports and then updates counts as both.
     pub fn count(&self, action: Action) -> usize {
-        self.changes.values().filter(|change| change.step.action == action).count()
+        self.changes.values().filter(|change| change.step.actions().any(|it| it == action)).count()
     }
 
-    /// `+1 ~2 -1 -/+1`, without the actions that don't occur.
+    /// `+1 ~2 -1 -/+1 import:1`, without the actions that don't occur.
     pub fn summary(&self) -> String {
-        let actions = [Action::Create, Action::Update, Action::Delete, Action::Replace];
-        let counts = actions.map(|action| (show::symbol(action), self.count(action)));
-        let parts = counts.iter().filter(|(_, count)| *count > 0).map(|(symbol, n)| format!("{symbol}{n}"));
-        parts.collect::<Vec<_>>().join(" ")
+        use Action::{Create, Delete, Forget, Import, Move, Read, Replace, Unprotect, Update};
+        let early = self.changes.values().filter(|change| change.step.creates_first).count();
+        let counted =
+            |action| (show::symbol(action), self.count(action) - if action == Replace { early } else { 0 });
+        let counts =
+            [Create, Update, Delete, Replace].map(counted).into_iter().chain([(show::CREATES_FIRST, early)]);
+        let counts = counts
+            .chain([Read, Import, Move, Forget, Unprotect].map(counted))
+            .filter(|(_, count)| *count > 0);
+        counts.map(|(symbol, count)| format!("{symbol}{count}")).collect::<Vec<_>>().join(" ")
+    }
+
+    /// The first settings that it changes, each as `id: path`, and just the id where more than settings change.
+    pub fn settings(&self) -> Vec<String> {
+        let all = self.changes.iter().flat_map(|(id, change)| {
+            let wording = Wording { detail: Detail::Public, foreign: &change.foreign };
+            let known = change
+                .differences
+                .iter()
+                .filter(|it| change.step.action == Action::Update && it.after.is_known());
+            let paths: BTreeSet<_> = known.map(|it| format!("{id}: {}", wording.path(&it.path))).collect();
+            if paths.is_empty() { BTreeSet::from([id.to_string()]) } else { paths }
+        });
+        all.take(20).collect()
     }
 
     pub fn is_destructive(&self) -> bool {
@@ -95,16 +137,41 @@ struct Content<'a> {
     created: Option<&'a Value>,
     is_uncertain: bool,
     unseen: &'a Value,
+    // Left out where it says nothing, so that an upgrade retires no plan.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    manner: Option<(bool, &'a Option<ResourceId>, &'a Option<String>, bool)>,
 }
 
 impl Change {
+    /// A step with nothing more to say about it.
+    pub fn of(step: Step) -> Self {
+        Self {
+            step,
+            differences: Vec::new(),
+            forced_by: Vec::new(),
+            foreign: BTreeSet::new(),
+            secret_outputs: Vec::new(),
+            holds_data: false,
+            is_uncertain: false,
+            unseen: Value::Null,
+            is_revert: false,
+            may_create_first: false,
+            replacement_follows: false,
+        }
+    }
+
     fn content(&self) -> Content<'_> {
-        let Step { action, from, to } = &self.step;
+        let Step { action, from, to, creates_first, moved_from, imports, unprotects } = &self.step;
         Content {
             action: *action,
-            created: to.as_ref().filter(|_| *action != Action::Update).map(|to| &to.planned),
+            created: to
+                .as_ref()
+                .filter(|_| matches!(action, Action::Create | Action::Replace | Action::Read))
+                .map(|to| &to.planned),
             is_uncertain: self.is_uncertain,
             unseen: &self.unseen,
+            manner: Some((*creates_first, moved_from, imports, *unprotects))
+                .filter(|it| *it != (false, &None, &None, false)),
             from: (from.as_ref()).map(|it| (&it.binding, &*it.key, &*it.external_id, it.settings.is_some())),
             to: to.as_ref().map(|to| &to.binding),
             differences: self.differences.iter().map(|d| (&d.path, &d.before, &d.after)).collect(),

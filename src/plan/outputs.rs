@@ -25,6 +25,11 @@ pub struct RecordScope<'a>(pub &'a Record);
 
 impl Scope for RecordScope<'_> {
     fn lookup(&self, reference: &Reference) -> Result<Value, String> {
+        if let Reference::Output { resource, path } = reference
+            && let Some(outputs) = self.0.data.get(resource)
+        {
+            return part_of(outputs, path, reference);
+        }
         match reference.resource().and_then(|id| self.0.resources.get(id)) {
             Some(entry) => lookup_in(&entry.intended.config, &entry.object, reference),
             None => Ok(Value::Unknown),

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::{Change, Detail, Drift, Drifted, Plan, State, Wording};
+use super::show::{CREATES_FIRST, symbol};
+use super::{Change, Detail, Drift, Drifted, Judgement, Plan, State, Wording};
 use crate::file::Diagnostic;
-use crate::model::{Action, EnvironmentId, PlanId, ResourceId, TypeName};
-use crate::value::text::count;
+use crate::model::{Action, EnvironmentId, Existing, PlanId, ResourceId, TypeName};
+use crate::value::text::{count, mention};
 
 pub const UNCERTAIN: &str = "Its create was interrupted, and its backend can't be asked what came of it. \
-    Look for the object and delete it if it exists: the next approval creates it again.";
+    If the object exists, delete it or list it under `imports`: otherwise the next approval creates it again.";
 
 #[derive(Default)]
 pub(super) struct Lines(pub String);
@@ -30,6 +31,12 @@ pub(super) fn verb(action: Action) -> (&'static str, &'static str) {
         Action::Update => ("update", "updated"),
         Action::Delete => ("delete", "deleted"),
         Action::Replace => ("replace", "replaced"),
+        Action::Read => ("read", "read"),
+        Action::Import => ("import", "imported"),
+        Action::Move => ("move", "moved"),
+        Action::Forget => ("forget", "forgotten"),
+        Action::Unprotect => ("unprotect", "unprotected"),
+        Action::Accept => ("record", "recorded"),
     }
 }
 
@@ -48,7 +55,14 @@ pub(super) fn by_type<'a, T>(
 pub fn totals(plan: &Plan) -> String {
     let [add, change, destroy, replace] =
         [Action::Create, Action::Update, Action::Delete, Action::Replace].map(|action| plan.count(action));
-    format!("{add} to add, {change} to change, {destroy} to destroy, {replace} to replace")
+    let rare = [Action::Read, Action::Import, Action::Move, Action::Forget, Action::Unprotect]
+        .map(|it| (plan.count(it), verb(it).0));
+    let rare: String = rare
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, verb)| format!(", {count} to {verb}"))
+        .collect();
+    format!("{add} to add, {change} to change, {destroy} to destroy, {replace} to replace{rare}")
 }
 
 pub struct PlanText<'a> {
@@ -77,6 +91,7 @@ impl PlanText<'_> {
         let is_incomplete = self.unchecked(&mut lines);
         match (self.plan, self.id) {
             (Ok(plan), id) => {
+                remarks(&mut lines, plan);
                 self.changes(&mut lines, plan, detail);
                 let id = id.map(|id| format!(", plan {id}")).unwrap_or_default();
                 lines.add(0, format!("plan succeeded (revision {}{id})", plan.revision));
@@ -91,12 +106,18 @@ impl PlanText<'_> {
 
     fn drift(&self, lines: &mut Lines, detail: Detail) {
         let differing = self.drift.differing().count();
-        let planned =
-            |plan: &Plan| self.drift.differing().filter(|(id, _)| plan.changes.contains_key(*id)).count();
+        let planned = |plan: &Plan| {
+            self.drift
+                .differing()
+                .filter(|(id, _)| {
+                    plan.changes.get(*id).is_some_and(|it| !it.step.action.changes_only_the_record())
+                })
+                .count()
+        };
         let sequel = match self.plan.map_or(0, planned) {
             _ if differing == 0 => return,
-            0 if self.plan.is_ok_and(|plan| plan.held_back.is_empty()) => {
-                "; no change undoes this, but writing the real values into the file accepts it"
+            0 if self.plan.is_ok_and(|plan| plan.held_back.is_empty() && plan.held.is_empty()) => {
+                "; no change undoes this, but approving status.drift.acceptId records it"
             }
             0 => "",
             all if all == differing => "; the plan below restores the file's values",
@@ -152,7 +173,29 @@ impl PlanText<'_> {
         let (verb, done) = verb(step.action);
         let would = format!("Would {verb} '{id}' ({type_name}) in environment '{name}'");
         lines.add(2, format!("{id} ({done}): succeeded — {would}. Nothing was changed."));
+        if let Some(external_id) = &step.imports {
+            lines.add(3, format!("import {}", mention(external_id)));
+        }
+        if let Some(old) = &step.moved_from {
+            lines.add(3, format!("move from {old}"));
+        }
+        if step.unprotects {
+            lines.add(3, "- prevent-destroy");
+        }
+        if step.creates_first {
+            lines.add(3, format!("{CREATES_FIRST} the new object is created before the old one is deleted"));
+        }
         match (step.action, &step.from) {
+            (Action::Read, _) => {
+                lines.add(3, "<= read during the apply, after the changes that it depends on")
+            }
+            (Action::Forget, _) => lines.add(3, "forget: it leaves the record, and the real object stays"),
+            _ if change.replacement_follows => {
+                lines.add(3, "# once that is applied, the next plan replaces it")
+            }
+            (Action::Delete, Some(Existing { replaced_by: Some(successor), .. })) => {
+                lines.add(3, format!("# left over from a replacement of {successor}"));
+            }
             (Action::Replace, Some(from)) if from.binding.type_name != *type_name => {
                 lines.add(
                     3,
@@ -190,6 +233,20 @@ impl PlanText<'_> {
     }
 }
 
+/// Holds, failed checks and notes.
+fn remarks(lines: &mut Lines, plan: &Plan) {
+    if !plan.held.is_empty() {
+        lines.add(1, format!("On hold: no change is planned for {}", count(plan.held.len(), "resource")));
+    }
+    plan.held.iter().for_each(|(id, it)| lines.add(2, format!("{} {id}: {}", it.type_name, it.reason)));
+    for (name, judgement) in &plan.checks {
+        if let Judgement::Failed(why) = judgement {
+            lines.add(1, format!("Warning: check {name} failed: {why}"));
+        }
+    }
+    plan.notes.iter().for_each(|note| lines.add(1, format!("Note: {note}")));
+}
+
 fn warnings(lines: &mut Lines, plan: &Plan) {
     for (id, change) in plan.changes.iter().filter(|(_, change)| change.is_uncertain) {
         lines.add(1, format!("Warning: {} {id} is uncertain. {UNCERTAIN}", change.step.type_name()));
@@ -201,7 +258,8 @@ fn warnings(lines: &mut Lines, plan: &Plan) {
     for (id, Change { step, holds_data, .. }) in destroyed {
         let type_name = step.from.as_ref().map_or(step.type_name(), |from| &from.binding.type_name);
         let loss = if *holds_data { ". It holds data, which will be lost" } else { "" };
-        let (symbol, done) = (super::show::symbol(step.action), verb(step.action).1);
+        let (symbol, done) =
+            (if step.creates_first { CREATES_FIRST } else { symbol(step.action) }, verb(step.action).1);
         lines.add(2, format!("{symbol} {type_name} {id} will be {done}{loss}."));
     }
 }

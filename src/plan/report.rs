@@ -13,7 +13,8 @@ pub fn apply_text(environment: &EnvironmentId, apply: &Apply, report: &Report) -
         Verdict::Failed => ("applied", "failed"),
     };
     let mut lines = Lines::default();
-    lines.add(0, format!("{title} joomiz.yaml to environment {name}"));
+    let what = if apply.plan.is_refresh_only() { "drift to the record of" } else { "joomiz.yaml to" };
+    lines.add(0, format!("{title} {what} environment {name}"));
     let groups = by_type(&report.0, |step| &step.type_name);
     for (type_name, steps) in &groups {
         let done = steps.iter().filter(|(_, step)| step.outcome().is_some_and(Outcome::is_success)).count();
@@ -33,6 +34,9 @@ pub fn apply_text(environment: &EnvironmentId, apply: &Apply, report: &Report) -
                 }
                 Some(Outcome::Needless) => format!("succeeded — It turned out needless to {verb} {subject}."),
                 Some(Outcome::UpdatedInstead) => format!("succeeded — It was enough to update {subject}."),
+                Some(Outcome::Spared) => {
+                    "succeeded — The old object has the id of a live one, so it was not deleted.".to_owned()
+                }
                 Some(Outcome::Failed(reason)) => format!("failed — {reason}"),
                 Some(Outcome::Skipped(reason)) => format!("skipped — {reason}"),
             };

@@ -13,9 +13,13 @@ const REAL_TEXT: &str = "(real text)";
 pub enum Detail {
     /// For status, events and logs: real text is hidden, and long values are cut.
     Public,
+    /// For a plan that is too large for the status: real text is hidden, and nothing is cut.
+    Uncut,
     /// For the plan Secret: only sensitive values are hidden.
     Full,
 }
+
+pub const CREATES_FIRST: &str = "+/-";
 
 pub fn symbol(action: Action) -> &'static str {
     match action {
@@ -23,6 +27,12 @@ pub fn symbol(action: Action) -> &'static str {
         Action::Update => "~",
         Action::Delete => "-",
         Action::Replace => "-/+",
+        Action::Read => "<=",
+        Action::Import => "import:",
+        Action::Move => "move:",
+        Action::Forget => "forget:",
+        Action::Unprotect => "unprotect:",
+        Action::Accept => "accept:",
     }
 }
 
@@ -36,7 +46,7 @@ pub struct Wording<'a> {
 
 impl Wording<'_> {
     fn hides(self, text: &str) -> bool {
-        self.detail == Detail::Public && self.foreign.contains(text)
+        self.detail != Detail::Full && self.foreign.contains(text)
     }
 
     fn cut(self, text: String) -> String {
@@ -101,7 +111,7 @@ impl Wording<'_> {
     }
 
     fn is_real_text(self, drift: &Difference) -> bool {
-        self.detail == Detail::Public && matches!(drift.after, Value::Text(_))
+        self.detail != Detail::Full && matches!(drift.after, Value::Text(_))
     }
 
     /// `storage-gb: recorded 20, real 21`.

@@ -1,3 +1,5 @@
+use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -12,6 +14,38 @@ pub struct Desired<'a> {
     pub id: &'a ResourceId,
     pub type_name: &'a str,
     pub config: &'a Value,
+    /// The settings that an update leaves as they really are, whatever `config` says.
+    pub ignored: &'a [Path],
+}
+
+impl<'a> Desired<'a> {
+    /// The settings for an update of the `real` object.
+    pub fn config_for(self, real: &Object) -> Cow<'a, Value> {
+        match self.ignored {
+            [] => Cow::Borrowed(self.config),
+            ignored => Cow::Owned(self.config.clone().keeping(ignored, &real.settings)),
+        }
+    }
+}
+
+/// What a create may find in its way without harm: the resource's own earlier objects.
+#[derive(Clone, Copy, Default)]
+pub struct Own<'a> {
+    pub keys: &'a [&'a Key],
+    /// An imported object may lack a mark.
+    pub external_id: Option<&'a str>,
+}
+
+impl Own<'_> {
+    pub fn has_key(self, mark: &str) -> bool {
+        self.keys.iter().any(|key| ***key == *mark)
+    }
+}
+
+pub struct Imported {
+    pub object: Object,
+    /// The key of the resource that once made it, which it then keeps.
+    pub mark: Option<Key>,
 }
 
 /// A resource as it was last applied.
@@ -24,6 +58,8 @@ pub struct Recorded<'a> {
     pub object: &'a Object,
     /// Its create was not seen to succeed, so the object is no proof of what `config` comes to.
     pub is_unfinished: bool,
+    /// Nor is it in these settings, which were taken over from reality.
+    pub adopted: &'a BTreeSet<Path>,
 }
 
 /// A recorded resource, with its object as just read.
@@ -108,13 +144,8 @@ pub trait Backend: Send + Sync {
         incarnation: &Incarnation,
     ) -> Result<Option<Object>, Error>;
 
-    /// Objects made under `own_keys` are this resource's earlier incarnations, and not in the way.
-    async fn plan_create(
-        &self,
-        call: Call<'_>,
-        desired: Desired<'_>,
-        own_keys: &[&Key],
-    ) -> Result<Planned, Error>;
+    async fn plan_create(&self, call: Call<'_>, desired: Desired<'_>, own: Own<'_>)
+    -> Result<Planned, Error>;
 
     async fn plan_update(
         &self,
@@ -141,14 +172,30 @@ pub trait Backend: Send + Sync {
 
     async fn delete(&self, call: Call<'_>, current: Current<'_>) -> Result<(), Error>;
 
-    /// The object of this external id, as if it had been created here.
-    #[cfg_attr(not(test), expect(dead_code, reason = "no file can ask for an import yet"))]
-    async fn import(&self, _call: Call<'_>, _type_name: &str, _external_id: &str) -> Result<Object, Error> {
-        Err(Error::Final("this backend can't import".to_owned()))
+    /// The object of this id, which is to have `key` unless it is marked with one. A null `config`
+    /// asks for all of its settings.
+    async fn import(
+        &self,
+        call: Call<'_>,
+        desired: Desired<'_>,
+        id: &str,
+        key: &Key,
+    ) -> Result<Imported, Error>;
+
+    /// The backend's own type behind a type that it offers.
+    fn base_type<'a>(&'a self, type_name: &'a str) -> &'a str {
+        type_name
+    }
+
+    async fn data_type_names(&self, _call: Call<'_>) -> Result<Vec<String>, Error> {
+        Ok(Vec::new())
+    }
+
+    async fn data_schema(&self, _call: Call<'_>, _type_name: &str) -> Result<Option<Arc<TypeSchema>>, Error> {
+        Ok(None)
     }
 
     /// The outputs of a data source.
-    #[cfg_attr(not(test), expect(dead_code, reason = "no file can ask for a data source yet"))]
     async fn read_data(&self, _call: Call<'_>, _desired: Desired<'_>) -> Result<Value, Error> {
         Err(Error::Final("this backend has no data sources".to_owned()))
     }

@@ -38,6 +38,8 @@ pub struct Caller {
     pub environment: EnvironmentId,
     pub service_account: String,
     pub urgency: Urgency,
+    /// The Environment's namespace is being deleted, and takes all that is in it along.
+    pub namespace_is_ending: bool,
     /// Once cancelled, no request starts. Running changes finish.
     pub stop: CancellationToken,
     /// A backend that watches its objects notifies this when one that was read has changed.
@@ -51,6 +53,7 @@ impl Caller {
             environment,
             service_account: String::new(),
             urgency: Urgency::Background,
+            namespace_is_ending: false,
             stop,
             alarm: Weak::new(),
         }

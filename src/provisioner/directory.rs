@@ -6,15 +6,30 @@ use futures::future::join_all;
 use globset::GlobSet;
 
 use super::{Backend, Budget, Call, Caller, Error};
-use crate::model::{Binding, TypeName, TypeSchema};
+use crate::model::{Binding, ResourceId, TypeName, TypeSchema};
 use crate::value::Value;
 use crate::value::text::{hint, mention};
+
+/// A resource type and a data source can have the same name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Purpose {
+    Resource,
+    Data,
+}
+
+impl Purpose {
+    pub fn of(id: &ResourceId) -> Self {
+        if id.is_data() { Self::Data } else { Self::Resource }
+    }
+}
 
 pub struct Provisioner {
     pub name: String,
     pub category: String,
     pub types: GlobSet,
+    pub data_types: GlobSet,
     pub stateless_types: GlobSet,
+    pub allows_import: bool,
     pub budget: Arc<Budget>,
     /// Sensitive values, kept so that they can be taken out of the backend's messages.
     pub credentials: Vec<Value>,
@@ -32,13 +47,40 @@ impl Provisioner {
         Call { caller, budget: &self.budget }
     }
 
-    fn may_offer(&self, type_name: &TypeName) -> bool {
-        self.category == type_name.category() && self.types.is_match(type_name.name())
+    fn globs(&self, purpose: Purpose) -> &GlobSet {
+        if purpose == Purpose::Data { &self.data_types } else { &self.types }
     }
 
-    async fn serve(&self, caller: &Caller, type_name: &TypeName) -> Result<Option<Served>, Error> {
-        let backend = self.backend()?;
-        let schema = backend.schema(self.call(caller), type_name.name()).await?;
+    fn may_offer(&self, type_name: &TypeName, purpose: Purpose) -> bool {
+        self.category == type_name.category() && self.globs(purpose).is_match(type_name.name())
+    }
+
+    /// Each as `category/type`.
+    pub async fn offered(&self, caller: &Caller, purpose: Purpose) -> Result<Vec<String>, Error> {
+        let (backend, call, globs) = (self.backend()?, self.call(caller), self.globs(purpose));
+        let all = match purpose {
+            Purpose::Resource => backend.type_names(call).await?,
+            Purpose::Data if globs.is_empty() => Vec::new(),
+            Purpose::Data => backend.data_type_names(call).await?,
+        };
+        Ok(all
+            .iter()
+            .filter(|name| globs.is_match(name))
+            .map(|name| format!("{}/{name}", self.category))
+            .collect())
+    }
+
+    pub async fn serve(
+        &self,
+        caller: &Caller,
+        type_name: &TypeName,
+        purpose: Purpose,
+    ) -> Result<Option<Served>, Error> {
+        let (backend, call) = (self.backend()?, self.call(caller));
+        let schema = match purpose {
+            Purpose::Resource => backend.schema(call, type_name.name()).await?,
+            Purpose::Data => backend.data_schema(call, type_name.name()).await?,
+        };
         Ok(schema.map(|schema| Served {
             holds_data: schema.holds_data && !self.stateless_types.is_match(type_name.name()),
             binding: Binding {
@@ -48,6 +90,7 @@ impl Provisioner {
             },
             backend: backend.clone(),
             budget: self.budget.clone(),
+            allows_import: self.allows_import,
             schema,
         }))
     }
@@ -60,10 +103,22 @@ pub struct Served {
     pub backend: Arc<dyn Backend>,
     pub budget: Arc<Budget>,
     pub schema: Arc<TypeSchema>,
+    allows_import: bool,
     holds_data: bool,
 }
 
 impl Served {
+    pub fn base_type(&self) -> &str {
+        self.backend.base_type(self.binding.type_name.name())
+    }
+
+    pub fn check_allows_import(&self) -> Result<(), String> {
+        let refusal = || {
+            format!("Provisioner {} allows no imports; its spec.allowImport would", self.binding.provisioner)
+        };
+        self.allows_import.then_some(()).ok_or_else(refusal)
+    }
+
     pub fn holds_data(&self, config: &Value) -> bool {
         self.holds_data && self.backend.may_hold_data(self.binding.type_name.name(), config)
     }
@@ -101,16 +156,30 @@ impl Directory {
         named.is_some_and(|offer| offer.provisioner.backend().is_ok_and(|backend| backend.settles_late()))
     }
 
-    fn admitted(&self) -> impl Iterator<Item = &Offer> {
+    /// Whether a type that some record names stands for the same objects as `served`.
+    pub fn is_alike(&self, provisioner: &str, type_name: &TypeName, served: &Served) -> bool {
+        let named = self.0.iter().find(|offer| offer.provisioner.name == provisioner);
+        let base = served.base_type();
+        match named.and_then(|offer| offer.provisioner.backend().ok()) {
+            Some(backend) => {
+                backend.target() == served.binding.target && backend.base_type(type_name.name()) == base
+            }
+            None => *type_name == served.binding.type_name,
+        }
+    }
+
+    pub fn admitted(&self) -> impl Iterator<Item = &Offer> {
         self.0.iter().filter(|offer| offer.admits)
     }
 
     /// The Provisioner that a record names, if it may still be used for the type.
-    fn named(&self, name: &str, type_name: &TypeName) -> Result<&Arc<Provisioner>, Error> {
+    fn named(&self, name: &str, type_name: &TypeName, purpose: Purpose) -> Result<&Arc<Provisioner>, Error> {
         let refuse = |why: &str| Err(Error::Final(format!("its Provisioner {name} {why}")));
         match self.0.iter().find(|offer| offer.provisioner.name == name) {
             None => refuse("does not exist"),
-            Some(offer) if offer.admits && offer.provisioner.may_offer(type_name) => Ok(&offer.provisioner),
+            Some(offer) if offer.admits && offer.provisioner.may_offer(type_name, purpose) => {
+                Ok(&offer.provisioner)
+            }
             Some(offer) if offer.provisioner.backend.is_err() => refuse("is not usable; its status says why"),
             Some(offer) if offer.admits => refuse(&format!("no longer offers {type_name}")),
             Some(_) => refuse("no longer admits this namespace"),
@@ -122,19 +191,26 @@ impl Directory {
         caller: &Caller,
         name: &str,
         type_name: &TypeName,
+        purpose: Purpose,
     ) -> Result<Served, Error> {
-        let served = self.named(name, type_name)?.serve(caller, type_name).await?;
+        let served = self.named(name, type_name, purpose)?.serve(caller, type_name, purpose).await?;
         served
             .ok_or_else(|| Error::Final(format!("its Provisioner {name} no longer has the type {type_name}")))
     }
 
     /// The one Provisioner that serves a type in a file.
-    pub async fn serving(&self, caller: &Caller, type_name: &TypeName) -> Result<Served, Unserved> {
-        let candidates = self.admitted().filter(|offer| offer.provisioner.may_offer(type_name));
+    pub async fn serving(
+        &self,
+        caller: &Caller,
+        type_name: &TypeName,
+        purpose: Purpose,
+    ) -> Result<Served, Unserved> {
+        let candidates = self.admitted().filter(|offer| offer.provisioner.may_offer(type_name, purpose));
         let (preferred, others): (Vec<_>, Vec<_>) = candidates.partition(|offer| offer.preferred);
         for offers in [preferred, others] {
             let answers =
-                join_all(offers.iter().map(|offer| offer.provisioner.serve(caller, type_name))).await;
+                join_all(offers.iter().map(|offer| offer.provisioner.serve(caller, type_name, purpose)))
+                    .await;
             let mut served: Vec<_> = answers.iter().flatten().flatten().collect();
             if served.len() > 1 {
                 let names: Vec<_> = served.iter().map(|it| it.binding.provisioner.as_str()).collect();
@@ -151,24 +227,26 @@ impl Directory {
                 return Err(Unserved::Unavailable(error.clone()));
             }
         }
-        Err(Unserved::Invalid(self.why_unserved(caller, type_name).await))
+        Err(Unserved::Invalid(self.why_unserved(caller, type_name, purpose).await))
     }
 
-    async fn why_unserved(&self, caller: &Caller, type_name: &TypeName) -> String {
-        let closed = self.0.iter().filter(|offer| !offer.admits && offer.provisioner.may_offer(type_name));
+    async fn why_unserved(&self, caller: &Caller, type_name: &TypeName, purpose: Purpose) -> String {
+        let closed =
+            self.0.iter().filter(|offer| !offer.admits && offer.provisioner.may_offer(type_name, purpose));
         let closed: Vec<_> = closed.map(|offer| offer.provisioner.name.as_str()).take(5).collect();
         let mut names = Vec::new();
         for Offer { provisioner, .. } in self.admitted() {
-            let Ok(backend) = provisioner.backend() else { continue };
-            let all = backend.type_names(provisioner.call(caller)).await.unwrap_or_default();
-            let offered = all.into_iter().filter(|name| provisioner.types.is_match(name));
-            names.extend(offered.map(|name| format!("{}/{name}", provisioner.category)));
+            names.extend(provisioner.offered(caller, purpose).await.unwrap_or_default());
         }
         names.sort();
         names.dedup();
         let namespace = &caller.environment.namespace;
+        let what = if purpose == Purpose::Data { "data source" } else { "type" };
         let mut message =
-            format!("no Provisioner offers the type {} to namespace {namespace}", mention(type_name));
+            format!("no Provisioner offers the {what} {} to namespace {namespace}", mention(type_name));
+        if purpose == Purpose::Data && closed.is_empty() {
+            message += " (a terraform or kubernetes Provisioner has to list it in dataTypes)";
+        }
         if !closed.is_empty() {
             message += &format!(" (the namespaceSelector of {} leaves it out)", closed.join(", "));
         }

@@ -1,8 +1,8 @@
 use std::time::Duration;
 
 use crate::model::{Object, Problem};
-use crate::value::Redactor;
 use crate::value::text::{printable, shortened};
+use crate::value::{Path, Redactor};
 
 /// Why a call failed. A backend may quote a secret, so the only way to a message is `explain`.
 #[derive(Clone)]
@@ -22,6 +22,15 @@ pub enum Error {
 impl Error {
     pub fn passing(message: impl Into<String>) -> Self {
         Self::Passing { message: message.into(), retry_after: None }
+    }
+
+    pub fn no_such_object() -> Self {
+        Self::refusal("there is no object of this id")
+    }
+
+    /// The settings as a whole are wrong.
+    pub fn refusal(message: impl Into<String>) -> Self {
+        Self::Rejected(vec![Problem::new(Path::default(), message)])
     }
 
     /// For a backend that knows of secrets which the engine doesn't.

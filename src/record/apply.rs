@@ -18,6 +18,9 @@ pub struct Apply {
     pub finished: Option<Timestamp>,
     pub verdict: Verdict,
     pub is_settled: bool,
+    /// For an apply that nobody approved by annotation: the first settings that it changed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unasked: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,6 +51,8 @@ pub enum Progress {
     Removed,
     /// Saved before the call that creates or updates.
     Putting,
+    /// A replacement's new object exists, and the old one is still to be deleted.
+    Placed,
     Done(Outcome),
 }
 
@@ -59,6 +64,8 @@ pub enum Outcome {
     Needless,
     /// Once its unknown values were known, an update did for the replacement.
     UpdatedInstead,
+    /// The old object is the new one too, so it was not deleted.
+    Spared,
     Failed(String),
     Skipped(String),
 }

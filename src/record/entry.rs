@@ -5,8 +5,10 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Binding, Incarnation, Key, Object, Resolved, Traits, TypeName};
-use crate::value::{Redactor, Value};
+use crate::model::{
+    Binding, Existing, Incarnation, Key, Lifecycle, Object, Resolved, ResourceId, Traits, TypeName,
+};
+use crate::value::{Difference, Path, Redactor, Shape, Value, differences};
 
 /// What was asked of whom.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,12 +22,40 @@ pub struct Intended {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub secrets: Vec<Value>,
     pub traits: Traits,
+    /// The value of each reference in `replace-triggered-by`.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub triggers: Value,
 }
 
 impl Intended {
     pub fn new(binding: &Binding, resolved: Resolved, traits: Traits) -> Self {
         let (type_name, provisioner) = (binding.type_name.clone(), binding.provisioner.clone());
-        Self { type_name, provisioner, config: resolved.value, secrets: resolved.secrets, traits }
+        Self {
+            type_name,
+            provisioner,
+            config: resolved.value,
+            secrets: resolved.secrets,
+            traits,
+            triggers: Value::Null,
+        }
+    }
+
+    pub fn ignored(&self) -> &[Path] {
+        &self.traits.lifecycle.ignore_changes
+    }
+
+    pub fn is_protected(&self) -> bool {
+        self.traits.lifecycle.prevent_destroy
+    }
+
+    /// The references whose value is not as in `earlier`. One that is new has nothing to differ from.
+    pub fn triggered_since<'a>(&'a self, earlier: &'a Self) -> impl Iterator<Item = Difference> + 'a {
+        self.triggers.entries().iter().filter_map(|(reference, after)| {
+            let before = earlier.triggers.entries().get(reference)?.clone();
+            let path = Path::of(["replace-triggered-by", reference]);
+            let is_changed = !differences(&before, after, &Shape::Any).is_empty();
+            is_changed.then(|| Difference { path, before, after: after.clone(), in_set: false })
+        })
     }
 
     pub fn values(&self) -> impl Iterator<Item = &Value> {
@@ -44,6 +74,7 @@ impl Intended {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Entry {
     pub key: Key,
     pub intended: Intended,
@@ -52,9 +83,12 @@ pub struct Entry {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub foreign: BTreeSet<String>,
     pub soundness: Soundness,
-    /// Earlier incarnations that are still to be deleted.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub predecessors: Vec<Entry>,
+    /// The settings whose recorded value was taken from reality, and says nothing of what the file's comes to.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub adopted: BTreeSet<Path>,
+    /// For an object that is still to be deleted after a replacement: the resource that it was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replaced_by: Option<ResourceId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,12 +99,58 @@ pub enum Soundness {
     Unfinished,
     /// Its create failed in a way that only a replacement mends.
     Tainted,
+    /// Its absence has been accepted. The entry stays for its key and its lifecycle.
+    Gone,
 }
 
 impl Entry {
     pub fn new(key: Key, intended: Intended, object: Object, soundness: Soundness) -> Self {
         let object = intended.guard(object, None);
-        Self { key, intended, object, foreign: BTreeSet::new(), soundness, predecessors: Vec::new() }
+        let adopted = intended.ignored().iter().cloned().collect();
+        Self { key, intended, object, foreign: BTreeSet::new(), soundness, adopted, replaced_by: None }
+    }
+
+    /// An object that somebody else has made, so that all of it is real text.
+    pub fn imported(key: Key, intended: Intended, object: Object, shape: &Shape) -> Self {
+        let mut entry = Self::new(key, intended, object, Soundness::Whole);
+        let (settings, written) = (&entry.object.settings, entry.intended.config.texts());
+        let texts = settings.texts().into_iter().filter(|text| !written.contains(text));
+        entry.foreign = texts.map(str::to_owned).collect();
+        let leaves = [settings, &entry.intended.config].map(|it| differences(&Value::Null, it, shape));
+        entry.adopted.extend(leaves.into_iter().flatten().map(|it| it.path));
+        entry
+    }
+
+    /// For a step that starts from the `real` object.
+    pub fn existing(&self, binding: Binding, real: &Object) -> Existing {
+        Existing {
+            binding,
+            key: self.key.clone(),
+            external_id: real.external_id.clone(),
+            depends_on: self.intended.traits.depends_on.clone(),
+            settings: Some(real.settings.clone()),
+            replaced_by: self.replaced_by.clone(),
+        }
+    }
+
+    /// Once the object is known to be as `intended` has it.
+    pub fn applied(mut self) -> Self {
+        self.adopted.retain(|path| !self.intended.config.has(path));
+        self.adopted.extend(self.intended.ignored().iter().cloned());
+        Self { soundness: Soundness::Whole, ..self }
+    }
+
+    pub fn with_lifecycle(mut self, lifecycle: Lifecycle) -> Self {
+        self.adopted.extend(lifecycle.ignore_changes.iter().cloned());
+        self.intended.traits.lifecycle = lifecycle;
+        self
+    }
+
+    /// The id and the entry under which this object waits for its delete, once `id` has a new one.
+    pub fn superseded(&self, id: &ResourceId) -> (ResourceId, Self) {
+        let mut old = Self { replaced_by: Some(id.clone()), ..self.clone() };
+        old.intended.traits.publishes_secrets = false;
+        (id.of_predecessor(&self.key), old)
     }
 
     pub fn values(&self) -> impl Iterator<Item = &Value> {
@@ -93,15 +173,19 @@ impl Entry {
         let mut foreign = self.foreign_texts(real, &intended.config);
         let kept = object.settings.texts();
         foreign.retain(|text| kept.contains(text.as_str()));
-        let (key, predecessors) = (self.key.clone(), self.predecessors.clone());
-        Self { key, intended, object, foreign, soundness: self.soundness, predecessors }
+        let (key, adopted, replaced_by) = (self.key.clone(), self.adopted.clone(), self.replaced_by.clone());
+        Self { key, intended, object, foreign, soundness: self.soundness, adopted, replaced_by }
     }
 }
 
 /// Saved before a create, so that an object whose answer got lost can be found.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Creating {
     pub incarnation: Incarnation,
     pub intended: Intended,
     pub since: Timestamp,
+    /// The recorded object still exists, and becomes the new one's predecessor.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub goes_first: bool,
 }

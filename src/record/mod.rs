@@ -2,6 +2,7 @@
 
 mod apply;
 mod entry;
+pub mod export;
 pub mod log;
 
 use std::collections::BTreeMap;
@@ -31,6 +32,8 @@ pub struct Record {
     pub report: Report,
     /// The approved plan, for as long as its apply has not ended.
     pub approved: Option<Arc<Approved>>,
+    /// The outputs of the data entries that this apply has read.
+    pub data: BTreeMap<ResourceId, Value>,
 }
 
 /// A record changes only by edits, so that saving a step costs no more than the step.
@@ -39,6 +42,9 @@ pub struct Record {
 pub enum Edit {
     Put(ResourceId, Arc<Entry>),
     Remove(ResourceId),
+    /// The new id for each old one.
+    Move(BTreeMap<ResourceId, ResourceId>),
+    Data(ResourceId, Value),
     BeginCreate(ResourceId, Arc<Creating>),
     EndCreate(ResourceId),
     Outputs(BTreeMap<String, Expr>),
@@ -56,6 +62,8 @@ impl Record {
         match edit {
             Edit::Put(id, entry) => _ = self.resources.insert(id, entry),
             Edit::Remove(id) => _ = self.resources.remove(&id),
+            Edit::Move(new_ids) => self.rename(&new_ids),
+            Edit::Data(id, outputs) => _ = self.data.insert(id, outputs),
             Edit::BeginCreate(id, creating) => _ = self.creating.insert(id, creating),
             Edit::EndCreate(id) => _ = self.creating.remove(&id),
             Edit::Outputs(outputs) => self.outputs = outputs,
@@ -68,6 +76,7 @@ impl Record {
             Edit::Progress(id, progress) => self.report.advance(&id, progress),
             Edit::EndApply(now) => {
                 self.approved = None;
+                self.data.clear();
                 let verdict = self.report.close();
                 if let Some(apply) = self.applies.first_mut() {
                     (apply.finished, apply.verdict) = (Some(now), verdict);
@@ -81,12 +90,36 @@ impl Record {
         }
     }
 
+    fn rename(&mut self, new_ids: &BTreeMap<ResourceId, ResourceId>) {
+        let renamed = |id: &ResourceId| new_ids.get(id).unwrap_or(id).clone();
+        rekey(&mut self.resources, new_ids);
+        rekey(&mut self.creating, new_ids);
+        for entry in self.resources.values_mut() {
+            if entry
+                .intended
+                .traits
+                .depends_on
+                .iter()
+                .chain(&entry.replaced_by)
+                .any(|id| new_ids.contains_key(id))
+            {
+                let Entry { intended: Intended { traits, .. }, replaced_by, .. } = Arc::make_mut(entry);
+                traits.depends_on = traits.depends_on.iter().map(renamed).collect();
+                *replaced_by = replaced_by.as_ref().map(renamed);
+            }
+        }
+        for expr in self.outputs.values_mut() {
+            *expr = expr.rewrite(&|reference| Expr::Reference(reference.renamed(new_ids)));
+        }
+    }
+
     /// The fewest edits that make this record from an empty one.
     pub fn snapshot(&self) -> Vec<Edit> {
         let resources = self.resources.iter().map(|(id, entry)| Edit::Put(id.clone(), entry.clone()));
         let creating = self.creating.iter().map(|(id, it)| Edit::BeginCreate(id.clone(), it.clone()));
         let applies = Edit::Applies(self.applies.clone(), self.report.clone(), self.approved.clone());
-        resources.chain(creating).chain([Edit::Outputs(self.outputs.clone()), applies]).collect()
+        let data = self.data.iter().map(|(id, outputs)| Edit::Data(id.clone(), outputs.clone()));
+        resources.chain(creating).chain(data).chain([Edit::Outputs(self.outputs.clone()), applies]).collect()
     }
 
     /// False until a first plan is approved. Such a record is never stored.
@@ -107,6 +140,13 @@ impl Record {
     pub fn values(&self) -> impl Iterator<Item = &Value> {
         let creating =
             self.creating.values().flat_map(|it| it.intended.values().chain([&it.incarnation.password]));
-        self.resources.values().flat_map(|entry| entry.values()).chain(creating)
+        self.resources.values().flat_map(|entry| entry.values()).chain(creating).chain(self.data.values())
     }
+}
+
+/// Gives the entries of a map their new ids.
+pub fn rekey<T>(map: &mut BTreeMap<ResourceId, T>, new_ids: &BTreeMap<ResourceId, ResourceId>) {
+    let moved = new_ids.iter().filter_map(|(old, new)| Some((new.clone(), map.remove(old)?)));
+    let moved: Vec<_> = moved.collect();
+    map.extend(moved);
 }

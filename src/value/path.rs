@@ -43,6 +43,10 @@ impl Path {
         Self([self, rest].concat())
     }
 
+    pub fn is_within_any(&self, others: &[Self]) -> bool {
+        others.iter().any(|other| self.starts_with(other))
+    }
+
     /// Whether one of the two paths leads into the other.
     pub fn overlaps(&self, other: &Self) -> bool {
         self.starts_with(other) || other.starts_with(self)

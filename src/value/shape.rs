@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::text::{hint, mention};
 use super::{Path, Step, Value};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -97,6 +98,24 @@ impl Shape {
             shape = shape.at(std::slice::from_ref(step));
         }
         place.into_iter().collect()
+    }
+
+    /// Whether a value of this shape can have a part at `path`, or else why not.
+    pub fn check_path(&self, path: &[Step]) -> Result<(), String> {
+        let Some((step, rest)) = path.split_first() else { return Ok(()) };
+        match (self, step) {
+            (Self::Any, _) => Ok(()),
+            (Self::List(item), Step::Index(_)) => item.check_path(rest),
+            (Self::Set(_), _) => Err("the items of a set have no places; name the whole set".to_owned()),
+            (Self::Map(fields), Step::Key(key))
+                if !self.accepts(path) && !fields.unwritable.contains_key(key) =>
+            {
+                let names = fields.named.keys().chain(fields.unwritable.keys()).map(String::as_str);
+                Err(format!("unknown setting {}{}", mention(key), hint(key, names)))
+            }
+            (Self::Map(_), Step::Key(key)) => self.field(key).check_path(rest),
+            _ => Err(format!("this path leads into {}, which has no such part", self.expectation())),
+        }
     }
 
     pub fn at(&self, path: &[Step]) -> &Self {

@@ -51,8 +51,34 @@ fn errors_name_their_cause_and_exit_with_1() {
 }
 
 #[test]
+fn the_schema_takes_every_example_and_refuses_a_typo() {
+    let schema =
+        jsonschema::validator_for(&serde_json::from_str(&joomiz(&["schema"], "").ok()).unwrap()).unwrap();
+    let is_valid = |text: &str| schema.is_valid(&serde_yaml::from_str(text).unwrap());
+    for path in [
+        "lifecycle/environment.yaml",
+        "checks/environment.yaml",
+        "handover/3-release.yaml",
+        "vault/environment.yaml",
+    ] {
+        assert!(is_valid(example_spec(path)["joomizYaml"].as_str().unwrap()), "{path}");
+    }
+    assert!(!is_valid("resources: {a: {type: b/c, lifecycle: {prevent_destroy: true}}}"));
+}
+
+#[test]
+fn it_completes_in_a_shell_and_runs_as_a_kubectl_plugin() {
+    assert_has(joomiz(&["completion", "bash"], "").ok(), "--detailed-exitcode");
+    let folder = tempfile::tempdir().unwrap();
+    std::os::unix::fs::symlink(JOOMIZ, folder.path().join("kubectl-joomiz")).unwrap();
+    let mut kubectl = Command::new(tool("kubectl"));
+    kubectl.env_clear().env("PATH", folder.path()).args(["joomiz", "validate", "-"]);
+    assert_has(run(&mut kubectl, "resources: {}").ok(), "valid: 0 resources");
+}
+
+#[test]
 fn crds_prints_the_committed_definitions() {
-    let committed = ["environments", "provisioners"]
+    let committed = ["environments", "previews", "provisioners"]
         .map(|name| std::fs::read_to_string(in_project(&format!("crds/{name}.yaml"))).unwrap());
     assert!(joomiz(&["crds"], "").ok() == committed.concat(), "run `make crds`");
 }

@@ -1,18 +1,28 @@
 //! The real binary against a real API server and a real PostgreSQL. `make test-tools` installs them.
 
+mod absorb;
+mod answers;
 mod approval;
 #[cfg(feature = "aws-tests")]
 mod aws;
 mod catalog;
 mod cli;
+mod commands;
+mod data;
+mod deletion;
 mod differential;
+mod handover;
 mod http;
 mod input;
 mod kubernetes;
+mod lifecycle;
 mod postgres;
+mod preview;
+mod property;
 mod protocol;
 mod provisioners;
 mod record;
 mod supervision;
 mod support;
 mod terraform;
+mod unasked;

@@ -31,10 +31,7 @@ fn plan_approve_connect_drift_and_repair() {
     let environment = team.existing("test");
 
     let status = environment.reaches("ChangesPending");
-    assert_eq!(
-        status["plan"]["changes"],
-        json!([{"id": "shop-db", "type": "managed-resource/postgres", "action": "create"}])
-    );
+    assert_eq!(status.changes(), ["create shop-db"]);
     assert!(!status.is("Ready") && status.is("Reconciling"));
     assert_eq!(server.database("shop", "oid"), "");
     assert_eq!(environment.record_secrets(), [""; 0]);
@@ -262,8 +259,8 @@ fn a_create_that_fails_halfway_is_recorded_and_mended_in_place() {
 #[test]
 fn other_databases_are_neither_taken_nor_reachable() {
     let (environment, server) = database("mine", "");
-    server.sql("CREATE DATABASE legacy");
-    let other = Team::new("theirs").with_postgres(server).environment("test", &file("legacy", ""));
+    server.sql("CREATE DATABASE handmade");
+    let other = Team::new("theirs").with_postgres(server).environment("test", &file("handmade", ""));
     assert_has(
         other.status().stall(),
         "line 4, column 22: a database of this name exists, and Joomiz didn't make it",

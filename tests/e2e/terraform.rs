@@ -79,10 +79,7 @@ fn a_rotating_value_stays_until_it_is_due() {
         Team::new("time").with_provider(provider("time", json!({}))).environment("test", &file(resources));
     assert_eq!(environment.apply()["lastApply"]["result"], "Succeeded");
     until("it is due", || jiff::Timestamp::now() > due);
-    assert_eq!(
-        environment.refresh()["plan"]["changes"],
-        json!([{"id": "soon", "type": "terraform/time_rotating", "action": "create"}])
-    );
+    assert_eq!(environment.refresh().changes(), ["create soon"]);
 }
 
 #[test]

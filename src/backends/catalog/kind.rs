@@ -97,6 +97,7 @@ impl Kind {
             holds_data: self.holds_data.unwrap_or(base.holds_data),
             publishes_secrets: true,
             drifts_in: Some(own.chain(fixed).collect()),
+            notes: self.settings.iter().filter_map(|(name, it)| Some((name.clone(), it.note()?))).collect(),
         }
     }
 
@@ -116,6 +117,18 @@ impl Kind {
     pub fn small_path(&self, path: &Path) -> Path {
         let own = self.settings.iter().find(|(_, it)| !path.is_empty() && it.to.overlaps(path));
         own.map_or_else(|| self.base_path(path), |(name, _)| Path::of([name]))
+    }
+
+    /// Where the base has what this type has at `path`.
+    pub fn path_in_base(&self, path: &Path, shape: &Shape) -> Path {
+        let Some((Step::Key(name), rest)) = path.split_first() else { return path.clone() };
+        match (
+            self.settings.get(name),
+            name.strip_prefix("base-").filter(|it| self.settings.contains_key(*it)),
+        ) {
+            (Some(mapping), _) => shape.place_of(&mapping.to),
+            (None, renamed) => Path::of([renamed.unwrap_or(name)]).join(rest),
+        }
     }
 
     /// The base type's settings. An object that exists gives its initial values through `kept`.

@@ -69,6 +69,22 @@ impl Mapping {
         }
     }
 
+    pub fn note(&self) -> Option<String> {
+        let choices = match &self.form {
+            Form::Table(rows) => {
+                Some(rows.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", "))
+            }
+            _ => None,
+        };
+        let parts = [
+            choices.map(|all| format!("one of {all}")),
+            self.minimum.map(|least| format!("at least {least}")),
+            self.maximum.map(|most| format!("at most {most}")),
+            (!self.default.is_null()).then(|| format!("by default {}", self.default.reveal_as_text())),
+        ];
+        Some(parts.into_iter().flatten().collect::<Vec<_>>().join("; ")).filter(|note| !note.is_empty())
+    }
+
     fn typed(&self, text: &str) -> Option<Value> {
         match self.shape() {
             Shape::Number => infer_number(text),

@@ -1,6 +1,7 @@
 //! Small types of the platform team's own, over the types of any other backend.
 
 mod kind;
+mod lens;
 mod mapping;
 
 use std::collections::BTreeMap;
@@ -10,102 +11,19 @@ use async_trait::async_trait;
 use futures::future::join_all;
 
 use self::kind::{Base, Kind};
+use self::lens::{Lens, Stored, base_of};
 use crate::api::CatalogType;
-use crate::model::{Expr, Incarnation, Key, Object, Provided, Reference, TypeSchema, unique_name};
-use crate::provisioner::{Backend, Call, Current, Desired, Error, Failure, Found, Left, Planned, Recorded};
+use crate::model::{Expr, Incarnation, Key, Object, TypeSchema};
+use crate::provisioner::{
+    Backend, Call, Current, Desired, Error, Failure, Found, Imported, Own, Planned, Recorded,
+};
 use crate::value::text::{is_name, mention};
-use crate::value::{Path, Value, fits};
+use crate::value::{Value, fits};
 
 /// Passes the backend's own types through, except where a catalog type has the name.
 pub struct Catalog {
     base: Arc<dyn Backend>,
     kinds: BTreeMap<String, Kind>,
-}
-
-/// One catalog type, with the schema of its base.
-struct Lens<'a> {
-    kind: &'a Kind,
-    schema: Arc<TypeSchema>,
-}
-
-fn base_of(object: &Object) -> Result<Base, Error> {
-    object.held().ok_or_else(|| Error::Final("it was not made as a catalog type".to_owned()))
-}
-
-impl Lens<'_> {
-    fn config(
-        &self,
-        call: Call<'_>,
-        desired: Desired<'_>,
-        password: &Value,
-        kept: Option<&Base>,
-    ) -> Result<Value, Error> {
-        let environment = &call.caller.environment;
-        let scope = |reference: &Reference| match reference {
-            Reference::EnvironmentName => Ok((*environment.name).into()),
-            Reference::EnvironmentNamespace => Ok((*environment.namespace).into()),
-            Reference::Provided(Provided::GeneratedPassword) => Ok(password.clone().sensitive()),
-            Reference::Provided(Provided::UniqueName) => {
-                Ok(Value::Text(strict_name(&[&environment.namespace, &environment.name, desired.id])))
-            }
-            other => Err(format!("a catalog can't refer to {other}")),
-        };
-        self.kind.base_config(desired.config, &self.schema.settings, &scope, kept)
-    }
-
-    fn desired<'d>(&'d self, desired: Desired<'d>, config: &'d Value) -> Desired<'d> {
-        Desired { type_name: &self.kind.base, config, ..desired }
-    }
-
-    fn stored(&self, recorded: Recorded<'_>) -> Result<Base, Error> {
-        let Base { config, object } = base_of(recorded.object)?;
-        Ok(Base {
-            config: self.kind.recorded_config(recorded.config, &config, &self.schema.settings),
-            object,
-        })
-    }
-
-    fn recorded<'r>(&'r self, recorded: Recorded<'r>, stored: &'r Base) -> Recorded<'r> {
-        Recorded { type_name: &self.kind.base, config: &stored.config, object: &stored.object, ..recorded }
-    }
-
-    fn object(&self, config: &Value, object: Object) -> Object {
-        self.kind.object(Base { config: config.clone(), object }, &self.schema.settings)
-    }
-
-    fn planned(&self, config: &Value, planned: Result<Planned, Error>) -> Result<Planned, Error> {
-        let planned = planned.map_err(|error| self.kind.translated(error, config))?;
-        let object = self.object(config, planned.object);
-        let mut secret_outputs = self.kind.secret_outputs(&planned.secret_outputs);
-        secret_outputs.retain(|name| !object.outputs.field(name).holds_sensitive());
-        let forced_by = planned.forced_by.iter().map(|path: &Path| self.kind.small_path(path)).collect();
-        Ok(Planned { object, secret_outputs, forced_by, before: None, ..planned })
-    }
-
-    fn outcome(&self, config: &Value, result: Result<Object, Failure>) -> Result<Object, Failure> {
-        let small = |object: Box<Object>| Box::new(self.object(config, *object));
-        result.map(|object| self.object(config, object)).map_err(|Failure { error, left }| Failure {
-            error: self.kind.translated(error, config),
-            left: match left {
-                Left::Unfinished(object) => Left::Unfinished(small(object)),
-                Left::Tainted(object) => Left::Tainted(small(object)),
-                other => other,
-            },
-        })
-    }
-}
-
-/// What most services take as a name: a letter first, single hyphens, and up to 50 characters.
-fn strict_name(parts: &[&str]) -> String {
-    let name = unique_name(parts, '-');
-    let (readable, hash) = name.rsplit_once('-').unwrap_or_default();
-    let words: Vec<_> = readable
-        .trim_start_matches(|c: char| !c.is_ascii_alphabetic())
-        .split('-')
-        .filter(|it| !it.is_empty())
-        .collect();
-    let readable: String = words.join("-").chars().take(49 - hash.len()).collect();
-    format!("{}-{hash}", Some(readable.trim_end_matches('-')).filter(|it| !it.is_empty()).unwrap_or("r"))
 }
 
 impl Catalog {
@@ -194,10 +112,12 @@ impl Backend for Catalog {
             )
         });
         let mut answers = self.base.read(call, &readable.collect::<Vec<_>>()).await.into_iter();
-        let wrap = |(resource, unwrapped): (&Recorded<'_>, &Result<Option<(Base, Lens<'_>)>, Error>)| {
+        let wrap = |(resource, unwrapped): (&Recorded<'_>, &Result<Option<(Stored, Lens<'_>)>, Error>)| {
             let unwrapped = unwrapped.as_ref().map_err(Clone::clone)?;
             let answer = answers.next().unwrap_or_else(|| Err(Error::passing("the backend gave no answer")));
-            let Some((Base { config, object: stored }, lens)) = unwrapped else { return answer };
+            let Some((Stored { base: Base { config, object: stored }, .. }, lens)) = unwrapped else {
+                return answer;
+            };
             let found = answer.map_err(|error| lens.kind.translated(error, config))?;
             let small = |object| lens.object(config, object);
             // An edit of the catalog is no drift: the record is put into its new words.
@@ -238,13 +158,13 @@ impl Backend for Catalog {
         &self,
         call: Call<'_>,
         desired: Desired<'_>,
-        own_keys: &[&Key],
+        own: Own<'_>,
     ) -> Result<Planned, Error> {
         let Some(lens) = self.lens(call, desired.type_name).await? else {
-            return self.base.plan_create(call, desired, own_keys).await;
+            return self.base.plan_create(call, desired, own).await;
         };
         let config = lens.config(call, desired, &Value::Unknown, None)?;
-        lens.planned(&config, self.base.plan_create(call, lens.desired(desired, &config), own_keys).await)
+        lens.planned(&config, self.base.plan_create(call, lens.desired(desired, &config), own).await)
     }
 
     async fn plan_update(
@@ -259,7 +179,9 @@ impl Backend for Catalog {
         let (stored, real) = (lens.stored(current.recorded)?, base_of(current.real)?);
         let config = lens.config(call, desired, &Value::Null, Some(&real))?;
         let current = Current { recorded: lens.recorded(current.recorded, &stored), real: &real.object };
-        lens.planned(&config, self.base.plan_update(call, lens.desired(desired, &config), current).await)
+        let ignored: Vec<_> = lens.paths(desired.ignored);
+        let desired = Desired { ignored: &ignored, ..lens.desired(desired, &config) };
+        lens.planned(&config, self.base.plan_update(call, desired, current).await)
     }
 
     async fn create(
@@ -281,7 +203,8 @@ impl Backend for Catalog {
                 return Ok(Planned { object: approved, ..planned.clone() });
             }
             // The password was unknown until now.
-            let again = self.base.plan_create(call, desired, &own_keys).await?;
+            let again =
+                self.base.plan_create(call, desired, Own { keys: &own_keys, external_id: None }).await?;
             let is_approved = fits(&approved.settings, &again.object.settings, &lens.schema.settings);
             is_approved
                 .then_some(again)
@@ -307,10 +230,9 @@ impl Backend for Catalog {
         let (stored, real, Base { config, object }) =
             (lens.stored(current.recorded)?, base_of(current.real)?, base_of(&planned.object)?);
         let current = Current { recorded: lens.recorded(current.recorded, &stored), real: &real.object };
-        let result = self
-            .base
-            .update(call, lens.desired(desired, &config), &Planned { object, ..planned.clone() }, current)
-            .await;
+        let ignored: Vec<_> = lens.paths(desired.ignored);
+        let desired = Desired { ignored: &ignored, ..lens.desired(desired, &config) };
+        let result = self.base.update(call, desired, &Planned { object, ..planned.clone() }, current).await;
         lens.outcome(&config, result)
     }
 
@@ -323,7 +245,45 @@ impl Backend for Catalog {
             .base
             .delete(call, Current { recorded: lens.recorded(current.recorded, &stored), real: &real.object })
             .await;
-        deleted.map_err(|error| lens.kind.translated(error, &stored.config))
+        deleted.map_err(|error| lens.kind.translated(error, &stored.base.config))
+    }
+
+    /// The initial values have to come from the object, so it is read without a file first.
+    async fn import(
+        &self,
+        call: Call<'_>,
+        desired: Desired<'_>,
+        id: &str,
+        key: &Key,
+    ) -> Result<Imported, Error> {
+        let Some(lens) = self.lens(call, desired.type_name).await? else {
+            return self.base.import(call, desired, id, key).await;
+        };
+        let mut config = Value::Null;
+        let mut imported = self.base.import(call, lens.desired(desired, &config), id, key).await?;
+        if !desired.config.is_null() {
+            config =
+                lens.config(call, desired, &Value::Null, Some(&Base { config, object: imported.object }))?;
+            let again = self.base.import(call, lens.desired(desired, &config), id, key).await;
+            imported = again.map_err(|error| lens.kind.translated(error, &config))?;
+        }
+        Ok(Imported { object: lens.object(&config, imported.object), ..imported })
+    }
+
+    fn base_type<'a>(&'a self, type_name: &'a str) -> &'a str {
+        self.kinds.get(type_name).map_or(type_name, |kind| &kind.base)
+    }
+
+    async fn data_type_names(&self, call: Call<'_>) -> Result<Vec<String>, Error> {
+        self.base.data_type_names(call).await
+    }
+
+    async fn data_schema(&self, call: Call<'_>, type_name: &str) -> Result<Option<Arc<TypeSchema>>, Error> {
+        self.base.data_schema(call, type_name).await
+    }
+
+    async fn read_data(&self, call: Call<'_>, desired: Desired<'_>) -> Result<Value, Error> {
+        self.base.read_data(call, desired).await
     }
 
     async fn clean_up(&self, call: Call<'_>, absent: Recorded<'_>) -> Result<(), Error> {
@@ -331,18 +291,5 @@ impl Backend for Catalog {
             Some(lens) => self.base.clean_up(call, lens.recorded(absent, &lens.stored(absent)?)).await,
             None => self.base.clean_up(call, absent).await,
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_unique_name_suits_strict_services() {
-        let name = strict_name(&["1-team", "test--eu", "Shop_DB"]);
-        assert!(name.starts_with("team-test-eu-shop-db-"), "{name}");
-        assert_eq!(strict_name(&[&"x".repeat(99)]).len(), 50);
-        assert!(strict_name(&["1", "2"]).starts_with("r-"));
     }
 }

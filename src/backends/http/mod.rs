@@ -16,7 +16,9 @@ use self::client::{Body, Client};
 use self::kind::Kind;
 use self::protocol::{Action, ApplyRequest, Identity, ReadReply, ReadRequest, ReadResult, TypesReply};
 use crate::model::{Incarnation, Key, Object, TypeSchema};
-use crate::provisioner::{Backend, Call, Current, Desired, Error, Failure, Found, Planned, Recorded};
+use crate::provisioner::{
+    Backend, Call, Current, Desired, Error, Failure, Found, Imported, Own, Planned, Recorded,
+};
 use crate::value::text::{count, mention};
 use crate::value::{Value, differences};
 
@@ -152,7 +154,7 @@ impl Backend for Http {
         Ok(found.flatten().map(|found| found.object))
     }
 
-    async fn plan_create(&self, call: Call<'_>, desired: Desired<'_>, _: &[&Key]) -> Result<Planned, Error> {
+    async fn plan_create(&self, call: Call<'_>, desired: Desired<'_>, _: Own<'_>) -> Result<Planned, Error> {
         let kind = self.kind(call, desired.type_name).await?;
         kind.validate(desired.config)?;
         let object = Object {
@@ -174,13 +176,14 @@ impl Backend for Http {
         if desired.config != recorded.config {
             kind.validate(desired.config)?;
         }
-        let applied = if recorded.is_unfinished { &Value::Null } else { recorded.config };
-        let mut wanted = settings::wanted(desired.config, applied, &recorded.object.settings, shape);
+        let applied = settings::applied(recorded);
+        let mut wanted = settings::wanted(desired.config, &applied, &recorded.object.settings, shape);
         if let Value::Map(wanted) = &mut wanted {
             let dropped =
                 wanted.iter_mut().filter(|(key, it)| it.is_null() && !recorded.config.field(key).is_null());
             dropped.for_each(|(key, it)| *it = kind.defaults.field(key).clone());
         }
+        let wanted = wanted.keeping(desired.ignored, &real.settings);
         let changed =
             differences(&real.settings, &wanted, shape).into_iter().map(|difference| difference.path);
         let forced_by = changed.filter(|path| kind.replace_on.iter().any(|it| it.overlaps(path))).collect();
@@ -213,14 +216,29 @@ impl Backend for Http {
         current: Current<'_>,
     ) -> Result<Object, Failure> {
         let (kind, Current { recorded, real }) = (self.kind(call, desired.type_name).await?, current);
-        let settings = settings::with_reverts(
-            desired.config,
-            &planned.object.settings,
-            &real.settings,
-            &kind.schema.settings,
-        );
+        let (shape, planned_settings) = (&kind.schema.settings, &planned.object.settings);
+        // Left out of the request, an adopted or ignored value would go back to its default.
+        let unwritten = recorded.adopted.iter().filter(|path| !desired.config.has(path));
+        let kept = unwritten.chain(desired.ignored).filter(|path| shape.accepts(path));
+        let config = desired.config.clone().keeping(kept, planned_settings);
+        let settings = settings::with_reverts(&config, planned_settings, &real.settings, shape);
         let reply = self.apply(call, Action::Update, desired.id, identity(recorded, real), &settings).await?;
         Ok(kind.object(reply.parse()?, Some(&planned.object)))
+    }
+
+    async fn import(
+        &self,
+        call: Call<'_>,
+        desired: Desired<'_>,
+        id: &str,
+        key: &Key,
+    ) -> Result<Imported, Error> {
+        let identity = Identity { type_name: desired.type_name, key, external_id: Some(id) };
+        let found = self.read_batch(call, &[(identity, None)]).await.pop().transpose()?.flatten();
+        let missing = || {
+            Error::refusal("its provisioner finds no object of this id, or finds objects only by their key")
+        };
+        Ok(Imported { object: found.ok_or_else(missing)?.object, mark: None })
     }
 
     async fn delete(&self, call: Call<'_>, current: Current<'_>) -> Result<(), Error> {

@@ -4,10 +4,22 @@
 
 use serde_json::Value as Json;
 
+use crate::provisioner::Recorded;
 use crate::value::{Shape, Value, differences};
 
 fn is_same(a: &Value, b: &Value, shape: &Shape) -> bool {
     differences(a, b, shape).is_empty()
+}
+
+/// The file's settings as last applied, unknown wherever the recorded object is not their outcome.
+pub fn applied(recorded: Recorded<'_>) -> Value {
+    let mut applied = if recorded.is_unfinished { Value::Null } else { recorded.config.clone() };
+    for path in recorded.adopted {
+        if applied.get(path).is_some_and(|it| !it.is_null() && it != Value::Unknown) {
+            applied.set(path, Value::Unknown);
+        }
+    }
+    applied
 }
 
 /// The settings that a file saying `now` should end in, given that `before` ended in `recorded`.
@@ -27,7 +39,9 @@ pub fn wanted(now: &Value, before: &Value, recorded: &Value, shape: &Shape) -> V
         (Value::List(items), Value::List(kept)) if !now.is_sensitive() => Value::List(
             (items.iter().enumerate())
                 .map(|(n, item)| match (before.items().get(n), kept.get(n)) {
-                    (Some(old), Some(kept)) if old == item && covers(kept, item) => kept.clone(),
+                    (Some(old), Some(kept)) if (old == item || !old.is_known()) && covers(kept, item) => {
+                        kept.clone()
+                    }
                     _ => item.clone(),
                 })
                 .collect(),

@@ -9,11 +9,11 @@ use serde_json::{Value as Json, json};
 
 use super::api::Location;
 use crate::model::{Key, Problem};
-use crate::provisioner::Error;
+use crate::provisioner::{Error, Own};
 use crate::value::{Fields, Path, Shape, Value};
 
 /// The annotation that says which resource made an object.
-const MARK: &str = "joomiz.io/key";
+pub const MARK: &str = "joomiz.io/key";
 
 pub fn shape() -> Shape {
     let open = |named: &[(&str, Shape)], required: &[&str]| {
@@ -129,16 +129,21 @@ pub fn rejected(path: Path, message: impl Into<String>) -> Error {
     Error::Rejected(vec![Problem::new(path, message)])
 }
 
-pub fn check_unclaimed(live: Option<&Json>, own_keys: &[&Key]) -> Result<(), Error> {
-    let name = Path::of(["metadata", "name"]);
-    match live.map(mark) {
-        None => Ok(()),
-        Some(Some(key)) if own_keys.iter().any(|own| ***own == *key) => Ok(()),
-        Some(Some(_)) => Err(rejected(name, "this object belongs to another Joomiz resource")),
-        Some(None) => {
-            Err(rejected(name, "this object exists, and Joomiz didn't make it, so it won't touch it"))
-        }
-    }
+pub fn external_id(live: &Json) -> String {
+    let parts =
+        [&live["kind"], &live["metadata"]["namespace"], &live["metadata"]["name"], &live["metadata"]["uid"]];
+    parts.into_iter().filter_map(Json::as_str).collect::<Vec<_>>().join("/")
+}
+
+pub fn check_unclaimed(live: Option<&Json>, own: Own<'_>) -> Result<(), Error> {
+    let Some(live) = live.filter(|live| own.external_id != Some(&external_id(live))) else { return Ok(()) };
+    let why = match mark(live) {
+        Some(key) if own.has_key(key) => return Ok(()),
+        Some(_) => "this object belongs to another Joomiz resource, or to one that was released",
+        None => "this object exists, and Joomiz didn't make it, so it won't touch it",
+    };
+    let advice = "an entry under `imports` takes over an object that no Environment holds";
+    Err(rejected(Path::of(["metadata", "name"]), format!("{why}; {advice}")))
 }
 
 pub fn is_secret(manifest: &Value) -> bool {

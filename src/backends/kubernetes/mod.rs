@@ -1,6 +1,7 @@
 //! The type `object`: any Kubernetes object, applied with the rights of the Environment's service account.
 
 mod api;
+mod foreign;
 mod manifest;
 mod quantity;
 mod rehearsal;
@@ -22,7 +23,9 @@ use self::rehearsal::{Rehearsal, conflict};
 use self::view::Baseline;
 use self::watch::Watches;
 use crate::model::{Incarnation, Key, Object, State, TypeSchema};
-use crate::provisioner::{Backend, Call, Caller, Current, Desired, Error, Failure, Found, Planned, Recorded};
+use crate::provisioner::{
+    Backend, Call, Caller, Current, Desired, Error, Failure, Found, Imported, Own, Planned, Recorded,
+};
 use crate::value::text::mention;
 use crate::value::{Marks, Path, Redactor, Shape, Value, differences};
 
@@ -51,9 +54,7 @@ fn object(settings: Value, mut live: Json, baseline: &Baseline) -> Object {
         let annotations = metadata.get_mut("annotations").and_then(Json::as_object_mut);
         annotations.map(|all| all.remove("kubectl.kubernetes.io/last-applied-configuration"));
     }
-    let parts =
-        [&live["kind"], &live["metadata"]["namespace"], &live["metadata"]["name"], &live["metadata"]["uid"]];
-    let external_id = parts.into_iter().filter_map(Json::as_str).collect::<Vec<_>>().join("/");
+    let external_id = manifest::external_id(&live);
     let mut marks = Marks::of([&settings]);
     if is_secret(&settings) {
         marks.add(&Path::of(["data"]));
@@ -111,7 +112,15 @@ impl Kubernetes {
         let is_ours = |live: &Json| {
             mark(live).map_or(live["metadata"]["uid"] == baseline.uid, |key| key == &**resource.key)
         };
-        let live = self.api.live(caller, &address).await?.filter(is_ours);
+        let live = match self.api.live(caller, &address).await {
+            // The account's rights are deleted with the namespace, and so is the object.
+            Err(Error::Final(_))
+                if caller.namespace_is_ending && self.is_within_namespace(caller, &address).await? =>
+            {
+                None
+            }
+            live => live?.filter(is_ours),
+        };
         if live.as_ref().is_some_and(|live| !live["metadata"]["deletionTimestamp"].is_null()) {
             return Err(Error::passing("it is being deleted, and waits for its finalizers"));
         }
@@ -124,13 +133,21 @@ impl Kubernetes {
         }))
     }
 
+    async fn is_within_namespace(&self, caller: &Caller, address: &Address) -> Result<bool, Error> {
+        let location = self.api.locate(caller, address).await?;
+        Ok(location.is_some_and(|it| it.namespace.as_deref() == Some(&caller.environment.namespace)))
+    }
+
     async fn put(&self, caller: &Caller, manifest: &Value, key: &Key, is_new: bool) -> Result<Object, Error> {
         let address = address(caller, manifest)?;
         let unserved =
             || Error::passing(format!("{} has no kind {}", address.api_version, mention(&address.kind)));
         let location = self.api.locate(caller, &address).await?.ok_or_else(unserved)?;
         if is_new {
-            check_unclaimed(self.api.live(caller, &address).await?.as_ref(), &[key])?;
+            check_unclaimed(
+                self.api.live(caller, &address).await?.as_ref(),
+                Own { keys: &[key], external_id: None },
+            )?;
         }
         let applied =
             self.api.apply(caller, &location, &manifest::body(manifest, &location, key), false).await?;
@@ -189,15 +206,13 @@ impl Backend for Kubernetes {
         &self,
         call: Call<'_>,
         desired: Desired<'_>,
-        own_keys: &[&Key],
+        own: Own<'_>,
     ) -> Result<Planned, Error> {
         let manifest = normalized(desired.config);
         let address = Address::of(&manifest, &call.caller.environment.namespace)?;
         if let Some(address) = &address {
             let rehearsal = Rehearsal { api: &self.api, caller: call.caller, manifest: &manifest };
-            call.read(rehearsal.create(address, own_keys))
-                .await
-                .map_err(|error| scrub(error, desired.config))?;
+            call.read(rehearsal.create(address, own)).await.map_err(|error| scrub(error, desired.config))?;
         }
         Ok(Planned {
             object: Object { settings: manifest, outputs: Value::Unknown, ..Object::default() },
@@ -214,7 +229,11 @@ impl Backend for Kubernetes {
     ) -> Result<Planned, Error> {
         let (real, manifest) = (
             current.real,
-            quantity::spelled_like(&normalized(desired.config), &current.real.settings, Reading::Plain),
+            quantity::spelled_like(
+                &normalized(&desired.config_for(current.real)),
+                &current.real.settings,
+                Reading::Plain,
+            ),
         );
         let changed: Vec<_> =
             differences(&real.settings, &manifest, &Shape::Any).into_iter().map(|it| it.path).collect();
@@ -263,6 +282,29 @@ impl Backend for Kubernetes {
     ) -> Result<Object, Failure> {
         let put = self.put(call.caller, &planned.object.settings, current.recorded.key, false);
         Ok(call.change(put).await.map_err(|error| scrub(error, desired.config))?)
+    }
+
+    async fn import(
+        &self,
+        call: Call<'_>,
+        desired: Desired<'_>,
+        id: &str,
+        key: &Key,
+    ) -> Result<Imported, Error> {
+        let import = foreign::import(&self.api, call.caller, desired.config, id, key);
+        call.read(import).await.map_err(|error| scrub(error, desired.config))
+    }
+
+    async fn data_type_names(&self, call: Call<'_>) -> Result<Vec<String>, Error> {
+        self.type_names(call).await
+    }
+
+    async fn data_schema(&self, call: Call<'_>, type_name: &str) -> Result<Option<Arc<TypeSchema>>, Error> {
+        self.schema(call, type_name).await
+    }
+
+    async fn read_data(&self, call: Call<'_>, desired: Desired<'_>) -> Result<Value, Error> {
+        call.read(foreign::read(&self.api, call.caller, desired.config)).await
     }
 
     /// Waits for finalizers: a replacement needs the name, and what the object used goes next.

@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 use super::api::{Api, Location};
 use super::manifest::{self, Address, check_unclaimed, rejected};
 use crate::model::Key;
-use crate::provisioner::{Caller, Error};
+use crate::provisioner::{Caller, Error, Own};
 use crate::value::text::{hint, mention};
 use crate::value::{Path, Value};
 
@@ -42,7 +42,7 @@ impl Rehearsal<'_> {
     }
 
     /// A custom kind or a namespace that doesn't exist yet may be made by the same plan.
-    pub async fn create(&self, address: &Address, own_keys: &[&Key]) -> Result<(), Error> {
+    pub async fn create(&self, address: &Address, own: Own<'_>) -> Result<(), Error> {
         let Some(location) = self.api.locate(self.caller, address).await? else {
             let (kinds, group) =
                 (self.api.discover(self.caller, &address.api_version).await?, address.group());
@@ -55,7 +55,7 @@ impl Rehearsal<'_> {
             Error::Final(refusal) => rejected(Path::default(), refusal),
             passing => passing,
         })?;
-        check_unclaimed(live.as_ref(), own_keys)?;
+        check_unclaimed(live.as_ref(), own)?;
         if live.is_some() || !self.manifest.is_known() {
             return Ok(());
         }

@@ -59,7 +59,7 @@ fn from_row(name: &str, row: &Row) -> Result<Named, tokio_postgres::Error> {
             public_connect: row.try_get::<_, Option<bool>>("public_connect")?.unwrap_or(false),
             parameters: parameters.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
             extensions: BTreeSet::new(),
-            role: Role::default(),
+            role: None,
         });
     }
     if let Some(login) = row.try_get("rolcanlogin")? {
@@ -133,6 +133,12 @@ pub async fn takes_value(admin: &Client, parameter: &str, value: &str) -> Result
         Err(error) if error.code() == Some(&SqlState::INVALID_PARAMETER_VALUE) => Ok(false),
         answer => Ok(answer.map(|_| true)?),
     }
+}
+
+/// Whether Joomiz or the server itself needs the database.
+pub async fn is_reserved(admin: &Client, name: &str) -> Result<bool, Error> {
+    let query = "SELECT FROM pg_database WHERE datname = $1::text::name AND (datistemplate OR datname = current_database())";
+    Ok(admin.query_opt(query, &[&name]).await?.is_some())
 }
 
 pub async fn version(admin: &Client) -> Result<i32, Error> {

@@ -40,12 +40,15 @@ impl Work<'_> {
     }
 
     pub async fn converge(&self, real: &Database, wanted: &Database) -> Result<(), Error> {
-        let claim = async || self.claim_role(&real.name, real.role.exists).await;
-        if !real.role.exists {
+        let (Some(role), Some(wanted_role)) = (real.role, wanted.role) else {
+            return self.converge_imported(real, wanted).await;
+        };
+        let claim = async || self.claim_role(&real.name, role.exists).await;
+        if !role.exists && wanted_role.exists {
             claim().await?;
         }
-        run_all(self.admin, sql::restore_ownership(real)).await?;
-        if real.role.exists && !real.role.marked {
+        run_all(self.admin, sql::restore_ownership(real, wanted)).await?;
+        if role.exists && !role.marked && wanted_role.marked {
             claim().await?;
         }
         let inside = [sql::set_parameters(real, wanted), sql::set_extensions(real, wanted)].concat();
@@ -62,6 +65,14 @@ impl Work<'_> {
         let meanwhile = Database { name: real.name.clone(), ..meanwhile.clone() };
         run_all(self.admin, sql::set_connections(&meanwhile, wanted)).await?;
         result
+    }
+
+    /// Nobody can log in as the owner, so the administrator acts for it from outside.
+    async fn converge_imported(&self, real: &Database, wanted: &Database) -> Result<(), Error> {
+        run_all(self.admin, sql::restore_ownership(real, wanted)).await?;
+        let parameters =
+            sql::set_parameters(real, wanted).into_iter().map(|it| sql::as_role(&wanted.owner, &it));
+        run_all(self.admin, sql::set_connections(real, wanted).into_iter().chain(parameters)).await
     }
 
     async fn claim_role(&self, name: &str, exists: bool) -> Result<(), Error> {

@@ -8,11 +8,13 @@ use super::catalog::Named;
 use super::parameters;
 use crate::model::Key;
 use crate::provisioner::Error;
-use crate::value::{Shape, Value};
+use crate::value::{Fields, Shape, Value};
 
-/// What a file can set.
 pub fn shape() -> Shape {
-    Shape::object([
+    fn fields<const N: usize>(all: [(&str, Shape); N]) -> BTreeMap<String, Shape> {
+        all.into_iter().map(|(name, shape)| (name.to_owned(), shape)).collect()
+    }
+    let named = fields([
         ("name", Shape::Text),
         ("encoding", Shape::Text),
         ("locale", Shape::Text),
@@ -20,7 +22,12 @@ pub fn shape() -> Shape {
         ("allow-connections", Shape::Bool),
         ("parameters", Shape::map_of(Shape::Text)),
         ("extensions", Shape::Set(Box::new(Shape::Text))),
-    ])
+    ]);
+    let role = Shape::object(
+        Value::from(serde_json::json!(Role::default())).entries().keys().map(|key| (key, Shape::Bool)),
+    );
+    let unwritable = fields([("owner", Shape::Text), ("public-connect", Shape::Bool), ("role", role)]);
+    Shape::Map(Box::new(Fields { named, unwritable, ..Fields::default() }))
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -38,7 +45,9 @@ pub struct Database {
     // No file sets the rest. They are here because they can drift.
     pub owner: String,
     pub public_connect: bool,
-    pub role: Role,
+    /// None for an imported database, whose owner and its password are not ours.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role: Option<Role>,
 }
 
 /// The role that has the database's name. The default is what it should be.
@@ -93,7 +102,15 @@ impl Named {
             Some(role) => Role { marked: self.key().is_some(), ..role },
             None => Role { exists: false, ..Role::default() },
         };
-        self.database.clone().filter(|_| is_ours).map(|database| Database { role, ..database })
+        self.database.clone().filter(|_| is_ours).map(|database| Database { role: Some(role), ..database })
+    }
+
+    /// The database that `recorded` stands for. An imported one has no mark, so only its `oid` tells.
+    pub fn successor_of(&self, recorded: &Database, key: &Key, oid: Option<u32>) -> Option<Database> {
+        match recorded.role {
+            Some(_) => self.ours(key, oid),
+            None => self.database.clone().filter(|_| self.oid == oid),
+        }
     }
 }
 
@@ -112,8 +129,9 @@ impl Database {
     }
 
     pub fn admits_its_role(&self) -> bool {
-        let Role { exists, marked, login, .. } = self.role;
-        self.is_open() && self.owner == self.name && exists && marked && login
+        self.is_open()
+            && self.owner == self.name
+            && self.role.is_some_and(|it| it.exists && it.marked && it.login)
     }
 
     /// Takes over the spelling of each parameter that means the same in `known`.

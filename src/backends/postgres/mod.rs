@@ -16,11 +16,13 @@ use futures::future::join_all;
 
 use self::catalog::Named;
 use self::change::{Work, run_all};
-use self::database::Database;
+use self::database::{Database, Role};
 use self::plan::Additions;
 use self::server::{Login, Server};
 use crate::model::{Incarnation, Key, Object, TypeSchema, unique_name};
-use crate::provisioner::{Backend, Call, Current, Desired, Error, Failure, Found, Left, Planned, Recorded};
+use crate::provisioner::{
+    Backend, Call, Current, Desired, Error, Failure, Found, Imported, Left, Own, Planned, Recorded,
+};
 use crate::value::{Path, Value};
 
 const TYPE: &str = "postgres";
@@ -55,26 +57,28 @@ impl Postgres {
         call.read(self.server.as_admin(work)).await
     }
 
-    fn outputs(&self, name: &Value, password: &Value) -> Value {
-        let url = name
-            .reveal_text()
-            .zip(password.reveal_text())
-            .map(|(name, password)| self.server.owner_url(name, password));
+    fn outputs(&self, name: &Value, user: &Value, password: &Value) -> Value {
+        let names = name.reveal_text().zip(user.reveal_text()).filter(|_| password.is_known());
+        let url = names.map(|(name, user)| self.server.url(name, user, password.reveal_text()));
         Value::map([
             ("host", self.server.host.as_str().into()),
             ("port", i64::from(self.server.port).into()),
             ("database", name.clone()),
-            ("username", name.clone()),
+            ("username", user.clone()),
             ("password", password.clone().sensitive()),
             ("url", url.map_or(Value::Unknown, Value::Text).sensitive()),
         ])
     }
 
     fn object(&self, database: &Database, oid: Option<u32>, password: &Value) -> Object {
+        let (user, password) = match database.role {
+            Some(_) => (&database.name, password),
+            None => (&database.owner, &Value::Null),
+        };
         Object {
-            external_id: format!("{}/{}", oid.unwrap_or(0), database.name),
+            external_id: external_id(oid, &database.name),
             settings: database.settings(),
-            outputs: self.outputs(&database.name.as_str().into(), password),
+            outputs: self.outputs(&database.name.as_str().into(), &user.as_str().into(), password),
             state: None,
         }
     }
@@ -85,11 +89,11 @@ impl Postgres {
         resource: Recorded<'_>,
         named: &Named,
     ) -> Result<Option<Found>, Error> {
-        let Some(real) = named.ours(resource.key, oid(resource.object)) else {
-            return Ok(None);
-        };
         let (recorded, password) =
             (Database::from_settings(&resource.object.settings)?, password(resource.object));
+        let Some(real) = named.successor_of(&recorded, resource.key, oid(resource.object)) else {
+            return Ok(None);
+        };
         let mut real =
             Database { extensions: recorded.extensions.clone(), ..real.spelled_like(&recorded.parameters) };
         // Where the owner is shut out, that drift comes first. The extensions are read once it is put right.
@@ -125,7 +129,7 @@ impl Postgres {
         let result = work.converge(real, wanted).await;
         let named = catalog::one(work.admin, &real.name).await?;
         let now = named
-            .ours(work.key, oid)
+            .successor_of(real, work.key, oid)
             .ok_or_else(|| Error::Final("the database was dropped meanwhile".to_owned()))?;
         let extensions = if result.is_ok() { wanted } else { real }.extensions.clone();
         let now = Database { extensions, ..now.spelled_like(&wanted.parameters) };
@@ -139,10 +143,11 @@ impl Postgres {
 
     /// Drops only what it can show to be this resource's own.
     async fn drop(&self, call: Call<'_>, resource: Recorded<'_>, with_database: bool) -> Result<(), Error> {
-        let name = name_of(resource.object);
+        let (name, recorded) =
+            (name_of(resource.object), Database::from_settings(&resource.object.settings)?);
         let drop = async |admin: &Client| {
             let named = catalog::one(admin, name).await?;
-            match named.ours(resource.key, oid(resource.object)) {
+            match named.successor_of(&recorded, resource.key, oid(resource.object)) {
                 Some(_) if with_database => run_all(admin, [sql::drop_database(name)]).await?,
                 Some(_) => return Err(Error::Final("the database has come back".to_owned())),
                 None => {}
@@ -154,6 +159,10 @@ impl Postgres {
 }
 
 /// The external id is `OID/name`: a database that is made again by hand is another object.
+fn external_id(oid: Option<u32>, name: &str) -> String {
+    format!("{}/{name}", oid.unwrap_or(0))
+}
+
 fn oid(object: &Object) -> Option<u32> {
     object.external_id.split_once('/')?.0.parse().ok()
 }
@@ -223,8 +232,11 @@ impl Backend for Postgres {
         let named = self.ask(call, async |admin| catalog::one(admin, &name).await).await?;
         // A role without its database is recorded too: it then reads as absent, and is cleaned up.
         let only_role = || {
-            (named.key() == Some(&incarnation.key))
-                .then(|| Database { name: name.clone(), ..Database::default() })
+            (named.key() == Some(&incarnation.key)).then(|| Database {
+                name: name.clone(),
+                role: Some(Role::default()),
+                ..Database::default()
+            })
         };
         let found = named.ours(&incarnation.key, None).or_else(only_role);
         Ok(found.map(|database| self.object(&database, named.oid, &incarnation.password)))
@@ -234,19 +246,20 @@ impl Backend for Postgres {
         &self,
         call: Call<'_>,
         desired: Desired<'_>,
-        own_keys: &[&Key],
+        own: Own<'_>,
     ) -> Result<Planned, Error> {
         let (config, name) = (desired.config, name(call, desired));
         plan::validate(config)?;
         let check = async |admin: &Client| {
             if let Some(name) = name.reveal_text() {
-                plan::check_name_is_free(admin, name, own_keys).await?;
+                plan::check_name_is_free(admin, name, own).await?;
             }
             Additions::between(&Value::Null, config).check(admin).await?;
             plan::language(admin, config).await
         };
         let (encoding, locale) = self.ask(call, check).await?;
-        let (outputs, claim) = (self.outputs(&name, &Value::Unknown), name.reveal_text().map(str::to_owned));
+        let (outputs, claim) =
+            (self.outputs(&name, &name, &Value::Unknown), name.reveal_text().map(str::to_owned));
         let base = Value::map([("name", name), ("encoding", encoding), ("locale", locale)]);
         let object = Object { settings: plan::settings(config, &base), outputs, ..Object::default() };
         Ok(Planned { object, claim, ..Planned::default() })
@@ -258,13 +271,18 @@ impl Backend for Postgres {
         desired: Desired<'_>,
         current: Current<'_>,
     ) -> Result<Planned, Error> {
-        let (config, real) = (desired.config, current.real);
+        let (config, real, recorded) =
+            (&*desired.config_for(current.real), current.real, &current.recorded.object.settings);
         plan::validate(config)?;
-        let additions = Additions::between(&current.recorded.object.settings, config);
+        let additions = Additions::between(recorded, desired.config);
         if !additions.is_empty() {
             self.ask(call, async |admin| additions.check(admin).await).await?;
         }
-        let settings = plan::settings(config, &real.settings);
+        let mut settings = plan::settings(config, &real.settings);
+        if recorded.field("role").is_null() {
+            settings = plan::as_imported(settings, desired.config, recorded)?;
+        }
+        let settings = settings.keeping(desired.ignored, &real.settings);
         let differs = |key: &&str| settings.field(key).reveal() != real.settings.field(key).reveal();
         let forced_by =
             ["name", "encoding", "locale"].into_iter().filter(differs).map(|key| Path::of([key])).collect();
@@ -302,7 +320,7 @@ impl Backend for Postgres {
         let (key, oid, password) =
             (current.recorded.key, oid(current.real), password(current.real).reveal_as_text());
         let update = async |admin: &Client| {
-            let now = catalog::one(admin, &seen.name).await?.ours(key, oid);
+            let now = catalog::one(admin, &seen.name).await?.successor_of(&seen, key, oid);
             let now = now.ok_or_else(|| Error::Final("the database was dropped meanwhile".to_owned()))?;
             // An earlier attempt may have made the role already. All else goes by what the plan saw.
             let real = Database { role: now.role, ..seen.clone() };
@@ -314,6 +332,29 @@ impl Backend for Postgres {
 
     async fn delete(&self, call: Call<'_>, current: Current<'_>) -> Result<(), Error> {
         self.drop(call, Recorded { object: current.real, ..current.recorded }, true).await
+    }
+
+    /// The id is the database's name.
+    async fn import(
+        &self,
+        call: Call<'_>,
+        desired: Desired<'_>,
+        id: &str,
+        _: &Key,
+    ) -> Result<Imported, Error> {
+        plan::validate(&Value::map([("name", id.into())])).map_err(|_| Error::no_such_object())?;
+        let look = async |admin: &Client| match catalog::is_reserved(admin, id).await? {
+            true => Err(Error::refusal("this is a template or the administrator's own database")),
+            false => catalog::one(admin, id).await,
+        };
+        let named = self.ask(call, look).await?;
+        let written = desired.config.field("parameters").entries().iter();
+        let written = written.map(|(name, value)| (name.clone(), value.reveal_as_text())).collect();
+        let database = named.database.clone().ok_or_else(Error::no_such_object)?.spelled_like(&written);
+        Ok(Imported {
+            object: self.object(&database, named.oid, &Value::Null),
+            mark: named.key().and_then(Key::in_mark),
+        })
     }
 
     async fn clean_up(&self, call: Call<'_>, absent: Recorded<'_>) -> Result<(), Error> {

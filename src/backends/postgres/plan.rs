@@ -6,14 +6,16 @@ use deadpool_postgres::Client;
 
 use super::database::Role;
 use super::{catalog, parameters};
-use crate::model::{Key, Problem};
-use crate::provisioner::Error;
+use crate::model::Problem;
+use crate::provisioner::{Error, Own};
 use crate::value::text::{hint, mention};
 use crate::value::{Path, Value};
 
 const LONGEST_NAME: usize = 63;
 
 const RENAMED: &str = "the role of this name owns another database, perhaps this one renamed; rename that back or give it another owner";
+
+const IMPORT: &str = "an entry under `imports` takes over a database that no Environment holds";
 
 fn refuse<T>(setting: &str, message: impl Into<String>) -> Result<T, Error> {
     Err(Error::Rejected(vec![Problem::new(Path::of([setting]), message)]))
@@ -98,28 +100,49 @@ pub fn settings(config: &Value, base: &Value) -> Value {
     ])
 }
 
+/// An imported database keeps the owner and the access that are `recorded`.
+pub fn as_imported(settings: Value, config: &Value, recorded: &Value) -> Result<Value, Error> {
+    if config.has(&Path::of(["extensions"])) {
+        return refuse(
+            "extensions",
+            "these are managed as the owner, and Joomiz has no password for an imported database",
+        );
+    }
+    Ok(settings.keeping(&["owner", "public-connect", "role"].map(|key| Path::of([key])), recorded))
+}
+
 /// `UTF-8` is `utf8`, and `en_US.UTF-8` is `en_US.utf8`.
 fn plain(name: &str) -> String {
     let plain = name.to_ascii_lowercase().replace(['-', '_'], "");
     if plain == "posix" { "c".to_owned() } else { plain }
 }
 
-pub async fn check_name_is_free(admin: &Client, name: &str, own_keys: &[&Key]) -> Result<(), Error> {
+pub async fn check_name_is_free(admin: &Client, name: &str, own: Own<'_>) -> Result<(), Error> {
     let named = catalog::one(admin, name).await?;
     let thing = if named.database.is_some() { "database" } else { "role" };
     match named.key() {
-        Some(key) if own_keys.iter().any(|own| ***own == *key) => match named.database {
+        Some(key) if own.has_key(key) => match named.database {
             Some(database) if database.owner != name => {
                 refuse("name", "a database of this name exists, and its owner is not this resource's role")
             }
             _ if catalog::owns_another_database(admin, name).await? => refuse("name", RENAMED),
             _ => Ok(()),
         },
-        Some(_) => refuse("name", format!("a {thing} of this name belongs to another Joomiz resource")),
+        Some(_) => refuse(
+            "name",
+            format!(
+                "a {thing} of this name belongs to another Joomiz resource, or to one that was released; {IMPORT}"
+            ),
+        ),
         None if named.database.is_none() && named.role.is_none() => Ok(()),
+        None if named.role.is_none() && own.external_id == Some(&super::external_id(named.oid, name)) => {
+            Ok(())
+        }
         None => refuse(
             "name",
-            format!("a {thing} of this name exists, and Joomiz didn't make it, so it won't touch it"),
+            format!(
+                "a {thing} of this name exists, and Joomiz didn't make it, so it won't touch it; {IMPORT}"
+            ),
         ),
     }
 }

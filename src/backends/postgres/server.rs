@@ -135,10 +135,11 @@ impl Server {
         })
     }
 
-    pub fn owner_url(&self, name: &str, password: &str) -> String {
-        let [name, password] = [name, password].map(|text| utf8_percent_encode(text, RESERVED).to_string());
+    pub fn url(&self, name: &str, user: &str, password: Option<&str>) -> String {
+        let encoded = |text| utf8_percent_encode(text, RESERVED);
+        let password = password.map(|text| format!(":{}", encoded(text))).unwrap_or_default();
         let query = self.ssl_mode.as_ref().map(|mode| format!("?sslmode={mode}")).unwrap_or_default();
-        format!("postgresql://{name}:{password}@{}/{name}{query}", self.address)
+        format!("postgresql://{}{password}@{}/{}{query}", encoded(user), self.address, encoded(name))
     }
 
     pub async fn as_admin<T, E: From<Error>>(
@@ -240,7 +241,7 @@ mod tests {
     fn an_owners_url_is_encoded_and_keeps_the_ssl_mode() {
         let server =
             Server::new("postgres://admin:p%40ss@[::1]/postgres?sslmode=require&connect_timeout=5", None, 1);
-        let url = server.unwrap().owner_url("a b/c", "pw");
+        let url = server.unwrap().url("a b/c", "a b/c", Some("pw"));
         assert_eq!(url, "postgresql://a%20b%2Fc:pw@[::1]:5432/a%20b%2Fc?sslmode=require");
     }
 

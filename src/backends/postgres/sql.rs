@@ -37,24 +37,36 @@ pub fn drop_role(name: &str) -> String {
 }
 
 /// Puts right what no file sets: the role's powers, the owner, and who may connect.
-pub fn restore_ownership(real: &Database) -> Vec<String> {
+pub fn restore_ownership(real: &Database, wanted: &Database) -> Vec<String> {
     let name = identifier(&real.name);
-    let Role { login, superuser, createdb, createrole, replication, bypassrls, .. } = real.role;
-    let powers = [
-        (superuser, "NOSUPERUSER"),
-        (createdb, "NOCREATEDB"),
-        (createrole, "NOCREATEROLE"),
-        (replication, "NOREPLICATION"),
-        (bypassrls, "NOBYPASSRLS"),
-        (!login, "LOGIN"),
-    ];
-    let powers: Vec<_> = powers.into_iter().filter_map(|(is_wrong, word)| is_wrong.then_some(word)).collect();
+    let powers = |role: Option<Role>| {
+        let Role { login, superuser, createdb, createrole, replication, bypassrls, .. } =
+            role.unwrap_or_default();
+        [superuser, createdb, createrole, replication, bypassrls, login]
+    };
+    let words = ["SUPERUSER", "CREATEDB", "CREATEROLE", "REPLICATION", "BYPASSRLS", "LOGIN"];
+    let changed = words
+        .into_iter()
+        .zip(powers(real.role))
+        .zip(powers(wanted.role))
+        .filter(|((_, real), wanted)| real != wanted);
+    let powers: Vec<_> =
+        changed.map(|((word, _), has)| format!("{}{word}", if has { "" } else { "NO" })).collect();
+    let public = match wanted.public_connect {
+        true => format!("GRANT CONNECT ON DATABASE {name} TO PUBLIC"),
+        false => format!("REVOKE ALL ON DATABASE {name} FROM PUBLIC"),
+    };
     let statements = [
         (!powers.is_empty(), format!("ALTER ROLE {name} {}", powers.join(" "))),
-        (real.owner != real.name, format!("ALTER DATABASE {name} OWNER TO {name}")),
-        (real.public_connect, format!("REVOKE ALL ON DATABASE {name} FROM PUBLIC")),
+        (real.owner != wanted.owner, format!("ALTER DATABASE {name} OWNER TO {}", identifier(&wanted.owner))),
+        (real.public_connect != wanted.public_connect, public),
     ];
     statements.into_iter().filter_map(|(is_needed, statement)| is_needed.then_some(statement)).collect()
+}
+
+/// With no more rights than `role` has. That is a boundary only outside the role's own database.
+pub fn as_role(role: &str, statement: &str) -> String {
+    format!("SET LOCAL ROLE {}; {statement}", identifier(role))
 }
 
 pub fn set_connections(real: &Database, wanted: &Database) -> Option<String> {

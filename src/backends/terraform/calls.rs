@@ -163,8 +163,9 @@ impl Calls<'_> {
     pub async fn import(self, id: &str) -> Result<Instance, Error> {
         let request = proto::Import { type_name: self.name(), id: id.to_owned() };
         let reply: proto::ImportReply = self.session.process.call(Method::IMPORT, request).await?;
-        errors(&reply.diagnostics)?;
-        let missing = || Error::Final("there is no object of this id".to_owned());
+        // Providers say in the same way that a type can't be imported and that an id is wrong.
+        problems(&reply.diagnostics)?;
+        let missing = Error::no_such_object;
         let own =
             reply.resources.into_iter().find(|it| it.type_name == self.kind.name).ok_or_else(missing)?;
         self.read(&self.kind.instance(own.state.as_ref(), own.private, own.identity.as_ref())?)

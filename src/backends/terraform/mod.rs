@@ -10,10 +10,9 @@ mod proto;
 mod sandbox;
 mod schema;
 mod session;
-#[cfg(test)]
-mod tests;
 mod wire;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -29,7 +28,9 @@ pub use self::sandbox::Paths;
 use self::session::{Schemas, Session};
 pub use self::session::{Setup, TokenSource};
 use crate::model::{Incarnation, Key, Object, State, TypeSchema};
-use crate::provisioner::{Backend, Call, Current, Desired, Error, Failure, Found, Left, Planned, Recorded};
+use crate::provisioner::{
+    Backend, Call, Current, Desired, Error, Failure, Found, Imported, Left, Own, Planned, Recorded,
+};
 use crate::value::text::mention;
 use crate::value::{Value, differences};
 
@@ -127,11 +128,11 @@ impl Terraform {
         desired: Desired<'_>,
         current: Option<Current<'_>>,
     ) -> Result<Planned, Error> {
-        let config = desired.config;
+        let config = &*current.map_or(Cow::Borrowed(desired.config), |it| desired.config_for(it.real));
         let plan = async |access: &Access| {
             let kind = &access.kind;
-            if current.is_none_or(|it| it.recorded.config != config) {
-                access.calls().validate(Method::VALIDATE, config).await?;
+            if current.is_none_or(|it| it.recorded.config != desired.config) {
+                access.calls().validate(Method::VALIDATE, desired.config).await?;
             }
             let prior = match current {
                 Some(current) => access.instance(current.real).await?,
@@ -239,7 +240,7 @@ impl Backend for Terraform {
         Ok(None)
     }
 
-    async fn plan_create(&self, call: Call<'_>, desired: Desired<'_>, _: &[&Key]) -> Result<Planned, Error> {
+    async fn plan_create(&self, call: Call<'_>, desired: Desired<'_>, _: Own<'_>) -> Result<Planned, Error> {
         self.plan(call, desired, None).await
     }
 
@@ -269,7 +270,13 @@ impl Backend for Terraform {
         planned: &Planned,
         current: Current<'_>,
     ) -> Result<Object, Failure> {
-        self.put(call, desired, planned, Some(current.real)).await
+        self.put(
+            call,
+            Desired { config: &desired.config_for(current.real), ..desired },
+            planned,
+            Some(current.real),
+        )
+        .await
     }
 
     async fn delete(&self, call: Call<'_>, current: Current<'_>) -> Result<(), Error> {
@@ -290,11 +297,27 @@ impl Backend for Terraform {
         call.change(delete).await.map_err(|error| access.scrub(error, config))
     }
 
-    async fn import(&self, call: Call<'_>, type_name: &str, external_id: &str) -> Result<Object, Error> {
+    async fn import(
+        &self,
+        call: Call<'_>,
+        desired: Desired<'_>,
+        id: &str,
+        _: &Key,
+    ) -> Result<Imported, Error> {
         let import = async |access: &Access| {
-            Ok(access.kind.object(&access.calls().import(external_id).await?, &Value::Null, &Value::Null))
+            let object = access.kind.object(&access.calls().import(id).await?, desired.config, &Value::Null);
+            Ok(Imported { object, mark: None })
         };
-        self.ask(call, type_name, &Value::Null, import).await
+        self.ask(call, desired.type_name, desired.config, import).await
+    }
+
+    async fn data_type_names(&self, call: Call<'_>) -> Result<Vec<String>, Error> {
+        Ok(self.schemas(call).await?.data_sources.keys().cloned().collect())
+    }
+
+    async fn data_schema(&self, call: Call<'_>, type_name: &str) -> Result<Option<Arc<TypeSchema>>, Error> {
+        let schemas = self.schemas(call).await?;
+        Ok(schemas.kind(&schemas.data_sources, type_name)?.map(|kind| kind.schema.clone()))
     }
 
     async fn read_data(&self, call: Call<'_>, desired: Desired<'_>) -> Result<Value, Error> {

@@ -14,7 +14,8 @@ use super::LoadError;
 use crate::model::{EnvironmentId, digest, unique_name};
 use crate::record::log::FORMAT;
 
-const LABEL: &str = "joomiz.io/record";
+pub const LABEL: &str = "joomiz.io/record";
+pub const ENVIRONMENT: &str = "joomiz.io/environment";
 const MANIFEST: &str = "manifest";
 const LOG: &str = "log";
 
@@ -95,7 +96,7 @@ fn secret(id: &EnvironmentId, name: String, bytes: &[u8]) -> Secret {
         metadata: ObjectMeta {
             name: Some(name),
             labels: Some(BTreeMap::from([(LABEL.to_owned(), label(id))])),
-            annotations: Some(BTreeMap::from([("joomiz.io/environment".to_owned(), id.to_string())])),
+            annotations: Some(BTreeMap::from([(ENVIRONMENT.to_owned(), id.to_string())])),
             ..ObjectMeta::default()
         },
         type_: Some(LABEL.to_owned()),

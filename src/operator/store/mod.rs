@@ -1,15 +1,17 @@
 //! Records in Secrets of the operator's namespace.
 
+mod archive;
 mod manifest;
 
 use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
-use k8s_openapi::api::core::v1::{Namespace, Secret};
+use k8s_openapi::api::core::v1::Secret;
 use kube::api::{DeleteParams, ListParams, PostParams};
-use kube::{Api, Client, ResourceExt};
+use kube::{Api, ResourceExt};
 use sha2::{Digest, Sha256};
 
+pub use self::archive::Archive;
 pub use self::manifest::head_name;
 use self::manifest::{Manifest, segment_name};
 use super::cluster::describe;
@@ -73,27 +75,28 @@ impl SecretStore {
         let Some(secret) = self.head.get().await?.cloned() else {
             return Ok(Record::default());
         };
-        let manifest = Manifest::of(&secret)?;
-        if manifest.environment != self.environment {
-            return Err(LoadError::Damaged("it is the record of another Environment".to_owned()));
-        }
-        if manifest.namespace_uid != namespace_uid {
+        if Manifest::of(&secret)?.namespace_uid != namespace_uid {
             return Err(LoadError::OtherNamespace);
         }
-        let mut bytes = Vec::new();
-        for name in manifest.segments.iter().map(|suffix| segment_name(&self.environment, suffix)) {
-            let missing = || LoadError::Damaged(format!("its part {name} is missing"));
-            bytes.extend(manifest::log(&self.head.api.get_opt(&name).await?.ok_or_else(missing)?));
-        }
-        bytes.extend(manifest::log(&secret));
-        let hash = Sha256::new_with_prefix(&bytes);
-        if hex::encode(hash.clone().finalize()) != manifest.sha256 {
-            return Err(LoadError::Damaged("its checksum doesn't match".to_owned()));
-        }
-        let record = log::decode(&bytes).map_err(|error| LoadError::Damaged(error.to_string()))?;
-        self.is_restored = manifest.uid != secret.uid();
-        self.stored = Some(Stored { secret, manifest, hash, bytes: bytes.len() });
+        let (record, stored) = read(&self.head.api, secret, &self.environment).await?;
+        self.is_restored = stored.manifest.uid != stored.secret.uid();
+        self.stored = Some(stored);
         Ok(record)
+    }
+
+    /// The head goes first: without it, what is left is no record. False if there was nothing.
+    pub async fn purge(&mut self) -> Result<bool, kube::Error> {
+        let all = self
+            .head
+            .api
+            .list_metadata(&ListParams::default().labels(&manifest::selector(&self.environment)))
+            .await?;
+        let mut names: Vec<_> = all.iter().map(ResourceExt::name_any).collect();
+        names.sort();
+        for name in &names {
+            self.head.api.delete(name, &DeleteParams::default()).await?;
+        }
+        Ok(!names.is_empty())
     }
 
     /// Appends `bytes` to the log, or makes them the whole log.
@@ -189,6 +192,29 @@ impl Store for SecretStore {
     }
 }
 
+async fn read(
+    api: &Api<Secret>,
+    head: Secret,
+    environment: &EnvironmentId,
+) -> Result<(Record, Stored), LoadError> {
+    let manifest = Manifest::of(&head)?;
+    if manifest.environment != *environment {
+        return Err(LoadError::Damaged("it is the record of another Environment".to_owned()));
+    }
+    let mut bytes = Vec::new();
+    for name in manifest.segments.iter().map(|suffix| segment_name(environment, suffix)) {
+        let missing = || LoadError::Damaged(format!("its part {name} is missing"));
+        bytes.extend(manifest::log(&api.get_opt(&name).await?.ok_or_else(missing)?));
+    }
+    bytes.extend(manifest::log(&head));
+    let hash = Sha256::new_with_prefix(&bytes);
+    if hex::encode(hash.clone().finalize()) != manifest.sha256 {
+        return Err(LoadError::Damaged("its checksum doesn't match".to_owned()));
+    }
+    let record = log::decode(&bytes).map_err(|error| LoadError::Damaged(error.to_string()))?;
+    Ok((record, Stored { secret: head, manifest, hash, bytes: bytes.len() }))
+}
+
 fn random_suffix() -> String {
     hex::encode(rand::random::<[u8; 8]>())
 }
@@ -207,20 +233,4 @@ async fn persist<T, F: Future<Output = Result<T, kube::Error>>>(
         kube::Error::Api(status) if matches!(status.code, 404 | 409) => StoreError::Superseded,
         _ => StoreError::Refused(describe(&error)),
     })
-}
-
-/// Hands a record to the namespace that has its Environment's name now. False if there is no record.
-pub async fn adopt(client: Client, operator_namespace: &str, id: &EnvironmentId) -> Result<bool, LoadError> {
-    let namespace = Api::<Namespace>::all(client.clone()).get(&id.namespace).await?;
-    let (api, name) = (Api::<Secret>::namespaced(client, operator_namespace), head_name(id));
-    let Some(head) = api.get_opt(&name).await? else {
-        return Ok(false);
-    };
-    let manifest = Manifest {
-        namespace_uid: namespace.uid().unwrap_or_default(),
-        write: random_suffix(),
-        ..Manifest::of(&head)?
-    };
-    api.replace(&name, &PostParams::default(), &manifest.head(manifest::log(&head), Some(&head))).await?;
-    Ok(true)
 }

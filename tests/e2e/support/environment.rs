@@ -96,6 +96,21 @@ impl Environment {
         status
     }
 
+    /// Takes the drift into the record.
+    #[track_caller]
+    pub fn accept(&self) -> Status {
+        self.approve(self.refresh()["drift"]["acceptId"].as_str().unwrap())
+    }
+
+    pub fn delete(&self) {
+        self.team.world.delete(&self.path());
+    }
+
+    #[track_caller]
+    pub fn vanishes(&self) {
+        eventually(|| self.team.world.get(&self.path()).map_or(Ok(()), |object| Err(object.to_string())));
+    }
+
     pub fn output(&self, key: &str) -> String {
         self.team.secret(&format!("{}-outputs", self.name)).remove(key).unwrap_or_default()
     }
@@ -150,6 +165,18 @@ impl Status {
 
     pub fn report(&self) -> &str {
         self["lastApply"]["text"].as_str().unwrap_or_default()
+    }
+
+    pub fn summary(&self) -> &str {
+        self["plan"]["summary"].as_str().unwrap_or_default()
+    }
+
+    /// Each as `action id`.
+    pub fn changes(&self) -> Vec<String> {
+        let changes = self["plan"]["changes"].as_array().into_iter().flatten();
+        changes
+            .map(|it| format!("{} {}", it["action"].as_str().unwrap(), it["id"].as_str().unwrap()))
+            .collect()
     }
 
     pub fn applies(&self) -> usize {

@@ -109,6 +109,27 @@ impl Mock {
         self.store().queues.values().find(|queue| queue.resource == resource).unwrap().settings.clone()
     }
 
+    /// The settings of each queue, by its external id.
+    pub fn snapshot(&self) -> BTreeMap<String, Value> {
+        self.store().queues.iter().map(|(id, queue)| (id.clone(), queue.settings.clone())).collect()
+    }
+
+    /// Makes, changes or, with no settings, deletes the queue of this external id.
+    pub fn put_by_hand(&self, id: &str, settings: Option<Value>) {
+        let queues = &mut self.store().queues;
+        let resource = queues.remove(id).map_or(id.to_owned(), |queue| queue.resource);
+        let queue = |settings| Queue {
+            resource,
+            settings: as_the_service_has_it(settings),
+            changed_by: Some("console"),
+        };
+        queues.extend(settings.map(|settings| (id.to_owned(), queue(settings))));
+    }
+
+    pub fn delete_by_hand(&self, resource: &str) {
+        self.store().queues.retain(|_, queue| queue.resource != resource);
+    }
+
     pub fn change_by_hand(&self, resource: &str, change: impl FnOnce(&mut Value)) {
         let mut store = self.store();
         let queue = store.queues.values_mut().find(|queue| queue.resource == resource).unwrap();
@@ -160,7 +181,8 @@ async fn serve(
 
 impl Store {
     fn answer(&mut self, name: &str, body: &Value) -> Value {
-        let key = |object: &Value| object["key"].as_str().unwrap().to_owned();
+        let key =
+            |object: &Value| object["externalId"].as_str().or(object["key"].as_str()).unwrap().to_owned();
         match name.split_once(' ') {
             None if name == "types" => types(),
             None => {

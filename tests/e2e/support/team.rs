@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
-use super::{Environment, Mock, Postgres, SECRET, World, assert_lacks, eventually};
+use super::{Environment, Mock, Output, Postgres, SECRET, World, assert_lacks, eventually, example, run};
 
 pub const PROVISIONERS: &str = "/apis/joomiz.io/v1alpha1/provisioners";
 
@@ -119,6 +119,24 @@ impl Team {
     #[track_caller]
     pub fn kubectl(&self, args: &[&str], input: &str) -> String {
         self.world.kubectl(&[&["-n", &self.namespace], args].concat(), input).ok()
+    }
+
+    pub fn joomiz(&self, args: &[&str], input: &str) -> Output {
+        let output = run(self.world.joomiz_command(args).args(["-n", &self.namespace]), input);
+        assert_lacks(format!("{}{}", output.stdout, output.stderr), SECRET);
+        output
+    }
+
+    /// Applies an Environment among the examples.
+    pub fn example(&self, path: &str) -> Environment {
+        self.kubectl(&["apply", "-f", "-"], &example(path));
+        let manifest: Value = serde_yaml::from_str(&example(path)).unwrap();
+        self.existing(manifest["metadata"]["name"].as_str().unwrap())
+    }
+
+    pub fn allowing_imports(self, provisioner: &str) -> Self {
+        self.edit_provisioner(provisioner, json!({"allowImport": true}));
+        self
     }
 
     pub fn path(&self, rest: &str) -> String {

@@ -48,7 +48,7 @@ impl World {
             control_plane,
         };
         world.kubectl(&["apply", "-f", in_project("crds").to_str().unwrap()], "").ok();
-        for kind in ["environments", "provisioners"] {
+        for kind in ["environments", "previews", "provisioners"] {
             eventually(|| {
                 world.request(Method::GET, &format!("/apis/joomiz.io/v1alpha1/{kind}"), &Value::Null)
             });
@@ -124,15 +124,14 @@ impl World {
         )
     }
 
+    pub fn joomiz_command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(JOOMIZ);
+        command.env_clear().args(args).arg("--kubeconfig").arg(self.file("admin.kubeconfig"));
+        command
+    }
+
     pub fn joomiz(&self, args: &[&str]) -> Output {
-        run(
-            Command::new(JOOMIZ)
-                .env_clear()
-                .args(args)
-                .arg("--kubeconfig")
-                .arg(self.file("admin.kubeconfig")),
-            "",
-        )
+        run(&mut self.joomiz_command(args), "")
     }
 
     pub fn request(&self, method: Method, path: &str, body: &Value) -> Result<Value, String> {

@@ -1,6 +1,11 @@
 //! From a YAML tree to a file, collecting every error on the way.
 
+mod checks;
+mod handovers;
+mod lifecycle;
+
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use super::diagnostic::{Diagnostic, Position};
 use super::yaml::{Content, Entry, Node};
@@ -15,19 +20,24 @@ const MAX_HINTS: usize = 100;
 type Entries = BTreeMap<String, Entry>;
 
 pub fn file(root: &Node, errors: Vec<Diagnostic>) -> File {
-    let ids = match root.get("resources").map(|node| &node.content) {
+    let keys = |section| match root.get(section).map(|node| &node.content) {
         Some(Content::Map(entries)) => entries.keys().map(String::as_str).collect(),
         _ => BTreeSet::new(),
     };
-    if ids.len() > MAX_RESOURCES {
-        let message = format!("the file has {} resources; the limit is {MAX_RESOURCES}", ids.len());
-        return File::refused(Diagnostic::at(root.locate(&Path::of(["resources"]), true), message));
+    for section in ["resources", "data", "checks"] {
+        let count = keys(section).len();
+        if count > MAX_RESOURCES {
+            let noun = if section == "data" { "data entries" } else { section };
+            let message = format!("the file has {count} {noun}; the limit is {MAX_RESOURCES}");
+            return File::refused(Diagnostic::at(root.locate(&Path::of([section]), true), message));
+        }
     }
-    let mut parser = Parser { ids, secrets: BTreeSet::new(), errors };
+    let mut parser =
+        Parser { ids: keys("resources"), data_names: keys("data"), secrets: BTreeSet::new(), errors };
     let mut file = parser.file(root);
-    let (levels, cycles) = graph::levels(&file.resources);
+    let (levels, cycles) = graph::levels(&file.graph());
     for cycle in cycles {
-        let position = root.locate(&Path::of(["resources", &cycle[0]]), true);
+        let position = root.locate(&cycle[0].path(), true);
         parser.error(position, graph::describe_cycle(&cycle));
     }
     (file.levels, file.secrets, file.errors) = (levels, parser.secrets, parser.errors);
@@ -49,6 +59,7 @@ pub fn plain_value(node: &Node) -> Value {
 
 struct Parser<'a> {
     ids: BTreeSet<&'a str>,
+    data_names: BTreeSet<&'a str>,
     secrets: BTreeSet<String>,
     errors: Vec<Diagnostic>,
 }
@@ -61,7 +72,7 @@ impl Parser<'_> {
         };
         // As in Compose files, `x-` keys are a place for anchors.
         let keys = top.iter().filter(|(key, _)| !key.starts_with("x-"));
-        self.check_keys(keys, &["resources", "outputs"]);
+        self.check_keys(keys, &["resources", "data", "checks", "imports", "moved", "removed", "outputs"]);
         // A file that lost its end must not read as a wish to delete everything.
         if root.get("resources").is_none_or(Node::is_null) {
             let position = root.locate(&Path::of(["resources"]), true);
@@ -69,8 +80,17 @@ impl Parser<'_> {
         }
         for (id, entry) in self.section(root, "resources") {
             let id = id.parse::<ResourceId>().map_err(|e| self.error(entry.key_position, e));
-            file.resources.extend(id.ok().zip(self.resource(entry)));
+            file.resources
+                .extend(id.ok().zip(self.resource(entry, &["type", "settings", "depends-on", "lifecycle"])));
         }
+        for (name, entry) in self.section(root, "data") {
+            let id = ResourceId::of_data(name).map_err(|e| self.error(entry.key_position, e));
+            file.data.extend(id.ok().zip(self.resource(entry, &["type", "settings", "depends-on"])));
+        }
+        for (name, entry) in self.section(root, "checks") {
+            file.checks.extend(self.check(name, entry).map(|check| (name.clone(), check)));
+        }
+        file.handovers = self.handovers(root);
         for (name, entry) in self.section(root, "outputs") {
             if !is_secret_key(name) {
                 let rule = "it becomes a Secret's key, so use a-z, A-Z, 0-9, -, _ and single dots";
@@ -81,40 +101,56 @@ impl Parser<'_> {
         file
     }
 
-    fn resource(&mut self, entry: &Entry) -> Option<Resource> {
+    fn resource(&mut self, entry: &Entry, keys: &[&str]) -> Option<Resource> {
         let node = &*entry.value;
         if let Some(entries) = self.entries(node, "a resource") {
-            self.check_keys(entries, &["type", "settings", "depends-on"]);
+            self.check_keys(entries, keys);
         }
         let settings = self.section(node, "settings");
         let settings = self.map(settings);
         let mut depends_on = self.depends_on(node.get("depends-on"));
-        depends_on.extend(settings.references().iter().filter_map(|(_, r)| r.resource().cloned()));
+        let (lifecycle, triggers) = self.lifecycle(node);
+        let references = triggers.iter().chain([&settings]).flat_map(Expr::references);
+        depends_on.extend(references.filter_map(|(_, it)| it.resource().cloned()));
         let Some((text, position)) = node.get("type").and_then(|n| Some((n.text()?, n.position))) else {
             self.error(entry.key_position, "this resource needs a type, such as managed-resource/postgres");
             return None;
         };
         let type_name = text.parse().map_err(|error| self.error(position, error)).ok()?;
-        Some(Resource { type_name, settings, depends_on })
+        Some(Resource { type_name, settings, depends_on, lifecycle, triggers })
     }
 
     fn depends_on(&mut self, node: Option<&Node>) -> BTreeSet<ResourceId> {
         const RULE: &str = "depends-on must be a list of resource ids, such as [shop-db]";
         let mut ids = BTreeSet::new();
-        match node.filter(|node| !node.is_null()).map(|node| (&node.content, node.position)) {
-            Some((Content::List(items), _)) => {
-                for item in items {
-                    match item.text() {
-                        Some(id) if self.check_resource(id, item.position) => ids.extend(id.parse()),
-                        Some(_) => {}
-                        None => self.error(item.position, RULE),
-                    }
-                }
+        for item in self.items(node, RULE) {
+            match item.text() {
+                Some(id) if self.check_resource(id, item.position) => ids.extend(id.parse()),
+                Some(_) => {}
+                None => self.error(item.position, RULE),
             }
-            Some((_, position)) => self.error(position, RULE),
-            None => {}
         }
         ids
+    }
+
+    /// The items of a list that may be left out.
+    fn items<'n>(&mut self, node: Option<&'n Node>, rule: &str) -> &'n [Rc<Node>] {
+        match node.filter(|node| !node.is_null()).map(|node| (&node.content, node.position)) {
+            Some((Content::List(items), _)) => return items,
+            Some((_, position)) => self.error(position, rule),
+            None => {}
+        }
+        &[]
+    }
+
+    /// None if the key is left out or has another value.
+    fn switch(&mut self, parent: &Node, key: &str) -> Option<bool> {
+        let node = parent.get(key).filter(|node| !node.is_null())?;
+        let value = node.text().and_then(|text| text.to_lowercase().parse().ok());
+        if value.is_none() {
+            self.error(node.position, format!("{key} must be true or false"));
+        }
+        value
     }
 
     fn expr(&mut self, node: &Node) -> Expr {
@@ -149,7 +185,14 @@ impl Parser<'_> {
                     self.error(position, format!("the file refers to more than {MAX_SECRETS} Secrets"));
                 }
                 Reference::Secret { name, .. } => _ = self.secrets.insert(name.clone()),
-                _ => _ = reference.resource().map(|id| self.check_resource(id, position)),
+                _ => match reference.resource().map(|id| (id, id.data_name())) {
+                    Some((id, None)) => _ = self.check_resource(id, position),
+                    Some((_, Some(name))) if !self.data_names.contains(name) => {
+                        let hint = self.hint(name, self.data_names.iter().copied());
+                        self.error(position, format!("there is no data entry {}{hint}", mention(name)));
+                    }
+                    _ => {}
+                },
             }
         }
         self.errors.len() == errors

@@ -1,0 +1,65 @@
+use std::path::PathBuf;
+
+use super::ask::{self, Patience};
+use super::connect::Remote;
+use super::output::print_lines;
+use super::{Error, local};
+use crate::api::{Absorb, PreviewSpec};
+use crate::file::{Correction, Source, absorb};
+use crate::value::text::{count, printable, shortened};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The Environment's name
+    environment: String,
+    /// The joomiz.yaml or Environment manifest to edit
+    #[arg(short, long)]
+    file: PathBuf,
+    #[command(flatten)]
+    patience: Patience,
+}
+
+pub async fn run(remote: &Remote, args: &Args) -> Result<(), Error> {
+    let read = || {
+        let text = local::read(&args.file)?;
+        let source = Source::read(&text);
+        local::check(&args.file, &source.place(source.file.diagnose(Vec::new()))).map(|()| text)
+    };
+    if args.file == *"-" {
+        return Err("absorb edits a file in place, so it can't take standard input".into());
+    }
+    read()?;
+    let spec = PreviewSpec {
+        environment: args.environment.clone(),
+        absorb: Some(Absorb {}),
+        ..PreviewSpec::default()
+    };
+    let corrections = ask::preview(remote, spec, args.patience).await?.1.corrections;
+    // Once more, since somebody may have saved it meanwhile.
+    let text = read()?;
+    let (edited, results) = absorb(&text, &corrections);
+    if edited != text {
+        local::replace(&args.file, &edited)?;
+    }
+    for (Correction { id, path, real }, result) in corrections.iter().zip(&results) {
+        let subject = if path.is_empty() { id.to_string() } else { format!("{id}: {path}") };
+        match (result, real) {
+            (Err(why), _) | (_, Err(why)) => eprintln!("{subject} can't be absorbed: {}", printable(why)),
+            (_, Ok(serde_json::Value::Null)) => print_lines(&format!("- {subject}"))?,
+            (_, Ok(value)) => print_lines(&format!("~ {subject}: {}", shortened(&value.to_string(), 200)))?,
+        }
+    }
+    let (name, refused) = (args.file.display(), results.iter().filter(|it| it.is_err()).count());
+    print_lines(&match edited == text {
+        true => format!("{name} is unchanged"),
+        false => format!(
+            "{name} has the real values of {}; apply or commit it",
+            count(results.len() - refused, "setting")
+        ),
+    })?;
+    if refused == 0 {
+        Ok(())
+    } else {
+        Err(format!("{} could not be absorbed", count(refused, "difference")).into())
+    }
+}

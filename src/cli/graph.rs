@@ -1,0 +1,49 @@
+use std::collections::BTreeMap;
+
+use super::connect::Remote;
+use super::output::print;
+use super::{Error, local};
+use crate::file::File;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The Environment's name
+    environment: String,
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Mermaid,
+    Dot,
+}
+
+pub async fn run(remote: &Remote, args: &Args) -> Result<(), Error> {
+    let file = remote.file_of(&remote.environment(&args.environment).await?).await?;
+    local::check("joomiz.yaml".as_ref(), &file.diagnose(Vec::new()))?;
+    print(&render(&file, args.output))
+}
+
+/// An arrow leads from an entry to what it depends on. Ids and types need no escaping, but an id
+/// could be a keyword, so nodes are numbered.
+fn render(file: &File, format: Format) -> String {
+    let numbers: BTreeMap<_, _> = file.entries().map(|(id, _)| id).zip(1..).collect();
+    let nodes = file.entries().map(|(id, it)| match (format, numbers[id], id.is_data()) {
+        (Format::Mermaid, n, false) => format!("  n{n}[\"{id}<br>{}\"]\n", it.type_name),
+        (Format::Mermaid, n, true) => format!("  n{n}([\"{id}<br>{}\"])\n", it.type_name),
+        (Format::Dot, n, is_data) => format!(
+            "  n{n} [label=\"{id}\\n{}\", shape={}]\n",
+            it.type_name,
+            if is_data { "ellipse" } else { "box" }
+        ),
+    });
+    let (start, arrow, end) = match format {
+        Format::Mermaid => ("flowchart LR\n", "-->", ""),
+        Format::Dot => ("digraph {\n  rankdir=LR\n", "->", "}\n"),
+    };
+    let edges = file.entries().flat_map(|(id, it)| it.depends_on.iter().map(move |other| (id, other)));
+    let edges = edges.map(|(id, other)| format!("  n{} {arrow} n{}\n", numbers[id], numbers[other]));
+    format!("{start}{}{end}", nodes.chain(edges).collect::<String>())
+}

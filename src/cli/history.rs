@@ -1,0 +1,41 @@
+use super::Error;
+use super::connect::Remote;
+use super::output::{Format, print, print_json, table};
+use crate::api::status::PastApply;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The Environment's name
+    environment: String,
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+}
+
+pub async fn run(remote: &Remote, args: &Args) -> Result<(), Error> {
+    let history = remote.environment(&args.environment).await?.status.history;
+    let header =
+        ["APPLY", "PLAN", "REVISION", "CHANGES", "RESULT", "APPROVAL", "STARTED", "TOOK"].map(String::from);
+    let row = |it: &PastApply| {
+        let took = it
+            .end_time
+            .as_ref()
+            .map(|end| format!("{:#}", end.0.duration_since(it.start_time.0)))
+            .unwrap_or_default();
+        let approval = if it.unasked { "unasked" } else { "annotation" }.to_owned();
+        [
+            it.id.clone(),
+            it.plan.clone(),
+            it.revision.clone(),
+            it.summary.clone(),
+            format!("{:?}", it.result),
+            approval,
+            it.start_time.0.to_string(),
+            took,
+        ]
+    };
+    match args.output {
+        Format::Json => print_json(&history),
+        Format::Text if history.is_empty() => print("Nothing has been applied yet.\n"),
+        Format::Text => print(&table([header].into_iter().chain(history.iter().map(row)))),
+    }
+}

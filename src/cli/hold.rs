@@ -1,0 +1,46 @@
+use std::collections::BTreeSet;
+
+use backon::{ConstantBuilder, Retryable};
+use kube::ResourceExt;
+
+use super::Error;
+use super::connect::Remote;
+use super::output::print_lines;
+use crate::api::{HOLD, held_ids};
+use crate::value::text::{hint, mention};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The Environment's name
+    environment: String,
+    /// The resources' ids
+    #[arg(required = true, value_name = "ID")]
+    ids: Vec<String>,
+}
+
+pub async fn run(remote: &Remote, args: &Args, is_hold: bool) -> Result<(), Error> {
+    // Each write of the status moves the version too, so a conflict is no rarity.
+    let backoff = ConstantBuilder::new().with_delay(std::time::Duration::from_millis(50)).with_max_times(20);
+    let is_conflict =
+        |error: &Error| matches!(error.downcast_ref(), Some(kube::Error::Api(status)) if status.code == 409);
+    let held = (|| edit(remote, args, is_hold)).retry(backoff).when(is_conflict).await?;
+    print_lines(&format!("on hold in {}: {}", args.environment, held.as_deref().unwrap_or("nothing")))
+}
+
+async fn edit(remote: &Remote, args: &Args, is_hold: bool) -> Result<Option<String>, Error> {
+    let object = remote.environment(&args.environment).await?;
+    let (mut held, asked) = (held_ids(object.annotation(HOLD)), held_ids(Some(&args.ids.join(","))));
+    let (file, status) = (remote.file_of(&object).await.unwrap_or_default(), &object.status);
+    let mut known: BTreeSet<&str> =
+        file.resources.keys().map(|id| &**id).chain(held.iter().map(String::as_str)).collect();
+    known.extend(status.drift.iter().flat_map(|it| &it.resources).map(|it| it.id.as_str()));
+    known.extend(status.plan.iter().flat_map(|it| &it.changes).map(|it| it.id.as_str()));
+    // In an incident, a file that can't be read must not stand in the way of a hold.
+    if let Some(id) = asked.iter().find(|id| !file.resources.is_empty() && !known.contains(id.as_str())) {
+        return Err(format!("there is no resource {}{}", mention(id), hint(id, known)).into());
+    }
+    held = if is_hold { &held | &asked } else { &held - &asked };
+    let value = (!held.is_empty()).then(|| Vec::from_iter(held).join(","));
+    remote.annotate(&args.environment, HOLD, value.as_deref(), object.resource_version()).await?;
+    Ok(value)
+}

@@ -1,0 +1,74 @@
+//! A plan as a comment for a pull request. Free text stands only inside the one code block.
+
+use crate::api::details::Outlook;
+use crate::api::status::CheckResult;
+use crate::value::text::{count, is_name_char, printable, shortened};
+
+/// GitHub takes 65,536 characters in a comment.
+const LONGEST_TEXT: usize = 45_000;
+const MOST_ROWS: usize = 40;
+
+fn code(name: &str) -> String {
+    format!("`{}`", name.replace(|c| !is_name_char(c) && !"./:+~<= ".contains(c), "?"))
+}
+
+pub fn render(environment: &str, Outlook { drift, plan, checks }: &Outlook) -> String {
+    let verdict = match (plan.errors.is_empty(), plan.summary.is_empty()) {
+        (false, _) => "the file is invalid".to_owned(),
+        (_, true) => "no changes".to_owned(),
+        (_, false) => code(&plan.summary),
+    };
+    let mut blocks = vec![format!("### Plan for {}: {verdict}", code(environment))];
+    let failed: Vec<_> = checks
+        .iter()
+        .filter(|it| it.result == CheckResult::Failed)
+        .take(10)
+        .map(|it| code(&it.name))
+        .collect();
+    let warnings = [
+        plan.destructive.then(|| "**This plan destroys resources.**".to_owned()),
+        plan.incomplete
+            .then(|| "**This plan is incomplete:** something could not be read or planned.".to_owned()),
+        (drift.count > 0)
+            .then(|| format!("**Drift** in {}.", count(drift.count.try_into().unwrap_or(0), "resource"))),
+        (!failed.is_empty()).then(|| format!("**Failed checks:** {}.", failed.join(", "))),
+    ];
+    blocks.extend(warnings.into_iter().flatten().map(|warning| format!("> {warning}")));
+    if !plan.changes.is_empty() {
+        let rows = plan.changes.iter().take(MOST_ROWS).map(|it| {
+            format!(
+                "\n| {} | {} | {} |",
+                format!("{:?}", it.action).to_lowercase(),
+                code(&it.id),
+                code(&it.type_name)
+            )
+        });
+        let more = plan
+            .changes
+            .len()
+            .checked_sub(MOST_ROWS)
+            .filter(|more| *more > 0)
+            .map(|more| format!("\n| … | {more} more | |"));
+        blocks.push(format!(
+            "| Action | Resource | Type |\n|---|---|---|{}",
+            rows.chain(more).collect::<String>()
+        ));
+    }
+    let whole = plan.text.lines().map(printable).collect::<Vec<_>>().join("\n");
+    let text = shortened(&whole, LONGEST_TEXT);
+    // Only a line that starts with as many backticks could end the block.
+    let longest_run = text
+        .lines()
+        .map(|line| line.trim_start().chars().take_while(|c| *c == '`').count())
+        .max()
+        .unwrap_or(0);
+    let (fence, open) = ("`".repeat(longest_run.max(2) + 1), if whole.len() < 2000 { " open" } else { "" });
+    blocks.push(format!(
+        "<details{open}><summary>The plan in full</summary>\n\n{fence}text\n{text}\n{fence}\n\n</details>"
+    ));
+    if whole.len() > LONGEST_TEXT || plan.truncated {
+        blocks
+            .push("The text is cut to fit. `joomiz plan` without `-o markdown` shows all of it.".to_owned());
+    }
+    blocks.join("\n\n") + "\n"
+}

@@ -1,0 +1,66 @@
+//! Standard output.
+
+use std::io::Write;
+
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+
+use super::Error;
+use crate::value::text::printable;
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+/// Colour stays only on a terminal, and without NO_COLOR. A reader that has seen enough, such as
+/// `head`, is no error.
+pub fn print(text: &str) -> Result<(), Error> {
+    match anstream::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<(), Error> {
+    print(&(serde_json::to_string_pretty(value)? + "\n"))
+}
+
+/// A plan, a report or a list of drift.
+pub fn print_lines(text: &str) -> Result<(), Error> {
+    let lines = text.lines().map(|line| {
+        let style = style(line.trim_start());
+        format!("{style}{}{style:#}\n", printable(line))
+    });
+    print(&lines.collect::<String>())
+}
+
+fn style(line: &str) -> Style {
+    let result = line.split_once("): ").map_or("", |(_, result)| result);
+    match line.split(' ').next().unwrap_or_default() {
+        "+" => AnsiColor::Green.on_default(),
+        "~" => AnsiColor::Yellow.on_default(),
+        "-" | "-/+" | "+/-" => AnsiColor::Red.on_default(),
+        "<=" | "import" | "move" | "forget:" => AnsiColor::Cyan.on_default(),
+        "Drift" | "Unchecked:" | "Held" | "On" | "incomplete" => AnsiColor::Yellow.on_default().bold(),
+        "Warning:" => AnsiColor::Red.on_default().bold(),
+        "plan" | "apply" if line.split(' ').nth(1) == Some("failed") => AnsiColor::Red.on_default().bold(),
+        "Plan:" | "plan" | "apply" => Style::new().bold(),
+        _ if result.starts_with("failed") => AnsiColor::Red.on_default(),
+        _ => Style::new(),
+    }
+}
+
+/// Columns as kubectl prints them. The first row is the header.
+pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| printable(&cell))).collect();
+    let widths: [_; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+    let line = |row: &[String; N]| {
+        let cells: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}   ")).collect();
+        format!("{}\n", cells.trim_end())
+    };
+    rows.iter().map(line).collect()
+}

@@ -1,0 +1,102 @@
+//! Data entries and checks.
+
+use std::collections::BTreeSet;
+
+use super::{Draft, Planner};
+use crate::file::{Check, File};
+use crate::model::{Action, Expr, Object, Reference, ResourceId, Scope, Step};
+use crate::plan::{Change, Sample, judge};
+use crate::provisioner::Error;
+use crate::value::Value;
+
+pub enum Read {
+    Done(Value),
+    /// It has to wait for changes of this plan.
+    Deferred,
+    Unreviewed,
+}
+
+/// The data entries that nothing but checks need. If they can't be read, the plan is whole all the same.
+pub fn for_checks_only(file: &File) -> BTreeSet<&ResourceId> {
+    fn named<'a>(exprs: impl Iterator<Item = &'a Expr>) -> impl Iterator<Item = &'a ResourceId> {
+        exprs.flat_map(Expr::references).filter_map(|(_, reference)| reference.resource())
+    }
+    if file.checks.is_empty() {
+        return BTreeSet::new();
+    }
+    let needed = file.resources.values().flat_map(|it| &it.depends_on).chain(named(file.outputs.values()));
+    &file.through_data(named(file.checks.values().flat_map(Check::exprs))) - &file.through_data(needed)
+}
+
+impl<'a> Planner<'a> {
+    pub(super) async fn read(&self, draft: &Draft<'a>) -> Result<Read, Error> {
+        let Draft { id, intended, .. } = draft;
+        let is_changing =
+            |other| self.plan.changes.get(other).is_some_and(|it| !it.step.action.changes_only_the_record());
+        let waits =
+            !self.for_checks_only.contains(id) && self.file.data[*id].depends_on.iter().any(is_changing);
+        let is_same = |it: &&Sample| it.type_name == intended.type_name && it.config == intended.config;
+        match self.wish.reviewed {
+            _ if waits => Ok(Read::Deferred),
+            Some(reviewed) => Ok(reviewed
+                .data
+                .get(*id)
+                .filter(is_same)
+                .map_or(Read::Unreviewed, |it| Read::Done(it.outputs.clone()))),
+            None if !intended.config.is_known() => Ok(Read::Deferred),
+            None => self.subject(draft).read_data().await.map(Read::Done),
+        }
+    }
+
+    pub(super) fn take_read(&mut self, draft: &Draft<'a>, read: Read) {
+        let Draft { id, intended, .. } = draft;
+        match read {
+            Read::Done(outputs) => {
+                self.expect(id, &intended.config, Object { outputs: outputs.clone(), ..Object::default() });
+                let sample = Sample {
+                    type_name: intended.type_name.clone(),
+                    config: intended.config.clone(),
+                    outputs,
+                };
+                self.plan.data.insert((*id).clone(), sample);
+            }
+            Read::Deferred if self.for_checks_only.contains(id) => {}
+            Read::Deferred => {
+                let to = self.wanted(draft, intended.config.clone());
+                self.plan.changes.insert((*id).clone(), Change::of(Step::new(Action::Read, None, Some(to))));
+            }
+            Read::Unreviewed => {
+                let note = format!(
+                    "{id} is not read in a preview, since the Environment's own file doesn't read the same"
+                );
+                self.plan.notes.insert(note);
+            }
+        }
+    }
+
+    pub(super) fn judge_checks(&mut self) {
+        let scope = |reference: &Reference| match reference
+            .resource()
+            .and_then(|id| self.blocked.get_key_value(id))
+        {
+            Some((id, reason)) if self.for_checks_only.contains(id) && !self.waits_for_a_resource(id) => {
+                Err(format!("{id} can't be read: {reason}"))
+            }
+            Some(_) => Ok(Value::Unknown),
+            // One comparison after another would spell a secret out.
+            None => self.scope.lookup(reference).map(|value| match self.wish.reviewed {
+                Some(_) if value.holds_sensitive() => Value::Unknown,
+                _ => value,
+            }),
+        };
+        self.plan.checks =
+            self.file.checks.iter().map(|(name, check)| (name.clone(), judge(check, &scope))).collect();
+    }
+
+    fn waits_for_a_resource(&self, id: &'a ResourceId) -> bool {
+        self.file
+            .through_data([id])
+            .into_iter()
+            .any(|other| !other.is_data() && self.blocked.contains_key(other))
+    }
+}

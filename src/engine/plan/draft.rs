@@ -1,0 +1,120 @@
+//! Resolving one entry of the file, before its backend is asked.
+
+use std::collections::BTreeSet;
+
+use super::{Draft, Planner};
+use crate::file::{Resource, settings_path};
+use crate::model::{Expr, Lifecycle, Problem, Reference, Resolved, ResourceId, Scope, Traits};
+use crate::provisioner::{Purpose, Served, Unserved};
+use crate::record::Intended;
+use crate::value::{Path, Shape, Value};
+
+impl<'a> Planner<'a> {
+    /// None if its backend is not to be asked.
+    pub(super) fn draft(&mut self, id: &'a ResourceId) -> Option<Draft<'a>> {
+        let (resource, problems) = (self.file.entry(id)?, self.resolver.problems.len());
+        let served = self.served(id, resource);
+        let entry = self.record.resources.get(id);
+        let guess = entry.filter(|_| served.is_err()).map(|entry| Shape::of(&entry.intended.config));
+        let shape = served.as_ref().map_or(guess.as_ref().unwrap_or(&Shape::Any), |it| &it.schema.settings);
+        let resolved = self.resolve(id, &resource.settings, shape, &settings_path(id));
+        let triggers = resource.triggers.as_ref().map(|expr| {
+            self.resolve(
+                id,
+                expr,
+                &Shape::Any,
+                &id.path().join(&Path::of(["lifecycle", "replace-triggered-by"])),
+            )
+            .value
+        });
+        let lifecycle = served.as_ref().map(|_| self.lifecycle(id, resource, shape)).unwrap_or_default();
+        let import =
+            served.as_ref().ok().filter(|_| entry.is_none()).and_then(|served| self.import_id(id, served));
+        let upstream = resource.depends_on.iter().find(|other| self.blocked.contains_key(other));
+        let is_missing = |other: &&ResourceId| {
+            self.plan.held.contains_key(*other) && !self.scope.resources.contains_key(other)
+        };
+        match (served, self.reality.obstacle(id), upstream, resource.depends_on.iter().find(is_missing)) {
+            _ if self.resolver.problems.len() > problems => {}
+            (_, Some(_), ..) => self.block(id, &resolved.value, "it is unchecked".into(), false),
+            (Err(reason), ..) => self.block(id, &resolved.value, reason, true),
+            (_, _, Some(other), _) => self.block(id, &resolved.value, format!("it waits for {other}"), false),
+            (.., Some(other)) => self.hold(id, &resolved.value, format!("it waits for {other}")),
+            (Ok(served), None, None, None) => {
+                let references = resource.settings.referring_paths();
+                let traits = Traits {
+                    depends_on: self.resources_behind(resource),
+                    references: references.iter().map(|path| served.schema.settings.place_of(path)).collect(),
+                    lifecycle,
+                    holds_data: served.holds_data(&resolved.value),
+                    publishes_secrets: served.schema.publishes_secrets,
+                };
+                let intended = Intended {
+                    triggers: triggers.unwrap_or_default(),
+                    ..Intended::new(&served.binding, resolved, traits)
+                };
+                return Some(Draft { id, served, intended, import });
+            }
+        }
+        None
+    }
+
+    fn resolve(&mut self, id: &ResourceId, expr: &Expr, shape: &Shape, path: &Path) -> Resolved {
+        let vetted = self.vetted(id, expr);
+        self.resolver.resolve(vetted.as_ref().unwrap_or(expr), shape, path, &self.scope)
+    }
+
+    /// The error says why the Provisioner can't be asked now. A lasting cause is a problem too.
+    fn served(&mut self, id: &ResourceId, resource: &'a Resource) -> Result<&'a Served, String> {
+        let entry =
+            self.record.resources.get(id).filter(|entry| entry.intended.type_name == resource.type_name);
+        let message = match (
+            &self.types[&(&resource.type_name, Purpose::of(id))],
+            entry.map(|it| &it.intended.provisioner),
+        ) {
+            (Ok(served), Some(recorded)) if *recorded != served.binding.provisioner => format!(
+                "this resource was made by Provisioner {recorded}, but {} would serve it now; \
+                 name {recorded} in spec.provisioners, or let go of it under `removed` and import it under another id",
+                served.binding.provisioner
+            ),
+            (Ok(served), _) => return Ok(served),
+            (Err(Unserved::Invalid(message)), _) => message.clone(),
+            (Err(Unserved::Unavailable(error)), _) => return Err(self.context.explain(error)),
+        };
+        self.resolver.problems.push(Problem::new(id.path().child("type"), message.clone()));
+        Err(message)
+    }
+
+    /// The file's lifecycle in the type's own paths. The record takes it over at once.
+    fn lifecycle(&mut self, id: &'a ResourceId, resource: &Resource, shape: &Shape) -> Lifecycle {
+        let ignore_changes: Vec<_> =
+            resource.lifecycle.ignore_changes.iter().map(|path| shape.place_of(path)).collect();
+        for (index, path) in ignore_changes.iter().enumerate() {
+            let place = || id.path().join(&Path::of(["lifecycle", "ignore-changes"])).child(index);
+            self.resolver.problems.extend(shape.check_path(path).err().map(|why| Problem::new(place(), why)));
+        }
+        let lifecycle = Lifecycle { ignore_changes, ..resource.lifecycle.clone() };
+        self.record_lifecycle(id, &lifecycle);
+        lifecycle
+    }
+
+    /// The resources that it depends on, also by way of data entries.
+    fn resources_behind(&self, resource: &'a Resource) -> BTreeSet<ResourceId> {
+        self.file.through_data(&resource.depends_on).into_iter().filter(|id| !id.is_data()).cloned().collect()
+    }
+
+    pub(super) fn import_path(&self, id: &ResourceId) -> Path {
+        let index = self.file.handovers.imports.get(id).map_or(0, |(index, _)| *index);
+        Path::of(["imports"]).child(index).child("id")
+    }
+
+    fn import_id(&mut self, id: &ResourceId, served: &Served) -> Option<String> {
+        let ((_, expr), path) = (self.file.handovers.imports.get(id)?, self.import_path(id));
+        // `kubectl apply` drops a null, so a var that is missing has to count as one.
+        let scope = |reference: &Reference| Ok(self.wish.inputs.lookup(reference).unwrap_or(Value::Null));
+        let resolved = self.resolver.resolve(expr, &Shape::Text, &path, &scope).value;
+        let external_id = resolved.reveal_text().filter(|text| !text.is_empty())?;
+        self.resolver.problems.extend(served.check_allows_import().err().map(|why| Problem::new(path, why)));
+        Some(external_id.to_owned())
+    }
+}

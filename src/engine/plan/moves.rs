@@ -1,0 +1,40 @@
+//! Which entries of `moved` are still to be carried out.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::file::File;
+use crate::model::{Problem, ResourceId};
+use crate::record::Record;
+use crate::value::Path;
+use crate::value::text::{hint, mention};
+
+/// The new id for each old one.
+pub fn due(file: &File, record: &Record, problems: &mut Vec<Problem>) -> BTreeMap<ResourceId, ResourceId> {
+    let (mut due, mut taken) = (BTreeMap::new(), BTreeSet::new());
+    for (from, (index, to)) in
+        file.handovers.moved.iter().filter(|(from, _)| record.resources.contains_key(*from))
+    {
+        let problem = match (file.resources.contains_key(from), record.resources.contains_key(to)) {
+            // The old id has been given to a new resource since.
+            (true, true) => continue,
+            (false, _) if file.handovers.removed.contains(from) => continue,
+            (true, false) => {
+                format!("{from} is moved to {to}, but is still under resources; delete one of the two")
+            }
+            (false, false) if !file.resources.contains_key(to) => {
+                format!(
+                    "there is no resource {}{}",
+                    mention(to),
+                    hint(to, file.resources.keys().map(|id| &**id))
+                )
+            }
+            (false, false) if taken.insert(to) => {
+                due.insert(from.clone(), to.clone());
+                continue;
+            }
+            (false, _) => format!("{from} can't be moved, since another recorded resource has the id {to}"),
+        };
+        problems.push(Problem::new(Path::of(["moved"]).child(*index), problem));
+    }
+    due
+}

@@ -1,0 +1,186 @@
+//! From a backend's answer about one resource to its place in the plan.
+
+use std::collections::BTreeSet;
+
+use super::{Draft, Planner};
+use crate::engine::decide::{Decision, Known};
+use crate::engine::import::Holders;
+use crate::file::File;
+use crate::model::{Action, Problem, ResourceId, Step, Wanted};
+use crate::plan::{Change, HeldBack};
+use crate::provisioner::Error;
+use crate::record::Entry;
+use crate::value::{Path, Value};
+
+pub struct Decided {
+    /// None if the object is as the file wants it.
+    decision: Option<Decision>,
+    imported: Option<Entry>,
+}
+
+/// The resources that have `create-before-destroy`, and all that they depend on.
+pub fn under_early_creates(file: &File) -> BTreeSet<&ResourceId> {
+    let mut found = BTreeSet::new();
+    for id in file.levels.iter().rev().flatten() {
+        if let Some(resource) =
+            file.entry(id).filter(|it| it.lifecycle.create_before_destroy || found.contains(id))
+        {
+            found.extend(resource.depends_on.iter().chain([id]));
+        }
+    }
+    found
+}
+
+impl<'a> Planner<'a> {
+    pub(super) async fn decide(&self, draft: &Draft<'a>) -> Result<Decided, Error> {
+        let (subject, id) = (self.subject(draft), draft.id);
+        let attempt = self.record.creating.get(id).map(|creating| &creating.incarnation.key);
+        let Some(external_id) = &draft.import else {
+            let decision =
+                subject.decide(self.known(id), attempt, self.under_early_creates.contains(id)).await?;
+            return Ok(Decided { decision, imported: None });
+        };
+        let holders = self
+            .holders
+            .get_or_init(|| Holders::ask(self.context, self.record, &self.file.handovers.forgotten));
+        let entry = subject.import(external_id, holders.await.as_ref().map_err(Clone::clone)?).await?;
+        Ok(Decided { decision: subject.decide_for_import(&entry).await?, imported: Some(entry) })
+    }
+
+    pub(super) fn take_decision(&mut self, draft: &Draft<'a>, Decided { decision, imported }: Decided) {
+        let (id, config) = (draft.id, &draft.intended.config);
+        let imported =
+            imported.as_ref().map(|entry| Known { entry, served: draft.served, real: Some(&entry.object) });
+        let known = imported.or(self.known(id));
+        let is_replaced = decision.as_ref().is_some_and(|it| it.action == Action::Replace);
+        let (moved_from, unprotects) =
+            (self.old_ids.get(id).map(|old| (*old).clone()), self.is_unprotected(id));
+        let paperwork = [
+            (imported.is_some(), Action::Import),
+            (unprotects, Action::Unprotect),
+            (moved_from.is_some(), Action::Move),
+        ];
+        let paperwork = paperwork.into_iter().find_map(|(is_due, action)| is_due.then_some(action));
+        if decision.is_none() {
+            self.catch_up(id, &draft.intended);
+        }
+        if self.is_held(id) && (decision.is_some() || paperwork.is_some()) {
+            return self.hold(id, config, "it is named in the hold annotation".to_owned());
+        }
+        if let Some(decision) = decision.as_ref().filter(|_| is_replaced) {
+            self.check_replacement(draft, decision);
+        }
+        let claim = imported
+            .and_then(|it| it.entry.object.name())
+            .map(|name| format!("{} {name}", draft.served.base_type()));
+        self.claim(draft, claim.or_else(|| decision.as_ref()?.planned.claim.clone()));
+
+        // A protection is lifted by one approval, and what it prevented needs another.
+        let (mut change, object) = match (
+            decision.filter(|_| !(is_replaced && unprotects)),
+            known.and_then(|it| it.real),
+            paperwork,
+        ) {
+            (Some(decision), ..) => {
+                let (object, to) = (
+                    decision.planned.object.clone(),
+                    self.wanted(draft, decision.planned.object.settings.clone()),
+                );
+                (self.subject(draft).change(decision, known, to), object)
+            }
+            (None, Some(real), Some(action)) => {
+                let step = Step::new(
+                    action,
+                    known.map(Known::existing),
+                    Some(self.wanted(draft, real.settings.clone())),
+                );
+                (Change { replacement_follows: is_replaced, ..Change::of(step) }, real.clone())
+            }
+            (None, real, _) => {
+                return real.into_iter().for_each(|real| self.expect(id, config, real.clone()));
+            }
+        };
+        change.step = Step { moved_from, unprotects, imports: draft.import.clone(), ..change.step };
+        change.is_uncertain = self.reality.uncertain.contains(id) && imported.is_none();
+        change.foreign.extend(self.carried_texts(id, config));
+        let is_triggered = |entry: &Entry| draft.intended.triggered_since(&entry.intended).next().is_some();
+        self.plan.file_is_applied &= self.applied(id, config).is_some_and(|entry| !is_triggered(entry));
+        self.plan.changes.insert(id.clone(), change);
+        self.expect(id, config, object);
+        if let Some((view, known)) = self.scope.resources.get_mut(id).zip(imported) {
+            view.foreign.clone_from(&known.entry.foreign);
+        }
+    }
+
+    pub(super) fn wanted(&self, draft: &Draft<'a>, planned: Value) -> Wanted {
+        let resource = self.file.entry(draft.id).expect("a draft is of an entry of the file");
+        Wanted {
+            binding: draft.served.binding.clone(),
+            config: resource.settings.bind(&self.scope),
+            triggers: resource.triggers.as_ref().map(|expr| expr.bind(&self.scope)),
+            planned,
+            traits: draft.intended.traits.clone(),
+        }
+    }
+
+    /// What depends on it goes by the object as it is.
+    pub(super) fn hold(&mut self, id: &'a ResourceId, config: &Value, reason: String) {
+        let Some(resource) = self.file.entry(id) else { return };
+        self.plan.file_is_applied &= id.is_data() || self.applied(id, config).is_some();
+        self.plan.held.insert(id.clone(), HeldBack { type_name: resource.type_name.clone(), reason });
+        if let Some(Known { entry, real, .. }) = self.known(id) {
+            self.expect(id, &entry.intended.config, real.unwrap_or(&entry.object).clone());
+        }
+    }
+
+    fn check_replacement(&mut self, draft: &Draft<'a>, decision: &Decision) {
+        let (id, lifecycle) = (draft.id, &draft.intended.traits.lifecycle);
+        let causes: Vec<_> = decision.planned.forced_by.iter().take(5).map(ToString::to_string).collect();
+        let cause =
+            if causes.is_empty() { String::new() } else { format!(" because of {}", causes.join(", ")) };
+        let (key, message) = if lifecycle.prevent_destroy {
+            ("prevent-destroy", format!("{id} would be replaced{cause}, but it has prevent-destroy"))
+        } else if lifecycle.create_before_destroy && !decision.may_create_first {
+            (
+                "create-before-destroy",
+                format!("{id} would be replaced{cause}, but the new object needs the old one's name"),
+            )
+        } else {
+            return;
+        };
+        self.resolver.problems.push(Problem::new(id.path().join(&Path::of(["lifecycle", key])), message));
+    }
+
+    fn claim(&mut self, draft: &Draft<'a>, name: Option<String>) {
+        if let Some(other) =
+            name.and_then(|name| self.claims.insert((draft.served.binding.target.clone(), name), draft.id))
+        {
+            let verb = if draft.import.is_some() { "import" } else { "make" };
+            self.fail(draft, Error::refusal(format!("this would {verb} the same object as {other}")));
+        }
+    }
+
+    /// The texts in `config` that references have filled with real text.
+    fn carried_texts(&self, id: &ResourceId, config: &Value) -> Vec<String> {
+        let upstream =
+            self.file.resources[id].depends_on.iter().filter_map(|other| self.scope.resources.get(other));
+        let upstream: Vec<_> =
+            upstream.flat_map(|view| &view.foreign).filter(|text| !text.is_empty()).collect();
+        let carried = config.texts().into_iter().filter(|text| upstream.iter().any(|it| text.contains(*it)));
+        carried.map(str::to_owned).collect()
+    }
+
+    /// An old object that waits for its successor still uses what it was made with. So if that is
+    /// replaced too, it has to outlast it.
+    pub(super) fn pass_on_early_creates(&mut self) {
+        let mut needed = BTreeSet::new();
+        for id in self.file.levels.iter().rev().flatten() {
+            if let Some(Change { step, may_create_first: true, .. }) = self.plan.changes.get_mut(id)
+                && (self.file.resources[id].lifecycle.create_before_destroy || needed.contains(id))
+            {
+                step.creates_first = true;
+                needed.extend(step.from.iter().flat_map(|from| from.depends_on.clone()));
+            }
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Reality in a file's words, for `joomiz absorb` and `joomiz import`.
+
+use futures::future::join_all;
+
+use super::decide::Subject;
+use super::import::Holders;
+use super::{Context, Reality};
+use crate::file::Correction;
+use crate::model::{Resolved, ResourceId, Traits, TypeName};
+use crate::plan::{Drift, State};
+use crate::provisioner::{Error, Purpose, Unserved};
+use crate::record::{Entry, Intended, Record};
+use crate::value::{Path, Shape, Value, differences};
+
+/// What a file has to say so that it agrees with reality, in each setting that has drifted or whose
+/// drift was accepted.
+pub async fn corrections(
+    context: &Context,
+    record: &Record,
+    reality: &Reality,
+    drift: &Drift,
+) -> Vec<Correction> {
+    let all = record.resources.iter().map(async |(id, entry)| {
+        let refusal =
+            |why: String| vec![Correction { id: id.clone(), path: Path::default(), real: Err(why) }];
+        match drift.0.get(id).map(|it| &it.state) {
+            Some(State::Absent) => {
+                refusal("it is absent; take it out of the file if that is meant".to_owned())
+            }
+            Some(State::Unchecked(reason)) => refusal(format!("it is unchecked: {reason}")),
+            Some(State::Changed { settings, .. }) => {
+                of_one(context, id, entry, reality, settings.iter().map(|it| it.path.clone()).collect()).await
+            }
+            None => of_one(context, id, entry, reality, Vec::new()).await,
+        }
+    });
+    join_all(all).await.concat()
+}
+
+async fn of_one(
+    context: &Context,
+    id: &ResourceId,
+    entry: &Entry,
+    reality: &Reality,
+    mut paths: Vec<Path>,
+) -> Vec<Correction> {
+    let (Some(served), Some(real)) = (reality.served.get(id), reality.readings[id].object()) else {
+        return Vec::new();
+    };
+    let shape = &served.schema.settings;
+    let written = differences(&entry.intended.config, &real.settings, shape).into_iter().map(|it| it.path);
+    paths.extend(written.filter(|path| entry.adopted.contains(path) && entry.intended.config.has(path)));
+    paths.retain(|path| !path.is_within_any(entry.intended.ignored()));
+    paths.sort();
+    paths.dedup();
+    if paths.is_empty() {
+        return Vec::new();
+    }
+    // The backend knows which real values a file may not have.
+    let writable = paths.iter().filter(|path| shape.accepts(path));
+    let intended = Intended {
+        config: entry.intended.config.clone().keeping(writable, &real.settings),
+        ..entry.intended.clone()
+    };
+    let problems = match (Subject { context, id, served, intended: &intended }).plan_update(entry, real).await
+    {
+        Err(Error::Rejected(problems)) => problems,
+        _ => Vec::new(),
+    };
+    let correction = |path: Path| {
+        let value = real.settings.get(&path).unwrap_or_default();
+        let is_secret = value.holds_sensitive()
+            || entry.object.settings.get(&path).is_some_and(|it| it.holds_sensitive());
+        let real = match problems.iter().find(|it| !it.path.is_empty() && it.path.overlaps(&path)) {
+            _ if !shape.accepts(&path) => Err("no file can set this".to_owned()),
+            _ if is_secret => Err("it is sensitive".to_owned()),
+            Some(problem) => Err(format!(
+                "a file can't have the real value: {}",
+                context.explain(&Error::Final(problem.message.clone()))
+            )),
+            None => Ok(value.reveal_json()),
+        };
+        Correction { id: id.clone(), path, real }
+    };
+    paths.into_iter().map(correction).collect()
+}
+
+/// The settings of an object that is yet to be imported, and the paths of the sensitive ones, which are left out.
+pub async fn draft(
+    context: &Context,
+    record: &Record,
+    type_name: &TypeName,
+    external_id: &str,
+) -> Result<(Value, Vec<Path>), Error> {
+    let served =
+        context.directory.serving(&context.caller, type_name, Purpose::Resource).await.map_err(|why| {
+            match why {
+                Unserved::Invalid(message) => Error::Final(message),
+                Unserved::Unavailable(error) => error,
+            }
+        })?;
+    let nothing = Resolved { value: Value::Null, secrets: Vec::new() };
+    let (id, intended) =
+        ("imported".parse().expect("a valid id"), Intended::new(&served.binding, nothing, Traits::default()));
+    let subject = Subject { context, id: &id, served: &served, intended: &intended };
+    let entry =
+        subject.import(external_id, &Holders::ask(context, record, &Default::default()).await?).await?;
+    let mut secrets = Vec::new();
+    let mut settings =
+        writable(&entry.object.settings, &served.schema.settings, &Path::default(), &mut secrets);
+    // Providers report settings that exclude each other, and defaults that they would refuse.
+    for _ in 0..settings.entries().len() {
+        let intended = Intended { config: settings.clone(), ..intended.clone() };
+        let Err(Error::Rejected(problems)) =
+            (Subject { intended: &intended, ..subject }).plan_update(&entry, &entry.object).await
+        else {
+            break;
+        };
+        let refused =
+            problems.into_iter().map(|it| it.path).filter(|path| !path.is_empty() && settings.has(path));
+        let Some(path) = refused.max() else { break };
+        settings = settings.keeping([&path], &Value::Null);
+    }
+    Ok((settings, secrets))
+}
+
+fn writable(value: &Value, shape: &Shape, path: &Path, secrets: &mut Vec<Path>) -> Value {
+    match value {
+        Value::Sensitive(_) => {
+            secrets.push(path.clone());
+            Value::Null
+        }
+        Value::Map(map) => {
+            let accepted = map.iter().filter(|(key, _)| shape.accepts(&[key.as_str().into()]));
+            let parts = accepted
+                .map(|(key, it)| (key, writable(it, shape.field(key), &path.child(key.as_str()), secrets)));
+            // To a backend without a schema, an empty map may mean something.
+            let says_nothing = |key: &str, it: &Value| {
+                *shape.field(key) != Shape::Any
+                    && [Value::List(Vec::new()), Value::Map(Default::default())].contains(it)
+            };
+            Value::map(parts.filter(|(key, it)| !it.is_null() && !says_nothing(key, it)))
+        }
+        Value::List(items) => Value::List(
+            (0..)
+                .zip(items)
+                .map(|(n, it): (usize, _)| writable(it, shape.item(), &path.child(n), secrets))
+                .collect(),
+        ),
+        other => other.clone(),
+    }
+}

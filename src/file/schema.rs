@@ -1,0 +1,58 @@
+//! joomiz.yaml as a JSON Schema, for editors.
+
+use serde_json::{Value as Json, json};
+
+use super::{Comparison, MAX_RESOURCES};
+
+pub fn json_schema() -> Json {
+    let id = json!({"type": "string", "pattern": "^[-_a-zA-Z0-9]{1,128}$"});
+    let closed = |required: &[&str], properties: Json| json!({"type": "object", "required": required, "properties": properties, "additionalProperties": false});
+    let by_id = |about: &str, entry: Json| json!({"description": about, "type": "object", "propertyNames": id, "maxProperties": MAX_RESOURCES, "additionalProperties": entry});
+    let list = |about: &str, item: Json| json!({"description": about, "type": "array", "items": item});
+    let switch = |about: &str| json!({"description": about, "type": "boolean"});
+    let text = json!({"type": "string"});
+
+    let data = closed(
+        &["type"],
+        json!({
+            "type": {"description": "category/type, as `joomiz types` lists it.", "type": "string", "pattern": "^[-_a-zA-Z0-9]+/[-_a-zA-Z0-9]+$"},
+            "settings": {"description": "The type's settings.", "type": ["object", "null"]},
+            "depends-on": list("Resources that are applied first. References imply this.", id.clone()),
+        }),
+    );
+    let mut resource = data.clone();
+    resource["properties"]["lifecycle"] = closed(
+        &[],
+        json!({
+            "prevent-destroy": switch("Fail any plan that would delete or replace it."),
+            "ignore-changes": {
+                "description": "Settings that are no drift, and whose real value updates keep.",
+                "anyOf": [{"const": "all"}, {"type": "array", "items": text}],
+            },
+            "create-before-destroy": switch("In a replacement, delete the old object last."),
+            "replace-triggered-by": list("References whose changed value replaces it.", text.clone()),
+        }),
+    );
+
+    let mut check = closed(&["value"], json!({"value": {}, "message": text}));
+    let comparisons = Comparison::ALL.map(Comparison::key);
+    comparisons.iter().for_each(|key| check["properties"][key] = json!({}));
+    check["anyOf"] = comparisons.iter().map(|key| json!({"required": [key]})).collect();
+
+    let mut file = closed(
+        &["resources"],
+        json!({
+            "resources": by_id("What the Environment should hold.", resource),
+            "data": by_id("Read at every refresh, and never changed.", data),
+            "checks": by_id("What should hold. A failed check is a warning.", check),
+            "imports": list("Existing objects to take over.", closed(&["to", "id"], json!({"to": id, "id": {"type": ["string", "number"]}}))),
+            "moved": list("Resources that have got another id.", closed(&["from", "to"], json!({"from": id, "to": id}))),
+            "removed": list("Resources that have left the file.", closed(&["from", "destroy"], json!({"from": id, "destroy": switch("False keeps the real object.")}))),
+            "outputs": {"description": "Keys and values for the outputs Secret.", "type": "object"},
+        }),
+    );
+    file["$schema"] = json!("http://json-schema.org/draft-07/schema#");
+    file["title"] = json!("joomiz.yaml");
+    file["patternProperties"] = json!({"^x-": {"description": "A place for YAML anchors."}});
+    file
+}

@@ -1,0 +1,44 @@
+//! What the engine needs for one Environment.
+
+use k8s_openapi::api::core::v1::Namespace;
+use kube::ResourceExt;
+
+use super::Operator;
+use crate::api::EnvironmentSpec;
+use crate::engine::Context;
+use crate::file::Inputs;
+use crate::provisioner::Caller;
+use crate::record::Record;
+use crate::value::Redactor;
+
+impl Operator {
+    /// For background work, with nobody to alarm.
+    pub(super) fn context(
+        &self,
+        spec: &EnvironmentSpec,
+        namespace: Option<&Namespace>,
+        inputs: &Inputs,
+        record: &Record,
+    ) -> Context {
+        let labels = namespace.map(|it| it.labels().clone()).unwrap_or_default();
+        let directory = self.registry.borrow().directory(&labels, &spec.provisioners);
+        let caller = Caller {
+            service_account: record
+                .approved
+                .as_ref()
+                .map_or(&spec.service_account_name, |it| &it.service_account)
+                .clone(),
+            namespace_is_ending: namespace.is_some_and(|it| it.metadata.deletion_timestamp.is_some()),
+            ..Caller::background(inputs.environment.clone(), self.stop.child_token())
+        };
+        let secrets =
+            Redactor::of(record.values().chain(inputs.secrets.values()).chain(directory.credentials()));
+        Context {
+            caller,
+            directory,
+            secrets,
+            compare_references: spec.compare_references,
+            neighbours: self.archive.clone(),
+        }
+    }
+}

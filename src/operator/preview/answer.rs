@@ -1,0 +1,171 @@
+//! The answer to one Preview, from a copy of its Environment's record.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use kube::{Api, ResourceExt};
+
+use super::{Object, types};
+use crate::api::details::{Details, Drafted, Outlook};
+use crate::api::{Draft, EnvironmentSpec, HOLD, PreviewPhase, PreviewSpec, PreviewStatus, held_ids};
+use crate::engine::{self, Context, Halt, Ledger, Reviewed, Store, StoreError, Wish};
+use crate::file::{File, Inputs};
+use crate::model::EnvironmentId;
+use crate::operator::approval::Ids;
+use crate::operator::outlook::Viewpoint;
+use crate::operator::records::{self, Records};
+use crate::operator::sources::Sources;
+use crate::operator::status::FirstSeen;
+use crate::operator::store::LoadError;
+use crate::operator::survey::Survey;
+use crate::operator::{OWN_NAMESPACE, Operator, worker};
+use crate::record::{Edit, Record};
+use crate::value::text::printable;
+
+pub enum Error {
+    Refused(String),
+    Api(kube::Error),
+    Stopped,
+}
+
+impl From<kube::Error> for Error {
+    fn from(error: kube::Error) -> Self {
+        Self::Api(error)
+    }
+}
+
+impl From<Halt> for Error {
+    fn from(_: Halt) -> Self {
+        Self::Stopped
+    }
+}
+
+type Answer = Result<(PreviewStatus, Option<Details>), Error>;
+
+struct Unsaved;
+
+impl Store for Unsaved {
+    async fn save(&mut self, _: &[Edit], _: &Record) -> Result<(), StoreError> {
+        Ok(())
+    }
+}
+
+/// An Environment as it stands, or as a new one would.
+struct Subject {
+    context: Context,
+    ledger: Ledger<Unsaved>,
+    file: Arc<File>,
+    inputs: Inputs,
+    held: BTreeSet<String>,
+    first_seen: FirstSeen,
+    exists: bool,
+}
+
+pub async fn answer(operator: &Arc<Operator>, namespace: &str, preview: &Object) -> Answer {
+    let spec = preview.spec.as_ref().map_err(|why| Error::Refused(printable(why)))?;
+    if namespace == operator.namespace {
+        return Err(Error::Refused(OWN_NAMESPACE.to_owned()));
+    }
+    let subject = Subject::load(operator, EnvironmentId::new(namespace, &spec.environment), spec).await?;
+    match spec {
+        PreviewSpec { joomiz_yaml: Some(text), .. } => subject.plan(&File::parse(text), spec).await,
+        PreviewSpec { draft: Some(draft), .. } => subject.draft(draft).await,
+        PreviewSpec { describe: Some(describe), .. } => {
+            Ok((types::describe(&subject.context, &describe.matching).await, None))
+        }
+        _ => subject.absorb().await,
+    }
+}
+
+fn succeeded() -> PreviewStatus {
+    PreviewStatus { phase: PreviewPhase::Succeeded, ..PreviewStatus::default() }
+}
+
+impl Subject {
+    async fn load(operator: &Arc<Operator>, id: EnvironmentId, preview: &PreviewSpec) -> Result<Self, Error> {
+        let api = Api::<worker::Object>::namespaced(operator.cluster.requests.clone(), &id.namespace);
+        let environment = api.get_opt(&id.name).await?;
+        let spec = environment.as_ref().map_or_else(|| Ok(EnvironmentSpec::default()), |it| it.spec.clone());
+        let mut spec =
+            spec.map_err(|why| Error::Refused(format!("the Environment is invalid: {}", printable(&why))))?;
+        spec.provisioners = preview.provisioners.clone().unwrap_or(spec.provisioners);
+        let (mut sources, mut records) =
+            (Sources::new(operator, &id, &Arc::default()), Records::new(operator, &id, &Arc::default()));
+        let (file, inputs) = sources.load(&spec).await?;
+        let namespace = sources.namespace.get().await?;
+        records.load(&namespace.and_then(ResourceExt::uid).unwrap_or_default()).await.map_err(|error| {
+            match error {
+                LoadError::Api(error) => Error::Api(error),
+                other => Error::Refused(records::stall(&other, &id, &operator.namespace).1),
+            }
+        })?;
+        Ok(Self {
+            context: operator.context(&spec, namespace, &inputs, records.record()),
+            ledger: Ledger::new(records.record().clone(), Unsaved),
+            held: held_ids(environment.as_ref().and_then(|it| it.annotation(HOLD))),
+            first_seen: FirstSeen::in_status(environment.as_ref().and_then(|it| it.status.drift.as_ref())),
+            exists: environment.is_some(),
+            file,
+            inputs,
+        })
+    }
+
+    async fn plan(mut self, candidate: &File, spec: &PreviewSpec) -> Answer {
+        let (context, held) = (&self.context, &self.held);
+        let reality = Survey::read(context, &mut self.ledger, candidate).await?;
+        let mut reviewed = Reviewed { file: self.file.clone(), data: Default::default() };
+        if !candidate.data.is_empty() {
+            let own = Wish { file: &self.file, inputs: &self.inputs, held, reviewed: None };
+            reviewed.data = engine::plan(context, own, self.ledger.record(), &reality)
+                .await
+                .map(|(plan, _)| plan.data)
+                .unwrap_or_default();
+        }
+        self.inputs.vars = spec.vars.as_ref().map_or(self.inputs.vars, |vars| vars.json().into());
+        let wish = Wish { file: candidate, inputs: &self.inputs, held, reviewed: Some(&reviewed) };
+        let mut survey = Survey::take(context, &mut self.ledger, wish, reality).await?;
+        if !self.exists {
+            survey.note(format!("there is no Environment {} yet", self.inputs.environment));
+        }
+        self.first_seen.update(&survey.drift);
+        let viewpoint = Viewpoint {
+            environment: &self.inputs.environment,
+            survey: &survey,
+            record: self.ledger.record(),
+            plan_id: None,
+            ids: &Ids { is_incomplete: survey.is_incomplete(), ..Ids::default() },
+            first_seen: &self.first_seen,
+            compare_references: context.compare_references,
+        };
+        let (Outlook { drift, plan, checks }, details) = viewpoint.outlook();
+        let details = details.map(|it| Details { real: it.real.filter(|_| spec.show_real), ..it });
+        let phase = if survey.plan().is_ok() { PreviewPhase::Succeeded } else { PreviewPhase::Failed };
+        let status =
+            PreviewStatus { phase, drift: Some(drift), plan: Some(plan), checks, ..PreviewStatus::default() };
+        Ok((status, details.filter(|it| it.uncut.is_some() || it.real.is_some())))
+    }
+
+    async fn absorb(mut self) -> Answer {
+        if !self.exists {
+            return Err(Error::Refused(format!("there is no Environment {}", self.inputs.environment)));
+        }
+        let reality = Survey::read(&self.context, &mut self.ledger, &self.file).await?;
+        let record = self.ledger.record();
+        let corrections =
+            engine::corrections(&self.context, record, &reality, &reality.drift(&self.context, record)).await;
+        Ok((succeeded(), (!corrections.is_empty()).then(|| Details { corrections, ..Details::default() })))
+    }
+
+    async fn draft(mut self, Draft { type_name, id }: &Draft) -> Answer {
+        let type_name = type_name.parse().map_err(|error| Error::Refused(format!("{error}")))?;
+        let drafted = engine::draft(&self.context, self.ledger.record(), &type_name, id).await;
+        let (settings, sensitive) = drafted.map_err(|error| Error::Refused(self.context.explain(&error)))?;
+        Ok((
+            succeeded(),
+            Some(Details {
+                draft: Some(Drafted { settings: settings.reveal_json(), sensitive }),
+                ..Details::default()
+            }),
+        ))
+    }
+}

@@ -1,0 +1,98 @@
+//! Answers each Preview once, and deletes it after an hour.
+
+mod answer;
+mod types;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use backon::{ExponentialBuilder, Retryable};
+use futures::StreamExt;
+use jiff::{SignedDuration, Timestamp};
+use kube::api::{DeleteParams, Preconditions};
+use kube::runtime::watcher::Event;
+use kube::{Api, ResourceExt};
+use tokio::sync::Semaphore;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::published::Enclosure;
+use super::tracked::events;
+use super::watched::Watched;
+use super::{Operator, describe};
+use crate::api::{Preview, PreviewPhase, PreviewStatus};
+use crate::backends::is_passing;
+
+const LIFE: SignedDuration = SignedDuration::from_hours(1);
+/// For each namespace, so that one pipeline can't keep the others waiting.
+const AT_ONCE: usize = 4;
+
+type Object = Watched<Preview>;
+
+pub async fn run(operator: Arc<Operator>) {
+    let mut events = events(Api::<Object>::all(operator.cluster.watches.clone()));
+    let mut tasks = HashMap::<_, (_, AbortOnDropHandle<()>)>::new();
+    let mut places = HashMap::<_, Arc<Semaphore>>::new();
+    while let Some(event) = events.next().await {
+        match event {
+            Event::InitApply(preview) | Event::Apply(preview) => {
+                let (uid, generation) = (preview.uid(), preview.metadata.generation);
+                if tasks.get(&uid).is_none_or(|(seen, _)| *seen != generation) {
+                    let places = places
+                        .entry(preview.namespace())
+                        .or_insert_with(|| Arc::new(Semaphore::new(AT_ONCE)));
+                    let task = tokio::spawn(live(operator.clone(), places.clone(), preview));
+                    tasks.insert(uid, (generation, AbortOnDropHandle::new(task)));
+                }
+            }
+            Event::Delete(preview) => _ = tasks.remove(&preview.uid()),
+            Event::Init | Event::InitDone => tasks.retain(|_, (_, task)| !task.is_finished()),
+        }
+    }
+}
+
+async fn live(operator: Arc<Operator>, places: Arc<Semaphore>, mut preview: Object) {
+    let api = Api::<Object>::namespaced(
+        operator.cluster.requests.clone(),
+        &preview.namespace().unwrap_or_default(),
+    );
+    let backoff = ExponentialBuilder::new().with_max_delay(Duration::from_secs(30)).without_max_times();
+    if Some(preview.status.observed_generation) != preview.metadata.generation {
+        let _place = places.acquire().await;
+        let answered = (|| respond(&operator, &api, &preview)).retry(backoff).when(is_passing).await;
+        if let Err(error) = answered {
+            tracing::warn!(preview = preview.name_any(), "it can't be answered: {}", describe(&error));
+        }
+    }
+    let metadata = std::mem::take(&mut preview.metadata);
+    drop(preview);
+    let born = metadata.creation_timestamp.map_or_else(Timestamp::now, |time| time.0);
+    tokio::time::sleep((born + LIFE).duration_since(Timestamp::now()).try_into().unwrap_or_default()).await;
+    let params =
+        DeleteParams::default().preconditions(Preconditions { uid: metadata.uid, resource_version: None });
+    let name = metadata.name.unwrap_or_default();
+    _ = (|| api.delete(&name, &params)).retry(backoff).when(is_passing).await;
+}
+
+async fn respond(operator: &Arc<Operator>, api: &Api<Object>, preview: &Object) -> Result<(), kube::Error> {
+    let namespace = preview.namespace().unwrap_or_default();
+    let failure = |message| PreviewStatus {
+        phase: PreviewPhase::Failed,
+        message: Some(message),
+        ..PreviewStatus::default()
+    };
+    let (mut status, details) = match answer::answer(operator, &namespace, preview).await {
+        Ok(answer) => answer,
+        Err(answer::Error::Refused(message)) => (failure(message), None),
+        Err(answer::Error::Api(error)) => return Err(error),
+        Err(answer::Error::Stopped) => return Ok(()),
+    };
+    let mut enclosure =
+        Enclosure::new(operator, &namespace, format!("{}-preview", preview.name_any()), &Arc::default());
+    match enclosure.write(details.as_ref(), preview.as_owner()).await {
+        Ok(name) => status.secret_name = name,
+        Err(error) => status = failure(error.to_string()),
+    }
+    status.observed_generation = preview.metadata.generation.unwrap_or(0);
+    preview.write_status(api, &status).await.map(drop)
+}

@@ -1,0 +1,105 @@
+//! Whether a check holds.
+
+use std::collections::BTreeSet;
+
+use super::{Detail, Wording};
+use crate::file::{Check, Comparison};
+use crate::model::{Expr, Resolver, Scope, infer_number};
+use crate::value::text::{printable, shortened};
+use crate::value::{Path, Shape, Value, differences};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Judgement {
+    Passed,
+    Failed(String),
+    /// Its value is not known before an apply, or before a resource can be read again.
+    Unknown,
+}
+
+pub fn judge(check: &Check, scope: &impl Scope) -> Judgement {
+    match (fault(check, scope), &check.message) {
+        (Ok(true), _) => Judgement::Passed,
+        (Ok(false), _) => Judgement::Unknown,
+        (Err(why), None) => Judgement::Failed(why),
+        (Err(why), Some(message)) => {
+            Judgement::Failed(format!("{} ({why})", shortened(&printable(message.trim()), 300)))
+        }
+    }
+}
+
+/// Whether all of it is known, or else why it fails.
+fn fault(check: &Check, scope: &impl Scope) -> Result<bool, String> {
+    let resolve = |expr: &Expr, shape: &Shape| {
+        let mut resolver = Resolver::default();
+        let value = resolver.resolve(expr, shape, &Path::default(), scope).value;
+        resolver.problems.pop().map_or(Ok(value), |problem| Err(problem.message))
+    };
+    let (value, mut is_known) = (resolve(&check.value, &Shape::Any)?, true);
+    for (comparison, expr) in &check.comparisons {
+        let is_textual = *comparison == Comparison::Matches || value.reveal_text().is_some();
+        let operand = resolve(expr, if is_textual { &Shape::Text } else { &Shape::Any })?;
+        if !value.is_known() || !operand.is_known() {
+            is_known = false;
+        } else if !holds(&value, *comparison, &operand) {
+            // What was read is real text, and so is an operand that comes from a reference.
+            let read = if expr.references().is_empty() { vec![&value] } else { vec![&value, &operand] };
+            let foreign: BTreeSet<_> = read.into_iter().flat_map(Value::texts).map(str::to_owned).collect();
+            let wording = Wording { detail: Detail::Public, foreign: &foreign };
+            return Err(format!(
+                "the value {} fails {}: {}",
+                wording.value(&value),
+                comparison.key(),
+                wording.value(&operand)
+            ));
+        }
+    }
+    Ok(is_known)
+}
+
+fn holds(value: &Value, comparison: Comparison, operand: &Value) -> bool {
+    let number = |value: &Value| infer_number(value.reveal_as_text().trim())?.reveal_json().as_f64();
+    let numbers = number(value).zip(number(operand));
+    let is_equal = || {
+        differences(value, operand, &Shape::Any).is_empty()
+            || value.reveal_as_text() == operand.reveal_as_text()
+    };
+    match comparison {
+        Comparison::Equals => is_equal(),
+        Comparison::NotEquals => !is_equal(),
+        Comparison::AtLeast => numbers.is_some_and(|(value, least)| value >= least),
+        Comparison::AtMost => numbers.is_some_and(|(value, most)| value <= most),
+        Comparison::Matches => {
+            Check::pattern(&operand.reveal_as_text()).is_some_and(|it| it.is_match(&value.reveal_as_text()))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::file::File;
+    use crate::model::Reference;
+    use crate::value::value;
+
+    #[test]
+    fn comparisons_go_by_meaning_and_show_no_real_text() {
+        let failed = |why: &str| Judgement::Failed(why.to_owned());
+        let cases = [
+            (value!(200), "equals: '200'", Judgement::Passed),
+            (value!("14.10"), "equals: 14.10", Judgement::Passed),
+            (value!("7"), "at-least: 7, at-most: 7.5", Judgement::Passed),
+            (value!([1, 2]), "not-equals: [2, 1]", Judgement::Passed),
+            (value!("ok: 3"), "matches: '^ok'", Judgement::Passed),
+            (Value::Unknown, "equals: 1", Judgement::Unknown),
+            (value!(503), "equals: 200, message: Down", failed("Down (the value 503 fails equals: 200)")),
+            (value!("many"), "at-most: 3", failed(r#"the value (real text) fails at-most: "3""#)),
+            (value!("x").sensitive(), "matches: y", failed(r#"the value (sensitive) fails matches: "y""#)),
+        ];
+        for (value, written, expected) in cases {
+            let file = File::parse(&format!(
+                "resources: {{}}\nchecks:\n  it: {{value: '${{{{ vars.it }}}}', {written}}}"
+            ));
+            assert_eq!(judge(&file.checks["it"], &|_: &Reference| Ok(value.clone())), expected, "{written}");
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! `joomiz absorb`.
+
+use serde_json::json;
+
+use crate::support::*;
+
+fn absorb(environment: &Environment, text: &str) -> (String, Output) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, text).unwrap();
+    let output =
+        environment.team.joomiz(&["absorb", &environment.name, "-f", file.path().to_str().unwrap()], "");
+    (std::fs::read_to_string(file.path()).unwrap(), output)
+}
+
+#[test]
+fn an_emergency_change_goes_into_the_file_and_needs_no_approval() {
+    let manifest = "# The shop.
+apiVersion: joomiz.io/v1alpha1
+kind: Environment
+metadata: {name: test}
+spec:
+  vars:
+    memory: 16MB   # tuned in March
+  joomizYaml: |
+    resources:
+      db:   # the only one
+        type: managed-resource/postgres
+        settings:
+          name: emergency
+          connection-limit: 20    # two for each Pod
+          parameters:
+            work_mem: ${{ vars.memory }}
+";
+    let server = Postgres::shared();
+    let team = Team::new("emergency").with_postgres(server);
+    team.kubectl(&["apply", "-f", "-"], manifest);
+    let environment = team.existing("test");
+    environment.sync();
+    server
+        .sql("ALTER DATABASE emergency CONNECTION LIMIT 80; ALTER DATABASE emergency SET work_mem = '64MB'");
+    let written = || {
+        server.sql("SELECT d.xmin, s.xmin FROM pg_database d JOIN pg_db_role_setting s ON setdatabase = d.oid WHERE datname = 'emergency'")
+    };
+    let before = written();
+    assert_eq!(environment.refresh()["phase"], "Drifted");
+
+    let (edited, output) = absorb(&environment, manifest);
+    assert_has(output.ok(), "~ db: connection-limit: 80");
+    assert_eq!(edited, manifest.replace("20", "80").replace("16MB", "64MB"));
+    team.kubectl(&["apply", "-f", "-"], &edited);
+    assert_eq!((environment.reaches("InSync").applies(), written()), (1, before));
+    assert_has(absorb(&environment, &edited).1.ok(), "is unchanged");
+
+    server.sql("ALTER ROLE emergency CREATEDB; ALTER DATABASE emergency SET lock_timeout = '5s'");
+    let (again, output) = absorb(&environment, &edited);
+    assert_has(output.refused(), "db: role.createdb can't be absorbed: no file can set this");
+    assert_eq!(again, edited + "            lock_timeout: 5s\n");
+}
+
+#[test]
+fn accepted_drift_is_absorbed_and_secrets_and_values_outside_a_catalog_are_not() {
+    let mock = Mock::start();
+    let team = Team::new("unabsorbed").with_mock(&mock);
+    let flavor = json!({"type": "string", "to": "size", "values": {"small": 1, "large": 10}});
+    team.edit_provisioner(
+        "mock",
+        json!({"catalog": {"plan": {"base": "queue", "settings": {"flavor": flavor}}}}),
+    );
+    team.put_secret("app", json!({"key": SECRET}));
+    let file = r#"resources:
+  a: {type: mock/plan, settings: {flavor: small}}
+  b: {type: mock/plan, settings: {flavor: small}}
+  c: {type: mock/queue, settings: {note: "${{ secrets.app.key }}"}}
+"#;
+    let environment = team.environment_with("test", json!({"joomizYaml": file, "compareReferences": true}));
+    environment.sync();
+    mock.change_by_hand("a", |settings| settings["size"] = json!(10));
+    environment.accept();
+    mock.change_by_hand("b", |settings| settings["size"] = json!(5));
+    mock.change_by_hand("c", |settings| settings["note"] = json!(format!("{SECRET}-2")));
+    let (edited, output) = absorb(&environment, file);
+    assert_eq!(edited, file.replacen("small", "large", 1));
+    assert_has(
+        &output.stderr,
+        "b: flavor can't be absorbed: a file can't have the real value: the catalog doesn't offer",
+    );
+    assert_has(output.refused(), "c: note can't be absorbed: it is sensitive");
+
+    let ignoring = edited.replace("small}", "small}, lifecycle: {ignore-changes: [flavor]}");
+    assert_eq!(
+        environment.edit(json!({"joomizYaml": ignoring, "compareReferences": false}))["phase"],
+        "InSync"
+    );
+}
