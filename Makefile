@@ -1,7 +1,7 @@
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 export JOOMIZ := $(abspath $(TARGET)/debug/joomiz)
 
-.PHONY: demo up down test test-aws build tools test-tools crds
+.PHONY: demo up down test test-aws test-install chaos image build tools test-tools crds
 
 demo: tools build ## Walk through plan, approval, drift and repair on throwaway servers
 	@scripts/demo
@@ -21,6 +21,17 @@ test-aws: test-tools ## The AWS provider against moto: a large download, and slo
 	@scripts/install-tools aws
 	cargo test --locked --features aws-tests --test e2e aws::
 
+test-install: tools ## Run the demo with the binaries of `cargo package` and `cargo install --git`
+	@scripts/test-install
+
+chaos: test-tools ## Kill the operator at random moments through 200 applies. SEED picks another run
+	CHAOS_APPLIES=200 CHAOS_SEED=$(or $(SEED),1) cargo test --locked --test e2e chaos:: -- --nocapture
+
+image: ## An OCI image in target/image
+	@scripts/install-tools deploy
+	cargo build --locked --release
+	@scripts/image $(TARGET)/release/joomiz $(TARGET)/image
+
 build:
 	cargo build --locked
 
@@ -28,7 +39,8 @@ tools:
 	@scripts/install-tools
 
 test-tools:
-	@scripts/install-tools env providers old-providers
+	@scripts/install-tools env providers old-providers deploy
 
-crds: build ## Write crds/ anew from the types in src/api
+crds: build ## Write crds/ and the chart's copy anew from the types in src/api
 	$(JOOMIZ) crds | awk '/^---$$/ { n++ } { print > ("crds/" (n == 1 ? "environments" : n == 2 ? "previews" : "provisioners") ".yaml") }'
+	cp crds/*.yaml charts/joomiz/files/crds/

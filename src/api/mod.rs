@@ -25,6 +25,7 @@ pub use provisioner::{Identity, Limits, Provisioner, ProvisionerSpec, Provisione
 pub const APPROVE: &str = "joomiz.io/approve";
 pub const REFRESH: &str = "joomiz.io/refresh";
 pub const HOLD: &str = "joomiz.io/hold";
+pub const SHARD: &str = "joomiz.io/shard";
 pub const FINALIZER: &str = "joomiz.io/destroy";
 pub const FIELD_MANAGER: &str = "joomiz";
 

@@ -23,6 +23,17 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<(), Error> {
     let read = || {
         let text = local::read(&args.file)?;
         let source = Source::read(&text);
+        let differs =
+            |written: &Option<String>, wanted: &str| written.as_ref().is_some_and(|it| it != wanted);
+        if differs(&source.name, &args.environment) || differs(&source.namespace, &remote.namespace) {
+            return Err(format!(
+                "{} is the manifest of another Environment than {}/{}",
+                args.file.display(),
+                remote.namespace,
+                args.environment
+            )
+            .into());
+        }
         local::check(&args.file, &source.place(source.file.diagnose(Vec::new()))).map(|()| text)
     };
     if args.file == *"-" {
@@ -41,7 +52,7 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<(), Error> {
     if edited != text {
         local::replace(&args.file, &edited)?;
     }
-    for (Correction { id, path, real }, result) in corrections.iter().zip(&results) {
+    for (Correction { id, path, real, .. }, result) in corrections.iter().zip(&results) {
         let subject = if path.is_empty() { id.to_string() } else { format!("{id}: {path}") };
         match (result, real) {
             (Err(why), _) | (_, Err(why)) => eprintln!("{subject} can't be absorbed: {}", printable(why)),

@@ -2,6 +2,7 @@ use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::num::NonZeroU16;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -11,6 +12,7 @@ use tracing_subscriber::prelude::*;
 
 use super::Error;
 use super::connect::{Connection, OPERATOR_NAMESPACE};
+use super::output::Format;
 use crate::backends::terraform::{Packages, Pool};
 use crate::operator::{self, Cluster, Options, describe};
 
@@ -28,16 +30,36 @@ pub struct Args {
     /// How many provider processes may run. Idle ones make way
     #[arg(long, value_name = "COUNT", default_value = "16")]
     max_providers: NonZeroU16,
+    /// Take the Environments labelled joomiz.io/shard=NAME, and not the unlabelled ones
+    #[arg(long, value_name = "NAME", value_parser = shard_name)]
+    shard: Option<String>,
+    /// How long a successor waits for a leader that has fallen silent
+    #[arg(long, value_name = "SECONDS", default_value = "15", value_parser = clap::value_parser!(u16).range(1..))]
+    lease_seconds: u16,
+    /// Names this Pod among all. After a crash, its next operator then takes the Lease back at once
+    #[arg(long, value_name = "ID", env = "JOOMIZ_POD")]
+    pod: Option<String>,
+    #[arg(long, value_enum, default_value_t)]
+    log_format: Format,
+}
+
+/// It has to fit in a label, and in the name of a Lease.
+fn shard_name(text: &str) -> Result<String, &'static str> {
+    let is_valid = (1..=40).contains(&text.len())
+        && text.trim_matches('-') == text
+        && text.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+    is_valid.then(|| text.to_owned()).ok_or("use up to 40 of a-z and 0-9, with - between them")
 }
 
 pub async fn run(connection: &Connection, args: Args) -> Result<(), Error> {
     // Libraries log the bodies that they handle, and those hold secrets.
     let only_ours = Targets::new().with_target("joomiz", Level::INFO);
     let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
-    tracing_subscriber::registry()
-        .with(log.with_ansi(std::io::stderr().is_terminal()))
-        .with(only_ours)
-        .init();
+    let log = match args.log_format {
+        Format::Text => log.with_ansi(std::io::stderr().is_terminal()).boxed(),
+        Format::Json => log.json().flatten_event(true).with_span_list(false).boxed(),
+    };
+    tracing_subscriber::registry().with(log).with(only_ours).init();
 
     if let Some(missing) = args.provider_dir.iter().find(|folder| !folder.is_dir()) {
         return Err(format!("--provider-dir {} is not a folder", missing.display()).into());
@@ -55,5 +77,14 @@ pub async fn run(connection: &Connection, args: Args) -> Result<(), Error> {
     }
     let providers =
         Pool::new(Packages::new(args.provider_dir, args.provider_registry), args.max_providers.get().into());
-    Ok(operator::run(cluster, Options { namespace, listen: args.listen, providers }, stop).await?)
+    let lease_duration = Duration::from_secs(args.lease_seconds.into());
+    let options = Options {
+        namespace,
+        listen: args.listen,
+        providers,
+        shard: args.shard,
+        pod: args.pod,
+        lease_duration,
+    };
+    Ok(operator::run(cluster, options, stop).await?)
 }

@@ -11,6 +11,7 @@ mod plan;
 mod real_values;
 mod refresh;
 mod retry;
+mod safeguards;
 mod settle;
 mod step;
 
@@ -23,6 +24,7 @@ pub use ledger::{Ledger, Store, StoreError};
 pub use plan::{Reviewed, Wish, plan};
 pub use real_values::{corrections, draft};
 pub use refresh::{Reality, refresh};
+pub use safeguards::{final_file, safeguards};
 
 use crate::model::{Object, ResourceId};
 use crate::provisioner::{Caller, Current, Desired, Directory, Error, Recorded};

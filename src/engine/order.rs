@@ -72,6 +72,11 @@ pub fn order(approved: &Approved) -> DiGraphMap<Task<'_>, Reason> {
             _ => {}
         }
         let used = step.from.iter().flat_map(|from| &from.depends_on);
+        if step.from.as_ref().is_some_and(|from| from.replaced_by.is_some()) {
+            for old in used.clone().filter_map(|used| predecessors.get(used)).flatten() {
+                tasks.add_edge(Remove(id), Remove(old), Reason::Recorded);
+            }
+        }
         for (used, its_action) in used.filter_map(action) {
             match (step.action, its_action) {
                 (Action::Delete | Action::Replace, Action::Delete | Action::Replace) => {

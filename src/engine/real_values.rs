@@ -10,7 +10,7 @@ use crate::model::{Resolved, ResourceId, Traits, TypeName};
 use crate::plan::{Drift, State};
 use crate::provisioner::{Error, Purpose, Unserved};
 use crate::record::{Entry, Intended, Record};
-use crate::value::{Path, Shape, Value, differences};
+use crate::value::{Path, Shape, Step, Value};
 
 /// What a file has to say so that it agrees with reality, in each setting that has drifted or whose
 /// drift was accepted.
@@ -21,8 +21,9 @@ pub async fn corrections(
     drift: &Drift,
 ) -> Vec<Correction> {
     let all = record.resources.iter().map(async |(id, entry)| {
-        let refusal =
-            |why: String| vec![Correction { id: id.clone(), path: Path::default(), real: Err(why) }];
+        let refusal = |why: String| {
+            vec![Correction { id: id.clone(), path: Path::default(), real: Err(why), items: Vec::new() }]
+        };
         match drift.0.get(id).map(|it| &it.state) {
             Some(State::Absent) => {
                 refusal("it is absent; take it out of the file if that is meant".to_owned())
@@ -47,9 +48,21 @@ async fn of_one(
     let (Some(served), Some(real)) = (reality.served.get(id), reality.readings[id].object()) else {
         return Vec::new();
     };
-    let shape = &served.schema.settings;
-    let written = differences(&entry.intended.config, &real.settings, shape).into_iter().map(|it| it.path);
-    paths.extend(written.filter(|path| entry.adopted.contains(path) && entry.intended.config.has(path)));
+    let (shape, settings) = (&served.schema.settings, &real.settings);
+    let subject = Subject { context, id, served, intended: &entry.intended };
+    if !entry.adopted.is_empty()
+        && let Ok(planned) = subject.plan_update(entry, real).await
+    {
+        let undone =
+            subject.differences(&real.settings, &planned).into_iter().filter(|it| it.after.is_known());
+        paths
+            .extend(undone.map(|it| it.path).filter(|path| entry.adopted.iter().any(|it| it.overlaps(path))));
+    }
+    // An item that has gone is taken out as a whole.
+    for path in &mut paths {
+        let gone = items_on(path).find(|item| !real.settings.has(item));
+        *path = gone.unwrap_or(path.clone());
+    }
     paths.retain(|path| !path.is_within_any(entry.intended.ignored()));
     paths.sort();
     paths.dedup();
@@ -62,8 +75,7 @@ async fn of_one(
         config: entry.intended.config.clone().keeping(writable, &real.settings),
         ..entry.intended.clone()
     };
-    let problems = match (Subject { context, id, served, intended: &intended }).plan_update(entry, real).await
-    {
+    let problems = match (Subject { intended: &intended, ..subject }).plan_update(entry, real).await {
         Err(Error::Rejected(problems)) => problems,
         _ => Vec::new(),
     };
@@ -80,9 +92,20 @@ async fn of_one(
             )),
             None => Ok(value.reveal_json()),
         };
-        Correction { id: id.clone(), path, real }
+        let sides =
+            |item: Path| [&entry.intended.config, settings].map(|it| it.get(&item).unwrap_or_default());
+        let items =
+            items_on(&path).map(|item| sides(item).iter().flat_map(Correction::features).collect()).collect();
+        Correction { id: id.clone(), path, real, items }
     };
     paths.into_iter().map(correction).collect()
+}
+
+/// The path of each item of a list that `path` leads to or through.
+fn items_on(path: &Path) -> impl Iterator<Item = Path> {
+    (0..path.len())
+        .filter(|at| matches!(path[*at], Step::Index(_)))
+        .map(|at| path[..=at].iter().cloned().collect())
 }
 
 /// The settings of an object that is yet to be imported, and the paths of the sensitive ones, which are left out.

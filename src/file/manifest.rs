@@ -10,6 +10,8 @@ pub struct Source {
     pub vars: Option<Value>,
     /// Likewise.
     pub provisioners: Option<Vec<String>>,
+    pub name: Option<String>,
+    pub namespace: Option<String>,
     /// Where the file starts within a manifest.
     origin: Option<Origin>,
     manifest_errors: Vec<Diagnostic>,
@@ -23,13 +25,21 @@ enum Origin {
 
 impl Source {
     pub fn read(text: &str) -> Self {
-        let bare =
-            |file| Self { file, vars: None, provisioners: None, origin: None, manifest_errors: Vec::new() };
+        let bare = |file| Self {
+            file,
+            vars: None,
+            provisioners: None,
+            name: None,
+            namespace: None,
+            origin: None,
+            manifest_errors: Vec::new(),
+        };
         let (root, manifest_errors) = match yaml::read(text) {
             Ok((root, errors)) if root.get("kind").is_some() => (root, errors),
             _ => return bare(File::parse(text)),
         };
         let spec = |key| root.get("spec").and_then(|spec| spec.get(key));
+        let metadata = |key| Some(root.get("metadata")?.get(key)?.text()?.to_owned());
         let is_environment = root.get("kind").and_then(yaml::Node::text) == Some("Environment");
         let Some(node) = spec("joomizYaml").filter(|_| is_environment) else {
             let message =
@@ -60,6 +70,8 @@ impl Source {
                     .map(Value::reveal_as_text)
                     .collect(),
             ),
+            name: metadata("name"),
+            namespace: metadata("namespace"),
             origin: Some(origin),
             manifest_errors,
         }

@@ -99,12 +99,6 @@ impl File {
         Self { errors: vec![error], ..Self::default() }
     }
 
-    /// The file that destroys all that this one doesn't let go of.
-    pub fn emptied(&self) -> Self {
-        let handovers = Handovers { forgotten: self.handovers.forgotten.clone(), ..Handovers::default() };
-        Self { handovers, ..Self::default() }
-    }
-
     /// The resources and the data entries.
     pub fn entries(&self) -> impl Iterator<Item = (&ResourceId, &Resource)> {
         self.resources.iter().chain(&self.data)

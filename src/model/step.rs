@@ -47,6 +47,9 @@ pub struct Step {
     /// A replacement whose old object is deleted last.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub creates_first: bool,
+    /// Not in this apply, since something that uses the old object is held or unchecked.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_old: bool,
     // Each of the rest is an action of its own, and can also go before another one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub moved_from: Option<ResourceId>,
@@ -59,7 +62,16 @@ pub struct Step {
 
 impl Step {
     pub fn new(action: Action, from: Option<Existing>, to: Option<Wanted>) -> Self {
-        Self { action, from, to, creates_first: false, moved_from: None, imports: None, unprotects: false }
+        Self {
+            action,
+            from,
+            to,
+            creates_first: false,
+            keeps_old: false,
+            moved_from: None,
+            imports: None,
+            unprotects: false,
+        }
     }
 
     /// All that it does, ending with its own action.
@@ -133,4 +145,7 @@ pub struct Traits {
     pub lifecycle: Lifecycle,
     pub holds_data: bool,
     pub publishes_secrets: bool,
+    /// The texts in its settings that references have filled with real text.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub carried: BTreeSet<String>,
 }

@@ -2,16 +2,30 @@
 
 use k8s_openapi::api::core::v1::Namespace;
 use kube::ResourceExt;
+use tokio::sync::SemaphorePermit;
 
 use super::Operator;
 use crate::api::EnvironmentSpec;
-use crate::engine::Context;
+use crate::engine::{Context, Halt};
 use crate::file::Inputs;
-use crate::provisioner::Caller;
+use crate::provisioner::{Caller, Urgency};
 use crate::record::Record;
 use crate::value::Redactor;
 
 impl Operator {
+    /// After a restart, all Environments would otherwise ask at once. Approved work needs no place.
+    pub(super) async fn api_place(&self, urgency: Urgency) -> Result<Option<SemaphorePermit<'_>>, Halt> {
+        match urgency {
+            Urgency::Approved => Ok(None),
+            Urgency::Background => self
+                .stop
+                .run_until_cancelled(self.api_places.acquire())
+                .await
+                .map(Result::ok)
+                .ok_or(Halt::Stopped),
+        }
+    }
+
     /// For background work, with nobody to alarm.
     pub(super) fn context(
         &self,
@@ -28,6 +42,7 @@ impl Operator {
                 .as_ref()
                 .map_or(&spec.service_account_name, |it| &it.service_account)
                 .clone(),
+            tenure: self.tenure.clone(),
             namespace_is_ending: namespace.is_some_and(|it| it.metadata.deletion_timestamp.is_some()),
             ..Caller::background(inputs.environment.clone(), self.stop.child_token())
         };

@@ -10,13 +10,15 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::Operator;
-use super::tracked::events;
+use super::tracked::labelled_events;
 use super::worker::{self, Object};
+use crate::api::SHARD;
 use crate::model::EnvironmentId;
 
 /// Returns when the operator is told to stop and every worker has ended.
 pub async fn run(operator: &Arc<Operator>) {
-    let mut events = events(Api::<Object>::all(operator.cluster.watches.clone()));
+    let labels = operator.shard.as_ref().map_or(format!("!{SHARD}"), |shard| format!("{SHARD}={shard}"));
+    let mut events = labelled_events(Api::<Object>::all(operator.cluster.watches.clone()), &labels);
     let mut crew = Crew { operator, inboxes: HashMap::new(), workers: JoinSet::new() };
     let mut unlisted = HashSet::new();
     loop {
@@ -32,12 +34,12 @@ pub async fn run(operator: &Arc<Operator>) {
                 Event::Delete(object) => crew.deliver(id_of(&object), None),
                 Event::InitDone => {
                     unlisted.drain().for_each(|id| crew.deliver(id, None));
-                    operator.metrics.set_ready(true);
+                    operator.readiness.set(true);
                 }
             },
         }
     }
-    operator.metrics.set_ready(false);
+    operator.readiness.set(false);
     while crew.workers.join_next().await.is_some() {}
 }
 

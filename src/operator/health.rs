@@ -26,7 +26,7 @@ pub async fn report(
     let caller = Caller::background(EnvironmentId::new(&operator.namespace, ""), operator.stop.clone());
     let (generation, secrets) =
         (object.metadata.generation.unwrap_or(0), Redactor::of(&provisioner.credentials));
-    let mut was_ready = true;
+    let (mut was_ready, gauge) = (true, operator.metrics.provisioner_ready(&provisioner.name));
     loop {
         let checked = match &provisioner.backend {
             Ok(backend) => {
@@ -42,7 +42,8 @@ pub async fn report(
         };
         let conditions = vec![ready.condition(READY, generation, &object.status.conditions)];
         let status = ProvisionerStatus { observed_generation: generation, conditions };
-        if status != object.status {
+        gauge.set(checked.is_ok().into());
+        if status != object.status && operator.tenure.holds().await {
             match object.write_status(&api, &status).await {
                 Ok(written) => object = written,
                 Err(error) => tracing::warn!(

@@ -9,6 +9,8 @@ mod environments;
 mod events;
 mod fit;
 mod health;
+mod lease;
+mod metrics;
 mod outlook;
 mod pace;
 mod preview;
@@ -30,21 +32,29 @@ mod worker;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
 use tokio::net::TcpListener;
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 pub use self::cluster::{Cluster, describe};
+use self::lease::Election;
+use self::metrics::Metrics;
 use self::provisioners::Registry;
 use self::seal::Sealer;
-use self::server::Metrics;
+use self::server::Readiness;
 pub use self::store::Archive;
 use self::tracked::Tracker;
 pub use self::watched::Watched;
 use crate::backends::terraform::Pool;
+use crate::provisioner::Tenure;
+use crate::value::text::printable;
+
+/// How many Environments may make background requests to the API server at once.
+const AT_THE_API_SERVER: usize = 16;
 
 const OWN_NAMESPACE: &str = "An Environment can use the Secrets of its namespace, and this one holds Joomiz's \
                              records and credentials. Move it to another namespace.";
@@ -54,6 +64,10 @@ pub struct Options {
     pub namespace: String,
     pub listen: SocketAddr,
     pub providers: Arc<Pool>,
+    pub shard: Option<String>,
+    /// Names the Pod that this process runs in, if it does.
+    pub pod: Option<String>,
+    pub lease_duration: Duration,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -62,6 +76,10 @@ pub enum Error {
     Listen(SocketAddr, std::io::Error),
     #[error(transparent)]
     Key(#[from] seal::Error),
+    #[error("can't take part in the election on the Lease {0}: {cause}", cause = describe(.1))]
+    Election(String, kube::Error),
+    #[error("another operator has taken over the Lease {0}")]
+    Deposed(String),
 }
 
 /// What all Environments share.
@@ -76,6 +94,11 @@ struct Operator {
     namespaces: Arc<Tracker<Namespace>>,
     registry: watch::Sender<Registry>,
     metrics: Arc<Metrics>,
+    readiness: Readiness,
+    shard: Option<String>,
+    election: Election,
+    tenure: Tenure,
+    api_places: Semaphore,
     stop: CancellationToken,
 }
 
@@ -83,24 +106,62 @@ struct Operator {
 pub async fn run(cluster: Cluster, options: Options, stop: CancellationToken) -> Result<(), Error> {
     let listener =
         TcpListener::bind(options.listen).await.map_err(|error| Error::Listen(options.listen, error))?;
-    let metrics = Arc::new(Metrics::default());
-    let _server = AbortOnDropHandle::new(tokio::spawn(server::serve(listener, metrics.clone())));
-    let Some(sealer) = stop.run_until_cancelled(Sealer::load(&cluster, &options.namespace)).await else {
+    let (metrics, readiness) = (Arc::new(Metrics::default()), Readiness::default());
+    let _server =
+        AbortOnDropHandle::new(tokio::spawn(server::serve(listener, metrics.clone(), readiness.clone())));
+    let Options { namespace, providers, shard, pod, lease_duration, .. } = options;
+    let election = Election::new(&cluster, &namespace, shard.as_deref(), pod.as_deref(), lease_duration);
+    let lease = election.me.lease.clone();
+    let stand_by = |leader: &str| {
+        tracing::info!("standing by while {} holds the Lease {lease}", printable(leader));
+        readiness.set(true);
+    };
+    let campaign = async {
+        let sealer = Sealer::load(&cluster, &namespace).await?;
+        Ok::<_, Error>((
+            sealer,
+            election.win(stand_by).await.map_err(|error| Error::Election(lease.clone(), error))?,
+        ))
+    };
+    let Some((sealer, until)) = stop.run_until_cancelled(campaign).await.transpose()? else {
         return Ok(());
     };
+    tracing::info!("leading, as {} on the Lease {lease}", election.me.identity);
+    let (renewal, tenure) = Tenure::new(until);
     let operator = Arc::new(Operator {
-        archive: Arc::new(Archive::new(&cluster, &options.namespace)),
-        namespace: options.namespace,
-        sealer: sealer?,
-        providers: options.providers,
+        archive: Arc::new(Archive::new(&cluster, &namespace)),
         secrets: Tracker::new(&cluster),
         config_maps: Tracker::new(&cluster),
         namespaces: Tracker::new(&cluster),
         registry: watch::Sender::default(),
+        api_places: Semaphore::new(AT_THE_API_SERVER),
+        stop: stop.child_token(),
+        namespace,
+        sealer,
+        providers,
         cluster,
         metrics,
-        stop,
+        readiness,
+        shard,
+        election,
+        tenure,
     });
+    // The Lease is kept while the last calls end, so that no successor repeats them.
+    let keeping = AbortOnDropHandle::new(tokio::spawn(keep_lease(operator.clone(), renewal)));
+    lead(&operator).await;
+    drop(keeping);
+    operator.election.resign().await;
+    if stop.is_cancelled() { Ok(()) } else { Err(Error::Deposed(lease)) }
+}
+
+async fn keep_lease(operator: Arc<Operator>, renewal: watch::Sender<tokio::time::Instant>) {
+    operator.metrics.leader.set(1);
+    operator.election.keep(renewal).await;
+    operator.metrics.leader.set(0);
+    operator.stop.cancel();
+}
+
+async fn lead(operator: &Arc<Operator>) {
     // An Environment that started before these were known would report errors that aren't there.
     let start = async {
         let trackers =
@@ -109,7 +170,6 @@ pub async fn run(cluster: Cluster, options: Options, stop: CancellationToken) ->
     };
     if let Some(_watches) = operator.stop.run_until_cancelled(start).await {
         let _previews = AbortOnDropHandle::new(tokio::spawn(preview::run(operator.clone())));
-        environments::run(&operator).await;
+        environments::run(operator).await;
     }
-    Ok(())
 }

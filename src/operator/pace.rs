@@ -34,8 +34,11 @@ impl Pace {
         Self { started: Instant::now(), due: None, retry: FIRST_RETRY, echoes: 0, has_changed_inputs: false }
     }
 
-    pub fn start_turn(&mut self) {
+    /// Returns when the turn was due, if its time has come.
+    pub fn start_turn(&mut self) -> Option<Instant> {
+        let due = self.due.filter(|due| *due > self.started && *due <= Instant::now());
         (self.started, self.due, self.has_changed_inputs) = (Instant::now(), None, false);
+        due
     }
 
     pub fn succeeded(&mut self, next: &Next) {

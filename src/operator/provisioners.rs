@@ -135,6 +135,7 @@ impl Keeper {
             };
             self.built.insert(name.clone(), built);
         }
+        earlier.keys().for_each(|name| self.operator.metrics.forget_provisioner(name));
         let all = self.built.values().map(|built| (built.provisioner.clone(), built.selector.clone()));
         self.operator.registry.send_replace(Registry(all.collect()));
         Ok(())
@@ -168,7 +169,8 @@ impl Keeper {
             category: spec.map(|spec| spec.category.clone()).unwrap_or_default(),
             types: types.unwrap_or_default(),
             stateless_types: stateless_types.unwrap_or_default(),
-            budget: budget.unwrap_or_else(|| Budget::new(limits)),
+            budget: budget
+                .unwrap_or_else(|| Budget::new(limits, self.operator.metrics.observer(&object.name_any()))),
             credentials: assembly.credentials.into_inner(),
             backend,
         });

@@ -21,7 +21,8 @@ pub struct Records {
 impl Records {
     pub fn new(operator: &Operator, id: &EnvironmentId, wake: &Arc<Notify>) -> Self {
         let api = Api::namespaced(operator.cluster.requests.clone(), &operator.namespace);
-        let store = SecretStore::new(operator.secrets.track(api, &head_name(id), wake), id.clone());
+        let mut store = SecretStore::new(operator.secrets.track(api, &head_name(id), wake), id.clone());
+        store.writer = Some(operator.election.me.clone());
         Self { ledger: Ledger::new(Record::default(), store), is_loaded: false }
     }
 

@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
+use futures::FutureExt;
 use jiff::{SignedDuration, Timestamp};
 use kube::api::{Patch, PatchParams};
-use kube::{Api, Client, ResourceExt};
+use kube::{Api, ResourceExt};
 use serde_json::json;
 
 use super::conditions::{self, Situation, Stall, Standing};
-use super::events;
+use super::metrics::Share;
 use super::status::time;
 use super::worker::Object;
+use super::{Operator, events};
 use crate::api::status::{ApplyResult, EnvironmentStatus, LastApply};
 use crate::api::{APPROVE, FIELD_MANAGER, FINALIZER, HOLD, REFRESH};
 use crate::model::EnvironmentId;
@@ -18,8 +20,9 @@ use crate::model::EnvironmentId;
 const HEARTBEAT: SignedDuration = SignedDuration::from_mins(10);
 
 pub struct Reporter {
-    client: Client,
-    api: Api<Object>,
+    operator: Arc<Operator>,
+    share: Share,
+    pub api: Api<Object>,
     id: EnvironmentId,
     /// The version that is being reconciled.
     pub object: Arc<Object>,
@@ -30,10 +33,11 @@ pub struct Reporter {
 }
 
 impl Reporter {
-    pub fn new(client: &Client, id: &EnvironmentId, object: Arc<Object>) -> Self {
-        let api = Api::namespaced(client.clone(), &id.namespace);
+    pub fn new(operator: &Arc<Operator>, id: &EnvironmentId, object: Arc<Object>) -> Self {
+        let api = Api::namespaced(operator.cluster.requests.clone(), &id.namespace);
         Self {
-            client: client.clone(),
+            operator: operator.clone(),
+            share: Share::new(&operator.metrics, &object.status),
             api,
             id: id.clone(),
             status: object.status.clone(),
@@ -64,7 +68,9 @@ impl Reporter {
     pub async fn reload(&mut self) -> Result<bool, kube::Error> {
         self.is_outdated = true;
         let found = self.api.get_opt(&self.id.name).await?;
-        let Some(object) = found.filter(|it| it.metadata.uid == self.object.metadata.uid) else {
+        let Some(object) = found
+            .filter(|it| it.metadata.uid == self.object.metadata.uid && it.shard() == self.object.shard())
+        else {
             return Ok(true);
         };
         let is_news = self.differs_from(&object);
@@ -72,7 +78,7 @@ impl Reporter {
         Ok(is_news)
     }
 
-    /// None if it has been deleted.
+    /// None if it has been deleted, or has left this shard.
     pub async fn object(&mut self, afresh: bool) -> Result<Option<Arc<Object>>, kube::Error> {
         if afresh || self.is_outdated {
             self.reload().await?;
@@ -100,6 +106,7 @@ impl Reporter {
         if is_running(&last_apply)
             && is_running(&self.status.last_apply)
             && last_apply != self.status.last_apply
+            && self.operator.tenure.holds().now_or_never() == Some(true)
         {
             match self
                 .object
@@ -135,14 +142,15 @@ impl Reporter {
         if has_refreshed && (is_due || status != self.status) {
             status.last_refresh_time = Some(time(now));
         }
-        if status == self.status {
+        self.share = Share::new(&self.operator.metrics, &status);
+        if status == self.status || !self.operator.tenure.holds().await {
             return Ok(());
         }
         let written =
             self.object.write_status(&self.api, &status).await.inspect_err(|_| self.is_outdated = true)?;
         let earlier = std::mem::replace(&mut self.status, written.status);
         for notice in events::between(&earlier, &status) {
-            events::send(&self.client, &self.object, notice).await;
+            events::send(&self.operator.cluster.requests, &self.object, notice).await;
         }
         Ok(())
     }

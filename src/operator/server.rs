@@ -4,36 +4,35 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::Router;
-use axum::extract::State;
 use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
 use axum::routing::get;
 use prometheus_client::encoding::text::encode;
-use prometheus_client::metrics::counter::Counter;
-use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 
-pub struct Metrics {
-    pub refreshes: Counter,
-    is_ready: AtomicBool,
-    registry: Registry,
-}
+use super::metrics::Metrics;
 
-impl Default for Metrics {
-    fn default() -> Self {
-        let (mut registry, refreshes) = (Registry::with_prefix("joomiz"), Counter::default());
-        registry.register("refreshes", "Times that an Environment was read and planned", refreshes.clone());
-        Self { refreshes, is_ready: AtomicBool::new(false), registry }
+#[derive(Clone, Default)]
+pub struct Readiness(Arc<AtomicBool>);
+
+impl Readiness {
+    pub fn set(&self, is_ready: bool) {
+        self.0.store(is_ready, Ordering::Relaxed);
     }
 }
 
-impl Metrics {
-    pub fn set_ready(&self, is_ready: bool) {
-        self.is_ready.store(is_ready, Ordering::Relaxed);
-    }
-}
-
-pub async fn serve(listener: TcpListener, metrics: Arc<Metrics>) {
+pub async fn serve(listener: TcpListener, metrics: Arc<Metrics>, readiness: Readiness) {
+    let ready = async move || match readiness.0.load(Ordering::Relaxed) {
+        true => (StatusCode::OK, "ok\n"),
+        false => (StatusCode::SERVICE_UNAVAILABLE, "neither watching Environments nor standing by\n"),
+    };
+    let export = async move || {
+        let mut text = String::new();
+        encode(&mut text, &metrics.registry).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
+        Ok::<_, StatusCode>((
+            [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
+            text,
+        ))
+    };
     let routes = Router::new()
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
@@ -41,20 +40,7 @@ pub async fn serve(listener: TcpListener, metrics: Arc<Metrics>) {
     if let Ok(address) = listener.local_addr() {
         tracing::info!("serving /healthz, /readyz and /metrics on {address}");
     }
-    if let Err(error) = axum::serve(listener, routes.with_state(metrics)).await {
+    if let Err(error) = axum::serve(listener, routes).await {
         tracing::error!("the HTTP server has ended: {error}");
     }
-}
-
-async fn ready(State(metrics): State<Arc<Metrics>>) -> impl IntoResponse {
-    match metrics.is_ready.load(Ordering::Relaxed) {
-        true => (StatusCode::OK, "ok\n"),
-        false => (StatusCode::SERVICE_UNAVAILABLE, "not watching Environments\n"),
-    }
-}
-
-async fn export(State(metrics): State<Arc<Metrics>>) -> Result<impl IntoResponse, StatusCode> {
-    let mut text = String::new();
-    encode(&mut text, &metrics.registry).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
-    Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
 }

@@ -38,8 +38,16 @@ struct Subscriber {
 
 /// The events of a watch that never ends. Its errors are logged and retried.
 pub fn events<K: Kind>(api: Api<K>) -> impl futures::Stream<Item = Event<K>> + Send + Unpin {
+    labelled_events(api, "")
+}
+
+/// An object that loses the `labels` counts as deleted.
+pub fn labelled_events<K: Kind>(
+    api: Api<K>,
+    labels: &str,
+) -> impl futures::Stream<Item = Event<K>> + Send + Unpin + use<K> {
     let log = |error| tracing::warn!("watching {} failed and is retried: {error}", K::plural(&()));
-    let events = watcher(api, watcher::Config::default()).default_backoff();
+    let events = watcher(api, watcher::Config::default().labels(labels)).default_backoff();
     events.filter_map(move |event| std::future::ready(event.map_err(log).ok())).boxed()
 }
 

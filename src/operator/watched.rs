@@ -14,7 +14,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use crate::api::FIELD_MANAGER;
+use crate::api::{FIELD_MANAGER, SHARD};
 
 #[derive(Clone, Debug)]
 pub struct Watched<K: HasSpec + HasStatus> {
@@ -46,6 +46,7 @@ struct Metadata {
     deletion_timestamp: Option<Time>,
     finalizers: Option<Vec<String>>,
     annotations: BTreeMap<String, String>,
+    labels: BTreeMap<String, String>,
 }
 
 impl<'de, K> Deserialize<'de> for Watched<K>
@@ -64,10 +65,12 @@ where
             deletion_timestamp,
             finalizers,
             mut annotations,
+            mut labels,
         } = metadata;
         // kubectl keeps a whole copy of the object in one of the others.
         annotations.retain(|key, _| key.starts_with("joomiz.io/"));
-        let annotations = Some(annotations);
+        labels.retain(|key, _| key == SHARD);
+        let (annotations, labels) = (Some(annotations), Some(labels));
         let spec = serde_json::from_str(spec.as_deref().map_or("{}", RawValue::get));
         Ok(Self {
             metadata: ObjectMeta {
@@ -80,6 +83,7 @@ where
                 deletion_timestamp,
                 finalizers,
                 annotations,
+                labels,
                 ..ObjectMeta::default()
             },
             spec: spec.map_err(|error| format!("the spec can't be read: {error}")),
@@ -124,6 +128,10 @@ where
 {
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.annotations().get(key).map(String::as_str)
+    }
+
+    pub fn shard(&self) -> Option<&String> {
+        self.labels().get(SHARD)
     }
 
     /// For an object that should be deleted with this one.

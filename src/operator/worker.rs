@@ -30,7 +30,7 @@ impl Object {
 
 /// Returns when the Environment is gone or the operator stops.
 pub async fn run(operator: Arc<Operator>, id: EnvironmentId, mut latest: Latest) -> EnvironmentId {
-    let span = tracing::info_span!("environment", name = %id);
+    let span = tracing::info_span!("turn", environment = %id);
     while !operator.stop.is_cancelled() {
         let Some(object) = latest.borrow_and_update().clone() else { break };
         let life = live(&operator, &id, object, &mut latest).instrument(span.clone());
@@ -49,10 +49,10 @@ async fn live(operator: &Arc<Operator>, id: &EnvironmentId, object: Arc<Object>,
     let mut reconciler = Reconciler::new(operator.clone(), id.clone(), object, latest.clone(), wake.clone());
     let (alarm, mut pace) = (reconciler.alarm.clone(), Pace::new());
     loop {
-        pace.start_turn();
+        let due = pace.start_turn();
         registry.mark_unchanged();
         // Boxed, so that an Environment at rest doesn't hold the memory of a whole reconcile.
-        match Box::pin(reconciler.reconcile()).await {
+        match Box::pin(reconciler.reconcile(due)).await {
             Ok(next) => pace.succeeded(&next),
             Err(error) => {
                 tracing::warn!("{error}");
@@ -65,7 +65,9 @@ async fn live(operator: &Arc<Operator>, id: &EnvironmentId, object: Arc<Object>,
                 () = operator.stop.cancelled() => return,
                 _ = latest.changed() => {
                     let seen = latest.borrow_and_update().clone();
-                    let Some(seen) = seen.filter(|seen| seen.metadata.uid == uid) else { return };
+                    let Some(seen) = seen.filter(|seen| seen.metadata.uid == uid) else {
+                        return leave(reconciler).await;
+                    };
                     if Box::pin(reconciler.is_news(&seen)).await {
                         break;
                     }
@@ -76,5 +78,16 @@ async fn live(operator: &Arc<Operator>, id: &EnvironmentId, object: Arc<Object>,
                 () = wake.notified() => if reconciler.has_changed_inputs() { pace.inputs_changed() },
             }
         }
+    }
+}
+
+async fn leave(mut reconciler: Reconciler) {
+    // Until this has worked, the next shard waits.
+    while let Err(error) = Box::pin(reconciler.hand_over()).await {
+        tracing::warn!("handing the Environment over failed: {error}");
+        if !error.is_passing() {
+            break;
+        }
+        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
     }
 }

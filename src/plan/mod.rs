@@ -139,7 +139,7 @@ struct Content<'a> {
     unseen: &'a Value,
     // Left out where it says nothing, so that an upgrade retires no plan.
     #[serde(skip_serializing_if = "Option::is_none")]
-    manner: Option<(bool, &'a Option<ResourceId>, &'a Option<String>, bool)>,
+    manner: Option<([bool; 3], &'a Option<ResourceId>, &'a Option<String>)>,
 }
 
 impl Change {
@@ -161,7 +161,7 @@ impl Change {
     }
 
     fn content(&self) -> Content<'_> {
-        let Step { action, from, to, creates_first, moved_from, imports, unprotects } = &self.step;
+        let Step { action, from, to, creates_first, keeps_old, moved_from, imports, unprotects } = &self.step;
         Content {
             action: *action,
             created: to
@@ -170,8 +170,8 @@ impl Change {
                 .map(|to| &to.planned),
             is_uncertain: self.is_uncertain,
             unseen: &self.unseen,
-            manner: Some((*creates_first, moved_from, imports, *unprotects))
-                .filter(|it| *it != (false, &None, &None, false)),
+            manner: Some(([*creates_first, *keeps_old, *unprotects], moved_from, imports))
+                .filter(|it| *it != ([false; 3], &None, &None)),
             from: (from.as_ref()).map(|it| (&it.binding, &*it.key, &*it.external_id, it.settings.is_some())),
             to: to.as_ref().map(|to| &to.binding),
             differences: self.differences.iter().map(|d| (&d.path, &d.before, &d.after)).collect(),

@@ -185,6 +185,12 @@ impl PlanText<'_> {
         if step.creates_first {
             lines.add(3, format!("{CREATES_FIRST} the new object is created before the old one is deleted"));
         }
+        if step.keeps_old {
+            lines.add(
+                3,
+                "# the old object waits for a later plan, since something that uses it can't be updated now",
+            );
+        }
         match (step.action, &step.from) {
             (Action::Read, _) => {
                 lines.add(3, "<= read during the apply, after the changes that it depends on")

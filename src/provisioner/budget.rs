@@ -3,16 +3,14 @@
 //! Approved work goes before background refreshes. Within each, Environments take turns.
 
 use std::collections::{HashMap, VecDeque};
-use std::pin::pin;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
-use tokio::sync::{Notify, oneshot};
-use tokio::time::{Instant, sleep_until, timeout};
-use tokio_util::sync::CancellationToken;
+use tokio::sync::oneshot;
+use tokio::time::{Instant, sleep_until};
 
-use super::Error;
+use super::{Error, Observer};
 use crate::model::EnvironmentId;
 
 /// Timers fire late. Without this much catching up, a high rate could never be reached.
@@ -26,101 +24,8 @@ pub struct Limits {
     pub apply_timeout: Duration,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Urgency {
-    Approved,
-    Background,
-}
-
-/// On whose behalf calls are made.
-#[derive(Clone)]
-pub struct Caller {
-    pub environment: EnvironmentId,
-    pub service_account: String,
-    pub urgency: Urgency,
-    /// The Environment's namespace is being deleted, and takes all that is in it along.
-    pub namespace_is_ending: bool,
-    /// Once cancelled, no request starts. Running changes finish.
-    pub stop: CancellationToken,
-    /// A backend that watches its objects notifies this when one that was read has changed.
-    pub alarm: Weak<Notify>,
-}
-
-impl Caller {
-    /// With no service account, and nobody to alarm.
-    pub fn background(environment: EnvironmentId, stop: CancellationToken) -> Self {
-        Self {
-            environment,
-            service_account: String::new(),
-            urgency: Urgency::Background,
-            namespace_is_ending: false,
-            stop,
-            alarm: Weak::new(),
-        }
-    }
-
-    /// Waits between two requests.
-    pub async fn pause(&self, duration: Duration) -> Result<(), Error> {
-        self.stop.run_until_cancelled(tokio::time::sleep(duration)).await.ok_or(Error::Stopped)
-    }
-}
-
-#[derive(Clone, Copy)]
-pub struct Call<'a> {
-    pub caller: &'a Caller,
-    pub budget: &'a Arc<Budget>,
-}
-
-impl Call<'_> {
-    /// Runs a request that changes nothing. It waits for its turn for as long as the backend keeps
-    /// answering others, so a backend that hangs fails its whole queue on time.
-    pub async fn read<T>(self, request: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-        let limit = self.budget.limits.read_timeout;
-        let silence = || Error::passing(format!("no answer within {limit:?}"));
-        let lane = match self.caller.urgency {
-            Urgency::Approved => Lane::ApprovedRead,
-            Urgency::Background => Lane::BackgroundRead,
-        };
-        let read = async {
-            let mut turn = pin!(self.budget.turn(lane, &self.caller.environment));
-            let mut quiet_since = Instant::now();
-            let permit = loop {
-                tokio::select! {
-                    biased;
-                    () = sleep_until(quiet_since + limit) => match self.budget.state().last_answer {
-                        Some(answer) if answer > quiet_since => quiet_since = answer,
-                        _ => return Err(silence()),
-                    },
-                    permit = &mut turn => break permit?,
-                }
-            };
-            let answer = timeout(limit, request).await.map_err(|_| silence())?;
-            permit.answered();
-            answer
-        };
-        self.caller.stop.run_until_cancelled(read).await.unwrap_or(Err(Error::Stopped))
-    }
-
-    /// Runs a request that changes something. Once begun, it is not cut short by a stop.
-    pub async fn change<T, E: From<Error>>(
-        self,
-        request: impl Future<Output = Result<T, E>>,
-    ) -> Result<T, E> {
-        let turn = self.budget.turn(Lane::Change, &self.caller.environment);
-        let permit = self.caller.stop.run_until_cancelled(turn).await.ok_or(Error::Stopped)??;
-        let answer = timeout(self.budget.limits.apply_timeout, request).await.map_err(|_| self.overdue())?;
-        permit.answered();
-        answer
-    }
-
-    pub fn overdue(self) -> Error {
-        let limit = self.budget.limits.apply_timeout;
-        Error::Final(format!("not finished within the Provisioner's applyTimeout of {limit:?}"))
-    }
-}
-
 #[derive(Clone, Copy, PartialEq)]
-enum Lane {
+pub(super) enum Lane {
     ApprovedRead,
     Change,
     BackgroundRead,
@@ -130,6 +35,7 @@ const LANES: [Lane; 3] = [Lane::ApprovedRead, Lane::Change, Lane::BackgroundRead
 
 pub struct Budget {
     pub limits: Limits,
+    pub(super) observer: Observer,
     state: Mutex<State>,
 }
 
@@ -143,15 +49,23 @@ struct State {
 }
 
 impl Budget {
-    pub fn new(limits: Limits) -> Arc<Self> {
-        Arc::new(Self { limits, state: Mutex::default() })
+    pub fn new(limits: Limits, observer: Observer) -> Arc<Self> {
+        Arc::new(Self { limits, observer, state: Mutex::default() })
+    }
+
+    pub(super) fn last_answer(&self) -> Option<Instant> {
+        self.state().last_answer
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock()
     }
 
-    async fn turn(self: &Arc<Self>, lane: Lane, environment: &EnvironmentId) -> Result<Permit, Error> {
+    pub(super) async fn turn(
+        self: &Arc<Self>,
+        lane: Lane,
+        environment: &EnvironmentId,
+    ) -> Result<Permit, Error> {
         let (grant, granted) = oneshot::channel();
         self.state().waiting[lane as usize].push(environment, grant);
         self.dispatch();
@@ -199,13 +113,13 @@ impl Budget {
     }
 }
 
-struct Permit {
+pub(super) struct Permit {
     budget: Arc<Budget>,
     lane: Lane,
 }
 
 impl Permit {
-    fn answered(self) {
+    pub fn answered(self) {
         self.budget.state().last_answer = Some(Instant::now());
     }
 }
@@ -255,17 +169,18 @@ impl Turns {
 mod tests {
     use futures::future::join_all;
 
+    use tokio_util::sync::CancellationToken;
+
     use super::*;
+    use crate::provisioner::{Call, Caller, Urgency};
 
     const SECOND: Duration = Duration::from_secs(1);
 
     fn budget(concurrency: usize, requests_per_second: u32) -> Arc<Budget> {
-        Budget::new(Limits {
-            concurrency,
-            requests_per_second,
-            read_timeout: 2 * SECOND,
-            apply_timeout: 60 * SECOND,
-        })
+        Budget::new(
+            Limits { concurrency, requests_per_second, read_timeout: 2 * SECOND, apply_timeout: 60 * SECOND },
+            Box::new(|_, _, _| {}),
+        )
     }
 
     /// When the request started, or when it was given up, in milliseconds.

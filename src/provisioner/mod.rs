@@ -2,10 +2,14 @@
 
 mod backend;
 mod budget;
+mod call;
 mod directory;
 mod error;
+mod tenure;
 
 pub use backend::{Backend, Current, Desired, Found, Imported, Own, Planned, Recorded};
-pub use budget::{Budget, Call, Caller, Limits, Urgency};
+pub use budget::{Budget, Limits};
+pub use call::{Call, CallKind, Caller, Observer, Urgency};
 pub use directory::{Directory, Offer, Provisioner, Purpose, Served, Unserved};
 pub use error::{Error, Failure, Left};
+pub use tenure::Tenure;

@@ -89,6 +89,9 @@ pub struct Entry {
     /// For an object that is still to be deleted after a replacement: the resource that it was.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replaced_by: Option<ResourceId>,
+    /// The file last said to forget it, so deleting the Environment doesn't destroy it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_leaving: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -107,7 +110,16 @@ impl Entry {
     pub fn new(key: Key, intended: Intended, object: Object, soundness: Soundness) -> Self {
         let object = intended.guard(object, None);
         let adopted = intended.ignored().iter().cloned().collect();
-        Self { key, intended, object, foreign: BTreeSet::new(), soundness, adopted, replaced_by: None }
+        Self {
+            key,
+            intended,
+            object,
+            foreign: BTreeSet::new(),
+            soundness,
+            adopted,
+            replaced_by: None,
+            is_leaving: false,
+        }
     }
 
     /// An object that somebody else has made, so that all of it is real text.
@@ -165,6 +177,7 @@ impl Entry {
         (unrecorded.chain(self.foreign.iter().map(String::as_str)))
             .filter(|text| !applied.contains(text) && !wanted.contains(text))
             .map(str::to_owned)
+            .chain(self.intended.traits.carried.iter().cloned())
             .collect()
     }
 
@@ -174,7 +187,16 @@ impl Entry {
         let kept = object.settings.texts();
         foreign.retain(|text| kept.contains(text.as_str()));
         let (key, adopted, replaced_by) = (self.key.clone(), self.adopted.clone(), self.replaced_by.clone());
-        Self { key, intended, object, foreign, soundness: self.soundness, adopted, replaced_by }
+        Self {
+            key,
+            intended,
+            object,
+            foreign,
+            soundness: self.soundness,
+            adopted,
+            replaced_by,
+            is_leaving: self.is_leaving,
+        }
     }
 }
 

@@ -103,8 +103,15 @@ impl Record {
                 .chain(&entry.replaced_by)
                 .any(|id| new_ids.contains_key(id))
             {
-                let Entry { intended: Intended { traits, .. }, replaced_by, .. } = Arc::make_mut(entry);
+                let Entry { intended: Intended { traits, triggers, .. }, replaced_by, .. } =
+                    Arc::make_mut(entry);
                 traits.depends_on = traits.depends_on.iter().map(renamed).collect();
+                if let Value::Map(triggers) = triggers {
+                    *triggers = std::mem::take(triggers)
+                        .into_iter()
+                        .map(|(it, value)| (renamed_reference(it, new_ids), value))
+                        .collect();
+                }
                 *replaced_by = replaced_by.as_ref().map(renamed);
             }
         }
@@ -142,6 +149,11 @@ impl Record {
             self.creating.values().flat_map(|it| it.intended.values().chain([&it.incarnation.password]));
         self.resources.values().flat_map(|entry| entry.values()).chain(creating).chain(self.data.values())
     }
+}
+
+fn renamed_reference(text: String, new_ids: &BTreeMap<ResourceId, ResourceId>) -> String {
+    let parts = text.strip_prefix("resources.").and_then(|rest| rest.split_once('.'));
+    parts.and_then(|(id, rest)| Some(format!("resources.{}.{rest}", new_ids.get(id)?))).unwrap_or(text)
 }
 
 /// Gives the entries of a map their new ids.

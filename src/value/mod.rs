@@ -1,6 +1,7 @@
 //! Known, unknown and sensitive values, paths into them and differences between them.
 
 mod diff;
+mod edit;
 mod marks;
 mod path;
 mod redact;
@@ -137,75 +138,6 @@ impl Value {
             (Self::Map(map), Step::Key(key)) => map.get(key)?.get(rest),
             (Self::List(items), Step::Index(index)) => items.get(*index)?.get(rest),
             _ => None,
-        }
-    }
-
-    /// Puts `new` at `path`, making maps and lists on the way.
-    pub fn set(&mut self, path: &[Step], new: Self) {
-        let Some((step, rest)) = path.split_first() else {
-            *self = new;
-            return;
-        };
-        match (&mut *self, step) {
-            (Self::Sensitive(inner), _) => inner.set(path, new),
-            (Self::Map(map), Step::Key(key)) => map.entry(key.clone()).or_default().set(rest, new),
-            (Self::List(items), Step::Index(index)) => {
-                items.resize(items.len().max(index + 1), Self::Null);
-                items[*index].set(rest, new);
-            }
-            (_, step) => {
-                *self =
-                    if matches!(step, Step::Key(_)) { Self::Map(Map::new()) } else { Self::List(Vec::new()) };
-                self.set(path, new);
-            }
-        }
-    }
-
-    /// Takes out the key or the item at `path`.
-    fn unset(&mut self, path: &[Step]) {
-        match (self, path) {
-            (Self::Sensitive(inner), _) => inner.unset(path),
-            (Self::Map(map), [Step::Key(key)]) => _ = map.remove(key),
-            (Self::List(items), [Step::Index(index)]) => items.truncate(*index),
-            (Self::Map(map), [Step::Key(key), rest @ ..]) => {
-                map.get_mut(key).into_iter().for_each(|it| it.unset(rest))
-            }
-            (Self::List(items), [Step::Index(index), rest @ ..]) => {
-                items.get_mut(*index).into_iter().for_each(|it| it.unset(rest))
-            }
-            _ => {}
-        }
-    }
-
-    /// As `source` at each of `paths`, except within an item that one of the two lacks.
-    pub fn keeping<'a>(mut self, paths: impl IntoIterator<Item = &'a Path>, source: &Self) -> Self {
-        for path in paths {
-            let parent = &path[..path.len().saturating_sub(1)];
-            let item = parent.iter().rposition(|step| matches!(step, Step::Index(_))).map(|at| &path[..=at]);
-            let lacks_item = item.is_some_and(|item| self.get(item).is_none() || source.get(item).is_none());
-            match source.get(path).filter(|kept| !kept.is_null()) {
-                _ if lacks_item || !path.is_empty() && self.get(parent) == Some(Self::Unknown) => {}
-                Some(kept) => self.set(path, kept),
-                None => self.unset(path),
-            }
-        }
-        self
-    }
-
-    /// Whether something other than null is at `path`.
-    pub fn has(&self, path: &[Step]) -> bool {
-        self.get(path).is_some_and(|value| !value.is_null())
-    }
-
-    /// Without the keys that are unset, at any depth.
-    pub fn without_nulls(&self) -> Self {
-        match self {
-            Self::Map(map) => Self::map(
-                map.iter().filter(|(_, it)| !it.is_null()).map(|(key, it)| (key, it.without_nulls())),
-            ),
-            Self::List(items) => Self::List(items.iter().map(Self::without_nulls).collect()),
-            Self::Sensitive(inner) => inner.without_nulls().sensitive(),
-            other => other.clone(),
         }
     }
 

@@ -51,7 +51,13 @@ spec:
     assert_eq!((environment.reaches("InSync").applies(), written()), (1, before));
     assert_has(absorb(&environment, &edited).1.ok(), "is unchanged");
 
-    server.sql("ALTER ROLE emergency CREATEDB; ALTER DATABASE emergency SET lock_timeout = '5s'");
+    assert_has(
+        absorb(&environment, &edited.replace("name: test", "name: other")).1.refused(),
+        "the manifest of another Environment",
+    );
+    server.sql("ALTER DATABASE emergency SET lock_timeout = '5s'");
+    environment.accept();
+    server.sql("ALTER ROLE emergency CREATEDB");
     let (again, output) = absorb(&environment, &edited);
     assert_has(output.refused(), "db: role.createdb can't be absorbed: no file can set this");
     assert_eq!(again, edited + "            lock_timeout: 5s\n");
@@ -91,4 +97,45 @@ fn accepted_drift_is_absorbed_and_secrets_and_values_outside_a_catalog_are_not()
         environment.edit(json!({"joomizYaml": ignoring, "compareReferences": false}))["phase"],
         "InSync"
     );
+}
+
+#[test]
+fn an_item_of_a_list_goes_as_a_whole_and_is_not_mistaken_for_another() {
+    let file = "resources:
+  web:
+    type: kubernetes/object
+    settings:
+      apiVersion: apps/v1
+      kind: Deployment
+      metadata: {name: web}
+      spec:
+        selector: {matchLabels: {app: web}}
+        template:
+          metadata: {labels: {app: web}}
+          spec:
+            containers:
+              - name: web
+                image: old
+                env:
+                  - name: A
+                    value: a
+                  - {name: B, value: b}
+";
+    let environment = Team::new("absorbed-items").with_kubernetes().environment("test", file);
+    environment.sync();
+    environment.team.kubectl(&["set", "env", "deployment/web", "A-"], "");
+    environment.team.kubectl(&["set", "image", "deployment/web", "web=new"], "");
+    let branch = file.replace("- name: web", "- {name: sidecar, image: other}\n              - name: web");
+    let (edited, output) = absorb(&environment, &branch);
+    assert_has(output.refused(), "this file has another item in that place");
+    assert_eq!(edited, branch);
+
+    let (edited, output) = absorb(&environment, file);
+    output.ok();
+    assert_eq!(
+        edited,
+        file.replace("old", "new").replace("- name: A\n                    value: a\n                  ", "")
+    );
+    let status = environment.edit_file(&edited);
+    assert_eq!(status["phase"], "InSync", "{}", status.text());
 }

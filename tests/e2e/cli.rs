@@ -81,6 +81,10 @@ fn crds_prints_the_committed_definitions() {
     let committed = ["environments", "previews", "provisioners"]
         .map(|name| std::fs::read_to_string(in_project(&format!("crds/{name}.yaml"))).unwrap());
     assert!(joomiz(&["crds"], "").ok() == committed.concat(), "run `make crds`");
+    let in_chart = ["environments", "previews", "provisioners"].map(|name| {
+        std::fs::read_to_string(in_project(&format!("charts/joomiz/files/crds/{name}.yaml"))).unwrap()
+    });
+    assert!(in_chart == committed, "run `make crds`");
 }
 
 #[test]

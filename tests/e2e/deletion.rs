@@ -57,7 +57,7 @@ fn a_stuck_deletion_says_why_and_is_released_by_retain() {
     );
     mock.heal();
     let stall = environment.refresh().stall();
-    assert_has(&stall, "first would be deleted, but it was recorded with prevent-destroy");
+    assert_has(&stall, "prevent-destroy is set for first");
     assert_has(&stall, WAY_OUT);
     environment.team.world.patch(&environment.path(), &json!({"spec": {"deletionPolicy": "Retain"}}));
     environment.vanishes();
@@ -97,5 +97,38 @@ fn a_namespace_is_deleted_under_each_policy() {
         environment.vanishes();
         let kept = usize::from(policy == "Retain");
         assert_eq!((mock.resources().len(), environment.record_secrets().len()), (kept, kept), "{policy}");
+    }
+}
+
+#[test]
+fn what_the_file_last_said_against_a_loss_holds_though_it_was_never_applied() {
+    let edits = [
+        (
+            "resources: {b: {type: mock/queue, lifecycle: {prevent-destroy: true}}}\nmoved: [{from: a, to: b}]",
+            "prevent-destroy is set for a",
+        ),
+        (
+            "resources: {a: {type: mock/queue, settings: {sise: 1}, lifecycle: {prevent-destroy: true}}}",
+            "prevent-destroy is set for a",
+        ),
+        ("resources: {held: {type: mock/queue}}\nmoved: [{from: a, to: held}]", "a stays"),
+        ("resources: {}\nremoved: [{from: a, destroy: false}]", ""),
+    ];
+    for (number, (file, stall)) in edits.into_iter().enumerate() {
+        let (environment, mock) =
+            with_mock(&format!("last-word-{number}"), "resources: {a: {type: mock/queue}}");
+        environment.edit(json!({"deletionPolicy": "Destroy"}));
+        environment.annotate("hold", Some("held"));
+        environment.sync();
+        environment.edit_file(file);
+        if !file.contains("held") {
+            environment.edit(json!({"joomizYaml": null, "joomizYamlFrom": {"configMapKeyRef": {"name": "gone", "key": "it"}}}));
+        }
+        environment.delete();
+        match stall {
+            "" => environment.vanishes(),
+            _ => assert_has(environment.reaches("Deleting").stall(), stall),
+        }
+        assert_eq!(mock.changes(), ["create a"]);
     }
 }

@@ -117,6 +117,15 @@ fn of_two_approved_imports_of_one_object_only_the_first_is_applied() {
         mock.snapshot()["q-1"],
         json!({"size": 4, "retention": 30, "note": "typed by hand", "region": "eu"})
     );
+    let copy = |word: &str| {
+        let user = format!(
+            "  copy: {{type: mock/queue, settings: {{note: '{word} ${{{{ resources.jobs.settings.note }}}}'}}}}\nimports"
+        );
+        file.replace('3', "4").replace("imports", &user)
+    };
+    first.edit_file(&copy("a"));
+    first.sync();
+    assert_has(first.edit_file(&copy("b")).text(), "~ note: (real text) -> (real text)");
     mock.change_by_hand("jobs", |settings| settings["note"] = json!("again"));
     assert_has(first.refresh().text(), "note: differs\n");
     assert_lacks(first.public_record(), "typed by hand");
@@ -190,7 +199,12 @@ fn a_move_keeps_the_object_its_users_and_the_outputs() {
         r#"did you mean "third"?"#,
     );
     assert_has(
-        environment.edit_file(&format!("{PAIR}moved: [{{from: first, to: other}}]")).stall(),
+        environment
+            .edit_file(&format!(
+                "{}moved: [{{from: first, to: other}}]",
+                PAIR.replace("outputs:", "  other: {type: mock/queue}\noutputs:")
+            ))
+            .stall(),
         "still under resources",
     );
     let status = environment

@@ -199,3 +199,31 @@ fn a_predecessor_with_the_id_of_a_live_object_is_not_deleted() {
     assert_has(environment.sync().report(), "The old object has the id of a live one, so it was not deleted");
     assert!(service.things().objects.contains_key("same"));
 }
+
+#[test]
+fn an_old_object_outlasts_the_hold_on_its_user() {
+    let (environment, mock) = with_mock("early-held", EARLY);
+    environment.sync();
+    mock.changes();
+    environment.annotate("hold", Some("user"));
+    environment.edit_file(&EARLY.replace(": eu", ": us"));
+    assert_eq!(environment.apply().summary(), "");
+    assert_eq!(mock.changes(), ["create base", "create jobs"]);
+    environment.annotate("hold", None);
+    environment.sync();
+    assert_eq!(mock.changes(), ["update user", "delete jobs", "delete base"]);
+}
+
+#[test]
+fn a_trigger_follows_its_resource_through_a_move() {
+    let file = |id: &str, region: &str| {
+        format!(
+            "resources:\n  {id}: {{type: mock/queue, settings: {{region: {region}}}}}
+  follower: {{type: mock/queue, lifecycle: {{replace-triggered-by: [resources.{id}.outputs.url]}}}}\nmoved: [{{from: old, to: new}}]"
+        )
+    };
+    let (environment, _mock) = with_mock("trigger-moved", &file("old", "eu"));
+    environment.sync();
+    assert_eq!(environment.edit_file(&file("new", "us")).summary(), "-/+2 move:1");
+    environment.sync();
+}

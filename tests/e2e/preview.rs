@@ -16,14 +16,8 @@ fn a_pipeline_previews_with_no_other_right_and_changes_nothing() {
     environment.sync();
     team.kubectl(&["apply", "-f", "-"], &example("preview/role.yaml"));
     team.kubectl(&["create", "rolebinding", "ci", "--role=previewer", "--user=ci"], "");
-    let kubeconfig = team.world.file("ci.kubeconfig");
-    std::fs::write(
-        &kubeconfig,
-        std::fs::read_to_string(team.world.file("admin.kubeconfig"))
-            .unwrap()
-            .replace("{token:", "{as: ci, token:"),
-    )
-    .unwrap();
+    let kubeconfig =
+        team.world.write_kubeconfig("ci", |config| config["users"][0]["user"]["as"] = json!("ci"));
     let plan = |args: &[&str], input: &str| {
         run(
             Command::new(JOOMIZ)

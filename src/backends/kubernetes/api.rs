@@ -69,7 +69,7 @@ impl Api {
 
     async fn send<T: DeserializeOwned>(
         &self,
-        caller: &Caller,
+        caller: Option<&Caller>,
         method: Method,
         url: String,
         body: Option<&Json>,
@@ -80,7 +80,9 @@ impl Api {
             _ => "application/json",
         };
         let request = Request::builder().method(method).uri(url).header(header::CONTENT_TYPE, content_type);
-        let request = request.header("Impersonate-User", user(caller));
+        let request = caller
+            .into_iter()
+            .fold(request, |request, caller| request.header("Impersonate-User", user(caller)));
         let request = request.body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default());
         match self.client.request_text(request.map_err(|error| Error::Final(error.to_string()))?).await {
             Ok(text) => serde_json::from_str(&text)
@@ -100,15 +102,20 @@ impl Api {
         }
     }
 
-    async fn found<T: DeserializeOwned>(&self, caller: &Caller, url: String) -> Result<Option<T>, Error> {
+    async fn found<T: DeserializeOwned>(
+        &self,
+        caller: Option<&Caller>,
+        url: String,
+    ) -> Result<Option<T>, Error> {
         match self.send(caller, Method::GET, url, None).await? {
             Err(status) if status.code == 404 => Ok(None),
             answer => answer.map(Some).map_err(refused),
         }
     }
 
-    pub async fn discover(&self, caller: &Caller, api_version: &str) -> Result<Arc<Vec<APIResource>>, Error> {
-        let list: Option<APIResourceList> = self.found(caller, root(api_version)).await?;
+    pub async fn discover(&self, api_version: &str) -> Result<Arc<Vec<APIResource>>, Error> {
+        // In our own name: it is open to all, and has to work once the account's namespace is being deleted.
+        let list: Option<APIResourceList> = self.found(None, root(api_version)).await?;
         let kinds = list.into_iter().flat_map(|list| list.resources).filter(|it| !it.name.contains('/'));
         let kinds = Arc::new(kinds.collect::<Vec<_>>());
         let mut known = self.kinds.lock();
@@ -120,13 +127,11 @@ impl Api {
     }
 
     /// None if the kind is not served at the address's version.
-    pub async fn locate(&self, caller: &Caller, address: &Address) -> Result<Option<Location>, Error> {
+    pub async fn locate(&self, address: &Address) -> Result<Option<Location>, Error> {
         let known = self.kinds.lock().get(&address.api_version).cloned();
         match known.and_then(|kinds| address.among(&kinds, &address.api_version)) {
             Some(location) => Ok(Some(location)),
-            None => {
-                Ok(address.among(&self.discover(caller, &address.api_version).await?, &address.api_version))
-            }
+            None => Ok(address.among(&self.discover(&address.api_version).await?, &address.api_version)),
         }
     }
 
@@ -136,8 +141,8 @@ impl Api {
         caller: &Caller,
         address: &Address,
     ) -> Result<Option<(Location, Option<Json>)>, Error> {
-        if let Some(location) = self.locate(caller, address).await? {
-            match self.send(caller, Method::GET, location.url(), None).await? {
+        if let Some(location) = self.locate(address).await? {
+            match self.send(Some(caller), Method::GET, location.url(), None).await? {
                 Ok(live) => return Ok(Some((location, Some(live)))),
                 Err(status) if status.code != 404 => return Err(refused(status)),
                 Err(status) if status.details.as_ref().is_some_and(|it| !it.name.is_empty()) => {
@@ -148,13 +153,13 @@ impl Api {
         }
         let group: Option<APIGroup> = match address.group() {
             "" => None,
-            group => self.found(caller, format!("/apis/{group}")).await?,
+            group => self.found(Some(caller), format!("/apis/{group}")).await?,
         };
         for version in group.into_iter().flat_map(|group| group.versions) {
             if let Some(location) =
-                address.among(&self.discover(caller, &version.group_version).await?, &version.group_version)
+                address.among(&self.discover(&version.group_version).await?, &version.group_version)
             {
-                let live = self.found(caller, location.url()).await?;
+                let live = self.found(Some(caller), location.url()).await?;
                 return Ok(Some((location, live)));
             }
         }
@@ -167,7 +172,7 @@ impl Api {
 
     /// A dry run of a JSON patch.
     pub async fn try_patch(&self, caller: &Caller, location: &Location, patch: &Json) -> Answer<Json> {
-        self.send(caller, Method::PATCH, format!("{}?dryRun=All", location.url()), Some(patch)).await
+        self.send(Some(caller), Method::PATCH, format!("{}?dryRun=All", location.url()), Some(patch)).await
     }
 
     /// Server-side apply. It takes over fields that somebody has changed by hand.
@@ -181,12 +186,12 @@ impl Api {
         let dry = if is_dry { "&dryRun=All" } else { "" };
         let url =
             format!("{}?fieldManager={FIELD_MANAGER}&force=true&fieldValidation=Strict{dry}", location.url());
-        self.send(caller, Method::PATCH, url, Some(manifest)).await
+        self.send(Some(caller), Method::PATCH, url, Some(manifest)).await
     }
 
     pub async fn delete(&self, caller: &Caller, location: &Location, uid: &Json) -> Result<(), Error> {
         let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": uid}});
-        match self.send::<Json>(caller, Method::DELETE, location.url(), Some(&options)).await? {
+        match self.send::<Json>(Some(caller), Method::DELETE, location.url(), Some(&options)).await? {
             Err(status) if !matches!(status.code, 404 | 409) => Err(refused(status)),
             _ => Ok(()),
         }

@@ -104,7 +104,7 @@ impl Kubernetes {
 
     async fn read_one(&self, caller: &Caller, resource: Recorded<'_>) -> Result<Option<Found>, Error> {
         let (address, recorded) = (address(caller, resource.config)?, &resource.object.settings);
-        if let Some(location) = self.api.locate(caller, &address).await? {
+        if let Some(location) = self.api.locate(&address).await? {
             self.watches.follow(caller, &location);
         }
         let baseline: Baseline = resource.object.held().unwrap_or_default();
@@ -134,7 +134,7 @@ impl Kubernetes {
     }
 
     async fn is_within_namespace(&self, caller: &Caller, address: &Address) -> Result<bool, Error> {
-        let location = self.api.locate(caller, address).await?;
+        let location = self.api.locate(address).await?;
         Ok(location.is_some_and(|it| it.namespace.as_deref() == Some(&caller.environment.namespace)))
     }
 
@@ -142,7 +142,7 @@ impl Kubernetes {
         let address = address(caller, manifest)?;
         let unserved =
             || Error::passing(format!("{} has no kind {}", address.api_version, mention(&address.kind)));
-        let location = self.api.locate(caller, &address).await?.ok_or_else(unserved)?;
+        let location = self.api.locate(&address).await?.ok_or_else(unserved)?;
         if is_new {
             check_unclaimed(
                 self.api.live(caller, &address).await?.as_ref(),
@@ -239,7 +239,12 @@ impl Backend for Kubernetes {
             differences(&real.settings, &manifest, &Shape::Any).into_iter().map(|it| it.path).collect();
         // To Kubernetes, `emptyDir: {}` is not the same as nothing.
         let changes_unseen = changed.is_empty() && manifest.reveal_json() != real.settings.reveal_json();
-        if changed.is_empty() && !changes_unseen {
+        // The file may have dropped the very items that were removed by hand.
+        let agrees = || {
+            manifest.is_known()
+                && manifest.reveal_json() == real.settings.without_gaps().without_nulls().reveal_json()
+        };
+        if changed.is_empty() && !changes_unseen || agrees() {
             return Ok(Planned { object: real.clone(), ..Planned::default() });
         }
         let before = with_live_values(real, &manifest, &changed);

@@ -43,9 +43,8 @@ impl Rehearsal<'_> {
 
     /// A custom kind or a namespace that doesn't exist yet may be made by the same plan.
     pub async fn create(&self, address: &Address, own: Own<'_>) -> Result<(), Error> {
-        let Some(location) = self.api.locate(self.caller, address).await? else {
-            let (kinds, group) =
-                (self.api.discover(self.caller, &address.api_version).await?, address.group());
+        let Some(location) = self.api.locate(address).await? else {
+            let (kinds, group) = (self.api.discover(&address.api_version).await?, address.group());
             let is_built_in = !group.contains('.') || group.ends_with(".k8s.io") && !kinds.is_empty();
             let hint = hint(&address.kind, kinds.iter().map(|it| it.kind.as_str()));
             let message = format!("{} has no kind {}{hint}", address.api_version, mention(&address.kind));
@@ -69,7 +68,7 @@ impl Rehearsal<'_> {
             let is_open = |path: &Path| self.manifest.get(path).is_some_and(|it| !it.is_known());
             return Ok(Address::paths().into_iter().filter(is_open).collect());
         };
-        let location = self.api.locate(self.caller, &new).await?;
+        let location = self.api.locate(&new).await?;
         let moved = old.differences(&new, location.as_ref().is_none_or(|it| it.namespace.is_some()));
         let Some(location) = location.filter(|_| moved.is_empty() && self.manifest.is_known()) else {
             return Ok(moved);

@@ -41,10 +41,16 @@ impl<'a> Planner<'a> {
             (_, _, Some(other), _) => self.block(id, &resolved.value, format!("it waits for {other}"), false),
             (.., Some(other)) => self.hold(id, &resolved.value, format!("it waits for {other}")),
             (Ok(served), None, None, None) => {
-                let references = resource.settings.referring_paths();
+                let references: Vec<_> = resource
+                    .settings
+                    .referring_paths()
+                    .iter()
+                    .map(|path| served.schema.settings.place_of(path))
+                    .collect();
                 let traits = Traits {
                     depends_on: self.resources_behind(resource),
-                    references: references.iter().map(|path| served.schema.settings.place_of(path)).collect(),
+                    carried: self.carried_texts(resource, &resolved.value, &references),
+                    references,
                     lifecycle,
                     holds_data: served.holds_data(&resolved.value),
                     publishes_secrets: served.schema.publishes_secrets,
@@ -96,6 +102,30 @@ impl<'a> Planner<'a> {
         let lifecycle = Lifecycle { ignore_changes, ..resource.lifecycle.clone() };
         self.record_lifecycle(id, &lifecycle);
         lifecycle
+    }
+
+    fn carried_texts(&self, resource: &Resource, config: &Value, references: &[Path]) -> BTreeSet<String> {
+        let upstream = resource.depends_on.iter().filter_map(|other| self.scope.resources.get(other));
+        let upstream: Vec<_> =
+            upstream.flat_map(|view| &view.foreign).filter(|text| !text.is_empty()).collect();
+        let mut carried = BTreeSet::new();
+        // A reference may lie within a map that has become one text.
+        let filled = |path: &Path| (0..=path.len()).rev().find_map(|depth| config.get(&path[..depth]));
+        for value in references
+            .iter()
+            .filter(|_| !upstream.is_empty())
+            .filter_map(filled)
+            .filter(|it| !it.is_sensitive())
+        {
+            carried.extend(
+                value
+                    .texts()
+                    .into_iter()
+                    .filter(|text| upstream.iter().any(|it| text.contains(*it)))
+                    .map(str::to_owned),
+            );
+        }
+        carried
     }
 
     /// The resources that it depends on, also by way of data entries.

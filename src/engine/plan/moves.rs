@@ -16,9 +16,9 @@ pub fn due(file: &File, record: &Record, problems: &mut Vec<Problem>) -> BTreeMa
     {
         let problem = match (file.resources.contains_key(from), record.resources.contains_key(to)) {
             // The old id has been given to a new resource since.
-            (true, true) => continue,
+            (true, is_done) if is_done || !file.resources.contains_key(to) => continue,
             (false, _) if file.handovers.removed.contains(from) => continue,
-            (true, false) => {
+            (true, _) => {
                 format!("{from} is moved to {to}, but is still under resources; delete one of the two")
             }
             (false, false) if !file.resources.contains_key(to) => {

@@ -102,7 +102,7 @@ impl<'a> Planner<'a> {
         };
         change.step = Step { moved_from, unprotects, imports: draft.import.clone(), ..change.step };
         change.is_uncertain = self.reality.uncertain.contains(id) && imported.is_none();
-        change.foreign.extend(self.carried_texts(id, config));
+        change.foreign.extend(draft.intended.traits.carried.iter().cloned());
         let is_triggered = |entry: &Entry| draft.intended.triggered_since(&entry.intended).next().is_some();
         self.plan.file_is_applied &= self.applied(id, config).is_some_and(|entry| !is_triggered(entry));
         self.plan.changes.insert(id.clone(), change);
@@ -160,26 +160,26 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// The texts in `config` that references have filled with real text.
-    fn carried_texts(&self, id: &ResourceId, config: &Value) -> Vec<String> {
-        let upstream =
-            self.file.resources[id].depends_on.iter().filter_map(|other| self.scope.resources.get(other));
-        let upstream: Vec<_> =
-            upstream.flat_map(|view| &view.foreign).filter(|text| !text.is_empty()).collect();
-        let carried = config.texts().into_iter().filter(|text| upstream.iter().any(|it| text.contains(*it)));
-        carried.map(str::to_owned).collect()
-    }
-
     /// An old object that waits for its successor still uses what it was made with. So if that is
     /// replaced too, it has to outlast it.
     pub(super) fn pass_on_early_creates(&mut self) {
+        let waiting = self
+            .plan
+            .held
+            .keys()
+            .chain(self.blocked.keys().copied())
+            .filter_map(|id| self.record.resources.get(id));
+        let mut in_use: BTreeSet<_> =
+            waiting.flat_map(|entry| entry.intended.traits.depends_on.clone()).collect();
         let mut needed = BTreeSet::new();
         for id in self.file.levels.iter().rev().flatten() {
             if let Some(Change { step, may_create_first: true, .. }) = self.plan.changes.get_mut(id)
                 && (self.file.resources[id].lifecycle.create_before_destroy || needed.contains(id))
             {
-                step.creates_first = true;
-                needed.extend(step.from.iter().flat_map(|from| from.depends_on.clone()));
+                (step.creates_first, step.keeps_old) = (true, in_use.contains(id));
+                let used = step.from.iter().flat_map(|from| &from.depends_on).cloned();
+                in_use.extend(used.clone().filter(|_| step.keeps_old));
+                needed.extend(used);
             }
         }
     }

@@ -66,7 +66,9 @@ impl<'a> Planner<'a> {
     pub(super) fn expect(&mut self, id: &'a ResourceId, config: &Value, object: Object) {
         let foreign = match self.known(id) {
             Some(Known { entry, real: Some(real), .. })
-                if real.settings != entry.object.settings || !entry.foreign.is_empty() =>
+                if real.settings != entry.object.settings
+                    || !entry.foreign.is_empty()
+                    || !entry.intended.traits.carried.is_empty() =>
             {
                 entry.foreign_texts(&real.settings, config)
             }

@@ -137,7 +137,11 @@ impl<S: Store> StepRun<'_, S> {
             let old = predecessor.map(|old| old.superseded(id)).map(|(id, old)| Edit::Put(id, Arc::new(old)));
             old.into_iter().chain([Edit::Put(id.clone(), Arc::new(entry)), Edit::EndCreate(id.clone())])
         };
-        let next = if predecessor.is_some() { Progress::Placed } else { Progress::Done(Outcome::Succeeded) };
+        let next = if predecessor.is_some() && !self.step.keeps_old {
+            Progress::Placed
+        } else {
+            Progress::Done(Outcome::Succeeded)
+        };
         match retry(self.run.context, || {
             served.backend.create(call, desired(id, intended), &planned, &incarnation)
         })

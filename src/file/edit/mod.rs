@@ -6,7 +6,7 @@
 mod spell;
 mod splice;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
@@ -26,6 +26,37 @@ pub struct Correction {
     pub path: Path,
     /// Or why no file can take it.
     pub real: Result<Json, String>,
+    /// For each item of a list on the path: its features as applied and as it really is. The local
+    /// file may have another item in its place.
+    pub items: Vec<BTreeSet<(String, String)>>,
+}
+
+impl Correction {
+    /// Each plain value directly in an item, with its key.
+    pub fn features(item: &Value) -> Vec<(String, String)> {
+        let fields = item
+            .entries()
+            .iter()
+            .map(|(key, it)| (key.as_str(), it))
+            .filter(|_| !item.is_sensitive())
+            .chain([("", item)]);
+        let plain = fields.filter(|(_, it)| matches!(it, Value::Bool(_) | Value::Number(_) | Value::Text(_)));
+        plain.map(|(key, it)| (key.to_owned(), it.reveal_as_text())).collect()
+    }
+
+    fn is_item(&self, number: usize, written: &Expr) -> bool {
+        let Some(features) = self.items.get(number) else { return true };
+        let has = |key: &str, text: String| features.contains(&(key.to_owned(), text));
+        let fits = |key: &str, expr: &Expr| match expr {
+            Expr::Spelled { value, text } => has(key, text.clone()) || has(key, value.reveal_as_text()),
+            Expr::Literal(Value::Text(text)) => has(key, text.clone()),
+            _ => true,
+        };
+        match written {
+            Expr::Map(map) => map.iter().all(|(key, it)| fits(key, it)),
+            other => fits("", other),
+        }
+    }
 }
 
 /// One value to write, within the joomiz.yaml or else in the manifest around it.
@@ -74,7 +105,18 @@ fn locate(
             // A single block may be written without its list.
             (Some(Expr::Map(_)), Step::Index(0)) => continue,
             (Some(Expr::Map(map)), Step::Key(key)) => map.get(key),
-            (Some(Expr::List(items)), Step::Index(index)) => items.get(*index),
+            (Some(Expr::List(items)), Step::Index(index)) => {
+                let number =
+                    correction.path[..depth].iter().filter(|step| matches!(step, Step::Index(_))).count();
+                match items.get(*index) {
+                    Some(item) if !correction.is_item(number, item) => {
+                        return Err(
+                            "this file has another item in that place than the Environment".to_owned()
+                        );
+                    }
+                    item => item,
+                }
+            }
             (Some(Expr::Reference(Reference::Var(var))), _) => {
                 return in_var(source, users, var, &correction.path[depth..], number, value);
             }
@@ -85,7 +127,9 @@ fn locate(
     }
     match expr {
         Some(Expr::Reference(Reference::Var(var))) => in_var(source, users, var, &[], number, value),
-        Some(expr) if !expr.references().is_empty() => {
+        Some(expr)
+            if !expr.references().is_empty() && !matches!((expr, &value), (Expr::Map(_), Value::Null)) =>
+        {
             Err("the file makes this value from a reference".to_owned())
         }
         _ => Ok(Write { number, is_var: false, path, value: spell::escaped(value) }),
@@ -149,7 +193,9 @@ fn attempt(text: &str, writes: &[Write]) -> Option<String> {
     let edited = splice::apply(text, splices)?;
     let read = Source::read(&edited);
     let means = |now: &Value, expected: &Value| {
-        differences(now, expected, &Shape::Any).iter().all(|it| spell::is_same(&it.before, &it.after))
+        differences(&now.without_gaps(), &expected.without_gaps(), &Shape::Any)
+            .iter()
+            .all(|it| spell::is_same(&it.before, &it.after))
     };
     let is_right = read.place(read.file.errors.clone()).is_empty()
         && means(&plain_value(&yaml::read(read.file.text()).ok()?.0), &file)
@@ -170,6 +216,7 @@ mod tests {
             id: "it".parse().unwrap(),
             path: path.parse().unwrap(),
             real: Ok(value.clone()),
+            items: Vec::new(),
         };
         let corrections: Vec<_> = values.as_object().unwrap().iter().map(correction).collect();
         let (edited, results) = absorb(text, &corrections);

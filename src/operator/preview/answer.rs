@@ -25,7 +25,8 @@ use crate::value::text::printable;
 pub enum Error {
     Refused(String),
     Api(kube::Error),
-    Stopped,
+    /// It is another shard's to answer, or the next leader's.
+    NotOurs,
 }
 
 impl From<kube::Error> for Error {
@@ -36,7 +37,7 @@ impl From<kube::Error> for Error {
 
 impl From<Halt> for Error {
     fn from(_: Halt) -> Self {
-        Self::Stopped
+        Self::NotOurs
     }
 }
 
@@ -66,7 +67,9 @@ pub async fn answer(operator: &Arc<Operator>, namespace: &str, preview: &Object)
     if namespace == operator.namespace {
         return Err(Error::Refused(OWN_NAMESPACE.to_owned()));
     }
-    let subject = Subject::load(operator, EnvironmentId::new(namespace, &spec.environment), spec).await?;
+    let subject =
+        Subject::load(operator, EnvironmentId::new(namespace, &spec.environment), spec, preview.shard())
+            .await?;
     match spec {
         PreviewSpec { joomiz_yaml: Some(text), .. } => subject.plan(&File::parse(text), spec).await,
         PreviewSpec { draft: Some(draft), .. } => subject.draft(draft).await,
@@ -82,9 +85,17 @@ fn succeeded() -> PreviewStatus {
 }
 
 impl Subject {
-    async fn load(operator: &Arc<Operator>, id: EnvironmentId, preview: &PreviewSpec) -> Result<Self, Error> {
+    async fn load(
+        operator: &Arc<Operator>,
+        id: EnvironmentId,
+        preview: &PreviewSpec,
+        shard: Option<&String>,
+    ) -> Result<Self, Error> {
         let api = Api::<worker::Object>::namespaced(operator.cluster.requests.clone(), &id.namespace);
         let environment = api.get_opt(&id.name).await?;
+        if environment.as_ref().map_or(shard, |it| it.shard()) != operator.shard.as_ref() {
+            return Err(Error::NotOurs);
+        }
         let spec = environment.as_ref().map_or_else(|| Ok(EnvironmentSpec::default()), |it| it.spec.clone());
         let mut spec =
             spec.map_err(|why| Error::Refused(format!("the Environment is invalid: {}", printable(&why))))?;

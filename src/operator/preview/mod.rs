@@ -85,8 +85,11 @@ async fn respond(operator: &Arc<Operator>, api: &Api<Object>, preview: &Object) 
         Ok(answer) => answer,
         Err(answer::Error::Refused(message)) => (failure(message), None),
         Err(answer::Error::Api(error)) => return Err(error),
-        Err(answer::Error::Stopped) => return Ok(()),
+        Err(answer::Error::NotOurs) => return Ok(()),
     };
+    if !operator.tenure.holds().await {
+        return Ok(());
+    }
     let mut enclosure =
         Enclosure::new(operator, &namespace, format!("{}-preview", preview.name_any()), &Arc::default());
     match enclosure.write(details.as_ref(), preview.as_owner()).await {

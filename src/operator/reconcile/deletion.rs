@@ -43,7 +43,14 @@ impl Reconciler {
         let cause = match survey.plan() {
             _ if record.approved.is_some() => return None,
             _ if spec.approval == ApprovalMode::Never => "spec.approval is Never".to_owned(),
-            Err(errors) => errors.first().map(|error| error.message.clone()).unwrap_or_default(),
+            Err(_) => {
+                let protected =
+                    record.resources.iter().filter(|(_, it)| it.intended.is_protected() && !it.is_leaving);
+                format!(
+                    "prevent-destroy is set for {}",
+                    protected.take(5).map(|(id, _)| &**id).collect::<Vec<_>>().join(", ")
+                )
+            }
             Ok(plan) => {
                 match (survey.drift.unchecked().next(), plan.held_back.iter().chain(&plan.held).next()) {
                     (Some((id, _, reason)), _) => format!("{id} can't be read: {reason}"),

@@ -1,5 +1,6 @@
 //! One Environment's turn: refresh, plan, and apply if the plan is approved.
 
+mod apply;
 mod deletion;
 mod report;
 
@@ -9,29 +10,28 @@ use std::time::Duration;
 use jiff::Timestamp;
 use kube::ResourceExt;
 use tokio::sync::Notify;
-use tokio_util::sync::CancellationToken;
+use tokio::time::Instant;
 
 use super::approval::{Ids, Request};
 use super::conditions::{Stall, Standing};
+use super::lease::Vigil;
 use super::pace::Next;
 use super::published::{self, Published};
 use super::records::{self, Records};
 use super::reporter::Reporter;
 use super::sources::Sources;
-use super::status::{self, FirstSeen};
+use super::status::FirstSeen;
 use super::store::LoadError;
 use super::survey::Survey;
 use super::unasked::{self, Ruling};
 use super::worker::{Latest, Object};
 use super::{OWN_NAMESPACE, Operator, describe};
 use crate::api::{APPROVE, ApprovalMode, EnvironmentSpec, HOLD, held_ids};
-use crate::engine::{self, Context, Halt, Reality, StoreError, Wish};
+use crate::backends::is_passing;
+use crate::engine::{self, Context, Halt, StoreError, Wish};
 use crate::model::{EnvironmentId, PlanId};
 use crate::provisioner::Urgency;
-use crate::record::Edit;
 use crate::value::text::printable;
-
-const BETWEEN_PROGRESS_REPORTS: Duration = Duration::from_secs(1);
 
 /// The turn is tried again, with backoff.
 #[derive(Debug, thiserror::Error)]
@@ -44,6 +44,12 @@ pub enum Error {
     Halt(#[from] Halt),
     #[error(transparent)]
     Publish(#[from] published::Error),
+}
+
+impl Error {
+    pub fn is_passing(&self) -> bool {
+        matches!(self, Self::Api(error) | Self::Load(LoadError::Api(error)) if is_passing(error))
+    }
 }
 
 impl From<StoreError> for Error {
@@ -61,8 +67,18 @@ pub struct Reconciler {
     records: Records,
     published: Published,
     first_seen: FirstSeen,
+    /// Over the Lease of a shard that this Environment has come from.
+    vigil: Vigil,
     /// Notified by backends that watch their objects.
     pub alarm: Arc<Notify>,
+}
+
+/// What a look at an Environment has found.
+enum Sight {
+    Resting { revision: String },
+    Applying { context: Context, revision: String },
+    Planned { context: Context, survey: Box<Survey> },
+    Destroyed,
 }
 
 /// What a turn has learned.
@@ -84,11 +100,12 @@ impl Reconciler {
     ) -> Self {
         Self {
             first_seen: FirstSeen::in_status(object.status.drift.as_ref()),
-            reporter: Reporter::new(&operator.cluster.requests, &id, object),
+            reporter: Reporter::new(&operator, &id, object),
             sources: Sources::new(&operator, &id, &wake),
             records: Records::new(&operator, &id, &wake),
             published: Published::new(&operator, &id, &wake),
             alarm: Arc::default(),
+            vigil: Vigil::default(),
             operator,
             id,
             latest,
@@ -105,8 +122,9 @@ impl Reconciler {
             || self.records.ledger.store().head.has_changed()
     }
 
-    pub async fn reconcile(&mut self) -> Result<Next, Error> {
-        let result = self.take_turn().await;
+    /// `due` is the time for which the turn was set, if it was.
+    pub async fn reconcile(&mut self, due: Option<Instant>) -> Result<Next, Error> {
+        let result = self.take_turn(due).await;
         match &result {
             Err(Error::Halt(Halt::Stopped)) => return Ok(Next::Now),
             Err(Error::Halt(Halt::Store(error))) => {
@@ -127,7 +145,8 @@ impl Reconciler {
         result
     }
 
-    async fn take_turn(&mut self) -> Result<Next, Error> {
+    async fn take_turn(&mut self, due: Option<Instant>) -> Result<Next, Error> {
+        self.check_tenure().await?;
         let Some((object, urgency)) = self.read_environment().await? else {
             return Ok(Next::OnChange);
         };
@@ -139,42 +158,85 @@ impl Reconciler {
         if let Some(next) = self.follow_deletion_policy(&object, spec).await? {
             return Ok(next);
         }
+        // A background turn may wait long for its places, and an approval must not wait behind it.
+        let approval = approval_comes(self.latest.clone(), Ids::in_status(&self.reporter.status));
+        let sight = tokio::select! {
+            biased;
+            () = approval, if urgency == Urgency::Background => None,
+            sight = self.look(&object, spec, urgency, due) => Some(sight?),
+        };
+        match sight {
+            None => {
+                self.records.forget();
+                self.reporter.reload().await?;
+                Ok(Next::Now)
+            }
+            Some(Sight::Resting { revision }) => {
+                self.report_without_refresh(&object, &revision).await.map(|()| Next::OnChange)
+            }
+            Some(Sight::Applying { context, revision }) => self.resume(&object, context, &revision).await,
+            Some(Sight::Destroyed) => self.finish_deletion().await,
+            Some(Sight::Planned { context, survey }) => {
+                let turn = self.weigh(&object, spec, *survey);
+                self.act(turn, context).await
+            }
+        }
+    }
+
+    /// Changes nothing real, so it may be dropped halfway if the record is then loaded anew.
+    async fn look(
+        &mut self,
+        object: &Object,
+        spec: &EnvironmentSpec,
+        urgency: Urgency,
+        due: Option<Instant>,
+    ) -> Result<Sight, Error> {
+        let operator = self.operator.clone();
+        let place = operator.api_place(urgency).await?;
         self.load_record().await?;
         let (mut file, inputs) = self.sources.load(spec).await?;
-        if object.is_being_destroyed() {
-            file = Arc::new(file.emptied());
-        }
+        let mut held = held_ids(object.annotation(HOLD));
+        let safeguards = engine::safeguards(&file, self.records.record());
         let is_applying = self.records.record().approved.is_some();
+        self.records.ledger.save(safeguards.into_iter().filter(|_| !is_applying)).await?;
+        if object.is_being_destroyed() {
+            let old_ids: Vec<_> =
+                file.handovers.moved.iter().filter(|(_, (_, to))| held.contains(&**to)).collect();
+            held.extend(old_ids.into_iter().map(|(old, _)| old.to_string()));
+            file = Arc::new(engine::final_file(self.records.record()));
+        }
         let is_retained = object.metadata.deletion_timestamp.is_some() && !object.is_being_destroyed();
         if spec.suspend || is_retained && !is_applying {
-            self.report_without_refresh(&object, &file.revision(&inputs.vars)).await?;
-            return Ok(Next::OnChange);
+            return Ok(Sight::Resting { revision: file.revision(&inputs.vars) });
         }
         let namespace = self.sources.namespace.get().await?;
-        let mut context = self.operator.context(spec, namespace, &inputs, self.records.ledger.record());
+        let mut context = operator.context(spec, namespace, &inputs, self.records.ledger.record());
         (context.caller.alarm, context.caller.urgency) = (Arc::downgrade(&self.alarm), urgency);
+        drop(place);
         if is_applying {
-            // A write of our own fences out whoever ran this apply before.
-            let outputs = self.records.record().outputs.clone();
-            self.records.ledger.save([Edit::Outputs(outputs)]).await?;
-            self.report_without_refresh(&object, &file.revision(&inputs.vars)).await?;
-            return self.apply(&object, context, &Reality::default()).await;
+            return Ok(Sight::Applying { context, revision: file.revision(&inputs.vars) });
         }
 
-        let held = held_ids(object.annotation(HOLD));
+        let started = Instant::now();
+        due.into_iter()
+            .for_each(|due| operator.metrics.refresh_lateness.observe((started - due).as_secs_f64()));
         let wish = Wish { file: &file, inputs: &inputs, held: &held, reviewed: None };
         let reality = Survey::read(&context, &mut self.records.ledger, &file).await?;
-        let mut survey = Survey::take(&context, &mut self.records.ledger, wish, reality).await?;
+        let mut survey = Box::new(Survey::take(&context, &mut self.records.ledger, wish, reality).await?);
         survey.keep_reasons(self.reporter.status.drift.as_ref());
-        self.operator.metrics.refreshes.inc();
-        if object.is_being_destroyed()
-            && self.records.record().resources.is_empty()
-            && !survey.reality.has_lost_creates()
-        {
-            return self.finish_deletion().await;
-        }
-        let turn = self.weigh(&object, spec, survey);
-        self.act(turn, context).await
+        operator.metrics.refreshed(started.elapsed());
+        self.check_tenure().await?;
+        let is_empty = self.records.record().resources.is_empty() && !survey.reality.has_lost_creates();
+        Ok(if object.is_being_destroyed() && is_empty {
+            Sight::Destroyed
+        } else {
+            Sight::Planned { context, survey }
+        })
+    }
+
+    async fn check_tenure(&self) -> Result<(), Halt> {
+        let holds = self.operator.stop.run_until_cancelled(self.operator.tenure.holds()).await;
+        if holds == Some(true) { Ok(()) } else { Err(Halt::Stopped) }
     }
 
     /// An approval is checked against what the API server has now, never against a cache.
@@ -233,50 +295,10 @@ impl Reconciler {
             }
             return self.apply(object, context, &survey.reality).await;
         }
+        let operator = self.operator.clone();
+        let _place = operator.api_place(context.caller.urgency).await?;
         self.report(&turn).await?;
         Ok(Next::After(ruling.pause().into_iter().fold(spec.interval.into(), Duration::min)))
-    }
-
-    /// Runs the approved plan to its end, unless the Environment is suspended meanwhile.
-    async fn apply(
-        &mut self,
-        object: &Object,
-        mut context: Context,
-        reality: &Reality,
-    ) -> Result<Next, Error> {
-        context.caller.urgency = Urgency::Approved;
-        // The watch may still show a suspension that has been lifted since.
-        let is_suspended = |seen: &Arc<Object>| {
-            seen.metadata.generation > object.metadata.generation
-                && seen.spec.as_ref().is_ok_and(|spec| spec.suspend)
-        };
-        let suspension = async {
-            drop(self.latest.wait_for(|seen| seen.as_ref().is_some_and(is_suspended)).await);
-            context.caller.stop.cancel();
-            std::future::pending().await
-        };
-        let has_ended = CancellationToken::new();
-        let work = async {
-            let _guard = has_ended.drop_guard_ref();
-            tokio::select! {
-                biased;
-                never = suspension => never,
-                result = engine::apply(&context, &self.records.ledger, reality) => result,
-            }
-        };
-        let progress = async {
-            while has_ended.run_until_cancelled(tokio::time::sleep(BETWEEN_PROGRESS_REPORTS)).await.is_some()
-            {
-                let last_apply = status::last_apply(&self.id, &*self.records.ledger.read().await);
-                self.reporter.report_progress(last_apply).await;
-            }
-        };
-        tokio::join!(work, progress).0?;
-        // Applications should not wait for the refresh that follows. That one reports any error.
-        if !object.is_being_destroyed() {
-            _ = self.published.write_outputs(self.records.record(), true).await;
-        }
-        Ok(Next::Now)
     }
 
     fn request<'a>(&'a mut self, object: &'a Object) -> Request<'a> {
@@ -288,5 +310,14 @@ impl Reconciler {
             is_suspended: spec.is_some_and(|spec| spec.suspend),
             only_observes: spec.is_some_and(|spec| spec.approval == ApprovalMode::Never),
         }
+    }
+}
+
+/// Also returns when the Environment is no longer ours.
+async fn approval_comes(mut latest: Latest, ids: Ids) {
+    let approves =
+        |seen: &Arc<Object>| seen.annotation(APPROVE).is_some_and(|value| ids.includes(value.trim()));
+    if latest.wait_for(|seen| seen.as_ref().is_none_or(approves)).await.is_err() {
+        std::future::pending().await
     }
 }

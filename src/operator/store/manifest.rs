@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::LoadError;
 use crate::model::{EnvironmentId, digest, unique_name};
+use crate::operator::lease::Leader;
 use crate::record::log::FORMAT;
 
 pub const LABEL: &str = "joomiz.io/record";
@@ -36,6 +37,9 @@ pub struct Manifest {
     pub snapshot_bytes: usize,
     /// New with every save, so that a writer can tell whether its own write has landed.
     pub write: String,
+    /// The operator of the last save, unless that has let go of the Environment.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub writer: Option<Leader>,
 }
 
 impl Manifest {

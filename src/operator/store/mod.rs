@@ -15,6 +15,7 @@ pub use self::archive::Archive;
 pub use self::manifest::head_name;
 use self::manifest::{Manifest, segment_name};
 use super::cluster::describe;
+use super::lease::Leader;
 use super::tracked::Tracked;
 use crate::backends::is_passing;
 use crate::engine::{Store, StoreError};
@@ -47,6 +48,8 @@ pub struct SecretStore {
     stored: Option<Stored>,
     /// The head is a copy from a backup, and what it says of a running apply may be long past.
     pub is_restored: bool,
+    /// Whom a save names as its writer.
+    pub writer: Option<Leader>,
 }
 
 /// The record as last read or written.
@@ -60,7 +63,18 @@ struct Stored {
 
 impl SecretStore {
     pub fn new(head: Tracked<Secret>, environment: EnvironmentId) -> Self {
-        Self { head, environment, namespace_uid: String::new(), stored: None, is_restored: false }
+        Self {
+            head,
+            environment,
+            namespace_uid: String::new(),
+            stored: None,
+            is_restored: false,
+            writer: None,
+        }
+    }
+
+    pub fn last_writer(&self) -> Option<&Leader> {
+        self.stored.as_ref()?.manifest.writer.as_ref()
     }
 
     /// Whether the head and the namespace are still those of the last load or save.
@@ -114,6 +128,7 @@ impl SecretStore {
             sha256: hex::encode(hash.clone().finalize()),
             snapshot_bytes: kept.map_or(length, |it| it.manifest.snapshot_bytes),
             write: random_suffix(),
+            writer: self.writer.clone(),
         };
         // Listed before the head is swapped: what a later writer adds is then never among them.
         let unused = if is_whole && self.stored.is_some() { self.segment_names().await? } else { Vec::new() };

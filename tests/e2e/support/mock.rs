@@ -15,6 +15,8 @@ use super::{SECRET, until};
 pub enum Fault {
     /// The request is served once the fault is lifted.
     Hang,
+    /// Likewise, and also if its sender has gone by then.
+    Detached,
     Reply(u16, String),
     /// The request is served, and the answer waits until the fault is lifted.
     HangAfter,
@@ -39,6 +41,8 @@ struct Store {
     changes: Vec<String>,
     authorization: String,
     injector: Option<Injector>,
+    /// Served when the fault is changed.
+    late: Vec<(String, Value)>,
     /// Counts the times that the fault was changed.
     epoch: usize,
 }
@@ -69,6 +73,7 @@ impl Mock {
         let mut store = self.store();
         store.injector = Some(Box::new(injector));
         store.epoch += 1;
+        std::mem::take(&mut store.late).iter().for_each(|(name, body)| _ = store.answer(name, body));
     }
 
     /// Every request of this name gets the fault.
@@ -168,6 +173,10 @@ async fn serve(
     match fault {
         Some(Fault::Reply(code, text)) => return reply(code, text),
         Some(Fault::Hang) => hang().await,
+        Some(Fault::Detached) => {
+            store.lock().unwrap().late.push((name, body));
+            return reply(503, String::new());
+        }
         _ => {}
     }
     let answer = store.lock().unwrap().answer(&name, &body);

@@ -1,6 +1,7 @@
 //! Servers on loopback, and ways to talk to them.
 
 mod environment;
+mod gate;
 mod mock;
 mod postgres;
 mod process;
@@ -14,7 +15,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-pub use environment::Environment;
+pub use environment::{Environment, Status};
+pub use gate::Gate;
 pub use mock::{Fault, Mock};
 pub use postgres::Postgres;
 pub use process::{Daemon, Output, is_running, run, signal};
@@ -38,7 +40,8 @@ pub fn example(path: &str) -> String {
 }
 
 pub fn tool(name: &str) -> PathBuf {
-    let paths = ["env", "providers", "aws"].map(|set| in_project(&format!(".tools/{set}/bin/{name}")));
+    let paths =
+        ["env", "providers", "deploy", "aws"].map(|set| in_project(&format!(".tools/{set}/bin/{name}")));
     paths
         .into_iter()
         .find(|path| path.exists())
@@ -55,6 +58,12 @@ pub fn provider_folders() -> Vec<PathBuf> {
 /// The `spec` of a manifest among the examples.
 pub fn example_spec(path: &str) -> Value {
     serde_yaml::from_str::<Value>(&example(path)).unwrap()["spec"].take()
+}
+
+/// For a program that can't choose one itself. It lies below those that the kernel gives out.
+pub fn free_port() -> u16 {
+    let ports = std::iter::repeat_with(|| rand::random_range(10_000..32_000));
+    ports.take(1000).find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
 }
 
 /// Serves on a free port until the tests end, and returns the URL.

@@ -111,6 +111,22 @@ impl Daemon {
         })
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// For an operator.
+    pub fn probe(&self, path: &str) -> (u16, String) {
+        let address = self.announced("/metrics on ");
+        super::http("GET", &format!("http://{}{path}", address.split('"').next().unwrap()), &[], "")
+    }
+
+    pub fn metric(&self, series: &str) -> f64 {
+        let (_, metrics) = self.probe("/metrics");
+        let value = metrics.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
+        value.unwrap_or_else(|| panic!("no {series} in:\n{metrics}")).parse().unwrap()
+    }
+
     pub fn signal(&self, name: &str) {
         signal(self.child.id(), name);
     }

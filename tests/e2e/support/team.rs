@@ -67,6 +67,16 @@ impl Team {
         self.provisioner("kubernetes", json!({"category": "kubernetes", "kubernetes": {}}));
         let account = format!("--serviceaccount={}:default", self.namespace);
         self.kubectl(&["create", "rolebinding", "all", "--clusterrole=cluster-admin", &account], "");
+        self.kubectl(
+            &[
+                "create",
+                "rolebinding",
+                "joomiz",
+                "--clusterrole=joomiz-impersonator",
+                "--serviceaccount=joomiz-system:joomiz",
+            ],
+            "",
+        );
         self
     }
 

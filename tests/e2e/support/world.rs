@@ -1,6 +1,6 @@
 //! A control plane with an operator.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, LazyLock, Mutex};
 
@@ -9,15 +9,25 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::{Value, json};
 
 use super::process::Script;
-use super::{
-    Daemon, JOOMIZ, Output, RUNTIME, eventually, http, in_project, provider_folders, run, tool, until,
-};
+use super::{Daemon, JOOMIZ, Output, RUNTIME, eventually, in_project, provider_folders, run, tool, until};
 
 pub struct World {
     client: kube::Client,
     operator: Mutex<Option<Daemon>>,
     operator_args: Vec<String>,
-    control_plane: Script,
+    dir: PathBuf,
+    control_plane: Mutex<Script>,
+}
+
+pub fn client(kubeconfig: &Path) -> kube::Client {
+    RUNTIME.block_on(async {
+        let config = kube::Config::from_custom_kubeconfig(
+            Kubeconfig::read_from(kubeconfig).unwrap(),
+            &KubeConfigOptions::default(),
+        )
+        .await;
+        kube::Client::try_from(config.unwrap()).unwrap()
+    })
 }
 
 impl World {
@@ -35,42 +45,103 @@ impl World {
     /// The operator gets these further arguments.
     pub fn own_with(args: &[&str]) -> Arc<Self> {
         let control_plane = Script::start("control-plane");
-        let kubeconfig = Kubeconfig::read_from(control_plane.dir.join("admin.kubeconfig")).unwrap();
-        let client = RUNTIME.block_on(async {
-            let config =
-                kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
-            kube::Client::try_from(config.unwrap()).unwrap()
-        });
+        let client = client(&control_plane.dir.join("admin.kubeconfig"));
         let world = Self {
             client,
             operator: Mutex::default(),
             operator_args: args.iter().map(ToString::to_string).collect(),
-            control_plane,
+            dir: control_plane.dir.clone(),
+            control_plane: Mutex::new(control_plane),
         };
-        world.kubectl(&["apply", "-f", in_project("crds").to_str().unwrap()], "").ok();
+        world.install(&[]).ok();
         for kind in ["environments", "previews", "provisioners"] {
             eventually(|| {
                 world.request(Method::GET, &format!("/apis/joomiz.io/v1alpha1/{kind}"), &Value::Null)
             });
         }
-        world.create("/api/v1/namespaces", &json!({"metadata": {"name": "joomiz-system"}}));
+        let token =
+            world.kubectl(&["-n", "joomiz-system", "create", "token", "joomiz", "--duration=24h"], "").ok();
+        world
+            .write_kubeconfig("operator", |config| config["users"][0]["user"]["token"] = token.trim().into());
         world.start_operator();
         Arc::new(world)
     }
 
-    pub fn file(&self, name: &str) -> PathBuf {
-        self.control_plane.dir.join(name)
+    /// Installs or upgrades the chart. No Pod runs, so its operator is ours to start.
+    pub fn install(&self, args: &[&str]) -> Output {
+        let chart = in_project("charts/joomiz");
+        let install = [
+            "upgrade",
+            "--install",
+            "joomiz",
+            chart.to_str().unwrap(),
+            "-n",
+            "joomiz-system",
+            "--create-namespace",
+        ];
+        self.helm(&[&install[..], &["--set", "identityServiceAccounts={things,aws-test}"], args].concat())
     }
 
-    pub fn start_operator(&self) {
+    pub fn helm(&self, args: &[&str]) -> Output {
+        run(self.tool("helm").args(args), "")
+    }
+
+    /// A program that talks to this cluster as its administrator.
+    pub fn tool(&self, name: &str) -> Command {
+        let mut command = Command::new(tool(name));
+        command.env_clear().env("KUBECONFIG", self.file("admin.kubeconfig")).env("HOME", self.file(""));
+        command
+    }
+
+    /// Writes `<name>.kubeconfig`, as an edited copy of the administrator's.
+    pub fn write_kubeconfig(&self, name: &str, edit: impl FnOnce(&mut Value)) -> PathBuf {
+        let mut config =
+            serde_yaml::from_str(&std::fs::read_to_string(self.file("admin.kubeconfig")).unwrap()).unwrap();
+        edit(&mut config);
+        let path = self.file(&format!("{name}.kubeconfig"));
+        std::fs::write(&path, config.to_string()).unwrap();
+        path
+    }
+
+    /// `stop` or `start`.
+    pub fn order_api_server(&self, order: &str) {
+        self.control_plane.lock().unwrap().order(order);
+    }
+
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.dir.join(name)
+    }
+
+    /// An operator with the rights of the chart's service account, as if in the Pod of this name.
+    pub fn spawn_operator(&self, pod: &str, args: &[&str]) -> Daemon {
         let mut command = Command::new(JOOMIZ);
         command
             .env_clear()
             .args(["operator", "--listen", "127.0.0.1:0", "--kubeconfig"])
             .arg(self.file("operator.kubeconfig"));
-        command.args(&self.operator_args).env("TMPDIR", self.file("")).env("OPERATORS_OWN", super::SECRET);
+        command
+            .args(args)
+            .env("TMPDIR", self.file(""))
+            .env("JOOMIZ_POD", pod)
+            .env("OPERATORS_OWN", super::SECRET);
         provider_folders().iter().for_each(|folder| _ = command.arg("--provider-dir").arg(folder));
-        *self.operator.lock().unwrap() = Some(Daemon::start(&mut command, &self.file("operator.log")));
+        Daemon::start(&mut command, &self.file(&format!("{pod}.log")))
+    }
+
+    /// Returns the process's id at once.
+    pub fn launch_operator(&self) -> u32 {
+        let mut operator = self.operator.lock().unwrap();
+        drop(operator.take());
+        operator
+            .insert(self.spawn_operator(
+                "operator",
+                &self.operator_args.iter().map(String::as_str).collect::<Vec<_>>(),
+            ))
+            .id()
+    }
+
+    pub fn start_operator(&self) {
+        self.launch_operator();
         until("the operator is ready", || self.probe("/readyz").0 == 200);
     }
 
@@ -89,18 +160,11 @@ impl World {
     }
 
     pub fn probe(&self, path: &str) -> (u16, String) {
-        let address = self.with_operator(|operator| operator.announced("/metrics on "));
-        http("GET", &format!("http://{address}{path}"), &[], "")
+        self.with_operator(|operator| operator.probe(path))
     }
 
     pub fn refreshes(&self) -> u64 {
-        let (_, metrics) = self.probe("/metrics");
-        metrics
-            .lines()
-            .find_map(|line| line.strip_prefix("joomiz_refreshes_total "))
-            .unwrap()
-            .parse()
-            .unwrap()
+        self.with_operator(|operator| operator.metric("joomiz_refreshes_total")) as u64
     }
 
     /// Each request of the operator, as `verb uri`, by the API server's own account.
@@ -113,15 +177,7 @@ impl World {
     }
 
     pub fn kubectl(&self, args: &[&str], input: &str) -> Output {
-        let mut command = Command::new(tool("kubectl"));
-        run(
-            command
-                .env_clear()
-                .env("KUBECONFIG", self.file("admin.kubeconfig"))
-                .env("HOME", self.file(""))
-                .args(args),
-            input,
-        )
+        run(self.tool("kubectl").args(args), input)
     }
 
     pub fn joomiz_command(&self, args: &[&str]) -> Command {

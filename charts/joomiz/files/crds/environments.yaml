@@ -1,0 +1,603 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: environments.joomiz.io
+spec:
+  group: joomiz.io
+  names:
+    categories:
+    - joomiz
+    kind: Environment
+    plural: environments
+    shortNames:
+    - env
+    singular: environment
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.drift.count
+      name: Drift
+      type: integer
+    - jsonPath: .status.plan.summary
+      name: Changes
+      type: string
+    - jsonPath: .status.plan.id
+      name: Plan
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Infrastructure described by a joomiz.yaml. Joomiz keeps comparing it with reality and writes drift and a plan into the status. The annotation joomiz.io/approve, set to status.plan.id, applies exactly that plan. A new value in the annotation joomiz.io/refresh refreshes at once. The annotation joomiz.io/hold lists resources to which no change is planned.
+        properties:
+          spec:
+            description: The file that says what the Environment should hold, and how to watch over it.
+            properties:
+              approval:
+                default: Manual
+                description: 'Who lets a plan go ahead. Manual: the annotation joomiz.io/approve. SelfHeal: also Joomiz, if the plan only reverts changed settings. Auto: also Joomiz, unless it deletes, replaces or is incomplete. Never: nobody.'
+                enum:
+                - Manual
+                - SelfHeal
+                - Auto
+                - Never
+                type: string
+              compareReferences:
+                default: false
+                description: Also report drift in settings that hold a reference to a Secret or to another resource.
+                type: boolean
+              deletionPolicy:
+                default: Retain
+                description: 'What deleting the Environment does. Retain: resources, record and outputs stay, and the same Environment made again carries on. DestroyOnApproval: the deletion waits for the approval of a plan that destroys the resources. Destroy: that plan runs unasked.'
+                enum:
+                - Retain
+                - DestroyOnApproval
+                - Destroy
+                type: string
+              interval:
+                default: 60s
+                description: How often reality is read, such as 30s, 5m or 1h30m. At least 1s.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration of at least 1s, such as 60s or 5m
+                  rule: duration(self) >= duration('1s')
+              joomizYaml:
+                description: The text of joomiz.yaml.
+                nullable: true
+                type: string
+              joomizYamlFrom:
+                description: Where to find joomiz.yaml, instead of writing it here.
+                nullable: true
+                properties:
+                  configMapKeyRef:
+                    description: A key of a ConfigMap in the Environment's namespace. An edit of it causes a new plan at once.
+                    properties:
+                      key:
+                        description: The key within its data.
+                        maxLength: 253
+                        pattern: ^[-._a-zA-Z0-9]+$
+                        type: string
+                      name:
+                        description: The object's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
+                required:
+                - configMapKeyRef
+                type: object
+              provisioners:
+                description: The Provisioners to use where several could serve a type.
+                items:
+                  type: string
+                maxItems: 100
+                type: array
+              serviceAccountName:
+                default: default
+                description: The service account of this namespace whose rights Kubernetes objects are read and written with.
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              suspend:
+                default: false
+                description: Stop refreshing and applying. A running apply pauses after the calls that it has begun.
+                type: boolean
+              vars:
+                description: What differs between Environments that share one file, which reads them as ${{ vars.NAME }}.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+            type: object
+            x-kubernetes-validations:
+            - message: set exactly one of joomizYaml and joomizYamlFrom
+              rule: has(self.joomizYaml) != has(self.joomizYamlFrom)
+          status:
+            default:
+              observedGeneration: -1
+              phase: Pending
+            description: 'What Joomiz last saw. It stays under 64 KiB: counts are exact, and lists and texts may be cut.'
+            nullable: true
+            properties:
+              approval:
+                description: What became of the annotation joomiz.io/approve.
+                nullable: true
+                properties:
+                  message:
+                    description: Why, and what to do next.
+                    type: string
+                  result:
+                    description: Accepted, Waiting or Rejected.
+                    enum:
+                    - Accepted
+                    - Waiting
+                    - Rejected
+                    type: string
+                  value:
+                    description: The annotation's value.
+                    type: string
+                required:
+                - message
+                - result
+                - value
+                type: object
+              autoApproval:
+                description: Why spec.approval or spec.deletionPolicy has not applied the plan unasked.
+                nullable: true
+                properties:
+                  message:
+                    description: The cause.
+                    type: string
+                  reason:
+                    description: NeedsApproval or BackingOff.
+                    enum:
+                    - NeedsApproval
+                    - BackingOff
+                    type: string
+                  retryTime:
+                    description: When the backing off ends.
+                    format: date-time
+                    nullable: true
+                    type: string
+                required:
+                - message
+                - reason
+                type: object
+              checks:
+                description: The file's checks, the failed ones first. A failed check is only a warning.
+                items:
+                  properties:
+                    message:
+                      description: Why it has failed.
+                      nullable: true
+                      type: string
+                    name:
+                      description: Its name in the file.
+                      type: string
+                    result:
+                      description: Passed, Failed, or Unknown while its value is.
+                      enum:
+                      - Passed
+                      - Failed
+                      - Unknown
+                      type: string
+                  required:
+                  - name
+                  - result
+                  type: object
+                type: array
+              conditions:
+                description: 'Ready: the file is applied and nothing is absent. Reconciling: an apply runs, or the file waits for one. Stalled: a person has to fix something. Drifted: reality differs from the record.'
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              drift:
+                description: How reality differs from what Joomiz last applied.
+                nullable: true
+                properties:
+                  acceptId:
+                    description: The value for the annotation joomiz.io/approve that takes this drift into the record and changes nothing real.
+                    nullable: true
+                    type: string
+                  acceptSeal:
+                    description: Ties that id to the whole drift.
+                    nullable: true
+                    type: string
+                  count:
+                    description: How many resources are changed or absent.
+                    format: int64
+                    type: integer
+                  notCompared:
+                    description: The settings that hold a reference, and so are not compared.
+                    items:
+                      properties:
+                        id:
+                          description: The resource's id in the file.
+                          type: string
+                        settings:
+                          description: The paths of its settings that hold a reference.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - id
+                      - settings
+                      type: object
+                    type: array
+                  resources:
+                    description: The resources that are changed, absent or unchecked.
+                    items:
+                      properties:
+                        changedBy:
+                          description: Who made the change, where the backend knows.
+                          nullable: true
+                          type: string
+                        id:
+                          description: The resource's id in the file.
+                          type: string
+                        reason:
+                          description: Why it is unchecked.
+                          nullable: true
+                          type: string
+                        settings:
+                          description: The settings that differ.
+                          items:
+                            properties:
+                              path:
+                                description: The setting, such as parameters.work_mem.
+                                type: string
+                              real:
+                                description: The real value. Left out if it is unset, text or sensitive.
+                                nullable: true
+                                type: string
+                              recorded:
+                                description: The recorded value. Left out if it is unset or hidden.
+                                nullable: true
+                                type: string
+                              sensitive:
+                                description: Whether both values are hidden as sensitive.
+                                type: boolean
+                            required:
+                            - path
+                            type: object
+                          type: array
+                        since:
+                          description: When this state was first seen.
+                          format: date-time
+                          type: string
+                        state:
+                          description: changed, absent, or unchecked if it could not be read.
+                          enum:
+                          - changed
+                          - absent
+                          - unchecked
+                          type: string
+                        type:
+                          description: Its type.
+                          type: string
+                      required:
+                      - id
+                      - since
+                      - state
+                      - type
+                      type: object
+                    type: array
+                  truncated:
+                    default: false
+                    description: Whether a list here was cut.
+                    type: boolean
+                  unchecked:
+                    description: How many resources could not be read.
+                    format: int64
+                    type: integer
+                required:
+                - count
+                - unchecked
+                type: object
+              history:
+                description: The last ten applies, newest first.
+                items:
+                  properties:
+                    endTime:
+                      description: When the last step ended.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    id:
+                      description: The apply's id.
+                      type: string
+                    plan:
+                      description: The id of the plan that it carried out.
+                      type: string
+                    result:
+                      description: Running, Succeeded or Failed.
+                      enum:
+                      - Running
+                      - Succeeded
+                      - Failed
+                      type: string
+                    revision:
+                      description: The revision of the file.
+                      type: string
+                    startTime:
+                      description: When the approval was accepted.
+                      format: date-time
+                      type: string
+                    summary:
+                      description: The plan's changes in brief.
+                      type: string
+                    unasked:
+                      description: Whether spec.approval or spec.deletionPolicy let it go ahead, and not the annotation.
+                      type: boolean
+                  required:
+                  - id
+                  - plan
+                  - result
+                  - revision
+                  - startTime
+                  - summary
+                  type: object
+                type: array
+              lastApply:
+                description: The newest apply.
+                nullable: true
+                properties:
+                  ended:
+                    default: 0
+                    description: How many of them have ended.
+                    format: int64
+                    type: integer
+                  id:
+                    description: The apply's id.
+                    type: string
+                  plan:
+                    description: The id of the plan that it carries out.
+                    type: string
+                  result:
+                    description: Running, Succeeded or Failed.
+                    enum:
+                    - Running
+                    - Succeeded
+                    - Failed
+                    type: string
+                  steps:
+                    default: 0
+                    description: How many steps it has.
+                    format: int64
+                    type: integer
+                  text:
+                    description: The report, with a line for each resource.
+                    type: string
+                required:
+                - id
+                - plan
+                - result
+                - text
+                type: object
+              lastHandledRefresh:
+                description: The last value of the annotation joomiz.io/refresh that a refresh has answered.
+                nullable: true
+                type: string
+              lastRefreshTime:
+                description: When reality was last read. While nothing else changes, it is written only every ten minutes.
+                format: date-time
+                nullable: true
+                type: string
+              observedGeneration:
+                description: The generation that this status describes, or -1 before Joomiz has seen the object.
+                format: int64
+                type: integer
+              phase:
+                description: The first that applies of Deleting, Suspended, Invalid, Applying, Failed, Drifted, ChangesPending, Incomplete and InSync. Pending before the first plan.
+                enum:
+                - Pending
+                - Deleting
+                - Suspended
+                - Invalid
+                - Applying
+                - Failed
+                - Drifted
+                - ChangesPending
+                - Incomplete
+                - InSync
+                type: string
+              plan:
+                description: The changes that take reality to the file.
+                nullable: true
+                properties:
+                  changes:
+                    description: The resources that would change.
+                    items:
+                      properties:
+                        action:
+                          description: What would happen to it.
+                          enum:
+                          - create
+                          - update
+                          - delete
+                          - replace
+                          - read
+                          - import
+                          - move
+                          - forget
+                          - unprotect
+                          type: string
+                        createsFirst:
+                          description: Whether a replacement creates the new object before it deletes the old one.
+                          type: boolean
+                        id:
+                          description: The resource's id in the file.
+                          type: string
+                        imports:
+                          description: The id of the object that is imported first.
+                          nullable: true
+                          type: string
+                        movedFrom:
+                          description: The id from which it is moved first.
+                          nullable: true
+                          type: string
+                        settings:
+                          description: The settings that would change.
+                          items:
+                            properties:
+                              after:
+                                description: Its value after the apply, likewise.
+                                nullable: true
+                                type: string
+                              before:
+                                description: Its value as the plan's text has it. Left out if it is unset.
+                                nullable: true
+                                type: string
+                              forcesReplacement:
+                                description: Whether no update can make this change.
+                                type: boolean
+                              path:
+                                description: The setting, such as parameters.work_mem.
+                                type: string
+                            required:
+                            - path
+                            type: object
+                          type: array
+                        type:
+                          description: Its type.
+                          type: string
+                        unprotects:
+                          description: Whether its prevent-destroy is lifted.
+                          type: boolean
+                      required:
+                      - action
+                      - id
+                      - type
+                      type: object
+                    type: array
+                  complete:
+                    description: 'While this plan is incomplete: the last complete one, whose approval would wait for the reads to work again.'
+                    nullable: true
+                    properties:
+                      id:
+                        description: The plan's id.
+                        type: string
+                      seal:
+                        description: Ties the id to the plan's whole content.
+                        type: string
+                    required:
+                    - id
+                    - seal
+                    type: object
+                  destructive:
+                    description: Whether it deletes or replaces anything.
+                    type: boolean
+                  errors:
+                    description: Why the file is invalid.
+                    items:
+                      properties:
+                        column:
+                          description: The column, from 1.
+                          format: int64
+                          nullable: true
+                          type: integer
+                        line:
+                          description: The line within joomiz.yaml, from 1.
+                          format: int64
+                          nullable: true
+                          type: integer
+                        message:
+                          description: The cause.
+                          type: string
+                      required:
+                      - message
+                      type: object
+                    type: array
+                  held:
+                    description: The resources whose changes a hold keeps out of the plan.
+                    items:
+                      type: string
+                    type: array
+                  id:
+                    description: The value for the annotation joomiz.io/approve. Only there when there is something to approve.
+                    nullable: true
+                    type: string
+                  incomplete:
+                    description: Whether something could not be read or planned.
+                    type: boolean
+                  revision:
+                    description: A digest of the parsed file and its vars. Comments and layout don't move it.
+                    nullable: true
+                    type: string
+                  seal:
+                    description: Ties the id to the plan's whole content, without giving any of it away.
+                    nullable: true
+                    type: string
+                  secretName:
+                    description: The Secret that holds the text in full and with real text shown, if anything is cut or hidden here.
+                    nullable: true
+                    type: string
+                  summary:
+                    description: 'The changes in brief: + create, ~ update, - delete, -/+ and +/- replace, <= read, and other actions by name.'
+                    type: string
+                  text:
+                    description: The plan, for people.
+                    type: string
+                  truncated:
+                    description: Whether the text or a list here was cut.
+                    type: boolean
+                required:
+                - destructive
+                - incomplete
+                - text
+                - truncated
+                type: object
+            required:
+            - observedGeneration
+            - phase
+            type: object
+        required:
+        - spec
+        title: Environment
+        type: object
+        x-kubernetes-validations:
+        - message: the name may have up to 240 characters, since Secrets are named after it
+          rule: size(self.metadata.name) <= 240
+    served: true
+    storage: true
+    subresources:
+      status: {}

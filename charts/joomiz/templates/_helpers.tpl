@@ -1,0 +1,41 @@
+{{/* A cluster has one Joomiz, so names don't depend on the release. */}}
+{{- define "joomiz.labels" -}}
+app.kubernetes.io/name: joomiz
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{/* The metadata of an object in the operator's namespace. Takes (list root name). */}}
+{{- define "joomiz.metadata" -}}
+name: {{ index . 1 }}
+namespace: {{ (first .).Release.Namespace | quote }}
+labels:
+  {{- include "joomiz.labels" (first .) | nindent 2 }}
+{{- end }}
+
+{{/* The name of a shard's Deployment, and of its Lease. The empty shard takes unlabelled Environments. */}}
+{{- define "joomiz.name" -}}
+joomiz{{ with . }}-shard-{{ . }}{{ end }}
+{{- end }}
+
+{{- define "joomiz.selector" -}}
+app.kubernetes.io/name: joomiz
+app.kubernetes.io/component: {{ include "joomiz.name" . }}
+{{- end }}
+
+{{/* Takes (list root name namespace roleKind), with an empty namespace for the whole cluster. */}}
+{{- define "joomiz.binding" -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ if not (index . 2) }}Cluster{{ end }}RoleBinding
+metadata:
+  name: {{ index . 1 }}
+  {{- with index . 2 }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels:
+    {{- include "joomiz.labels" (first .) | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ index . 3 }}, name: {{ index . 1 }}}
+subjects:
+  - {kind: ServiceAccount, name: joomiz, namespace: {{ (first .).Release.Namespace | quote }}}
+{{- end }}

@@ -1,0 +1,49 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "joomiz.metadata" (list . "joomiz") | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: joomiz-operator
+  labels:
+    {{- include "joomiz.labels" . | nindent 4 }}
+rules:
+  # Patched only for the finalizer.
+  - {apiGroups: [joomiz.io], resources: [environments], verbs: [get, list, watch, patch]}
+  - {apiGroups: [joomiz.io], resources: [previews], verbs: [list, watch, delete]}
+  - {apiGroups: [joomiz.io], resources: [provisioners], verbs: [list, watch]}
+  - {apiGroups: [joomiz.io], resources: [environments/status, previews/status, provisioners/status], verbs: [patch]}
+  # Files refer to Secrets, and outputs and plans are written to them.
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, update, delete]}
+  - {apiGroups: [""], resources: [configmaps, namespaces], verbs: [get, list, watch]}
+  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
+---
+{{ include "joomiz.binding" (list . "joomiz-operator" "" "ClusterRole") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "joomiz.metadata" (list . "joomiz-operator") | nindent 2 }}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+  {{- with .Values.identityServiceAccounts }}
+  - {apiGroups: [""], resources: [serviceaccounts/token], resourceNames: {{ toJson . }}, verbs: [create]}
+  {{- end }}
+---
+{{ include "joomiz.binding" (list . "joomiz-operator" .Release.Namespace "Role") }}
+---
+# Only ever bound within a namespace: bound to the cluster, it would amount to cluster-admin.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: joomiz-impersonator
+  labels:
+    {{- include "joomiz.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [""], resources: [serviceaccounts], verbs: [impersonate]}
+{{- range .Values.impersonation.namespaces }}
+---
+{{ include "joomiz.binding" (list $ "joomiz-impersonator" . "ClusterRole") }}
+{{- end }}

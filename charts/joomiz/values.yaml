@@ -1,0 +1,74 @@
+image:
+  # Where you have pushed the result of `make image`.
+  repository: joomiz
+  # By default, the chart's appVersion. It may end in @sha256:...
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# For each Deployment. One replica leads, and the others stand by.
+replicas: 2
+# Each name gets a Deployment of its own, for the Environments labelled joomiz.io/shard=NAME.
+shards: []
+leaseSeconds: 15
+# json or text.
+logFormat: json
+# A little more than the longest applyTimeout of a Provisioner, so that a running call is recorded.
+terminationGracePeriodSeconds: 3660
+
+# A provider needs memory of its own: the one for AWS takes more than 500 MiB.
+resources:
+  requests: {cpu: 100m, memory: 256Mi}
+  limits: {memory: 2Gi}
+
+# The namespaces whose service accounts the backend `kubernetes` may act as. They must exist.
+impersonation:
+  namespaces: []
+# The service accounts of this namespace that a Provisioner's `identity` may get a token for.
+identityServiceAccounts: []
+
+# Setting the approval annotation, or a policy that applies or destroys unasked, needs the verb `approve`.
+approvalPolicy:
+  enabled: true
+crds:
+  install: true
+# The ClusterRoles joomiz-view, joomiz-edit and joomiz-approver become part of view, edit and admin.
+aggregateRoles: true
+
+providers:
+  # A volume source, such as `image: {reference: ...}` or `persistentVolumeClaim: {claimName: ...}`,
+  # laid out as HOST/NAMESPACE/NAME/VERSION/OS_ARCH.
+  volume: {}
+  # Where to download a provider whose source names no host.
+  registry: ""
+  # How many provider processes may run.
+  max: 16
+
+serviceMonitor:
+  enabled: false
+  labels: {}
+alerts:
+  enabled: false
+  labels: {}
+# A ConfigMap for Grafana's sidecar.
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
+podDisruptionBudget:
+  enabled: false
+networkPolicy:
+  enabled: false
+  # The peers that may read /metrics. With none, nobody may.
+  metricsFrom: []
+  # Rules for the API server, DNS and every backend. With none, egress is not limited.
+  egress: []
+
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []

@@ -1,0 +1,19 @@
+# For a runner that has joomiz, and a kubeconfig with only the Role of examples/preview/role.yaml.
+name: plan
+on:
+  pull_request:
+    paths: [examples/kustomize/base/joomiz.yaml]
+permissions:
+  contents: read
+  pull-requests: write
+jobs:
+  plan:
+    runs-on: self-hosted
+    steps:
+      - uses: actions/checkout@v4
+      - run: examples/pipeline/plan.sh examples/kustomize/base/joomiz.yaml shop/orders-test shop/orders-production > plan.md
+      - if: ${{ !cancelled() }}
+        run: gh pr comment "$NUMBER" --body-file plan.md --edit-last --create-if-none
+        env:
+          GH_TOKEN: ${{ github.token }}
+          NUMBER: ${{ github.event.number }}

@@ -1,0 +1,137 @@
+//! One request to a backend, within its Provisioner's limits.
+
+use std::pin::pin;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep_until, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::budget::Lane;
+use super::{Budget, Error, Tenure};
+use crate::model::EnvironmentId;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum CallKind {
+    Read,
+    Change,
+}
+
+/// Is told of each request: whether it worked, and how long it took.
+pub type Observer = Box<dyn Fn(CallKind, bool, Duration) + Send + Sync>;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Urgency {
+    Approved,
+    Background,
+}
+
+/// On whose behalf calls are made.
+#[derive(Clone)]
+pub struct Caller {
+    pub environment: EnvironmentId,
+    pub service_account: String,
+    pub urgency: Urgency,
+    /// The Environment's namespace is being deleted, and takes all that is in it along.
+    pub namespace_is_ending: bool,
+    /// Once cancelled, no request starts. Running changes finish.
+    pub stop: CancellationToken,
+    /// No change starts while this is in doubt.
+    pub tenure: Tenure,
+    /// A backend that watches its objects notifies this when one that was read has changed.
+    pub alarm: Weak<Notify>,
+}
+
+impl Caller {
+    /// With no service account, and nobody to alarm.
+    pub fn background(environment: EnvironmentId, stop: CancellationToken) -> Self {
+        Self {
+            environment,
+            service_account: String::new(),
+            urgency: Urgency::Background,
+            namespace_is_ending: false,
+            stop,
+            tenure: Tenure::default(),
+            alarm: Weak::new(),
+        }
+    }
+
+    /// Waits between two requests.
+    pub async fn pause(&self, duration: Duration) -> Result<(), Error> {
+        self.stop.run_until_cancelled(tokio::time::sleep(duration)).await.ok_or(Error::Stopped)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    pub caller: &'a Caller,
+    pub budget: &'a Arc<Budget>,
+}
+
+impl Call<'_> {
+    /// Runs a request that changes nothing. It waits for its turn for as long as the backend keeps
+    /// answering others, so a backend that hangs fails its whole queue on time.
+    pub async fn read<T>(self, request: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        let limit = self.budget.limits.read_timeout;
+        let silence = || Error::passing(format!("no answer within {limit:?}"));
+        let lane = match self.caller.urgency {
+            Urgency::Approved => Lane::ApprovedRead,
+            Urgency::Background => Lane::BackgroundRead,
+        };
+        let read = async {
+            let mut turn = pin!(self.budget.turn(lane, &self.caller.environment));
+            let mut quiet_since = Instant::now();
+            let permit = loop {
+                tokio::select! {
+                    biased;
+                    () = sleep_until(quiet_since + limit) => match self.budget.last_answer() {
+                        Some(answer) if answer > quiet_since => quiet_since = answer,
+                        _ => return Err(silence()),
+                    },
+                    permit = &mut turn => break permit?,
+                }
+            };
+            let answer = self.timed(CallKind::Read, limit, request).await.ok_or_else(silence)?;
+            permit.answered();
+            answer
+        };
+        self.caller.stop.run_until_cancelled(read).await.unwrap_or(Err(Error::Stopped))
+    }
+
+    /// Runs a request that changes something. Once begun, it is not cut short by a stop.
+    pub async fn change<T, E: From<Error>>(
+        self,
+        request: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, E> {
+        let turn = async {
+            let permit = self.budget.turn(Lane::Change, &self.caller.environment).await?;
+            if self.caller.tenure.holds().await { Ok(permit) } else { Err(Error::Stopped) }
+        };
+        let permit = self.caller.stop.run_until_cancelled(turn).await.ok_or(Error::Stopped)??;
+        let answer = self
+            .timed(CallKind::Change, self.budget.limits.apply_timeout, request)
+            .await
+            .ok_or_else(|| self.overdue())?;
+        permit.answered();
+        answer
+    }
+
+    /// None after the limit.
+    async fn timed<T, E>(
+        self,
+        kind: CallKind,
+        limit: Duration,
+        request: impl Future<Output = Result<T, E>>,
+    ) -> Option<Result<T, E>> {
+        let started = Instant::now();
+        let answer = timeout(limit, request).await.ok();
+        (self.budget.observer)(kind, matches!(answer, Some(Ok(_))), started.elapsed());
+        answer
+    }
+
+    pub fn overdue(self) -> Error {
+        let limit = self.budget.limits.apply_timeout;
+        Error::Final(format!("not finished within the Provisioner's applyTimeout of {limit:?}"))
+    }
+}
