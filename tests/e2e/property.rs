@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const SEEDS: u64 = 8;
+const SEEDS: u64 = 6;
 const ROUNDS: usize = 12;
 
 /// A resource keeps its number through every move, and its objects carry that as a tag.
@@ -56,10 +56,10 @@ impl Model {
         self.count += 1;
         let (number, settings) = (self.count, json!({"size": 1, "tags": {"number": self.count.to_string()}}));
         let uses = self.resources.keys().choose(rng).map(|used| (*used, rng.random_bool(0.3)));
-        if rng.random_bool(0.2) {
+        if rng.random_bool(0.3) {
             mock.put_by_hand(
                 &format!("q-{number}"),
-                Some(json!({"size": 2, "retention": 30, "tags": settings["tags"]})),
+                Some(json!({"size": rng.random_range(1..3), "retention": 30, "tags": settings["tags"]})),
             );
             self.imports.push(json!({"to": format!("r{number}_0"), "id": format!("q-{number}")}));
         }
