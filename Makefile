@@ -1,7 +1,7 @@
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 export JOOMIZ := $(abspath $(TARGET)/debug/joomiz)
 
-.PHONY: demo up down test test-aws test-install chaos image build tools test-tools crds
+.PHONY: demo up down test test-aws test-install chaos bench image build tools test-tools crds
 
 demo: tools build ## Walk through plan, approval, drift and repair on throwaway servers
 	@scripts/demo
@@ -15,7 +15,7 @@ down: ## Stop them and delete their data
 test: test-tools ## Formatting, lints and all tests but those of the AWS provider
 	cargo fmt --check
 	cargo clippy --locked --all-targets --all-features -- -D warnings
-	cargo test --locked
+	cargo test --locked -- --test-threads=4
 
 test-aws: test-tools ## The AWS provider against moto: a large download, and slow
 	@scripts/install-tools aws
@@ -26,6 +26,11 @@ test-install: tools ## Run the demo with the binaries of `cargo package` and `ca
 
 chaos: test-tools ## Kill the operator at random moments through 200 applies. SEED picks another run
 	CHAOS_APPLIES=200 CHAOS_SEED=$(or $(SEED),1) cargo test --locked --test e2e chaos:: -- --nocapture
+
+bench: test-tools ## The figures of docs/performance.md. ONLY="local fleet" picks some
+	@scripts/install-tools aws
+	cargo build --locked --release
+	OPTIMIZED_JOOMIZ=$(abspath $(TARGET)/release/joomiz) cargo bench --locked --profile dev --features aws-tests --bench figures -- $(ONLY)
 
 image: ## An OCI image in target/image
 	@scripts/install-tools deploy

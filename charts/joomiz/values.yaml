@@ -1,7 +1,7 @@
 image:
   # Where you have pushed the result of `make image`.
   repository: joomiz
-  # By default, the chart's appVersion. It may end in @sha256:...
+  # By default, the chart's appVersion. A digest goes after the tag: 0.1.0@sha256:...
   tag: ""
   pullPolicy: IfNotPresent
   pullSecrets: []

@@ -9,6 +9,7 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
+use sha2::{Digest, Sha256};
 
 use super::status::{Check, Drift, Plan};
 use crate::file::Correction;
@@ -25,6 +26,8 @@ pub struct Outlook {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Details {
+    /// Keeps those who see only the digest from guessing at real text.
+    pub salt: String,
     /// With nothing cut, and real text hidden. None if the status has all of it.
     pub uncut: Option<Outlook>,
     /// With real text shown too.
@@ -57,7 +60,11 @@ impl Details {
         STANDARD.encode(write().expect("details have text keys, and memory takes every write")).into_bytes()
     }
 
-    /// None if the parts are not all of one version.
+    /// Editors can write Secrets but no status, so the status vouches for the Secret.
+    pub fn digest(bytes: &[u8]) -> String {
+        hex::encode(Sha256::digest(bytes))
+    }
+
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         serde_json::from_reader(BufReader::new(GzDecoder::new(&STANDARD.decode(bytes).ok()?[..]))).ok()
     }

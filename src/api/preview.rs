@@ -97,6 +97,9 @@ pub struct PreviewStatus {
     /// The Secret with the part of the answer that is too large for this status, or has real text.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_name: Option<String>,
+    /// Lets the command line tell that nobody else has written that Secret.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret_digest: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -166,6 +166,9 @@ pub struct Plan {
     /// The Secret that holds the text in full and with real text shown, if anything is cut or hidden here.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_name: Option<String>,
+    /// Lets the command line tell that nobody else has written that Secret.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret_digest: Option<String>,
     /// The resources that would change.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<Change>,

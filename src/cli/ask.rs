@@ -97,36 +97,33 @@ pub async fn outlook(remote: &Remote, status: EnvironmentStatus, shows_real: boo
         return Err(stall.map(|it| it.message).unwrap_or_default().into());
     };
     let details = match (&plan.secret_name, shows_real) {
-        (Some(name), true) => Some(details(remote, name).await?),
-        (Some(name), false) if plan.truncated || drift.truncated => details(remote, name)
-            .await
-            .inspect_err(|error| eprintln!("warning: only a part is shown, since {error}"))
-            .ok(),
+        (Some(name), true) => Some(details(remote, name, &plan.secret_digest).await?),
+        (Some(name), false) if plan.truncated || drift.truncated => {
+            details(remote, name, &plan.secret_digest)
+                .await
+                .inspect_err(|error| eprintln!("warning: only a part is shown, since {error}"))
+                .ok()
+        }
         _ => None,
     };
     let whole = details.and_then(|it| if shows_real { it.real } else { it.uncut });
     Ok(whole.unwrap_or(Outlook { drift, plan, checks: status.checks }))
 }
 
-async fn details(remote: &Remote, first: &str) -> Result<Details, Error> {
-    let api = Api::<Secret>::namespaced(remote.client(), &remote.namespace);
-    // The operator may be in the middle of writing the parts.
-    for _ in 0..5 {
-        let mut bytes = Vec::new();
-        for name in (0..).map(|index| Details::part_name(first, index)) {
-            let part = api
-                .get_opt(&name)
-                .await
-                .map_err(|error| format!("the Secret {name} can't be read: {}", describe(&error)))?;
-            let Some(part) = part else { break };
-            bytes.extend(part.data.unwrap_or_default().remove(Details::KEY).unwrap_or_default().0);
-            if let Some(details) = Details::decode(&bytes) {
-                return Ok(details);
-            }
+async fn details(remote: &Remote, first: &str, digest: &Option<String>) -> Result<Details, Error> {
+    let (api, mut bytes) = (Api::<Secret>::namespaced(remote.client(), &remote.namespace), Vec::new());
+    for name in (0..).map(|index| Details::part_name(first, index)) {
+        let part = api
+            .get_opt(&name)
+            .await
+            .map_err(|error| format!("the Secret {name} can't be read: {}", describe(&error)))?;
+        let Some(part) = part else { break };
+        bytes.extend(part.data.unwrap_or_default().remove(Details::KEY).unwrap_or_default().0);
+        if Some(Details::digest(&bytes)) == *digest {
+            return Ok(Details::decode(&bytes).ok_or("the operator is of another version")?);
         }
-        sleep(LONGEST_PAUSE).await;
     }
-    Err(format!("the Secret {first} is incomplete").into())
+    Err(format!("the Secret {first} is not the one that the status names: the plan has just changed, or somebody has written it").into())
 }
 
 /// Makes a Preview, and deletes it once it is answered. It has details where it names a Secret.
@@ -152,8 +149,8 @@ pub async fn preview(
             _ if status.phase == PreviewPhase::Failed && status.plan.is_none() => {
                 return Err(status.message.unwrap_or_default().into());
             }
-            Some(name) if needs_details => details(remote, name).await?,
-            Some(name) => details(remote, name)
+            Some(name) if needs_details => details(remote, name, &status.secret_digest).await?,
+            Some(name) => details(remote, name, &status.secret_digest)
                 .await
                 .inspect_err(|error| eprintln!("warning: only a part is shown, since {error}"))
                 .unwrap_or_default(),

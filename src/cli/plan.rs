@@ -59,7 +59,7 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
         (outlook.plan, hesitation) = (refresh_only(name, &outlook.drift), None);
     }
     let Outlook { drift, plan, checks } = &mut outlook;
-    (plan.seal, plan.complete, plan.secret_name, drift.accept_seal) = (None, None, None, None);
+    (plan.seal, plan.complete, plan.secret_name, plan.secret_digest, drift.accept_seal) = Default::default();
     match args.output {
         Format::Text => print_lines(&plan.text)?,
         Format::Json => print_json(

@@ -126,7 +126,7 @@ impl Subject<'_> {
         let mut known = to_do.iter().filter(|it| it.after.is_known()).peekable();
         let news = self.differences(&entry.object.settings, planned);
         entry.soundness == Soundness::Whole
-            && self.intended.config == entry.intended.config
+            && entry.effective(&self.intended.config, self.intended.ignored()) == entry.intended.config
             && known.peek().is_some()
             && known.all(|it| !news.iter().any(|new| new.path.overlaps(&it.path)))
     }

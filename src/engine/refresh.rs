@@ -1,6 +1,7 @@
 //! Reading reality.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::Hash;
 use std::sync::Arc;
 
 use futures::future::{join, join_all};
@@ -37,6 +38,17 @@ impl Reality {
             (id.clone(), Drifted { type_name: type_name.clone(), state: State::Unchecked(reason.clone()) })
         });
         Drift(recorded.chain(unfound).collect())
+    }
+
+    /// All that a plan can depend on. Other outputs than the `referred` ones count only where they are published.
+    pub fn essence(&self, referred: &BTreeSet<ResourceId>) -> impl Hash {
+        let objects = self.readings.iter().map(|(id, reading)| {
+            let Object { external_id, settings, outputs, .. } = reading.object()?;
+            let outputs =
+                outputs.entries().iter().filter(|(_, it)| referred.contains(id) || it.holds_sensitive());
+            Some((external_id, settings, outputs.collect::<Vec<_>>()))
+        });
+        objects.collect::<Vec<_>>()
     }
 
     /// Whether a create may have left an object that the record doesn't have.

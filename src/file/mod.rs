@@ -128,7 +128,7 @@ impl File {
 
     /// Names the content of the file and its vars. Comments and layout don't move it.
     pub fn revision(&self, vars: &Value) -> String {
-        digest(&(&self.digest, vars.entries()))[..12].to_owned()
+        digest(&(&self.digest, BTreeMap::from_iter(vars.entries())))[..12].to_owned()
     }
 
     pub fn graph(&self) -> Graph {

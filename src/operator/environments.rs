@@ -10,34 +10,36 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::Operator;
+use super::stock::Stocks;
 use super::tracked::labelled_events;
 use super::worker::{self, Object};
 use crate::api::SHARD;
 use crate::model::EnvironmentId;
 
 /// Returns when the operator is told to stop and every worker has ended.
-pub async fn run(operator: &Arc<Operator>) {
+pub async fn run(operator: &Arc<Operator>, stocks: Stocks) {
     let labels = operator.shard.as_ref().map_or(format!("!{SHARD}"), |shard| format!("{SHARD}={shard}"));
     let mut events = labelled_events(Api::<Object>::all(operator.cluster.watches.clone()), &labels);
-    let mut crew = Crew { operator, inboxes: HashMap::new(), workers: JoinSet::new() };
+    let mut crew = Crew { operator, stocks: Some(stocks), inboxes: HashMap::new(), workers: JoinSet::new() };
     let mut unlisted = HashSet::new();
     loop {
         tokio::select! {
-            () = operator.stop.cancelled() => break,
-            Some(Ok(id)) = crew.workers.join_next() => crew.retire(id),
-            Some(event) = events.next() => match event {
-                Event::Init => unlisted = crew.inboxes.keys().cloned().collect(),
-                Event::InitApply(object) | Event::Apply(object) => {
-                    unlisted.remove(&id_of(&object));
-                    crew.deliver(id_of(&object), Some(Arc::new(object)));
+                    () = operator.stop.cancelled() => break,
+                    Some(Ok(id)) = crew.workers.join_next() => crew.retire(id),
+                    Some(event) = events.next() => match event {
+                        Event::Init => unlisted = crew.inboxes.keys().cloned().collect(),
+                        Event::InitApply(object) | Event::Apply(object) => {
+                            unlisted.remove(&id_of(&object));
+                            crew.deliver(id_of(&object), Some(Arc::new(object)));
+                        }
+                        Event::Delete(object) => crew.deliver(id_of(&object), None),
+                        Event::InitDone => {
+                            unlisted.drain().for_each(|id| crew.deliver(id, None));
+                            crew.stocks = None;
+        operator.readiness.set(true);
+                        }
+                    },
                 }
-                Event::Delete(object) => crew.deliver(id_of(&object), None),
-                Event::InitDone => {
-                    unlisted.drain().for_each(|id| crew.deliver(id, None));
-                    operator.readiness.set(true);
-                }
-            },
-        }
     }
     operator.readiness.set(false);
     while crew.workers.join_next().await.is_some() {}
@@ -49,6 +51,8 @@ fn id_of(object: &Object) -> EnvironmentId {
 
 struct Crew<'a> {
     operator: &'a Arc<Operator>,
+    /// Only for the Environments that were there at the start.
+    stocks: Option<Stocks>,
     /// One for each worker that has not been seen to end, so a name never has two.
     inboxes: HashMap<EnvironmentId, watch::Sender<Option<Arc<Object>>>>,
     workers: JoinSet<EnvironmentId>,
@@ -61,7 +65,7 @@ impl Crew<'_> {
             None if object.is_some() => {
                 let (inbox, latest) = watch::channel(object);
                 self.inboxes.insert(id.clone(), inbox);
-                self.workers.spawn(worker::run(self.operator.clone(), id, latest));
+                self.workers.spawn(worker::run(self.operator.clone(), id, latest, self.stocks.clone()));
             }
             None => {}
         }

@@ -38,9 +38,9 @@ pub fn between(old: &EnvironmentStatus, new: &EnvironmentStatus) -> Vec<Notice> 
     }
     let progress =
         |status: &EnvironmentStatus| status.last_apply.as_ref().map(|it| (it.id.clone(), it.result));
-    if let Some(apply) =
-        new.last_apply.as_ref().filter(|_| progress(old) != progress(new) && old.observed_generation > 0)
-    {
+    if let Some(apply) = new.last_apply.as_ref().filter(|it| {
+        progress(old) != progress(new) && (old.observed_generation > 0 || it.result == ApplyResult::Running)
+    }) {
         let subject = format!("Apply {} of plan {}", apply.id, apply.plan);
         match apply.result {
             ApplyResult::Running => tell(false, "ApplyStarted", "Apply", format!("{subject} has started.")),

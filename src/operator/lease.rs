@@ -91,11 +91,17 @@ impl Election {
                 let asked = Instant::now();
                 self.write(lease, Some(&self.me.identity)).await.map(|_| Some(self.tenure_from(asked)))
             };
-            match attempt().await {
+            let result = attempt().await;
+            // The leader couldn't renew either while the API server was away.
+            if result.is_err() {
+                vigil = Vigil::default();
+            }
+            match result {
                 Ok(Some(until)) => return Ok(until),
                 Ok(None) => {}
                 Err(kube::Error::Api(status)) if status.code == 409 => {}
-                Err(error) if is_passing(&error) => {
+                // An API server that is starting refuses what it has allowed before.
+                Err(error) if is_passing(&error) || !leader.is_empty() => {
                     tracing::warn!("waiting for the API server: {}", describe(&error))
                 }
                 Err(error) => return Err(error),

@@ -23,6 +23,7 @@ mod seal;
 mod server;
 mod sources;
 mod status;
+mod stock;
 mod store;
 mod survey;
 mod tracked;
@@ -35,6 +36,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
+use kube::Api;
+use kube::api::ListParams;
 use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
@@ -43,9 +46,11 @@ use tokio_util::task::AbortOnDropHandle;
 pub use self::cluster::{Cluster, describe};
 use self::lease::Election;
 use self::metrics::Metrics;
+use self::pace::Turnstile;
 use self::provisioners::Registry;
 use self::seal::Sealer;
 use self::server::Readiness;
+use self::stock::Stocks;
 pub use self::store::Archive;
 use self::tracked::Tracker;
 pub use self::watched::Watched;
@@ -99,6 +104,7 @@ struct Operator {
     election: Election,
     tenure: Tenure,
     api_places: Semaphore,
+    turnstile: Turnstile,
     stop: CancellationToken,
 }
 
@@ -135,6 +141,7 @@ pub async fn run(cluster: Cluster, options: Options, stop: CancellationToken) ->
         namespaces: Tracker::new(&cluster),
         registry: watch::Sender::default(),
         api_places: Semaphore::new(AT_THE_API_SERVER),
+        turnstile: Turnstile::default(),
         stop: stop.child_token(),
         namespace,
         sealer,
@@ -164,12 +171,23 @@ async fn keep_lease(operator: Arc<Operator>, renewal: watch::Sender<tokio::time:
 async fn lead(operator: &Arc<Operator>) {
     // An Environment that started before these were known would report errors that aren't there.
     let start = async {
-        let trackers =
+        let ((secrets, secret_stock), (config_maps, _), (namespaces, namespace_stock)) =
             tokio::join!(operator.secrets.start(), operator.config_maps.start(), operator.namespaces.start());
-        (trackers, provisioners::start(operator.clone()).await)
+        let client = || operator.cluster.requests.clone();
+        let of_type = |type_: &str| ListParams::default().fields(&format!("type={type_}"));
+        let (provisioners, ..) = tokio::join!(
+            provisioners::start(operator.clone()),
+            secret_stock.fill(Api::namespaced(client(), &operator.namespace), of_type(store::SECRET_TYPE)),
+            secret_stock.fill(Api::all(client()), of_type(published::OUTPUTS_TYPE)),
+            namespace_stock.fill(Api::all(client()), ListParams::default()),
+        );
+        (
+            [secrets, config_maps, namespaces, provisioners],
+            Stocks { secrets: secret_stock, namespaces: namespace_stock },
+        )
     };
-    if let Some(_watches) = operator.stop.run_until_cancelled(start).await {
+    if let Some((_watches, stocks)) = operator.stop.run_until_cancelled(start).await {
         let _previews = AbortOnDropHandle::new(tokio::spawn(preview::run(operator.clone())));
-        environments::run(operator).await;
+        environments::run(operator, stocks).await;
     }
 }

@@ -147,6 +147,7 @@ impl Viewpoint<'_> {
             incomplete: ids.is_incomplete,
             text: fit.text(&text.render(detail), PLAN_TEXT),
             secret_name: None,
+            secret_digest: None,
             changes,
             held: fit.list(plan.iter().flat_map(|plan| plan.held.keys()).map(ToString::to_string), HELD),
             errors: fit.list(errors, CHANGES_OR_ERRORS),

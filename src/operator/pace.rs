@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 
 /// An object that never stops changing is read no more often than this.
@@ -11,8 +12,21 @@ const BETWEEN_ALARMS: Duration = Duration::from_millis(250);
 const MOST_ECHOES: u32 = 20;
 const ECHO: Duration = Duration::from_secs(1);
 const BETWEEN_ECHOES: Duration = Duration::from_secs(10);
+const BETWEEN_ENTRIES: Duration = Duration::from_micros(2500);
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 pub const SLOWEST_RETRY: Duration = Duration::from_secs(60);
+
+/// Lets a fleet that falls due all at once through one by one. Each turn that waits holds memory.
+#[derive(Default)]
+pub struct Turnstile(Mutex<Option<Instant>>);
+
+impl Turnstile {
+    pub fn next(&self) -> Instant {
+        let mut last = self.0.lock();
+        let next = last.map_or_else(Instant::now, |last| Instant::now().max(last + BETWEEN_ENTRIES));
+        *last.insert(next)
+    }
+}
 
 /// What a turn asks for.
 pub enum Next {
@@ -22,6 +36,10 @@ pub enum Next {
 }
 
 pub struct Pace {
+    /// Turns move to whole intervals from here, which spreads a fleet evenly.
+    origin: Instant,
+    /// How far into the interval, from 0 to 1.
+    phase: f64,
     started: Instant,
     due: Option<Instant>,
     retry: Duration,
@@ -30,8 +48,17 @@ pub struct Pace {
 }
 
 impl Pace {
-    pub fn new() -> Self {
-        Self { started: Instant::now(), due: None, retry: FIRST_RETRY, echoes: 0, has_changed_inputs: false }
+    pub fn new(first: Instant, phase: f64) -> Self {
+        let now = Instant::now();
+        Self {
+            origin: now,
+            phase,
+            started: now,
+            due: Some(first),
+            retry: FIRST_RETRY,
+            echoes: 0,
+            has_changed_inputs: false,
+        }
     }
 
     /// Returns when the turn was due, if its time has come.
@@ -46,9 +73,22 @@ impl Pace {
         self.due = match *next {
             Next::Now => Some(self.started),
             // A turn that takes longer than its interval still leaves a pause.
-            Next::After(interval) => Some((self.started + interval).max(Instant::now() + interval / 10)),
+            Next::After(interval) => {
+                Some((self.started + self.gap(interval)).max(Instant::now() + interval / 10))
+            }
             Next::OnChange => None,
         };
+    }
+
+    /// From the start of this turn to its slot, but at least half of the interval.
+    fn gap(&self, interval: Duration) -> Duration {
+        let past_slot = (self.started - self.origin + interval.mul_f64(1.0 - self.phase)).as_nanos()
+            % interval.as_nanos().max(1);
+        (interval - Duration::from_nanos_u128(past_slot)).max(interval / 2)
+    }
+
+    pub fn also_at(&mut self, time: Instant) {
+        self.due = self.due.into_iter().chain([time]).min();
     }
 
     pub fn failed(&mut self) {
@@ -71,7 +111,7 @@ impl Pace {
     }
 
     fn no_later_than(&mut self, after_start: Duration) {
-        self.due = self.due.into_iter().chain([self.started + after_start]).min();
+        self.also_at(self.started + after_start);
     }
 
     pub async fn due(&self) {
@@ -98,17 +138,27 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn failures_back_off_until_a_turn_succeeds() {
-        let pace = &mut Pace::new();
+        let pace = &mut Pace::new(Instant::now(), 0.0);
         for seconds in [1, 2, 4, 8, 16, 32, 60, 60] {
             assert_eq!(gap(pace, Pace::failed).await, seconds * 1000);
         }
-        assert_eq!(gap(pace, |pace| pace.succeeded(&MINUTE)).await, 60_000);
+        assert_eq!(gap(pace, |pace| pace.succeeded(&MINUTE)).await, 57_000);
         assert_eq!(gap(pace, Pace::failed).await, 1000);
     }
 
     #[tokio::test(start_paused = true)]
+    async fn turns_move_to_their_slot_and_never_wait_longer_than_the_interval() {
+        for (phase, gaps) in [(0.75, [45, 60, 60]), (0.25, [30, 45, 60])] {
+            let pace = &mut Pace::new(Instant::now(), phase);
+            for seconds in gaps {
+                assert_eq!(gap(pace, |pace| pace.succeeded(&MINUTE)).await, seconds * 1000);
+            }
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
     async fn news_is_answered_at_once_unless_it_never_ends() {
-        let pace = &mut Pace::new();
+        let pace = &mut Pace::new(Instant::now(), 0.0);
         let followed_by = |news: fn(&mut Pace)| {
             move |pace: &mut Pace| {
                 pace.succeeded(&MINUTE);

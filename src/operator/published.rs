@@ -9,14 +9,15 @@ use kube::api::{DeleteParams, ObjectMeta, PostParams, Preconditions};
 use kube::{Api, ResourceExt};
 use tokio::sync::Notify;
 
-use super::tracked::{Tracked, Tracker};
+use super::stock::Stock;
+use super::tracked::Tracked;
 use super::{Operator, describe};
 use crate::api::details::Details;
 use crate::model::EnvironmentId;
 use crate::record::Record;
 
 /// A Secret's type can't be edited, so it marks ours more firmly than a label could.
-const OUTPUTS_TYPE: &str = "joomiz.io/outputs";
+pub const OUTPUTS_TYPE: &str = "joomiz.io/outputs";
 const PLAN_TYPE: &str = "joomiz.io/plan";
 const PLAN_PART_BYTES: usize = 900 << 10;
 
@@ -39,6 +40,11 @@ impl Published {
     pub fn new(operator: &Arc<Operator>, id: &EnvironmentId, wake: &Arc<Notify>) -> Self {
         let plan = Enclosure::new(operator, &id.namespace, format!("{}-plan", id.name), wake);
         Self { outputs: operator.secrets.track(plan.api.clone(), &id.outputs_secret(), wake), plan }
+    }
+
+    pub fn recall(&mut self, stock: &Stock<Secret>) {
+        self.outputs.recall(stock);
+        self.plan.part(0).recall(stock);
     }
 
     pub fn has_changed(&self) -> bool {
@@ -65,7 +71,7 @@ impl Published {
 
 /// What a status cuts or hides, in as many Secrets as it takes.
 pub struct Enclosure {
-    tracker: Arc<Tracker<Secret>>,
+    operator: Arc<Operator>,
     api: Api<Secret>,
     name: String,
     wake: Arc<Notify>,
@@ -74,43 +80,52 @@ pub struct Enclosure {
 }
 
 impl Enclosure {
-    pub fn new(operator: &Operator, namespace: &str, name: String, wake: &Arc<Notify>) -> Self {
+    pub fn new(operator: &Arc<Operator>, namespace: &str, name: String, wake: &Arc<Notify>) -> Self {
         let api = Api::namespaced(operator.cluster.requests.clone(), namespace);
-        Self { tracker: operator.secrets.clone(), api, name, wake: wake.clone(), parts: Vec::new() }
+        Self { operator: operator.clone(), api, name, wake: wake.clone(), parts: Vec::new() }
     }
 
-    /// Returns the name of the first part. With no details, the Secrets are deleted.
+    fn part(&mut self, index: usize) -> &mut Tracked<Secret> {
+        if index == self.parts.len() {
+            self.parts.reserve_exact(1);
+            self.parts.push(self.operator.secrets.track(
+                self.api.clone(),
+                &Details::part_name(&self.name, index),
+                &self.wake,
+            ));
+        }
+        &mut self.parts[index]
+    }
+
+    /// Returns the name of the first part, and the digest. With no details, the Secrets are deleted.
     pub async fn write(
         &mut self,
-        details: Option<&Details>,
+        details: Option<Details>,
         owner: ObjectMeta,
-    ) -> Result<Option<String>, Error> {
-        let mut contents = details.map(split).unwrap_or_default().into_iter();
+    ) -> Result<Option<(String, String)>, Error> {
+        let salt = || self.operator.sealer.seal(&self.name, self.api.namespace().unwrap_or_default());
+        let details = details.map(|it| Details { salt: salt(), ..it }).map(|it| (it.encode(), it.real));
+        let mut contents = details
+            .iter()
+            .flat_map(|(bytes, real)| split(real.as_ref().map_or("", |it| &it.plan.text), bytes))
+            .collect::<Vec<_>>()
+            .into_iter();
         for index in 0.. {
-            if index == self.parts.len() {
-                self.parts.push(self.tracker.track(
-                    self.api.clone(),
-                    &Details::part_name(&self.name, index),
-                    &self.wake,
-                ));
-            }
             match contents.next() {
-                Some(data) => write(&mut self.parts[index], PLAN_TYPE, data, owner.clone()).await?,
-                None if delete(&mut self.parts[index], PLAN_TYPE).await? => {}
+                Some(data) => write(self.part(index), PLAN_TYPE, data, owner.clone()).await?,
+                None if delete(self.part(index), PLAN_TYPE).await? => {}
                 None => {
                     self.parts.truncate(index + 1);
                     break;
                 }
             }
         }
-        Ok(details.map(|_| self.name.clone()))
+        Ok(details.map(|(bytes, _)| (self.name.clone(), Details::digest(&bytes))))
     }
 }
 
 /// The text for people comes first, and the details fill the room after it.
-fn split(details: &Details) -> Vec<Data> {
-    let encoded = details.encode();
-    let (mut text, mut bytes) = (details.real.as_ref().map_or("", |real| &real.plan.text), &encoded[..]);
+fn split(mut text: &str, mut bytes: &[u8]) -> Vec<Data> {
     let mut parts = Vec::new();
     while !text.is_empty() || !bytes.is_empty() {
         let (some_text, some_bytes);

@@ -37,14 +37,24 @@ impl Records {
         self.ledger.store().head.forget();
     }
 
-    pub async fn load(&mut self, namespace_uid: &str) -> Result<(), LoadError> {
-        if !self.is_loaded || !self.ledger.store().is_current(namespace_uid).await? {
+    /// Keeps only the compressed form, if all of that is at hand. `load` unpacks it again.
+    pub fn pack(&mut self) {
+        if self.ledger.store().unload_if_small() {
+            self.is_loaded = false;
+            self.ledger.reset(Record::default());
+        }
+    }
+
+    /// Returns whether it had to be read.
+    pub async fn load(&mut self, namespace_uid: &str) -> Result<bool, LoadError> {
+        let is_stale = !self.is_loaded || !self.ledger.store().is_current(namespace_uid).await?;
+        if is_stale {
             self.is_loaded = false;
             let record = self.ledger.store().load(namespace_uid).await?;
             self.ledger.reset(record);
             self.is_loaded = true;
         }
-        Ok(())
+        Ok(is_stale)
     }
 
     /// The edit that ends the apply of a record from a backup: it may long have been finished.

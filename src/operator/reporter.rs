@@ -17,7 +17,7 @@ use crate::api::status::{ApplyResult, EnvironmentStatus, LastApply};
 use crate::api::{APPROVE, FIELD_MANAGER, FINALIZER, HOLD, REFRESH};
 use crate::model::EnvironmentId;
 
-const HEARTBEAT: SignedDuration = SignedDuration::from_mins(10);
+pub const HEARTBEAT: SignedDuration = SignedDuration::from_mins(10);
 
 pub struct Reporter {
     operator: Arc<Operator>,
@@ -48,8 +48,13 @@ impl Reporter {
 
     /// Whether `seen` calls for a reconcile. It may just be the late echo of one of our own writes,
     /// so the API server has the last word.
-    pub async fn is_news(&mut self, seen: &Object) -> bool {
-        self.differs_from(seen) && self.reload().await.unwrap_or(true)
+    pub async fn is_news(&mut self, seen: Arc<Object>) -> bool {
+        if self.differs_from(&seen) {
+            return self.reload().await.unwrap_or(true);
+        }
+        // The same for our purposes, and one copy less to keep.
+        self.object = seen;
+        false
     }
 
     fn differs_from(&self, other: &Object) -> bool {

@@ -49,6 +49,11 @@ impl Sources {
             || self.secrets.values().any(Tracked::has_changed)
     }
 
+    /// For an Environment that is not planned for a while.
+    pub fn drop_parsed_file(&mut self) {
+        self.parsed = None;
+    }
+
     /// A watch may lag, which is too late for an approval.
     pub fn forget(&mut self) {
         self.namespace.forget();

@@ -4,7 +4,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Debug;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use futures::StreamExt;
 use kube::core::{PartialObjectMeta, Resource};
@@ -17,6 +17,7 @@ use tokio::sync::{Notify, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Cluster;
+use super::stock::Stock;
 
 pub trait Kind:
     Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static
@@ -25,7 +26,7 @@ pub trait Kind:
 impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static> Kind for K {}
 
 /// Namespace and name.
-type Address = (Option<String>, String);
+pub type Address = (Option<String>, String);
 
 /// A resource version, or none for an object that doesn't exist.
 pub type Version = Option<String>;
@@ -67,17 +68,24 @@ impl<K: Kind> Tracker<K> {
     }
 
     /// Returns once the watch would notice a change.
-    pub async fn start(self: &Arc<Self>) -> AbortOnDropHandle<()> {
-        let (started, has_started) = oneshot::channel();
-        let task = AbortOnDropHandle::new(tokio::spawn(self.clone().watch(started)));
+    pub async fn start(self: &Arc<Self>) -> (AbortOnDropHandle<()>, Arc<Stock<K>>) {
+        let ((started, has_started), stock) = (oneshot::channel(), Arc::new(Stock::new()));
+        let task = AbortOnDropHandle::new(tokio::spawn(self.clone().watch(started, Arc::downgrade(&stock))));
         _ = has_started.await;
-        task
+        (task, stock)
     }
 
-    async fn watch(self: Arc<Self>, started: oneshot::Sender<()>) {
+    async fn watch(self: Arc<Self>, started: oneshot::Sender<()>, stock: Weak<Stock<K>>) {
         let mut events = events(Api::<PartialObjectMeta<K>>::all(self.watches.clone()));
         let (mut started, mut unlisted) = (Some(started), HashSet::new());
         while let Some(event) = events.next().await {
+            match (stock.upgrade(), &event) {
+                (Some(stock), Event::Init) if started.is_none() => stock.spoil(),
+                (Some(stock), Event::InitApply(it) | Event::Apply(it) | Event::Delete(it)) => {
+                    stock.note((it.namespace(), it.name_any()), started.is_some());
+                }
+                _ => {}
+            }
             match event {
                 Event::Init => unlisted = self.subscribers.lock().keys().cloned().collect(),
                 Event::InitApply(object) | Event::Apply(object) => {
@@ -136,6 +144,16 @@ impl<K: Kind> Tracked<K> {
             self.set(object);
         }
         Ok(self.known.as_ref().and_then(Option::as_deref))
+    }
+
+    /// As last fetched.
+    pub fn peek(&self) -> Option<&K> {
+        self.known.as_ref()?.as_deref()
+    }
+
+    /// Spares the first `get` its request, if the stock knows the object.
+    pub fn recall(&mut self, stock: &Stock<K>) {
+        self.known = stock.take(&self.address, self.address.0.is_none());
     }
 
     /// Takes the answer to a write of our own, so that its echo is no news.

@@ -58,7 +58,11 @@ pub fn rule(
     };
     let objection = match spec.approval {
         ApprovalMode::Never => return Ruling::Nothing,
-        _ if is_being_destroyed && spec.deletion_policy == DeletionPolicy::Destroy => None,
+        _ if is_being_destroyed && spec.deletion_policy == DeletionPolicy::Destroy => plan
+            .changes
+            .iter()
+            .find(|(_, it)| it.step.unprotects)
+            .map(|(id, _)| format!("it lifts the prevent-destroy of {id}")),
         _ if is_being_destroyed => return Ruling::Nothing,
         ApprovalMode::Manual => return Ruling::Nothing,
         mode => plan.changes.iter().find_map(|(id, change)| objection(mode, id, change)),

@@ -6,13 +6,17 @@ use std::sync::Arc;
 use futures::FutureExt;
 use kube::ResourceExt;
 use tokio::sync::{Notify, watch};
+use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::Operator;
+use super::approval::Ids;
 use super::pace::{Pace, SLOWEST_RETRY};
 use super::reconcile::Reconciler;
+use super::stock::Stocks;
 use super::watched::Watched;
-use crate::api::{Environment, FINALIZER};
+use crate::api::status::ApplyResult;
+use crate::api::{APPROVE, Environment, FINALIZER};
 use crate::model::EnvironmentId;
 
 pub type Object = Watched<Environment>;
@@ -23,17 +27,30 @@ impl Object {
         self.finalizers().iter().any(|it| it == FINALIZER)
     }
 
+    /// Whether an approval or an apply waits for an operator.
+    fn is_urgent(&self) -> bool {
+        let is_approved =
+            self.annotation(APPROVE).is_some_and(|value| Ids::in_status(&self.status).includes(value.trim()));
+        is_approved
+            || self.status.last_apply.as_ref().is_some_and(|apply| apply.result == ApplyResult::Running)
+    }
+
     pub fn is_being_destroyed(&self) -> bool {
         self.metadata.deletion_timestamp.is_some() && self.has_finalizer()
     }
 }
 
 /// Returns when the Environment is gone or the operator stops.
-pub async fn run(operator: Arc<Operator>, id: EnvironmentId, mut latest: Latest) -> EnvironmentId {
+pub async fn run(
+    operator: Arc<Operator>,
+    id: EnvironmentId,
+    mut latest: Latest,
+    mut stocks: Option<Stocks>,
+) -> EnvironmentId {
     let span = tracing::info_span!("turn", environment = %id);
     while !operator.stop.is_cancelled() {
         let Some(object) = latest.borrow_and_update().clone() else { break };
-        let life = live(&operator, &id, object, &mut latest).instrument(span.clone());
+        let life = live(&operator, &id, object, &mut latest, stocks.take()).instrument(span.clone());
         // A defect that one Environment brings out must not end the watch over it.
         if AssertUnwindSafe(life).catch_unwind().await.is_err() {
             operator.stop.run_until_cancelled(tokio::time::sleep(SLOWEST_RETRY)).await;
@@ -43,47 +60,61 @@ pub async fn run(operator: Arc<Operator>, id: EnvironmentId, mut latest: Latest)
 }
 
 /// Returns when the name no longer stands for this object.
-async fn live(operator: &Arc<Operator>, id: &EnvironmentId, object: Arc<Object>, latest: &mut Latest) {
+async fn live(
+    operator: &Arc<Operator>,
+    id: &EnvironmentId,
+    object: Arc<Object>,
+    latest: &mut Latest,
+    stocks: Option<Stocks>,
+) {
     let (wake, uid) = (Arc::new(Notify::new()), object.metadata.uid.clone());
     let mut registry = operator.registry.subscribe();
+    let first =
+        if stocks.is_some() && !object.is_urgent() { operator.turnstile.next() } else { Instant::now() };
     let mut reconciler = Reconciler::new(operator.clone(), id.clone(), object, latest.clone(), wake.clone());
-    let (alarm, mut pace) = (reconciler.alarm.clone(), Pace::new());
+    stocks.into_iter().for_each(|stocks| reconciler.recall(&stocks));
+    let (alarm, mut pace) = (reconciler.alarm.clone(), Pace::new(first, rand::random()));
     loop {
-        let due = pace.start_turn();
-        registry.mark_unchanged();
+        tokio::select! {
+            biased;
+            () = operator.stop.cancelled() => return,
+            _ = latest.changed() => {
+                let seen = latest.borrow_and_update().clone();
+                let Some(seen) = seen.filter(|seen| seen.metadata.uid == uid) else {
+                    return Box::pin(leave(&mut reconciler)).await;
+                };
+                if !Box::pin(reconciler.is_news(seen)).await {
+                    continue;
+                }
+            }
+            _ = registry.changed() => {
+                reconciler.minds_provisioners().then(|| pace.also_at(operator.turnstile.next()));
+                continue;
+            }
+            () = pace.due() => {}
+            () = alarm.notified() => {
+                pace.alarmed();
+                continue;
+            }
+            () = wake.notified() => {
+                reconciler.has_changed_inputs().then(|| pace.inputs_changed());
+                continue;
+            }
+        }
         // Boxed, so that an Environment at rest doesn't hold the memory of a whole reconcile.
-        match Box::pin(reconciler.reconcile(due)).await {
+        match Box::pin(reconciler.reconcile(pace.start_turn())).await {
             Ok(next) => pace.succeeded(&next),
             Err(error) => {
                 tracing::warn!("{error}");
                 pace.failed();
             }
         }
-        loop {
-            tokio::select! {
-                biased;
-                () = operator.stop.cancelled() => return,
-                _ = latest.changed() => {
-                    let seen = latest.borrow_and_update().clone();
-                    let Some(seen) = seen.filter(|seen| seen.metadata.uid == uid) else {
-                        return leave(reconciler).await;
-                    };
-                    if Box::pin(reconciler.is_news(&seen)).await {
-                        break;
-                    }
-                }
-                () = pace.due() => break,
-                _ = registry.changed() => break,
-                () = alarm.notified() => pace.alarmed(),
-                () = wake.notified() => if reconciler.has_changed_inputs() { pace.inputs_changed() },
-            }
-        }
     }
 }
 
-async fn leave(mut reconciler: Reconciler) {
+async fn leave(reconciler: &mut Reconciler) {
     // Until this has worked, the next shard waits.
-    while let Err(error) = Box::pin(reconciler.hand_over()).await {
+    while let Err(error) = reconciler.hand_over().await {
         tracing::warn!("handing the Environment over failed: {error}");
         if !error.is_passing() {
             break;

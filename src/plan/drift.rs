@@ -106,6 +106,7 @@ pub fn is_compared(path: &Path, references: &[Path]) -> bool {
 ///
 /// A real setting is taken over only where the file speaks of it. Other drift stays drift.
 pub fn caught_up(entry: &Entry, intended: Intended, real: &Object) -> Option<Entry> {
+    let intended = Intended { config: entry.effective(&intended.config, intended.ignored()), ..intended };
     let recorded = &entry.object.settings;
     let is_as_applied = intended == entry.intended && entry.soundness == Soundness::Whole;
     if is_as_applied && *recorded == real.settings {
@@ -119,7 +120,7 @@ pub fn caught_up(entry: &Entry, intended: Intended, real: &Object) -> Option<Ent
     let keys = recorded.entries().keys().chain(real.settings.entries().keys());
     let settings = Value::map(keys.filter_map(|key| {
         let source = if is_settled(key) { &real.settings } else { recorded };
-        source.entries().get_key_value(key).map(|(key, value)| (key, value.clone()))
+        source.entries().get(key).map(|value| (key, value.clone()))
     }));
     // An ignored value may change all the time, and would turn each refresh into a write.
     let settings = settings.keeping(intended.ignored(), recorded);

@@ -181,8 +181,14 @@ impl Entry {
             .collect()
     }
 
+    /// `config` as an update would apply it, which leaves ignored settings as they were last applied.
+    pub fn effective(&self, config: &Value, ignored: &[Path]) -> Value {
+        config.clone().keeping(ignored, &self.intended.config)
+    }
+
     /// The same incarnation once it has become `object`. `real` are its settings before that.
     pub fn followed_by(&self, intended: Intended, object: Object, real: &Value) -> Self {
+        let intended = Intended { config: self.effective(&intended.config, intended.ignored()), ..intended };
         let mut foreign = self.foreign_texts(real, &intended.config);
         let kept = object.settings.texts();
         foreign.retain(|text| kept.contains(text.as_str()));

@@ -1,6 +1,6 @@
 //! A record as bytes: its edits as lines of JSON, in gzip members that simply follow each other.
 
-use std::io::{self, BufReader, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 
 use flate2::Compression;
 use flate2::read::MultiGzDecoder;
@@ -31,7 +31,11 @@ pub fn encode(edits: &[Edit]) -> Vec<u8> {
 }
 
 pub fn decode(log: &[u8]) -> Result<Record, Damaged> {
-    let mut json = serde_json::Deserializer::from_reader(BufReader::new(MultiGzDecoder::new(log)));
+    let mut lines = Vec::new();
+    MultiGzDecoder::new(log)
+        .read_to_end(&mut lines)
+        .map_err(|_| Damaged(lines.split(|byte| *byte == b'\n').count()))?;
+    let mut json = serde_json::Deserializer::from_slice(&lines);
     // Values were bounded on their way in, but an edit wraps them in more levels.
     json.disable_recursion_limit();
     let mut record = Record::default();

@@ -9,7 +9,7 @@ mod shape;
 mod stored;
 pub mod text;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde_json::{Number, Value as Json};
@@ -20,10 +20,11 @@ pub use path::{Path, Step};
 pub use redact::Redactor;
 pub use shape::{Fields, Shape};
 
-pub type Map = BTreeMap<String, Value>;
+/// Sorted, and no larger than its entries: a fleet keeps hundreds of thousands of small maps.
+pub type Map = litemap::LiteMap<String, Value>;
 
 /// A setting or an output. It has no `Display`, and its `Debug` hides what is sensitive.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq, Hash)]
 pub enum Value {
     #[default]
     Null,
@@ -50,7 +51,9 @@ impl Value {
     }
 
     pub fn map<K: Into<String>>(entries: impl IntoIterator<Item = (K, Value)>) -> Self {
-        Self::Map(entries.into_iter().map(|(k, v)| (k.into(), v)).collect())
+        let mut entries = entries.into_iter().map(|(k, v)| (k.into(), v)).collect::<Map>().into_tuple_vec();
+        entries.shrink_to_fit();
+        Self::Map(Map::from_sorted_store_unchecked(entries))
     }
 
     /// Marks the value as sensitive. Null stays null: there is nothing in it to hide.
@@ -107,7 +110,7 @@ impl Value {
 
     /// The entries of a map, and none for any other value.
     pub fn entries(&self) -> &Map {
-        static NONE: Map = Map::new();
+        static NONE: Map = Map::new_vec();
         match self.reveal() {
             Self::Map(map) => map,
             _ => &NONE,

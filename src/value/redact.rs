@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -14,10 +14,14 @@ const REDACTED: &str = "(sensitive)";
 
 /// A shorter secret counts only as a word of its own, or it would match inside every other one.
 const SHORTEST_FRAGMENT: usize = 6;
+/// A line of a secret counts on its own from this length on.
+const SHORTEST_LINE: usize = 16;
 
 #[derive(Default)]
 pub struct Redactor {
     secrets: BTreeSet<String>,
+    /// No spelling of a secret has fewer bytes.
+    shortest: usize,
     /// Built at first use: most refreshes have nothing to redact.
     matcher: OnceLock<Option<AhoCorasick>>,
 }
@@ -38,7 +42,19 @@ impl Redactor {
                 }
             });
         }
-        Self { secrets, matcher: OnceLock::new() }
+        let length = |secret: &String| {
+            if secret.contains('\n') { secret.trim().len().min(SHORTEST_LINE) } else { secret.trim().len() }
+        };
+        Self {
+            shortest: secrets.iter().map(length).min().unwrap_or(usize::MAX),
+            secrets,
+            matcher: OnceLock::new(),
+        }
+    }
+
+    /// Frees what is built again at the next use.
+    pub fn rest(&mut self) {
+        self.matcher.take();
     }
 
     /// The text with every secret in it replaced.
@@ -70,9 +86,17 @@ impl Redactor {
     }
 
     fn find(&self, text: &str) -> Vec<(usize, usize)> {
+        if text.len() < self.shortest {
+            return Vec::new();
+        }
         let matcher = self.matcher.get_or_init(|| {
             let patterns: BTreeSet<_> = self.secrets.iter().flat_map(|s| spellings(s)).collect();
-            AhoCorasick::new(patterns).ok()
+            // Most matchers search a few short texts, so the kind that is quickest to build wins.
+            AhoCorasick::builder()
+                .kind(Some(AhoCorasickKind::NoncontiguousNFA))
+                .prefilter(false)
+                .build(patterns)
+                .ok()
         });
         let Some(matcher) = matcher else {
             return vec![(0, text.len())];
@@ -101,7 +125,8 @@ fn spellings(secret: &str) -> impl Iterator<Item = String> {
         STANDARD_NO_PAD.encode(secret),
     ];
     // A key's armour lines are the same in every key and certificate.
-    let lines = (secret.lines().map(str::trim)).filter(|l| l.len() >= 16 && !l.starts_with("-----"));
+    let lines =
+        (secret.lines().map(str::trim)).filter(|l| l.len() >= SHORTEST_LINE && !l.starts_with("-----"));
     (encoded.into_iter().chain(lines.map(str::to_owned))).filter(|text| !text.trim().is_empty())
 }
 

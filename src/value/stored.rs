@@ -86,7 +86,7 @@ mod tests {
             prop_oneof![
                 inner.clone().prop_map(Value::sensitive),
                 prop::collection::vec(inner.clone(), 0..4).prop_map(Value::List),
-                prop::collection::btree_map("[a0.]{0,2}", inner, 0..4).prop_map(Value::Map),
+                prop::collection::btree_map("[a0.]{0,2}", inner, 0..4).prop_map(Value::map),
             ]
         })
     }

@@ -1,6 +1,5 @@
 //! The AWS provider against moto on loopback.
 
-use std::process::Command;
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
@@ -9,46 +8,16 @@ use crate::differential::Pair;
 use crate::support::*;
 use crate::terraform::file;
 
-struct Moto {
-    url: String,
-    _server: Daemon,
-}
-
-static MOTO: LazyLock<Moto> = LazyLock::new(|| {
-    let mut command = Command::new(tool("moto_server"));
-    command.env_clear().env("AWS_EC2_METADATA_DISABLED", "true").args(["-H", "127.0.0.1", "-p", "0"]);
-    let server = Daemon::start(&mut command, &World::shared().file("moto.log"));
-    Moto { url: server.announced("Running on "), _server: server }
-});
+static MOTO: LazyLock<Moto> = LazyLock::new(Moto::start);
 
 fn aws() -> Value {
-    let endpoints: Value = ["ec2", "iam", "rds", "s3", "s3control", "ssm", "sts"]
-        .into_iter()
-        .map(|service| (service, MOTO.url.as_str()))
-        .collect();
-    let config = json!({
-        "region": "eu-west-1", "access_key": "testing", "secret_key": "testing-secret", "endpoints": [endpoints], "s3_use_path_style": true,
-        "skip_credentials_validation": true, "skip_requesting_account_id": true, "skip_metadata_api_check": "true",
-    });
-    let mut aws = provider("aws", config);
-    aws["env"] = json!({"AWS_EC2_METADATA_DISABLED": "true"});
-    aws
+    MOTO.provider()
 }
 
-/// As somebody in the console would. moto takes the service and region from the signature, unchecked.
+/// As somebody in the console would.
 fn by_hand(service: &str, method: &str, path: &str, body: &str) -> String {
-    let signature = format!(
-        "AWS4-HMAC-SHA256 Credential=testing/20260101/eu-west-1/{service}/aws4_request, SignedHeaders=host, Signature=0"
-    );
     let content_type = if service == "s3" { "application/xml" } else { "application/x-www-form-urlencoded" };
-    let (code, answer) = http(
-        method,
-        &format!("{}{path}", MOTO.url),
-        &[("Authorization", &signature), ("Content-Type", content_type)],
-        body,
-    );
-    assert!(code < 300, "{answer}");
-    answer
+    MOTO.call(service, method, path, &[("Content-Type", content_type)], body)
 }
 
 fn tag_bucket(name: &str, team: &str) {

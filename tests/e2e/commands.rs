@@ -197,3 +197,23 @@ fn without_an_operator_each_question_times_out_with_the_cause() {
         );
     }
 }
+
+#[test]
+fn a_plan_secret_that_somebody_else_has_written_is_not_believed() {
+    let (environment, mock) = with_mock("forged", "resources:\n  jobs: {type: mock/queue}");
+    let team = &environment.team;
+    environment.sync();
+    let details = |note: &str| {
+        mock.change_by_hand("jobs", |settings| settings["note"] = json!(note));
+        (
+            environment.refresh()["plan"]["secretDigest"].clone(),
+            team.secret("test-plan").remove("details").unwrap(),
+        )
+    };
+    let ((old_digest, old), (digest, _)) = (details("harmless"), details("harmful"));
+    assert_ne!(old_digest, digest);
+    // The operator repairs the Secret, so only one that it may not touch stays forged.
+    team.world
+        .patch(&team.path("secrets/test-plan"), &json!({"immutable": true, "stringData": {"details": old}}));
+    assert_lacks(team.joomiz(&["plan", "test", "--show-real"], "").stdout, "harmless");
+}

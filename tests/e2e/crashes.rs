@@ -103,7 +103,9 @@ fn sigkill_before_and_after_each_save_loses_nothing() {
 
 #[test]
 fn while_the_api_server_is_away_a_result_waits_and_no_change_starts() {
-    let (world, mock) = (World::own_with(&["--lease-seconds", "2"]), Mock::start());
+    let (world, mock) = (World::own_with(&["--lease-seconds", "4"]), Mock::start());
+    let standby = world.spawn_operator("standby", &["--lease-seconds", "4"]);
+    standby.announced("standing by");
     let environment = Team::within(world.clone(), "away").with_mock(&mock).environment("test", CHAIN);
     mock.fail("create first", || Fault::Hang);
     environment.begin_apply();
@@ -116,6 +118,7 @@ fn while_the_api_server_is_away_a_result_waits_and_no_change_starts() {
     world.order_api_server("start");
     assert_eq!(environment.reaches("InSync").applies(), 1);
     assert_eq!((mock.count("create first"), mock.count("create second")), (1, 1));
+    assert_eq!(standby.probe("/readyz").0, 200);
 }
 
 #[test]

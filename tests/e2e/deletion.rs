@@ -132,3 +132,19 @@ fn what_the_file_last_said_against_a_loss_holds_though_it_was_never_applied() {
         assert_eq!(mock.changes(), ["create a"]);
     }
 }
+
+#[test]
+fn destroy_lifts_no_protection_unasked() {
+    let (environment, _mock) = with_mock(
+        "destroy-lifting",
+        "resources: {a: {type: mock/queue, lifecycle: {prevent-destroy: true}}}",
+    );
+    environment.edit(json!({"deletionPolicy": "Destroy"}));
+    environment.sync();
+    environment.edit_file("resources: {}\nremoved: [{from: a, destroy: false}]");
+    environment.delete();
+    assert_has(
+        environment.reaches("Deleting")["autoApproval"].to_string(),
+        "it lifts the prevent-destroy of a",
+    );
+}

@@ -1,7 +1,6 @@
 //! The same changes given to OpenTofu and to Joomiz must give the same plans.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::process::Command;
 
 use serde_json::{Value, json};
 
@@ -13,9 +12,7 @@ type Changes = BTreeMap<String, (String, BTreeSet<String>)>;
 
 /// Each side has real objects of its own: `SIDE` in a name stands for `tofu` or `joomiz`.
 pub struct Pair {
-    folder: tempfile::TempDir,
-    /// What every configuration for OpenTofu starts from.
-    preamble: Value,
+    tofu: Tofu,
     schemas: Value,
     environment: Environment,
     /// As `{id: [type, settings]}`, where `@id.attribute@` is a reference.
@@ -25,36 +22,9 @@ pub struct Pair {
 impl Pair {
     pub fn new(namespace: &str, providers: &[Value]) -> Self {
         let team = providers.iter().cloned().fold(Team::new(namespace), Team::with_provider);
-        let host =
-            in_project(".tools/providers/plugins").read_dir().unwrap().next().unwrap().unwrap().file_name();
-        let mut preamble = json!({});
-        for provider in providers {
-            let source = provider["source"].as_str().unwrap();
-            let name = source.rsplit('/').next().unwrap();
-            preamble["terraform"]["required_providers"][name] =
-                json!({"source": format!("{}/{source}", host.display()), "version": provider["version"]});
-            preamble["provider"][name] = provider["config"].clone();
-        }
-        let environment = team.environment("test", "resources: {}");
-        let mut pair = Self {
-            folder: tempfile::tempdir().unwrap(),
-            preamble,
-            schemas: json!({}),
-            environment,
-            resources: json!({}),
-        };
-        std::fs::write(pair.folder.path().join("main.tf.json"), pair.preamble.to_string()).unwrap();
-        let folders: Vec<_> =
-            provider_folders().iter().map(|folder| format!("-plugin-dir={}", folder.display())).collect();
-        pair.tofu(&[&["init"], &folders.iter().map(String::as_str).collect::<Vec<_>>()[..]].concat());
-        pair.schemas = serde_json::from_str(&pair.tofu(&["providers", "schema", "-json"])).unwrap();
-        pair
-    }
-
-    fn tofu(&self, args: &[&str]) -> String {
-        let mut command = Command::new(tool("tofu"));
-        command.env_clear().env("HOME", self.folder.path()).env("AWS_EC2_METADATA_DISABLED", "true");
-        run(command.current_dir(&self.folder).args(args), "").ok()
+        let tofu = Tofu::new(providers);
+        let schemas = serde_json::from_str(&tofu.run(&["providers", "schema", "-json"])).unwrap();
+        Self { tofu, schemas, environment: team.environment("test", "resources: {}"), resources: json!({}) }
     }
 
     /// Sets these resources, or removes those that are null. `actions` are those expected, by id.
@@ -67,7 +37,7 @@ impl Pair {
         let (theirs, (ours, text)) = (self.tofu_changes(), self.joomiz_changes());
         assert_eq!(ours, theirs, "{text}");
         assert_eq!(ours.values().map(|(action, _)| action.as_str()).collect::<Vec<_>>().join(" "), actions);
-        self.tofu(&["apply", "plan"]);
+        self.tofu.run(&["apply", "plan"]);
         if !ours.is_empty() {
             self.environment.sync();
         }
@@ -113,16 +83,16 @@ impl Pair {
     }
 
     fn tofu_changes(&self) -> Changes {
-        let mut config = self.preamble.clone();
+        let mut config = json!({});
         let resources = self.spelled_for("tofu", |id, path| {
             format!("${{{}.{id}.{path}}}", self.resources[id][0].as_str().unwrap())
         });
         for (id, resource) in resources.as_object().unwrap() {
-            config["resource"][resource[0].as_str().unwrap()][id] = resource[1].clone();
+            config[resource[0].as_str().unwrap()][id] = resource[1].clone();
         }
-        std::fs::write(self.folder.path().join("main.tf.json"), config.to_string()).unwrap();
-        self.tofu(&["plan", "-out=plan"]);
-        let plan: Value = serde_json::from_str(&self.tofu(&["show", "-json", "plan"])).unwrap();
+        self.tofu.configure(&config);
+        self.tofu.run(&["plan", "-out=plan"]);
+        let plan: Value = serde_json::from_str(&self.tofu.run(&["show", "-json", "plan"])).unwrap();
         let changes = plan["resource_changes"].as_array().into_iter().flatten().filter_map(|resource| {
             let change = &resource["change"];
             let action = match change["actions"].as_array().unwrap().as_slice() {

@@ -100,10 +100,9 @@ fn an_ignored_setting_keeps_its_real_value_until_it_is_taken_back() {
     );
     assert_eq!(environment.edit_file(&file("size: 3, region: us", "all"))["phase"], "InSync");
 
-    assert_has(
-        environment.edit_file(&file("size: 2, note: b", "[]")).text(),
-        r#"~ note: (real text) -> "b""#,
-    );
+    let status = environment.edit_file(&file("size: 2, note: b", "[]"));
+    assert_has(status.text(), r#"~ note: (real text) -> "b""#);
+    assert!(!status.is("Ready"));
     environment.sync();
     assert_eq!(mock.settings("jobs")["note"], "b");
     assert_lacks(environment.public_record(), "typed by hand");

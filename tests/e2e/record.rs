@@ -201,3 +201,31 @@ fn the_outputs_secret_is_repaired_and_a_foreign_one_is_left_alone() {
     environment.sync();
     assert_eq!(team.secret("test-outputs").len(), 0);
 }
+
+#[test]
+fn a_check_that_skips_the_plan_still_finds_drift_outputs_and_new_inputs() {
+    let file = "resources:\n  jobs: {type: mock/queue, settings: {note: '${{ secrets.app.key }}'}}\noutputs: {DEPTH: '${{ resources.gauge.outputs.depth }}'}";
+    let (world, mock) = (World::own(), Mock::start());
+    let team = Team::within(world.clone(), "calm").with_mock(&mock);
+    team.put_secret("app", json!({"key": SECRET}));
+    let environment = team
+        .environment_with("test", json!({"joomizYaml": file.split("\noutputs").next(), "interval": "1s"}));
+    let rest = || {
+        let (reads, refreshes) = (mock.count("read"), world.refreshes());
+        until("it has been checked calmly", || world.refreshes() >= refreshes + 3);
+        assert!(mock.count("read") >= reads + 2);
+    };
+    environment.sync();
+    rest();
+    mock.change_by_hand("jobs", |settings| settings["retention"] = json!(9));
+    environment.reaches("Drifted");
+    environment.sync();
+    rest();
+    team.put_secret("app", json!({"key": format!("{SECRET}-2")}));
+    environment.reaches("ChangesPending");
+    environment.edit_file(&file.replace("\noutputs", "\n  gauge: {type: mock/queue}\noutputs"));
+    environment.sync();
+    rest();
+    let depth = environment.output("DEPTH");
+    until("the output follows", || environment.output("DEPTH") != depth);
+}

@@ -6,12 +6,12 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
-{{/* The metadata of an object in the operator's namespace. Takes (list root name). */}}
+{{/* The metadata of an object in the operator's namespace. Takes (list root name) or (list root name labels). */}}
 {{- define "joomiz.metadata" -}}
 name: {{ index . 1 }}
 namespace: {{ (first .).Release.Namespace | quote }}
 labels:
-  {{- include "joomiz.labels" (first .) | nindent 2 }}
+  {{- merge dict (slice . 2 | first | default dict) (include "joomiz.labels" (first .) | fromYaml) | toYaml | nindent 2 }}
 {{- end }}
 
 {{/* The name of a shard's Deployment, and of its Lease. The empty shard takes unlabelled Environments. */}}

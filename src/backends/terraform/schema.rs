@@ -172,8 +172,8 @@ impl Block {
             Some((nesting, block)) if value.is_null() && member.blocks.is_some() => match nesting {
                 Nesting::Single => Value::Null,
                 Nesting::List | Nesting::Set => Value::List(Vec::new()),
-                Nesting::Map => Value::Map(BTreeMap::new()),
-                Nesting::Group => block.completed(&Value::Map(BTreeMap::new())),
+                Nesting::Map => Value::Map(Default::default()),
+                Nesting::Group => block.completed(&Value::Map(Default::default())),
             },
             _ => value,
         })

@@ -16,7 +16,7 @@ use crate::value::Value;
 const LATE_CREATE: SignedDuration = SignedDuration::from_hours(24);
 
 impl<'a> Planner<'a> {
-    fn latest(&self, id: &ResourceId) -> Option<&Entry> {
+    pub(super) fn latest(&self, id: &ResourceId) -> Option<&Entry> {
         self.updates.get(id).or_else(|| self.record.resources.get(id)).map(AsRef::as_ref)
     }
 

@@ -179,7 +179,9 @@ impl<'a> Planner<'a> {
             && entry.soundness == Soundness::Whole
             && !self.old_ids.contains_key(id)
             && !self.is_unprotected(id);
-        (is_same && fits(config, &entry.intended.config, &Shape::Any)).then_some(entry)
+        let ignored = self.latest(id)?.intended.ignored();
+        (is_same && fits(&entry.effective(config, ignored), &entry.intended.config, &Shape::Any))
+            .then_some(entry)
     }
 
     /// Whether the file lifts a `prevent-destroy` that is in the record.

@@ -92,8 +92,8 @@ async fn respond(operator: &Arc<Operator>, api: &Api<Object>, preview: &Object) 
     }
     let mut enclosure =
         Enclosure::new(operator, &namespace, format!("{}-preview", preview.name_any()), &Arc::default());
-    match enclosure.write(details.as_ref(), preview.as_owner()).await {
-        Ok(name) => status.secret_name = name,
+    match enclosure.write(details, preview.as_owner()).await {
+        Ok(written) => (status.secret_name, status.secret_digest) = written.unzip(),
         Err(error) => status = failure(error.to_string()),
     }
     status.observed_generation = preview.metadata.generation.unwrap_or(0);

@@ -41,7 +41,8 @@ impl Reconciler {
         else {
             return Ok(false);
         };
-        let lease = election.api.get_opt(&writer.lease).await?;
+        let lease =
+            election.api.get_opt(&writer.lease).await.inspect_err(|_| self.vigil = Default::default())?;
         Ok(lease.as_ref().and_then(|lease| self.vigil.holder(lease)) == Some(&writer.identity))
     }
 

@@ -1,7 +1,9 @@
 //! One Environment's turn: refresh, plan, and apply if the plan is approved.
 
 mod apply;
+mod calm;
 mod deletion;
+mod look;
 mod report;
 
 use std::sync::Arc;
@@ -12,6 +14,8 @@ use kube::ResourceExt;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use self::calm::Calm;
+use self::look::Sight;
 use super::approval::{Ids, Request};
 use super::conditions::{Stall, Standing};
 use super::lease::Vigil;
@@ -21,14 +25,16 @@ use super::records::{self, Records};
 use super::reporter::Reporter;
 use super::sources::Sources;
 use super::status::FirstSeen;
+use super::stock::Stocks;
 use super::store::LoadError;
 use super::survey::Survey;
 use super::unasked::{self, Ruling};
 use super::worker::{Latest, Object};
 use super::{OWN_NAMESPACE, Operator, describe};
-use crate::api::{APPROVE, ApprovalMode, EnvironmentSpec, HOLD, held_ids};
+use crate::api::{APPROVE, ApprovalMode, EnvironmentSpec};
 use crate::backends::is_passing;
-use crate::engine::{self, Context, Halt, StoreError, Wish};
+use crate::engine::{self, Context, Halt, StoreError};
+use crate::file::File;
 use crate::model::{EnvironmentId, PlanId};
 use crate::provisioner::Urgency;
 use crate::value::text::printable;
@@ -69,16 +75,9 @@ pub struct Reconciler {
     first_seen: FirstSeen,
     /// Over the Lease of a shard that this Environment has come from.
     vigil: Vigil,
+    calm: Option<Box<Calm>>,
     /// Notified by backends that watch their objects.
     pub alarm: Arc<Notify>,
-}
-
-/// What a look at an Environment has found.
-enum Sight {
-    Resting { revision: String },
-    Applying { context: Context, revision: String },
-    Planned { context: Context, survey: Box<Survey> },
-    Destroyed,
 }
 
 /// What a turn has learned.
@@ -106,14 +105,23 @@ impl Reconciler {
             published: Published::new(&operator, &id, &wake),
             alarm: Arc::default(),
             vigil: Vigil::default(),
+            calm: None,
             operator,
             id,
             latest,
         }
     }
 
-    pub async fn is_news(&mut self, seen: &Object) -> bool {
-        self.reporter.is_news(seen).await
+    pub fn recall(&mut self, stocks: &Stocks) {
+        self.sources.namespace.recall(&stocks.namespaces);
+        self.records.ledger.store().head.recall(&stocks.secrets);
+        self.published.recall(&stocks.secrets);
+    }
+
+    pub async fn is_news(&mut self, seen: Arc<Object>) -> bool {
+        let is_news = self.reporter.is_news(seen).await;
+        self.calm.take_if(|_| is_news);
+        is_news
     }
 
     pub fn has_changed_inputs(&mut self) -> bool {
@@ -176,62 +184,12 @@ impl Reconciler {
             }
             Some(Sight::Applying { context, revision }) => self.resume(&object, context, &revision).await,
             Some(Sight::Destroyed) => self.finish_deletion().await,
-            Some(Sight::Planned { context, survey }) => {
+            Some(Sight::Calm) => Ok(Next::After(spec.interval.into())),
+            Some(Sight::Planned { context, survey, file }) => {
                 let turn = self.weigh(&object, spec, *survey);
-                self.act(turn, context).await
+                self.act(turn, context, &file).await
             }
         }
-    }
-
-    /// Changes nothing real, so it may be dropped halfway if the record is then loaded anew.
-    async fn look(
-        &mut self,
-        object: &Object,
-        spec: &EnvironmentSpec,
-        urgency: Urgency,
-        due: Option<Instant>,
-    ) -> Result<Sight, Error> {
-        let operator = self.operator.clone();
-        let place = operator.api_place(urgency).await?;
-        self.load_record().await?;
-        let (mut file, inputs) = self.sources.load(spec).await?;
-        let mut held = held_ids(object.annotation(HOLD));
-        let safeguards = engine::safeguards(&file, self.records.record());
-        let is_applying = self.records.record().approved.is_some();
-        self.records.ledger.save(safeguards.into_iter().filter(|_| !is_applying)).await?;
-        if object.is_being_destroyed() {
-            let old_ids: Vec<_> =
-                file.handovers.moved.iter().filter(|(_, (_, to))| held.contains(&**to)).collect();
-            held.extend(old_ids.into_iter().map(|(old, _)| old.to_string()));
-            file = Arc::new(engine::final_file(self.records.record()));
-        }
-        let is_retained = object.metadata.deletion_timestamp.is_some() && !object.is_being_destroyed();
-        if spec.suspend || is_retained && !is_applying {
-            return Ok(Sight::Resting { revision: file.revision(&inputs.vars) });
-        }
-        let namespace = self.sources.namespace.get().await?;
-        let mut context = operator.context(spec, namespace, &inputs, self.records.ledger.record());
-        (context.caller.alarm, context.caller.urgency) = (Arc::downgrade(&self.alarm), urgency);
-        drop(place);
-        if is_applying {
-            return Ok(Sight::Applying { context, revision: file.revision(&inputs.vars) });
-        }
-
-        let started = Instant::now();
-        due.into_iter()
-            .for_each(|due| operator.metrics.refresh_lateness.observe((started - due).as_secs_f64()));
-        let wish = Wish { file: &file, inputs: &inputs, held: &held, reviewed: None };
-        let reality = Survey::read(&context, &mut self.records.ledger, &file).await?;
-        let mut survey = Box::new(Survey::take(&context, &mut self.records.ledger, wish, reality).await?);
-        survey.keep_reasons(self.reporter.status.drift.as_ref());
-        operator.metrics.refreshed(started.elapsed());
-        self.check_tenure().await?;
-        let is_empty = self.records.record().resources.is_empty() && !survey.reality.has_lost_creates();
-        Ok(if object.is_being_destroyed() && is_empty {
-            Sight::Destroyed
-        } else {
-            Sight::Planned { context, survey }
-        })
     }
 
     async fn check_tenure(&self) -> Result<(), Halt> {
@@ -253,11 +211,13 @@ impl Reconciler {
         Ok(self.reporter.object(true).await?.map(|object| (object, Urgency::Approved)))
     }
 
-    async fn load_record(&mut self) -> Result<(), Error> {
+    /// Returns whether it is another than was in memory.
+    async fn load_record(&mut self) -> Result<bool, Error> {
         let namespace_uid = self.sources.namespace.get().await?.and_then(ResourceExt::uid);
-        self.records.load(&namespace_uid.unwrap_or_default()).await?;
+        let is_reloaded = self.records.load(&namespace_uid.unwrap_or_default()).await?;
         let end = self.records.end_of_restored_apply();
-        Ok(self.records.ledger.save(end).await?)
+        self.records.ledger.save(end).await?;
+        Ok(is_reloaded)
     }
 
     fn weigh<'a>(&mut self, object: &'a Object, spec: &'a EnvironmentSpec, survey: Survey) -> Turn<'a> {
@@ -270,7 +230,7 @@ impl Reconciler {
         Turn { object, spec, survey, ids, ruling }
     }
 
-    async fn act(&mut self, turn: Turn<'_>, context: Context) -> Result<Next, Error> {
+    async fn act(&mut self, turn: Turn<'_>, context: Context, file: &File) -> Result<Next, Error> {
         let Turn { object, spec, survey, ids, ruling } = &turn;
         let asked = self.request(object).open_plan().filter(|_| context.caller.urgency == Urgency::Approved);
         if let Some(id) = asked.clone().filter(|asked| ids.accept.as_ref().is_some_and(|it| it.id == **asked))
@@ -298,6 +258,7 @@ impl Reconciler {
         let operator = self.operator.clone();
         let _place = operator.api_place(context.caller.urgency).await?;
         self.report(&turn).await?;
+        self.calm_down(&turn, context, file);
         Ok(Next::After(ruling.pause().into_iter().fold(spec.interval.into(), Duration::min)))
     }
 

@@ -42,8 +42,9 @@ impl Reconciler {
             compare_references: spec.compare_references,
         };
         let (Outlook { drift, mut plan, checks }, details) = viewpoint.outlook();
-        let written = self.published.plan.write(details.as_ref(), object.as_owner()).await;
-        plan.secret_name = written.inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default();
+        let written = self.published.plan.write(details, object.as_owner()).await;
+        (plan.secret_name, plan.secret_digest) =
+            written.inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default().unzip();
         let stall = match object.is_being_destroyed() {
             true => self.obstacle_to_deletion(turn),
             false => survey.stall(self.records.record()).or(self.publish_outputs(survey.standing()).await?),

@@ -12,7 +12,7 @@ use kube::{Api, ResourceExt};
 use sha2::{Digest, Sha256};
 
 pub use self::archive::Archive;
-pub use self::manifest::head_name;
+pub use self::manifest::{LABEL as SECRET_TYPE, head_name};
 use self::manifest::{Manifest, segment_name};
 use super::cluster::describe;
 use super::lease::Leader;
@@ -45,7 +45,7 @@ pub struct SecretStore {
     environment: EnvironmentId,
     namespace_uid: String,
     /// None until the head exists.
-    stored: Option<Stored>,
+    stored: Option<Box<Stored>>,
     /// The head is a copy from a backup, and what it says of a running apply may be long past.
     pub is_restored: bool,
     /// Whom a save names as its writer.
@@ -73,6 +73,11 @@ impl SecretStore {
         }
     }
 
+    /// True if the head holds the whole record.
+    pub fn unload_if_small(&mut self) -> bool {
+        self.stored.take_if(|stored| stored.manifest.segments.is_empty()).is_some()
+    }
+
     pub fn last_writer(&self) -> Option<&Leader> {
         self.stored.as_ref()?.manifest.writer.as_ref()
     }
@@ -94,7 +99,7 @@ impl SecretStore {
         }
         let (record, stored) = read(&self.head.api, secret, &self.environment).await?;
         self.is_restored = stored.manifest.uid != stored.secret.uid();
-        self.stored = Some(stored);
+        self.stored = Some(Box::new(stored));
         Ok(record)
     }
 
@@ -138,7 +143,7 @@ impl SecretStore {
             }
         }
         let secret = self.swap_head(&manifest, &tail).await?;
-        self.stored = Some(Stored { secret, manifest, hash, bytes: length });
+        self.stored = Some(Box::new(Stored { secret, manifest, hash, bytes: length }));
         for name in unused {
             if let Err(error) = self.head.api.delete(&name, &DeleteParams::default()).await {
                 tracing::warn!("the unused Secret {name} stays for now: {}", describe(&error));
@@ -241,7 +246,13 @@ async fn persist<T, F: Future<Output = Result<T, kube::Error>>>(
     let backoff = ExponentialBuilder::new()
         .with_min_delay(Duration::from_millis(200))
         .with_max_delay(Duration::from_secs(5));
-    let result = (request.retry(backoff.without_max_times()).when(is_passing))
+    // An API server that is starting refuses for a moment what it has allowed before.
+    let mut refusals = 0..6;
+    let is_worth_repeating = |error: &kube::Error| {
+        is_passing(error)
+            || matches!(error, kube::Error::Api(it) if it.code == 403) && refusals.next().is_some()
+    };
+    let result = (request.retry(backoff.without_max_times()).when(is_worth_repeating))
         .notify(|error, _| tracing::warn!("saving the record failed and is retried: {}", describe(error)))
         .await;
     result.map_err(|error| match &error {

@@ -3,10 +3,13 @@
 mod environment;
 mod gate;
 mod mock;
+#[cfg(feature = "aws-tests")]
+mod moto;
 mod postgres;
 mod process;
 mod rest;
 mod team;
+mod tofu;
 mod world;
 
 use std::path::{Path, PathBuf};
@@ -18,16 +21,22 @@ use serde_json::Value;
 pub use environment::{Environment, Status};
 pub use gate::Gate;
 pub use mock::{Fault, Mock};
+#[cfg(feature = "aws-tests")]
+pub use moto::Moto;
 pub use postgres::Postgres;
 pub use process::{Daemon, Output, is_running, run, signal};
 pub use rest::Rest;
 pub use team::{Team, provider};
+pub use tofu::Tofu;
 pub use world::World;
 
 /// Tests put this into every secret. No status, event, log or plan may ever hold it.
 pub const SECRET: &str = "hunter2-s3cr3t";
 
-pub const JOOMIZ: &str = env!("CARGO_BIN_EXE_joomiz");
+pub const JOOMIZ: &str = match option_env!("OPTIMIZED_JOOMIZ") {
+    Some(path) => path,
+    None => env!("CARGO_BIN_EXE_joomiz"),
+};
 
 static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
 

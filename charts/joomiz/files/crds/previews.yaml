@@ -369,6 +369,10 @@ spec:
                     description: Ties the id to the plan's whole content, without giving any of it away.
                     nullable: true
                     type: string
+                  secretDigest:
+                    description: Lets the command line tell that nobody else has written that Secret.
+                    nullable: true
+                    type: string
                   secretName:
                     description: The Secret that holds the text in full and with real text shown, if anything is cut or hidden here.
                     nullable: true
@@ -388,6 +392,10 @@ spec:
                 - text
                 - truncated
                 type: object
+              secretDigest:
+                description: Lets the command line tell that nobody else has written that Secret.
+                nullable: true
+                type: string
               secretName:
                 description: The Secret with the part of the answer that is too large for this status, or has real text.
                 nullable: true

@@ -1,0 +1,56 @@
+//! A stand-in for AWS on loopback.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use super::{Daemon, http, provider, tool};
+
+pub struct Moto {
+    url: String,
+    _server: Daemon,
+    _log: tempfile::NamedTempFile,
+}
+
+impl Moto {
+    pub fn start() -> Self {
+        let (mut command, log) = (Command::new(tool("moto_server")), tempfile::NamedTempFile::new().unwrap());
+        command.env_clear().env("AWS_EC2_METADATA_DISABLED", "true").args(["-H", "127.0.0.1", "-p", "0"]);
+        let server = Daemon::start(&mut command, log.path());
+        Self { url: server.announced("Running on "), _server: server, _log: log }
+    }
+
+    pub fn provider(&self) -> Value {
+        let services = ["ec2", "iam", "rds", "s3", "s3control", "ssm", "sts"];
+        let endpoints: Value = services.into_iter().map(|service| (service, self.url.as_str())).collect();
+        let config = json!({
+            "region": "eu-west-1", "access_key": "testing", "secret_key": "testing-secret", "endpoints": [endpoints], "s3_use_path_style": true,
+            "skip_credentials_validation": true, "skip_requesting_account_id": true, "skip_metadata_api_check": "true",
+        });
+        let mut aws = provider("aws", config);
+        aws["env"] = json!({"AWS_EC2_METADATA_DISABLED": "true"});
+        aws
+    }
+
+    /// moto takes the service and region from the signature, unchecked.
+    pub fn call(
+        &self,
+        service: &str,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &str,
+    ) -> String {
+        let signature = format!(
+            "AWS4-HMAC-SHA256 Credential=testing/20260101/eu-west-1/{service}/aws4_request, SignedHeaders=host, Signature=0"
+        );
+        let (code, answer) = http(
+            method,
+            &format!("{}{path}", self.url),
+            &[headers, &[("Authorization", &signature)]].concat(),
+            body,
+        );
+        assert!(code < 300, "{answer}");
+        answer
+    }
+}

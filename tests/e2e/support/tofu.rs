@@ -1,0 +1,55 @@
+//! OpenTofu in a folder of its own, with the installed providers.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use super::{in_project, provider_folders, run, tool};
+
+pub struct Tofu {
+    folder: tempfile::TempDir,
+    /// What every configuration starts from.
+    preamble: Value,
+}
+
+impl Tofu {
+    /// Each provider is a Provisioner's `terraform`.
+    pub fn new(providers: &[Value]) -> Self {
+        let host =
+            in_project(".tools/providers/plugins").read_dir().unwrap().next().unwrap().unwrap().file_name();
+        let mut preamble = json!({});
+        for provider in providers {
+            let source = provider["source"].as_str().unwrap();
+            let name = source.rsplit('/').next().unwrap();
+            preamble["terraform"]["required_providers"][name] =
+                json!({"source": format!("{}/{source}", host.display()), "version": provider["version"]});
+            preamble["provider"][name] = provider["config"].clone();
+        }
+        let tofu = Self { folder: tempfile::tempdir().unwrap(), preamble };
+        tofu.configure(&json!({}));
+        let folders: Vec<_> =
+            provider_folders().iter().map(|folder| format!("-plugin-dir={}", folder.display())).collect();
+        run(tofu.command(&["init"]).args(folders), "").ok();
+        tofu
+    }
+
+    /// `resources` are by type and name.
+    pub fn configure(&self, resources: &Value) {
+        let mut configuration = self.preamble.clone();
+        if *resources != json!({}) {
+            configuration["resource"] = resources.clone();
+        }
+        std::fs::write(self.folder.path().join("main.tf.json"), configuration.to_string()).unwrap();
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(tool("tofu"));
+        command.env_clear().env("HOME", self.folder.path()).env("AWS_EC2_METADATA_DISABLED", "true");
+        command.current_dir(&self.folder).args(args);
+        command
+    }
+
+    pub fn run(&self, args: &[&str]) -> String {
+        run(&mut self.command(args), "").ok()
+    }
+}
