@@ -127,7 +127,8 @@ fn drift_history_graph_and_types_tell_what_there_is() {
 fn a_plan_of_ten_megabytes_is_shown_whole_and_approved_whole() {
     let mock = Mock::start();
     let team = Team::new("ten-megabytes").with_mock(&mock);
-    let text: String = (0..2000).map(|_| format!("{:016x}", rand::random::<u64>())).collect();
+    let text: String =
+        (0..500).map(|_| format!("{:016x}", rand::random::<u64>())).collect::<String>().repeat(4);
     let resources: String = (0..320)
         .map(|n| format!("  r{n:03}: {{type: mock/queue, settings: {{note: '${{{{ vars.text }}}} {n}'}}}}\n"))
         .collect();

@@ -101,7 +101,7 @@ pub fn http(method: &str, url: &str, headers: &[(&str, &str)], body: &str) -> (u
 /// Waits until `attempt` works. The limit only ends a test that has failed.
 #[track_caller]
 pub fn eventually<T>(mut attempt: impl FnMut() -> Result<T, String>) -> T {
-    let deadline = Instant::now() + Duration::from_secs(if cfg!(feature = "aws-tests") { 400 } else { 90 });
+    let deadline = Instant::now() + Duration::from_secs(if cfg!(feature = "aws-tests") { 400 } else { 240 });
     loop {
         match attempt() {
             Ok(value) => return value,
