@@ -92,6 +92,9 @@ impl Reconciler {
             }
             std::future::pending().await
         };
+        // A report costs as much as the plan is long, so a long one is reported less often.
+        let pause =
+            BETWEEN_PROGRESS_REPORTS.mul_f64((self.records.record().report.0.len() as f64 / 1000.0).max(1.0));
         let has_ended = CancellationToken::new();
         let work = async {
             let _guard = has_ended.drop_guard_ref();
@@ -102,8 +105,7 @@ impl Reconciler {
             }
         };
         let progress = async {
-            while has_ended.run_until_cancelled(tokio::time::sleep(BETWEEN_PROGRESS_REPORTS)).await.is_some()
-            {
+            while has_ended.run_until_cancelled(tokio::time::sleep(pause)).await.is_some() {
                 let last_apply = status::last_apply(&self.id, &*self.records.ledger.read().await);
                 if !context.caller.stop.is_cancelled() {
                     self.reporter.report_progress(last_apply).await;
