@@ -40,7 +40,8 @@ impl Reality {
         Drift(recorded.chain(unfound).collect())
     }
 
-    /// All that a plan can depend on. Other outputs than the `referred` ones count only where they are published.
+    /// What a check compares with the last one. Outputs may change at every read, so they count only
+    /// where they are `referred` to or sensitive.
     pub fn essence(&self, referred: &BTreeSet<ResourceId>) -> impl Hash {
         let objects = self.readings.iter().map(|(id, reading)| {
             let Object { external_id, settings, outputs, .. } = reading.object()?;

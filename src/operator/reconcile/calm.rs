@@ -1,7 +1,7 @@
 //! Checking an Environment that was in sync, without planning it again.
 //!
 //! While file, record and reality stay the same, so does the empty plan, unless it depends on the
-//! clock. So it is made anew at least every ten minutes.
+//! clock or on an output that the file doesn't use. So it is made anew at least every ten minutes.
 
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
