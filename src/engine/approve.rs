@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::{Context, Ledger, Reality, Store, StoreError};
 use crate::model::{Action, ApplyId, PlanId, Step};
 use crate::plan::{Drift, Plan, State, accepted};
-use crate::record::{Apply, Approved, Edit, Outcome, Progress, Record, Verdict};
+use crate::record::{Apply, Approved, Edit, Outcome, Owner, Progress, Record, Verdict};
 
 fn begin(
     id: PlanId,
@@ -40,9 +40,10 @@ pub async fn approve(
     plan: &Plan,
     id: PlanId,
     is_unasked: bool,
+    owner: Owner,
 ) -> Result<(), StoreError> {
-    let mut edits =
-        begin(id, &plan.revision, plan.summary(), is_unasked.then(|| plan.settings()), plan.approved());
+    let approved = Approved { owner: Some(owner), ..plan.approved() };
+    let mut edits = begin(id, &plan.revision, plan.summary(), is_unasked.then(|| plan.settings()), approved);
     edits.extend(paperwork(plan, &*ledger.read().await));
     ledger.save(edits).await
 }

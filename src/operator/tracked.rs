@@ -146,6 +146,13 @@ impl<K: Kind> Tracked<K> {
         Ok(self.known.as_ref().and_then(Option::as_deref))
     }
 
+    /// Asks the API server. Returns true if it has another version than the cached one.
+    pub async fn refetch(&mut self) -> Result<bool, kube::Error> {
+        let cached = self.peek().map(ResourceExt::resource_version);
+        self.forget();
+        Ok(self.get().await?.map(ResourceExt::resource_version) != cached)
+    }
+
     /// As last fetched.
     pub fn peek(&self) -> Option<&K> {
         self.known.as_ref()?.as_deref()

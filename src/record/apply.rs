@@ -39,6 +39,18 @@ pub struct Approved {
     pub graph: Graph,
     pub outputs: BTreeMap<String, Expr>,
     pub service_account: String,
+    /// None in formats 1 and 2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<Owner>,
+}
+
+/// The Environment object that an apply belongs to. Another one of the same name doesn't inherit it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Owner {
+    pub uid: String,
+    /// The apply carries out the object's deletion policy.
+    pub is_destroy: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

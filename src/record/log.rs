@@ -10,7 +10,7 @@ use super::{Edit, Record};
 
 /// Raise it whenever an earlier release would misread or lose part of a record, and keep reading
 /// every earlier one.
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;
 
 /// Says where and not what: the text around the damage may be a secret.
 #[derive(Debug, thiserror::Error)]

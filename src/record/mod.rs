@@ -11,7 +11,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub use apply::{Apply, Approved, Outcome, Progress, Report, Verdict};
+pub use apply::{Apply, Approved, Outcome, Owner, Progress, Report, Verdict};
 pub use entry::{Creating, Entry, Intended, Soundness};
 
 use crate::model::{Expr, PlanId, ResourceId};

@@ -28,6 +28,7 @@ mod property;
 mod protocol;
 mod provisioners;
 mod record;
+mod stop;
 mod supervision;
 mod support;
 mod terraform;

@@ -6,17 +6,33 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use super::{Error, Reconciler};
+use crate::api::DeletionPolicy;
 use crate::engine::{self, Context, Reality};
 use crate::operator::pace::Next;
 use crate::operator::status;
 use crate::operator::worker::Object;
 use crate::provisioner::Urgency;
-use crate::record::Edit;
+use crate::record::{Edit, Owner};
 
 const BETWEEN_PROGRESS_REPORTS: Duration = Duration::from_secs(1);
 const BETWEEN_LOOKS_AT_A_LEASE: Duration = Duration::from_secs(2);
 
+fn is_disowned(owner: &Owner, object: &Object) -> bool {
+    let is_retained = object.spec.as_ref().is_ok_and(|spec| spec.deletion_policy == DeletionPolicy::Retain);
+    object.metadata.uid.as_ref() != Some(&owner.uid)
+        || owner.is_destroy && (is_retained || !object.is_being_destroyed())
+}
+
 impl Reconciler {
+    /// Ends an apply whose Environment is gone, and a destroy that `Retain` has called off.
+    pub(super) async fn end_disowned_apply(&mut self, object: &Object) -> Result<(), Error> {
+        let owner = self.records.record().approved.as_ref().and_then(|it| it.owner.as_ref());
+        if owner.is_some_and(|owner| is_disowned(owner, object)) {
+            self.records.ledger.save([Edit::EndApply(jiff::Timestamp::now())]).await?;
+        }
+        Ok(())
+    }
+
     /// Goes on with an apply that the record shows as running.
     pub(super) async fn resume(
         &mut self,
@@ -75,21 +91,18 @@ impl Reconciler {
         reality: &Reality,
     ) -> Result<Next, Error> {
         context.caller.urgency = Urgency::Approved;
-        // The watch may still show a suspension that has been lifted since.
-        let is_suspended = |seen: &Arc<Object>| {
-            seen.metadata.generation > object.metadata.generation
-                && seen.spec.as_ref().is_ok_and(|spec| spec.suspend)
+        let owner = self.records.record().approved.as_ref().and_then(|it| it.owner.clone());
+        // The watch may still show a version from before the approval.
+        let says_stop = |seen: &Arc<Object>| {
+            let is_later = seen.metadata.generation > object.metadata.generation;
+            seen.metadata.uid != object.metadata.uid
+                || is_later && seen.spec.as_ref().is_ok_and(|spec| spec.suspend)
+                || is_later && owner.as_ref().is_some_and(|owner| is_disowned(owner, seen))
         };
-        let (api, mut latest) = (self.reporter.api.clone(), self.latest.clone());
+        let mut latest = self.latest.clone();
         let interruption = async {
-            let is_unseen = latest
-                .wait_for(|seen| seen.as_ref().is_none_or(is_suspended))
-                .await
-                .is_ok_and(|seen| seen.is_none());
-            // A deleted Environment has no next operator, so its apply is finished here.
-            if !is_unseen || api.get_opt(&self.id.name).await.is_ok_and(|found| found.is_some()) {
-                context.caller.stop.cancel();
-            }
+            _ = latest.wait_for(|seen| seen.as_ref().is_none_or(says_stop)).await;
+            context.caller.stop.cancel();
             std::future::pending().await
         };
         // A report costs as much as the plan is long, so a long one is reported less often.

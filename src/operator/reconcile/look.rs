@@ -61,6 +61,7 @@ impl Reconciler {
             self.records.ledger.store().head.forget();
         }
         let is_reloaded = self.load_record().await?;
+        self.end_disowned_apply(object).await?;
         let read = read.filter(|_| !is_reloaded);
         let (mut file, inputs) = self.sources.load(spec).await?;
         let mut held = held_ids(object.annotation(HOLD));

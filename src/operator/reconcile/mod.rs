@@ -37,6 +37,7 @@ use crate::engine::{self, Context, Halt, StoreError};
 use crate::file::File;
 use crate::model::{EnvironmentId, PlanId};
 use crate::provisioner::Urgency;
+use crate::record::Owner;
 use crate::value::text::printable;
 
 /// The turn is tried again, with backoff.
@@ -163,6 +164,7 @@ impl Reconciler {
             Ok(_) => return self.refuse((Stall::InvalidSpec, OWN_NAMESPACE.to_owned())).await,
             Err(why) => return self.refuse((Stall::InvalidSpec, printable(why))).await,
         };
+        self.end_disowned_apply(&object).await?;
         if let Some(next) = self.follow_deletion_policy(&object, spec).await? {
             return Ok(next);
         }
@@ -235,6 +237,9 @@ impl Reconciler {
         let asked = self.request(object).open_plan().filter(|_| context.caller.urgency == Urgency::Approved);
         if let Some(id) = asked.clone().filter(|asked| ids.accept.as_ref().is_some_and(|it| it.id == **asked))
         {
+            if self.has_stale_facts().await? {
+                return Ok(Next::Now);
+            }
             let revision = survey.plan().map_or("", |plan| &plan.revision);
             engine::accept(&context, &mut self.records.ledger, &survey.drift, &survey.reality, id, revision)
                 .await?;
@@ -245,11 +250,12 @@ impl Reconciler {
             ids.current_id().zip(survey.plan().ok()).filter(|(id, _)| is_asked(id) || *ruling == Ruling::Go)
         {
             let is_unasked = !is_asked(&id);
-            // A hold or a suspension may have come during the refresh.
-            if is_unasked && (self.reporter.reload().await? || self.sources.has_changed()) {
+            if self.has_stale_facts().await? {
                 return Ok(Next::Now);
             }
-            engine::approve(&self.records.ledger, plan, id, is_unasked).await?;
+            let owner =
+                Owner { uid: object.uid().unwrap_or_default(), is_destroy: object.is_being_destroyed() };
+            engine::approve(&self.records.ledger, plan, id, is_unasked, owner).await?;
             if let Err(error) = self.report(&turn).await {
                 tracing::warn!("the apply goes on, though {error}");
             }
@@ -260,6 +266,11 @@ impl Reconciler {
         self.report(&turn).await?;
         self.calm_down(&turn, context, file);
         Ok(Next::After(ruling.pause().into_iter().fold(spec.interval.into(), Duration::min)))
+    }
+
+    /// A refresh can take minutes, and a person may have said stop in that time.
+    async fn has_stale_facts(&mut self) -> Result<bool, Error> {
+        Ok(self.reporter.reload().await? || self.sources.have_changed_on_server().await?)
     }
 
     fn request<'a>(&'a mut self, object: &'a Object) -> Request<'a> {

@@ -1,0 +1,117 @@
+//! A person says stop, at the worst moment.
+
+use serde_json::{Value, json};
+
+use crate::approval::CHAIN;
+use crate::support::*;
+
+const DB: &str = "resources: {db: {type: mock/queue}}";
+
+/// Doesn't wait for a status, which an operator that hangs in a call can't write.
+fn patch(environment: &Environment, patch: Value) {
+    environment.team.world.patch(&environment.path(), &patch);
+}
+
+/// Approves the plan that waits, and returns while the approval's read hangs.
+fn approve_into_a_hanging_read(environment: &Environment, mock: &Mock) {
+    let plan = environment.wait(|status| status.summary() == "-1").plan_id();
+    mock.changes();
+    let reads = mock.count("read");
+    mock.fail("read", || Fault::Hang);
+    environment.annotate("approve", Some(&plan));
+    until("the read hangs", || mock.count("read") > reads);
+}
+
+#[test]
+fn a_stop_during_the_refresh_of_an_approval_is_heard() {
+    let stops = [
+        json!({"metadata": {"annotations": {"joomiz.io/approve": null}}}),
+        json!({"metadata": {"annotations": {"joomiz.io/hold": "db"}}}),
+        json!({"spec": {"approval": "Never"}}),
+        json!({"spec": {"joomizYaml": DB}}),
+    ];
+    for (number, stop) in stops.into_iter().enumerate() {
+        let (environment, mock) = with_mock(&format!("late-stop-{number}"), DB);
+        environment.sync();
+        environment.edit_file("resources: {}");
+        approve_into_a_hanging_read(&environment, &mock);
+        patch(&environment, stop.clone());
+        mock.heal();
+        assert_eq!((environment.refresh().applies(), mock.count("delete db")), (1, 0), "{stop}");
+    }
+}
+
+#[test]
+fn so_is_an_edit_of_the_config_map_that_holds_the_file() {
+    let mock = Mock::start();
+    let team = Team::new("late-config-map").with_mock(&mock);
+    team.world.create(&team.path("configmaps"), &json!({"metadata": {"name": "file"}, "data": {"it": DB}}));
+    let write = |file: &str| team.world.patch(&team.path("configmaps/file"), &json!({"data": {"it": file}}));
+    let source = json!({"configMapKeyRef": {"name": "file", "key": "it"}});
+    let environment = team.environment_with("test", json!({"joomizYamlFrom": source, "interval": "1h"}));
+    environment.sync();
+    write("resources: {}");
+    approve_into_a_hanging_read(&environment, &mock);
+    write(DB);
+    mock.heal();
+    assert_eq!((environment.reaches("InSync").applies(), mock.count("delete db")), (1, 0));
+}
+
+#[test]
+fn so_is_retain() {
+    let (environment, mock) = with_mock("late-retain", DB);
+    environment.edit(json!({"deletionPolicy": "DestroyOnApproval"}));
+    environment.sync();
+    environment.delete();
+    approve_into_a_hanging_read(&environment, &mock);
+    patch(&environment, json!({"spec": {"deletionPolicy": "Retain"}}));
+    mock.heal();
+    environment.vanishes();
+    assert_eq!(mock.resources(), ["db"]);
+}
+
+/// A destroy of `first` and `second`, whose delete of `second` never ends by itself.
+fn destroying(namespace: &str) -> (Environment, Mock) {
+    let (environment, mock) = with_mock(namespace, CHAIN);
+    environment.edit(json!({"deletionPolicy": "Destroy"}));
+    environment.sync();
+    mock.fail("delete second", || Fault::Reply(202, String::new()));
+    environment.delete();
+    mock.receives("delete second");
+    (environment, mock)
+}
+
+#[test]
+fn retain_stops_a_destroy_and_the_rest_stays_in_the_record() {
+    let (environment, mock) = destroying("retained");
+    patch(&environment, json!({"spec": {"deletionPolicy": "Retain"}}));
+    environment.vanishes();
+    mock.heal();
+    let status = environment.team.environment("test", CHAIN).reaches("InSync");
+    assert_has(status.report(), "first (deleted): skipped");
+    assert_eq!(mock.count("delete first"), 0);
+}
+
+#[test]
+fn a_paused_destroy_is_not_inherited_by_the_next_environment() {
+    let (environment, mock) = destroying("inherited");
+    environment.edit(json!({"suspend": true}));
+    patch(&environment, json!({"spec": {"deletionPolicy": "Retain"}}));
+    environment.vanishes();
+    mock.heal();
+    let again = environment.team.environment_with("test", json!({"joomizYaml": CHAIN, "approval": "Never"}));
+    assert_eq!(again.reaches("InSync")["lastApply"]["result"], "Failed");
+    assert_eq!(mock.resources(), ["first", "second"]);
+}
+
+#[test]
+fn an_apply_ends_with_its_environment() {
+    let (environment, mock) = with_mock("orphaned", CHAIN);
+    mock.fail("create first", || Fault::Reply(202, String::new()));
+    environment.begin_apply();
+    mock.receives("create first");
+    environment.delete();
+    let status = environment.team.environment("test", CHAIN).wait(|status| status["plan"]["id"].is_string());
+    assert_eq!((&status["lastApply"]["result"], status.summary()), (&json!("Failed"), "+2"));
+    assert_eq!(mock.changes(), [""; 0]);
+}
