@@ -25,6 +25,8 @@ mod operator;
 mod plan;
 mod provisioner;
 mod record;
+#[cfg(test)]
+mod testing;
 mod value;
 
 fn main() -> std::process::ExitCode {

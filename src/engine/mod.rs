@@ -14,6 +14,8 @@ mod retry;
 mod safeguards;
 mod settle;
 mod step;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

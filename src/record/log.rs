@@ -64,14 +64,26 @@ mod tests {
         assert_eq!(decode(&log.concat()).unwrap().outputs["it"], secret);
     }
 
+    /// The edits of a release, each of which must be written back as it was.
+    fn released(log: &str) -> Vec<Edit> {
+        let read = |line: &str| {
+            let edit: Edit = serde_json::from_str(line).unwrap();
+            assert_eq!(serde_json::json!(edit), serde_json::from_str::<serde_json::Value>(line).unwrap());
+            edit
+        };
+        log.lines().map(read).collect()
+    }
+
+    /// It has a step of each kind, and entries that were imported, triggered and replaced.
+    #[test]
+    fn every_form_of_format_2_is_read_whole() {
+        assert!(released(include_str!("format-2.jsonl")).len() > 20);
+    }
+
     /// Taken in the middle of a second apply, with a database, a provider's resources and a ConfigMap.
     #[test]
     fn a_log_of_format_1_is_read_whole() {
-        let lines = include_str!("format-1.jsonl").lines();
-        let edits: Vec<Edit> = lines.clone().map(|line| serde_json::from_str(line).unwrap()).collect();
-        for (edit, line) in edits.iter().zip(lines) {
-            assert_eq!(serde_json::json!(edit), serde_json::from_str::<serde_json::Value>(line).unwrap());
-        }
+        let edits = released(include_str!("format-1.jsonl"));
         let record = decode(&encode(&edits)).unwrap();
         assert_eq!((record.resources.len(), record.creating.len(), record.applies.len()), (3, 1, 2));
         assert!(

@@ -1,0 +1,3 @@
+//! The engine over a cloud in memory.
+
+mod golden;

@@ -1,0 +1,111 @@
+//! The engine over a cloud in memory, with a record that is stored nowhere.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use super::cloud::{Cloud, Link, SECRET, provisioners};
+use crate::engine::{self, Context, Holdings, Ledger, Neighbours, Reality, Store, StoreError, Wish};
+use crate::file::{Diagnostic, File, Inputs};
+use crate::model::{EnvironmentId, Key, PlanId};
+use crate::plan::render::PlanText;
+use crate::plan::{Detail, Drift, Plan};
+use crate::provisioner::{Caller, Directory, Error, Offer};
+use crate::record::{Edit, Owner, Record};
+use crate::value::{Redactor, Value, value};
+
+struct Nowhere;
+
+impl Store for Nowhere {
+    async fn save(&mut self, _: &[Edit], _: &Record) -> Result<(), StoreError> {
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Neighbours for Nowhere {
+    async fn holdings(&self, _: &EnvironmentId) -> Result<Vec<Arc<Holdings>>, Error> {
+        Ok(Vec::new())
+    }
+}
+
+pub struct Rig {
+    pub cloud: Arc<Mutex<Cloud>>,
+    pub record: Record,
+    pub held: BTreeSet<String>,
+    context: Context,
+    inputs: Inputs,
+}
+
+/// One refresh, and the plan of a file.
+pub struct Planned {
+    pub drift: Drift,
+    pub plan: Result<Plan, Vec<Diagnostic>>,
+    reality: Reality,
+}
+
+impl Rig {
+    /// After `file` was applied. Each key is `k-` and its resource's id, so that digests are always the same.
+    pub async fn after(file: &str) -> Self {
+        let cloud = Arc::new(Mutex::new(Cloud::default()));
+        let environment = EnvironmentId::new("shop", "test");
+        let offer = |provisioner| Offer { provisioner, admits: true, preferred: false };
+        let secrets = BTreeMap::from([("app".to_owned(), value!({"key": SECRET}))]);
+        let context = Context {
+            caller: Caller::background(environment.clone(), CancellationToken::new()),
+            directory: Directory(provisioners(&(cloud.clone() as Arc<dyn Link>)).map(offer).into()),
+            secrets: Redactor::default(),
+            compare_references: false,
+            neighbours: Arc::new(Nowhere),
+        };
+        let inputs = Inputs { environment, vars: value!({"size": 20}), secrets };
+        let mut rig = Self { cloud, record: Record::default(), held: BTreeSet::new(), context, inputs };
+        rig.apply(file).await;
+        for (id, entry) in &mut rig.record.resources {
+            Arc::make_mut(entry).key = Key::in_mark(&format!("k-{id}")).unwrap();
+        }
+        rig
+    }
+
+    pub fn change_by_hand(&self, id: &str, setting: &str, new: Value) {
+        let external_id = &self.record.resources[id].object.external_id;
+        let mut cloud = self.cloud.lock();
+        cloud.things.get_mut(external_id).unwrap().settings.set(&[setting.into()], new);
+    }
+
+    pub fn delete_by_hand(&self, id: &str) {
+        self.cloud.lock().things.remove(&self.record.resources[id].object.external_id);
+    }
+
+    pub async fn plan(&mut self, file: &str) -> Planned {
+        let file = File::parse(file);
+        let mut reality = engine::refresh(&self.context, &self.record, &file.handovers.forgotten).await;
+        for edit in std::mem::take(&mut reality.discoveries) {
+            self.record.edit(edit);
+        }
+        let wish = Wish { file: &file, inputs: &self.inputs, held: &self.held, reviewed: None };
+        let plan = engine::plan(&self.context, wish, &self.record, &reality).await.map(|(plan, edits)| {
+            edits.into_iter().for_each(|edit| self.record.edit(edit));
+            plan
+        });
+        Planned { drift: reality.drift(&self.context, &self.record), plan, reality }
+    }
+
+    pub async fn apply(&mut self, file: &str) {
+        let Planned { plan, reality, .. } = self.plan(file).await;
+        let mut ledger = Ledger::new(self.record.clone(), Nowhere);
+        let owner = Owner { uid: String::new(), is_destroy: false };
+        engine::approve(&ledger, &plan.unwrap(), PlanId::random(), false, owner).await.unwrap();
+        engine::apply(&self.context, &ledger, &reality).await.unwrap();
+        self.record = ledger.record().clone();
+    }
+
+    pub fn text(&self, planned: &Planned, detail: Detail) -> String {
+        let plan = planned.plan.as_ref().map_err(Vec::as_slice);
+        PlanText { environment: &self.inputs.environment, drift: &planned.drift, plan, id: None }
+            .render(detail)
+    }
+}
