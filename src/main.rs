@@ -16,15 +16,20 @@
 //! | `value` | known, unknown and sensitive values |
 
 mod api;
+mod approval;
 mod backends;
 mod cli;
+mod config;
 mod engine;
-mod file;
+mod expr;
+mod k8s;
 mod model;
 mod operator;
 mod plan;
 mod provisioner;
 mod record;
+mod status;
+mod store;
 #[cfg(test)]
 mod testing;
 mod value;

@@ -12,7 +12,7 @@ use serde_json::Value as Json;
 use sha2::{Digest, Sha256};
 
 use super::status::{Check, Drift, Plan};
-use crate::file::Correction;
+use crate::config::Correction;
 use crate::value::Path;
 
 /// What one refresh has found.

@@ -4,6 +4,7 @@ mod catalog;
 pub mod details;
 mod environment;
 mod free;
+mod lenient;
 mod preview;
 mod provisioner;
 pub mod status;
@@ -17,10 +18,13 @@ pub use catalog::{CatalogSetting, CatalogType, SettingType};
 pub use environment::{ApprovalMode, DeletionPolicy, Environment, EnvironmentSpec, KeyRef};
 pub use free::AnyMap;
 use free::AnyValue;
+pub use lenient::{Object, Watched};
 pub use preview::{
     Absorb, Describe, Draft, OfferedSetting, OfferedType, Preview, PreviewPhase, PreviewSpec, PreviewStatus,
 };
 pub use provisioner::{Identity, Limits, Provisioner, ProvisionerSpec, ProvisionerStatus, TerraformBackend};
+
+use crate::model::EnvironmentId;
 
 pub const APPROVE: &str = "joomiz.io/approve";
 pub const REFRESH: &str = "joomiz.io/refresh";
@@ -36,6 +40,13 @@ const OBJECT_NAME: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*
 pub fn held_ids(annotation: Option<&str>) -> BTreeSet<String> {
     let ids = annotation.unwrap_or_default().split(|c: char| c == ',' || c.is_whitespace());
     ids.filter(|id| !id.is_empty()).map(str::to_owned).collect()
+}
+
+pub fn approve_command(environment: &EnvironmentId, plan: &str) -> String {
+    let EnvironmentId { namespace, name } = environment;
+    format!(
+        "kubectl annotate environment {name} -n {namespace} --overwrite --field-manager={FIELD_MANAGER} {APPROVE}={plan}"
+    )
 }
 
 /// Each definition as a YAML document.

@@ -5,7 +5,7 @@ use super::connect::Remote;
 use super::output::print_lines;
 use super::{Error, local};
 use crate::api::{Absorb, PreviewSpec};
-use crate::file::{Correction, Source, absorb};
+use crate::config::{Correction, Source, absorb};
 use crate::value::text::{count, printable, shortened};
 
 #[derive(clap::Args)]

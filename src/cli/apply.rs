@@ -79,7 +79,7 @@ async fn follow(remote: &Remote, args: &Args, id: &str, is_deleting: bool) -> Re
             Err(error) => {
                 return Err(format!(
                     "lost sight of the apply, which goes on: {}",
-                    crate::operator::describe(&error)
+                    crate::k8s::describe(&error)
                 )
                 .into());
             }

@@ -8,11 +8,11 @@ use kube::{Api, ResourceExt};
 use tokio::time::{Instant, sleep};
 
 use super::Error;
-use super::connect::{Object, Remote};
+use super::connect::Remote;
 use crate::api::details::{Details, Outlook};
 use crate::api::status::{ApplyResult, EnvironmentStatus};
-use crate::api::{Preview, PreviewPhase, PreviewSpec, PreviewStatus, REFRESH};
-use crate::operator::describe;
+use crate::api::{Object, Preview, PreviewPhase, PreviewSpec, PreviewStatus, REFRESH};
+use crate::k8s::describe;
 
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 

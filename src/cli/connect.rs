@@ -7,10 +7,10 @@ use kube::{Api, Client, Config};
 use serde_json::json;
 
 use super::Error;
-use crate::api::{Environment, FIELD_MANAGER};
-use crate::backends::with_causes;
-use crate::file::File;
-use crate::operator::{Cluster, Watched};
+use crate::api::{FIELD_MANAGER, Object};
+use crate::config::File;
+use crate::k8s::Cluster;
+use crate::value::text::with_causes;
 
 pub const OPERATOR_NAMESPACE: &str = "joomiz-system";
 
@@ -54,8 +54,6 @@ impl Connection {
         Ok(config.map_err(|error| unusable(&error))?)
     }
 }
-
-pub type Object = Watched<Environment>;
 
 /// One namespace of a cluster.
 pub struct Remote {

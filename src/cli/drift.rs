@@ -2,9 +2,10 @@ use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 use serde_json::json;
 
-use super::connect::{Object, Remote};
+use super::connect::Remote;
 use super::output::{Format, print_json, print_lines};
 use super::{Error, Exit, ask};
+use crate::api::Object;
 use crate::api::status::{Drift, DriftState, DriftedResource, DriftedSetting};
 use crate::value::text::count;
 

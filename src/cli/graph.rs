@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use super::connect::Remote;
 use super::output::print;
 use super::{Error, local};
-use crate::file::File;
+use crate::config::File;
 
 #[derive(clap::Args)]
 pub struct Args {

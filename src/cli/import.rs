@@ -6,7 +6,7 @@ use super::connect::Remote;
 use super::output::print;
 use crate::api::details::Drafted;
 use crate::api::{Draft, PreviewSpec};
-use crate::file::escaped;
+use crate::config::escaped;
 use crate::model::{ResourceId, TypeName};
 use crate::value::text::is_name_char;
 

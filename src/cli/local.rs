@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::path::Path;
 
 use super::Error;
-use crate::file::{Diagnostic, MAX_BYTES};
+use crate::config::{Diagnostic, MAX_BYTES};
 use crate::value::text::{count, printable};
 
 /// `-` is standard input.

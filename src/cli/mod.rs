@@ -24,7 +24,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use self::connect::Connection;
 use self::output::{print, print_json};
-use crate::operator::describe;
+use crate::k8s::describe;
 use crate::value::text::printable;
 
 type Error = Box<dyn std::error::Error>;
@@ -113,7 +113,7 @@ async fn run(Cli { connection, command }: Cli) -> Result<Exit, Error> {
         Command::Release(args) => hold::run(&remote.await?, &args, false).await,
         Command::Import(args) => import::run(&remote.await?, &args).await,
         Command::Validate(args) => validate::run(&args),
-        Command::Schema => print_json(&crate::file::json_schema()),
+        Command::Schema => print_json(&crate::config::json_schema()),
         Command::Types(args) => types::run(&remote.await?, &args).await,
         Command::Record(args) => record::run(&remote.await?, args).await,
         Command::Operator(args) => operator::run(&connection, args).await,

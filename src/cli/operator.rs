@@ -14,7 +14,8 @@ use super::Error;
 use super::connect::{Connection, OPERATOR_NAMESPACE};
 use super::output::Format;
 use crate::backends::terraform::{Packages, Pool};
-use crate::operator::{self, Cluster, Options, describe};
+use crate::k8s::{Cluster, describe};
+use crate::operator::{self, Options};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -9,7 +9,7 @@ use super::{Error, Exit, drift, local, markdown};
 use crate::api::details::Outlook;
 use crate::api::status::{self, CheckResult};
 use crate::api::{AnyMap, PreviewSpec};
-use crate::file::Source;
+use crate::config::Source;
 use crate::value::text::count;
 
 #[derive(clap::Args)]

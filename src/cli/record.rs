@@ -6,12 +6,13 @@ use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 use serde::Serialize;
 
-use super::connect::{OPERATOR_NAMESPACE, Object, Remote};
+use super::connect::{OPERATOR_NAMESPACE, Remote};
 use super::output::{Format, print, print_json, table};
 use super::{Error, local};
+use crate::api::Object;
 use crate::model::EnvironmentId;
-use crate::operator::Archive;
 use crate::record::export;
+use crate::store::Archive;
 
 #[derive(clap::Args)]
 pub struct Args {

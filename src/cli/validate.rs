@@ -2,8 +2,9 @@ use std::path::PathBuf;
 
 use super::output::print;
 use super::{Error, local};
-use crate::file::{Source, part_of};
-use crate::model::{Problem, Reference};
+use crate::config::{Source, part_of};
+use crate::expr::Reference;
+use crate::model::Problem;
 use crate::value::text::count;
 
 #[derive(clap::Args)]

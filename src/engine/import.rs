@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::decide::{Decision, Subject};
+use super::propose::{Decision, Subject};
 use super::{Context, desired};
 use crate::model::{Action, Binding, EnvironmentId, Key, ResourceId, TypeName};
 use crate::provisioner::{Error, Imported, Served};

@@ -1,30 +1,25 @@
 //! Walks the graph to refresh, plan and apply, over the provisioner and store interfaces.
 
 mod apply;
-mod approve;
-mod check;
-mod decide;
 mod import;
-mod ledger;
-mod order;
 mod plan;
+mod propose;
 mod real_values;
+mod record_writer;
+mod recorded;
 mod refresh;
-mod retry;
 mod safeguards;
-mod settle;
-mod step;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 
-pub use apply::{Halt, apply};
-pub use approve::{accept, approve};
+pub use apply::{Halt, accept, apply, approve};
 pub use import::{Holdings, Neighbours};
-pub use ledger::{Ledger, Store, StoreError};
 pub use plan::{Reviewed, Wish, plan};
 pub use real_values::{corrections, draft};
+pub use record_writer::{Ledger, Store, StoreError};
+pub use recorded::{plan_and_save, refresh_and_save};
 pub use refresh::{Reality, refresh};
 pub use safeguards::{final_file, safeguards};
 

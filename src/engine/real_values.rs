@@ -2,14 +2,15 @@
 
 use futures::future::join_all;
 
-use super::decide::Subject;
 use super::import::Holders;
+use super::propose::Subject;
 use super::{Context, Reality};
-use crate::file::Correction;
-use crate::model::{Resolved, ResourceId, Traits, TypeName};
+use crate::config::Correction;
+use crate::expr::Resolved;
+use crate::model::{ResourceId, TypeName};
 use crate::plan::{Drift, State};
 use crate::provisioner::{Error, Purpose, Unserved};
-use crate::record::{Entry, Intended, Record};
+use crate::record::{Entry, Intended, Record, Traits};
 use crate::value::{Path, Shape, Step, Value};
 
 /// What a file has to say so that it agrees with reality, in each setting that has drifted or whose

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use crate::file::File;
+use crate::config::File;
 use crate::record::{Edit, Entry, Record};
 
 pub fn safeguards(file: &File, record: &Record) -> Vec<Edit> {

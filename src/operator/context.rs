@@ -6,8 +6,8 @@ use tokio::sync::SemaphorePermit;
 
 use super::Operator;
 use crate::api::EnvironmentSpec;
+use crate::config::Inputs;
 use crate::engine::{Context, Halt};
-use crate::file::Inputs;
 use crate::provisioner::{Caller, Urgency};
 use crate::record::Record;
 use crate::value::Redactor;

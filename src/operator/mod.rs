@@ -1,35 +1,16 @@
 //! The controller: watches, scheduling, approval, status, and Secrets as the record's store.
 
-mod approval;
-mod assembly;
-mod cluster;
-mod conditions;
 mod context;
-mod environments;
-mod events;
-mod fit;
-mod health;
-mod lease;
-mod metrics;
-mod outlook;
-mod pace;
+mod environment;
+mod inputs;
+mod plan_key;
 mod preview;
-mod provisioners;
-mod published;
-mod reconcile;
+mod provisioner;
 mod records;
-mod reporter;
-mod seal;
-mod server;
-mod sources;
-mod status;
-mod stock;
-mod store;
-mod survey;
-mod tracked;
-mod unasked;
-mod watched;
-mod worker;
+mod registry;
+mod secrets;
+mod startup_limiter;
+mod telemetry;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -43,19 +24,18 @@ use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-pub use self::cluster::{Cluster, describe};
-use self::lease::Election;
-use self::metrics::Metrics;
-use self::pace::Turnstile;
-use self::provisioners::Registry;
-use self::seal::Sealer;
-use self::server::Readiness;
-use self::stock::Stocks;
-pub use self::store::Archive;
-use self::tracked::Tracker;
-pub use self::watched::Watched;
+use self::registry::Registry;
+use self::startup_limiter::Turnstile;
+use self::telemetry::metrics::Metrics;
+use self::telemetry::server::{self, Readiness};
+use crate::approval::seal::Sealer;
 use crate::backends::terraform::Pool;
+use crate::k8s::cache::Tracker;
+use crate::k8s::election::Election;
+use crate::k8s::prefetch::Stock;
+use crate::k8s::{Cluster, describe};
 use crate::provisioner::Tenure;
+use crate::store::{self, Archive};
 use crate::value::text::printable;
 
 /// How many Environments may make background requests to the API server at once.
@@ -80,7 +60,7 @@ pub enum Error {
     #[error("can't listen on {0}: {1}")]
     Listen(SocketAddr, std::io::Error),
     #[error(transparent)]
-    Key(#[from] seal::Error),
+    Key(#[from] plan_key::Error),
     #[error("can't take part in the election on the Lease {0}: {cause}", cause = describe(.1))]
     Election(String, kube::Error),
     #[error("another operator has taken over the Lease {0}")]
@@ -108,6 +88,12 @@ struct Operator {
     stop: CancellationToken,
 }
 
+#[derive(Clone)]
+struct Stocks {
+    secrets: Arc<Stock<Secret>>,
+    namespaces: Arc<Stock<Namespace>>,
+}
+
 /// Runs until `stop` is cancelled and the calls that were running have been recorded.
 pub async fn run(cluster: Cluster, options: Options, stop: CancellationToken) -> Result<(), Error> {
     let listener =
@@ -123,7 +109,7 @@ pub async fn run(cluster: Cluster, options: Options, stop: CancellationToken) ->
         readiness.set(true);
     };
     let campaign = async {
-        let sealer = Sealer::load(&cluster, &namespace).await?;
+        let sealer = plan_key::load(&cluster, &namespace).await?;
         Ok::<_, Error>((
             sealer,
             election.win(stand_by).await.map_err(|error| Error::Election(lease.clone(), error))?,
@@ -176,9 +162,9 @@ async fn lead(operator: &Arc<Operator>) {
         let client = || operator.cluster.requests.clone();
         let of_type = |type_: &str| ListParams::default().fields(&format!("type={type_}"));
         let (provisioners, ..) = tokio::join!(
-            provisioners::start(operator.clone()),
+            provisioner::start(operator.clone()),
             secret_stock.fill(Api::namespaced(client(), &operator.namespace), of_type(store::SECRET_TYPE)),
-            secret_stock.fill(Api::all(client()), of_type(published::OUTPUTS_TYPE)),
+            secret_stock.fill(Api::all(client()), of_type(secrets::OUTPUTS_TYPE)),
             namespace_stock.fill(Api::all(client()), ListParams::default()),
         );
         (
@@ -188,6 +174,6 @@ async fn lead(operator: &Arc<Operator>) {
     };
     if let Some((_watches, stocks)) = operator.stop.run_until_cancelled(start).await {
         let _previews = AbortOnDropHandle::new(tokio::spawn(preview::run(operator.clone())));
-        environments::run(operator, stocks).await;
+        environment::run(operator, stocks).await;
     }
 }

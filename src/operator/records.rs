@@ -7,11 +7,11 @@ use kube::Api;
 use tokio::sync::Notify;
 
 use super::Operator;
-use super::conditions::Stall;
-use super::store::{LoadError, SecretStore, head_name};
 use crate::engine::Ledger;
 use crate::model::EnvironmentId;
 use crate::record::{Edit, Record};
+use crate::status::conditions::Stall;
+use crate::store::{LoadError, SecretStore, head_name};
 
 pub struct Records {
     pub ledger: Ledger<SecretStore>,

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{Detail, Wording};
-use crate::file::{Check, Comparison};
-use crate::model::{Expr, Resolver, Scope, infer_number};
+use crate::config::{Check, Comparison};
+use crate::expr::{Expr, Resolver, Scope, infer_number};
 use crate::value::text::{printable, shortened};
 use crate::value::{Path, Shape, Value, differences};
 
@@ -77,8 +77,8 @@ fn holds(value: &Value, comparison: Comparison, operand: &Value) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::file::File;
-    use crate::model::Reference;
+    use crate::config::File;
+    use crate::expr::Reference;
     use crate::value::value;
 
     #[test]

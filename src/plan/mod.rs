@@ -2,6 +2,7 @@
 
 mod checks;
 mod drift;
+mod outcome;
 mod outputs;
 pub mod render;
 mod report;
@@ -11,12 +12,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use checks::{Judgement, judge};
 pub use drift::{Drift, Drifted, Reading, State, accepted, caught_up, is_compared};
+pub use outcome::PlanOutcome;
 pub use outputs::{RecordScope, lookup_in, published};
 pub use report::apply_text;
 pub use show::{Detail, Wording};
 
-use crate::model::{Action, Binding, Expr, ResourceId, Step, TypeName, digest};
-use crate::record::Approved;
+use crate::expr::Expr;
+use crate::model::{Action, Binding, ResourceId, TypeName, digest};
+use crate::record::{Approved, Step};
 use crate::value::{Difference, Path, Value};
 
 /// The changes that take reality to the file.

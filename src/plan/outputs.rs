@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::file::part_of;
-use crate::model::{Object, Reference, Resolver, Scope};
+use crate::config::part_of;
+use crate::expr::{Reference, Resolver, Scope};
+use crate::model::Object;
 use crate::record::Record;
 use crate::value::text::is_name;
 use crate::value::{Path, Shape, Value};

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use super::show::{CREATES_FIRST, symbol};
 use super::{Change, Detail, Drift, Drifted, Judgement, Plan, State, Wording};
-use crate::file::Diagnostic;
-use crate::model::{Action, EnvironmentId, Existing, PlanId, ResourceId, TypeName};
+use crate::config::Diagnostic;
+use crate::model::{Action, EnvironmentId, PlanId, ResourceId, TypeName};
+use crate::record::Existing;
 use crate::value::text::{count, mention};
 
 pub const UNCERTAIN: &str = "Its create was interrupted, and its backend can't be asked what came of it. \

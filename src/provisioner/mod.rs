@@ -5,11 +5,11 @@ mod budget;
 mod call;
 mod directory;
 mod error;
-mod tenure;
+mod leader_guard;
 
 pub use backend::{Backend, Current, Desired, Found, Imported, Own, Planned, Recorded};
 pub use budget::{Budget, Limits};
 pub use call::{Call, CallKind, Caller, Observer, Urgency};
 pub use directory::{Directory, Offer, Provisioner, Purpose, Served, Unserved};
 pub use error::{Error, Failure, Left};
-pub use tenure::Tenure;
+pub use leader_guard::Tenure;

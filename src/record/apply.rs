@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Action, ApplyId, Expr, Graph, PlanId, ResourceId, Step, TypeName};
+use super::Step;
+use crate::expr::Expr;
+use crate::model::{Action, ApplyId, Graph, PlanId, ResourceId, TypeName};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{
-    Binding, Existing, Incarnation, Key, Lifecycle, Object, Resolved, ResourceId, Traits, TypeName,
-};
+use super::{Existing, Traits};
+use crate::expr::Resolved;
+use crate::model::{Binding, Incarnation, Key, Lifecycle, Object, ResourceId, TypeName};
 use crate::value::{Difference, Path, Redactor, Shape, Value, differences};
 
 /// What was asked of whom.

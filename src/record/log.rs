@@ -50,7 +50,7 @@ mod tests {
     use std::collections::BTreeMap;
 
     use super::*;
-    use crate::model::{Expr, MAX_NESTING};
+    use crate::expr::{Expr, MAX_NESTING};
     use crate::value::value;
 
     fn outputs(expr: Expr) -> Edit {

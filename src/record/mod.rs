@@ -4,6 +4,7 @@ mod apply;
 mod entry;
 pub mod export;
 pub mod log;
+mod step;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,8 +14,10 @@ use serde::{Deserialize, Serialize};
 
 pub use apply::{Apply, Approved, Outcome, Owner, Progress, Report, Verdict};
 pub use entry::{Creating, Entry, Intended, Soundness};
+pub use step::{Existing, Step, Traits, Wanted};
 
-use crate::model::{Expr, PlanId, ResourceId};
+use crate::expr::Expr;
+use crate::model::{PlanId, ResourceId};
 use crate::value::Value;
 
 const APPLIES_KEPT: usize = 10;

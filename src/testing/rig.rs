@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::cloud::{Cloud, Link, SECRET, provisioners};
+use crate::config::{Diagnostic, File, Inputs};
 use crate::engine::{self, Context, Holdings, Ledger, Neighbours, Reality, Store, StoreError, Wish};
-use crate::file::{Diagnostic, File, Inputs};
 use crate::model::{EnvironmentId, Key, PlanId};
 use crate::plan::render::PlanText;
 use crate::plan::{Detail, Drift, Plan};

@@ -47,6 +47,16 @@ pub fn shortened(text: &str, bytes: usize) -> Cow<'_, str> {
     format!("{}…", &text[..end]).into()
 }
 
+/// An error with its causes, since network libraries put the useful part last.
+pub fn with_causes(error: &dyn std::error::Error) -> String {
+    let chain = std::iter::successors(Some(error), |error| error.source());
+    chain.map(ToString::to_string).fold(String::new(), |all, next| match all.as_str() {
+        "" => next,
+        _ if all.contains(&next) => all,
+        _ => format!("{all}: {next}"),
+    })
+}
+
 /// `1 resource`, `2 resources`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

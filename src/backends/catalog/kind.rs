@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::mapping::{Mapping, named};
 use crate::api::CatalogType;
-use crate::file::embedded;
-use crate::model::{Expr, Object, Problem, Provided, Reference, Resolver, Scope, State, TypeSchema, digest};
+use crate::config::embedded;
+use crate::expr::{Expr, Provided, Reference, Resolver, Scope};
+use crate::model::{Object, Problem, State, TypeSchema, digest};
 use crate::provisioner::Error;
 use crate::value::text::is_name;
 use crate::value::{Fields, Path, Redactor, Shape, Step, Value};

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::kind::{Base, Kind};
-use crate::model::{Object, Provided, Reference, TypeSchema, unique_name};
+use crate::expr::{Provided, Reference};
+use crate::model::{Object, TypeSchema, unique_name};
 use crate::provisioner::{Call, Desired, Error, Failure, Left, Planned, Recorded};
 use crate::value::{Path, Value};
 

@@ -1,7 +1,7 @@
 //! One setting of a catalog type, and the way between its values and those of the base type.
 
 use crate::api::{CatalogSetting, SettingType};
-use crate::model::infer_number;
+use crate::expr::infer_number;
 use crate::value::text::{hint, mention};
 use crate::value::{Path, Shape, Value};
 

@@ -13,7 +13,8 @@ use futures::future::join_all;
 use self::kind::{Base, Kind};
 use self::lens::{Lens, Stored, base_of};
 use crate::api::CatalogType;
-use crate::model::{Expr, Incarnation, Key, Object, TypeSchema};
+use crate::expr::Expr;
+use crate::model::{Incarnation, Key, Object, TypeSchema};
 use crate::provisioner::{
     Backend, Call, Current, Desired, Error, Failure, Found, Imported, Own, Planned, Recorded,
 };

@@ -11,8 +11,8 @@ use tokio::time::Instant;
 
 use super::protocol::ErrorReply;
 use crate::backends::tls::{self, Verify};
-use crate::backends::with_causes;
 use crate::provisioner::{Call, Error};
+use crate::value::text::with_causes;
 
 const LARGEST_REPLY_MIB: usize = 32;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);

@@ -13,8 +13,9 @@ use serde_json::{Value as Json, json};
 
 use super::manifest::Address;
 use crate::api::FIELD_MANAGER;
-use crate::backends::{is_passing, with_causes};
+use crate::k8s::is_passing;
 use crate::provisioner::{Caller, Error};
+use crate::value::text::with_causes;
 
 const MISFITS: [&str; 2] = ["failed to create typed patch", "failed to convert"];
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');

@@ -3,8 +3,8 @@
 use serde_json::Value as Json;
 
 use super::api::{Api, Location};
+use super::dry_run::refused_fields;
 use super::manifest::{self, Address, MARK, mark, normalized};
-use super::rehearsal::refused_fields;
 use super::view::Baseline;
 use super::{address, object};
 use crate::model::Key;

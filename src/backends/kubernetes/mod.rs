@@ -1,10 +1,10 @@
 //! The type `object`: any Kubernetes object, applied with the rights of the Environment's service account.
 
 mod api;
+mod dry_run;
 mod foreign;
 mod manifest;
 mod quantity;
-mod rehearsal;
 mod view;
 mod watch;
 
@@ -17,9 +17,9 @@ use serde_json::Value as Json;
 use tokio::time::Instant;
 
 use self::api::{Api, refused};
+use self::dry_run::{Rehearsal, conflict};
 use self::manifest::{Address, check_unclaimed, is_secret, mark, normalized};
 use self::quantity::Reading;
-use self::rehearsal::{Rehearsal, conflict};
 use self::view::Baseline;
 use self::watch::Watches;
 use crate::model::{Incarnation, Key, Object, State, TypeSchema};

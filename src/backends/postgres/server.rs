@@ -13,9 +13,9 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::backends::tls::{self, Verify};
-use crate::backends::with_causes;
 use crate::provisioner::Error;
 use crate::value::Value;
+use crate::value::text::with_causes;
 
 const SILENCE: Duration = Duration::from_secs(30);
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');

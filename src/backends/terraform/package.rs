@@ -17,8 +17,7 @@ use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
 use crate::backends::tls::{self, Verify};
-use crate::backends::with_causes;
-use crate::value::text::is_name;
+use crate::value::text::{is_name, with_causes};
 
 const LARGEST_PACKAGE: u64 = 2 << 30;
 const SILENCE: Duration = Duration::from_secs(60);

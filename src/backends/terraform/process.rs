@@ -23,8 +23,8 @@ use tonic_prost::ProstCodec;
 
 use super::proto::{Empty, Method, Protocol};
 use super::sandbox::{self, Paths};
-use crate::backends::with_causes;
 use crate::provisioner::Error;
+use crate::value::text::with_causes;
 
 const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
 /// The schema of a large provider is past gRPC's usual limit.

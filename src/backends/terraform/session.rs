@@ -16,7 +16,8 @@ use super::proto::{self, CAPABILITIES, Empty, Method, NamedSchema, Protocol};
 use super::sandbox::Paths;
 use super::schema::Block;
 use super::wire::Type;
-use crate::model::{Expr, Reference, Resolver, TypeSchema};
+use crate::expr::{Expr, Reference, Resolver};
+use crate::model::TypeSchema;
 use crate::provisioner::Error;
 use crate::value::{Path, Redactor, Shape, Value};
 

@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::{Draft, Planner};
-use crate::file::{Check, File};
-use crate::model::{Action, Expr, Object, Reference, ResourceId, Scope, Step};
+use crate::config::{Check, File};
+use crate::expr::{Expr, Reference, Scope};
+use crate::model::{Action, Object, ResourceId};
 use crate::plan::{Change, Sample, judge};
 use crate::provisioner::Error;
+use crate::record::Step;
 use crate::value::Value;
 
 pub enum Read {

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::{Draft, Planner};
-use crate::file::{Resource, settings_path};
-use crate::model::{Expr, Lifecycle, Problem, Reference, Resolved, ResourceId, Scope, Traits};
+use crate::config::{Resource, settings_path};
+use crate::expr::{Expr, Reference, Resolved, Scope};
+use crate::model::{Lifecycle, Problem, ResourceId};
 use crate::provisioner::{Purpose, Served, Unserved};
-use crate::record::Intended;
+use crate::record::{Intended, Traits};
 use crate::value::{Path, Shape, Value};
 
 impl<'a> Planner<'a> {

@@ -1,10 +1,10 @@
 //! Planning a whole file, dependencies first.
 
-mod catch_up;
 mod data;
 mod draft;
-mod leaving;
 mod moves;
+mod orphans;
+mod record_sync;
 mod resource;
 mod scope;
 
@@ -17,11 +17,12 @@ use tokio::sync::OnceCell;
 
 use self::scope::Expected;
 pub use self::scope::Reviewed;
-use super::decide::{Known, Subject};
 use super::import::Holders;
+use super::propose::{Known, Subject};
 use super::{Context, Reality};
-use crate::file::{Diagnostic, File, Inputs, output_path, settings_path};
-use crate::model::{Problem, Resolver, ResourceId, TypeName};
+use crate::config::{Diagnostic, File, Inputs, output_path, settings_path};
+use crate::expr::Resolver;
+use crate::model::{Problem, ResourceId, TypeName};
 use crate::plan::{HeldBack, Plan, Reading};
 use crate::provisioner::{Error, Purpose, Served, Unserved};
 use crate::record::{Edit, Entry, Intended, Record, Soundness};

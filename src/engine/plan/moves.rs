@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::file::File;
+use crate::config::File;
 use crate::model::{Problem, ResourceId};
 use crate::record::Record;
 use crate::value::Path;

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::{Draft, Planner};
-use crate::engine::decide::{Decision, Known};
+use crate::config::File;
 use crate::engine::import::Holders;
-use crate::file::File;
-use crate::model::{Action, Problem, ResourceId, Step, Wanted};
+use crate::engine::propose::{Decision, Known};
+use crate::model::{Action, Problem, ResourceId};
 use crate::plan::{Change, HeldBack};
 use crate::provisioner::Error;
-use crate::record::Entry;
+use crate::record::{Entry, Step, Wanted};
 use crate::value::{Path, Value};
 
 pub struct Decided {

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::Planner;
-use crate::engine::decide::Known;
-use crate::file::{File, Inputs};
-use crate::model::{Expr, Object, Reference, ResourceId, Scope};
+use crate::config::{File, Inputs};
+use crate::engine::propose::Known;
+use crate::expr::{Expr, Reference, Scope};
+use crate::model::{Object, ResourceId};
 use crate::plan::{Sample, lookup_in};
 use crate::value::Value;
 

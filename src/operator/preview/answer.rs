@@ -7,19 +7,18 @@ use kube::{Api, ResourceExt};
 
 use super::{Object, types};
 use crate::api::details::{Details, Drafted, Outlook};
-use crate::api::{Draft, EnvironmentSpec, HOLD, PreviewPhase, PreviewSpec, PreviewStatus, held_ids};
+use crate::api::{self, Draft, EnvironmentSpec, HOLD, PreviewPhase, PreviewSpec, PreviewStatus, held_ids};
+use crate::approval::ids::Ids;
+use crate::config::{File, Inputs};
 use crate::engine::{self, Context, Halt, Ledger, Reviewed, Store, StoreError, Wish};
-use crate::file::{File, Inputs};
 use crate::model::EnvironmentId;
-use crate::operator::approval::Ids;
-use crate::operator::outlook::Viewpoint;
+use crate::operator::inputs::Sources;
 use crate::operator::records::{self, Records};
-use crate::operator::sources::Sources;
-use crate::operator::status::FirstSeen;
-use crate::operator::store::LoadError;
-use crate::operator::survey::Survey;
-use crate::operator::{OWN_NAMESPACE, Operator, worker};
+use crate::operator::{OWN_NAMESPACE, Operator};
 use crate::record::{Edit, Record};
+use crate::status::history::FirstSeen;
+use crate::status::plan::Viewpoint;
+use crate::store::LoadError;
 use crate::value::text::printable;
 
 pub enum Error {
@@ -91,7 +90,7 @@ impl Subject {
         preview: &PreviewSpec,
         shard: Option<&String>,
     ) -> Result<Self, Error> {
-        let api = Api::<worker::Object>::namespaced(operator.cluster.requests.clone(), &id.namespace);
+        let api = Api::<api::Object>::namespaced(operator.cluster.requests.clone(), &id.namespace);
         let environment = api.get_opt(&id.name).await?;
         if environment.as_ref().map_or(shard, |it| it.shard()) != operator.shard.as_ref() {
             return Err(Error::NotOurs);
@@ -123,7 +122,7 @@ impl Subject {
 
     async fn plan(mut self, candidate: &File, spec: &PreviewSpec) -> Answer {
         let (context, held) = (&self.context, &self.held);
-        let reality = Survey::read(context, &mut self.ledger, candidate).await?;
+        let reality = engine::refresh_and_save(context, &mut self.ledger, candidate).await?;
         let mut reviewed = Reviewed { file: self.file.clone(), data: Default::default() };
         if !candidate.data.is_empty() {
             let own = Wish { file: &self.file, inputs: &self.inputs, held, reviewed: None };
@@ -134,7 +133,7 @@ impl Subject {
         }
         self.inputs.vars = spec.vars.as_ref().map_or(self.inputs.vars, |vars| vars.json().into());
         let wish = Wish { file: candidate, inputs: &self.inputs, held, reviewed: Some(&reviewed) };
-        let mut survey = Survey::take(context, &mut self.ledger, wish, reality).await?;
+        let mut survey = engine::plan_and_save(context, &mut self.ledger, wish, &reality).await?;
         if !self.exists {
             survey.note(format!("there is no Environment {} yet", self.inputs.environment));
         }
@@ -160,7 +159,7 @@ impl Subject {
         if !self.exists {
             return Err(Error::Refused(format!("there is no Environment {}", self.inputs.environment)));
         }
-        let reality = Survey::read(&self.context, &mut self.ledger, &self.file).await?;
+        let reality = engine::refresh_and_save(&self.context, &mut self.ledger, &self.file).await?;
         let record = self.ledger.record();
         let corrections =
             engine::corrections(&self.context, record, &reality, &reality.drift(&self.context, record)).await;

@@ -16,12 +16,11 @@ use kube::{Api, ResourceExt};
 use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::published::Enclosure;
-use super::tracked::events;
-use super::watched::Watched;
-use super::{Operator, describe};
-use crate::api::{Preview, PreviewPhase, PreviewStatus};
-use crate::backends::is_passing;
+use super::Operator;
+use super::secrets::Enclosure;
+use crate::api::{Preview, PreviewPhase, PreviewStatus, Watched};
+use crate::k8s::watch::events;
+use crate::k8s::{describe, is_passing};
 
 const LIFE: SignedDuration = SignedDuration::from_hours(1);
 /// For each namespace, so that one pipeline can't keep the others waiting.

@@ -5,8 +5,8 @@ use futures::future::join_all;
 use crate::api::{OfferedSetting, OfferedType, PreviewPhase, PreviewStatus};
 use crate::engine::Context;
 use crate::model::TypeSchema;
-use crate::operator::fit::Fit;
 use crate::provisioner::{Offer, Purpose};
+use crate::status::truncate::Fit;
 use crate::value::text::printable;
 use crate::value::{Path, Shape};
 

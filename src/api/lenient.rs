@@ -1,0 +1,164 @@
+//! Our own objects, read so that one malformed object can't fail a list or a watch.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::api::{Patch, PatchParams};
+use kube::core::object::{HasSpec, HasStatus};
+use kube::core::{ObjectMeta, Resource};
+use kube::{Api, ResourceExt};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::json;
+use serde_json::value::RawValue;
+
+use super::{Environment, FIELD_MANAGER, FINALIZER, SHARD};
+
+#[derive(Clone, Debug)]
+pub struct Watched<K: HasSpec + HasStatus> {
+    pub metadata: ObjectMeta,
+    /// Or why it can't be read.
+    pub spec: Result<K::Spec, String>,
+    /// Empty if it can't be read: the next refresh writes it anew.
+    pub status: K::Status,
+}
+
+/// Raw JSON is skipped without recursion, so no nesting within an object is too deep for it.
+#[derive(Deserialize)]
+struct Raw {
+    metadata: Metadata,
+    spec: Option<Box<RawValue>>,
+    status: Option<Box<RawValue>>,
+}
+
+/// Leaves out the managed fields, which nest as deep as the spec.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Metadata {
+    name: Option<String>,
+    namespace: Option<String>,
+    uid: Option<String>,
+    resource_version: Option<String>,
+    generation: Option<i64>,
+    creation_timestamp: Option<Time>,
+    deletion_timestamp: Option<Time>,
+    finalizers: Option<Vec<String>>,
+    annotations: BTreeMap<String, String>,
+    labels: BTreeMap<String, String>,
+}
+
+impl<'de, K> Deserialize<'de> for Watched<K>
+where
+    K: HasSpec<Spec: DeserializeOwned> + HasStatus<Status: DeserializeOwned + Default>,
+{
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Raw { metadata, spec, status } = Raw::deserialize(deserializer)?;
+        let Metadata {
+            name,
+            namespace,
+            uid,
+            resource_version,
+            generation,
+            creation_timestamp,
+            deletion_timestamp,
+            finalizers,
+            mut annotations,
+            mut labels,
+        } = metadata;
+        // kubectl keeps a whole copy of the object in one of the others.
+        annotations.retain(|key, _| key.starts_with("joomiz.io/"));
+        labels.retain(|key, _| key == SHARD);
+        let (annotations, labels) = (Some(annotations), Some(labels));
+        let spec = serde_json::from_str(spec.as_deref().map_or("{}", RawValue::get));
+        Ok(Self {
+            metadata: ObjectMeta {
+                name,
+                namespace,
+                uid,
+                resource_version,
+                generation,
+                creation_timestamp,
+                deletion_timestamp,
+                finalizers,
+                annotations,
+                labels,
+                ..ObjectMeta::default()
+            },
+            spec: spec.map_err(|error| format!("the spec can't be read: {error}")),
+            status: status.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default(),
+        })
+    }
+}
+
+impl<K: Resource<DynamicType = ()> + HasSpec + HasStatus> Resource for Watched<K> {
+    type DynamicType = ();
+    type Scope = K::Scope;
+
+    fn kind((): &()) -> Cow<'_, str> {
+        K::kind(&())
+    }
+
+    fn group((): &()) -> Cow<'_, str> {
+        K::group(&())
+    }
+
+    fn version((): &()) -> Cow<'_, str> {
+        K::version(&())
+    }
+
+    fn plural((): &()) -> Cow<'_, str> {
+        K::plural(&())
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.metadata
+    }
+}
+
+impl<K> Watched<K>
+where
+    K: Resource<DynamicType = ()> + HasSpec + HasStatus<Status: Serialize>,
+    Self: Clone + Debug + DeserializeOwned,
+{
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations().get(key).map(String::as_str)
+    }
+
+    pub fn shard(&self) -> Option<&String> {
+        self.labels().get(SHARD)
+    }
+
+    /// For an object that should be deleted with this one.
+    pub fn as_owner(&self) -> ObjectMeta {
+        ObjectMeta { owner_references: self.owner_ref(&()).map(|owner| vec![owner]), ..ObjectMeta::default() }
+    }
+
+    /// Replaces the whole status, whatever else has changed meanwhile, unless the object is another.
+    pub async fn write_status(&self, api: &Api<Self>, status: &K::Status) -> Result<Self, kube::Error> {
+        let patch = serde_json::from_value(json!([
+            {"op": "test", "path": "/metadata/uid", "value": self.metadata.uid},
+            {"op": "add", "path": "/status", "value": status},
+        ]));
+        let patch = Patch::<()>::Json(patch.map_err(kube::Error::SerdeError)?);
+        let params = PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() };
+        api.patch_status(&self.name_any(), &params, &patch).await
+    }
+}
+
+pub type Object = Watched<Environment>;
+
+impl Object {
+    pub fn has_finalizer(&self) -> bool {
+        self.finalizers().iter().any(|it| it == FINALIZER)
+    }
+
+    pub fn is_being_destroyed(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some() && self.has_finalizer()
+    }
+}

@@ -1,0 +1,5 @@
+//! Facts in, decision out.
+
+pub mod auto;
+pub mod ids;
+pub mod seal;

@@ -1,0 +1,49 @@
+//! A statement about reality that should hold.
+
+use regex::{Regex, RegexBuilder};
+use serde::Serialize;
+
+use crate::expr::Expr;
+
+const LARGEST_PATTERN: usize = 1 << 20;
+
+#[derive(Debug, Serialize)]
+pub struct Check {
+    pub value: Expr,
+    /// All of them have to hold.
+    pub comparisons: Vec<(Comparison, Expr)>,
+    pub message: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub enum Comparison {
+    Equals,
+    NotEquals,
+    AtLeast,
+    AtMost,
+    Matches,
+}
+
+impl Check {
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        self.comparisons.iter().map(|(_, expr)| expr).chain([&self.value])
+    }
+
+    pub fn pattern(text: &str) -> Option<Regex> {
+        RegexBuilder::new(text).size_limit(LARGEST_PATTERN).build().ok()
+    }
+}
+
+impl Comparison {
+    pub const ALL: [Self; 5] = [Self::Equals, Self::NotEquals, Self::AtLeast, Self::AtMost, Self::Matches];
+
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Equals => "equals",
+            Self::NotEquals => "not-equals",
+            Self::AtLeast => "at-least",
+            Self::AtMost => "at-most",
+            Self::Matches => "matches",
+        }
+    }
+}

@@ -1,0 +1,308 @@
+//! Writing real values into a file on a person's disk, keeping its comments and layout.
+//!
+//! YAML has more layouts than any editor knows. So each edited text is read again, and is kept
+//! only if it means the old one with just the new values.
+
+mod spell;
+mod splice;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+pub use self::spell::escaped;
+use self::splice::{Document, Splice};
+use super::diagnostic::Position;
+use super::parse::plain_value;
+use super::{Source, settings_path, yaml};
+use crate::expr::{Expr, Reference};
+use crate::model::ResourceId;
+use crate::value::{Path, Shape, Step, Value, differences};
+
+/// A setting with its real value, which is null if it has none.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Correction {
+    pub id: ResourceId,
+    pub path: Path,
+    /// Or why no file can take it.
+    pub real: Result<Json, String>,
+    /// For each item of a list on the path: its features as applied and as it really is. The local
+    /// file may have another item in its place.
+    pub items: Vec<BTreeSet<(String, String)>>,
+}
+
+impl Correction {
+    /// Each plain value directly in an item, with its key.
+    pub fn features(item: &Value) -> Vec<(String, String)> {
+        let fields = item
+            .entries()
+            .iter()
+            .map(|(key, it)| (key.as_str(), it))
+            .filter(|_| !item.is_sensitive())
+            .chain([("", item)]);
+        let plain = fields.filter(|(_, it)| matches!(it, Value::Bool(_) | Value::Number(_) | Value::Text(_)));
+        plain.map(|(key, it)| (key.to_owned(), it.reveal_as_text())).collect()
+    }
+
+    fn is_item(&self, number: usize, written: &Expr) -> bool {
+        let Some(features) = self.items.get(number) else { return true };
+        let has = |key: &str, text: String| features.contains(&(key.to_owned(), text));
+        let fits = |key: &str, expr: &Expr| match expr {
+            Expr::Spelled { value, text } => has(key, text.clone()) || has(key, value.reveal_as_text()),
+            Expr::Literal(Value::Text(text)) => has(key, text.clone()),
+            _ => true,
+        };
+        match written {
+            Expr::Map(map) => map.iter().all(|(key, it)| fits(key, it)),
+            other => fits("", other),
+        }
+    }
+}
+
+/// One value to write, within the joomiz.yaml or else in the manifest around it.
+struct Write {
+    /// Its correction's place in the list.
+    number: usize,
+    is_var: bool,
+    path: Path,
+    value: Value,
+}
+
+/// The new text, and for each correction whether it is in there now.
+pub fn absorb(text: &str, corrections: &[Correction]) -> (String, Vec<Result<(), String>>) {
+    let body = text.trim_start_matches('\u{feff}');
+    let source = Source::read(body);
+    let mut users = BTreeMap::<_, usize>::new();
+    let triggers = source.file.resources.values().flat_map(|it| &it.triggers).flat_map(Expr::references);
+    for (_, reference) in source.file.references().chain(triggers) {
+        if let Reference::Var(path) = reference {
+            *users.entry(path.clone()).or_default() += 1;
+        }
+    }
+    let (mut writes, mut results) = (Vec::new(), Vec::new());
+    for (number, correction) in corrections.iter().enumerate() {
+        results.push(locate(&source, &users, number, correction).map(|write| writes.push(write)));
+    }
+    // Lines are added and removed with their breaks, so the last one needs one meanwhile.
+    let lent = if body.ends_with('\n') { "" } else { splice::newline(body) };
+    let mut edited = format!("{body}{lent}");
+    write_all(&mut edited, &writes, &mut results);
+    let edited = edited.strip_suffix(lent).unwrap_or(&edited);
+    (format!("{}{edited}", &text[..text.len() - body.len()]), results)
+}
+
+fn locate(
+    source: &Source,
+    users: &BTreeMap<Path, usize>,
+    number: usize,
+    correction: &Correction,
+) -> Result<Write, String> {
+    let value = Value::from(correction.real.clone()?);
+    let resource = source.file.resources.get(&correction.id).ok_or("the resource is not in this file")?;
+    let (mut expr, mut path) = (Some(&resource.settings), settings_path(&correction.id));
+    for (depth, step) in correction.path.iter().enumerate() {
+        expr = match (expr, step) {
+            // A single block may be written without its list.
+            (Some(Expr::Map(_)), Step::Index(0)) => continue,
+            (Some(Expr::Map(map)), Step::Key(key)) => map.get(key),
+            (Some(Expr::List(items)), Step::Index(index)) => {
+                let number =
+                    correction.path[..depth].iter().filter(|step| matches!(step, Step::Index(_))).count();
+                match items.get(*index) {
+                    Some(item) if !correction.is_item(number, item) => {
+                        return Err(
+                            "this file has another item in that place than the Environment".to_owned()
+                        );
+                    }
+                    item => item,
+                }
+            }
+            (Some(Expr::Reference(Reference::Var(var))), _) => {
+                return in_var(source, users, var, &correction.path[depth..], number, value);
+            }
+            (Some(other), _) if !other.references().is_empty() => break,
+            _ => None,
+        };
+        path = path.child(step.clone());
+    }
+    match expr {
+        Some(Expr::Reference(Reference::Var(var))) => in_var(source, users, var, &[], number, value),
+        Some(expr)
+            if !expr.references().is_empty() && !matches!((expr, &value), (Expr::Map(_), Value::Null)) =>
+        {
+            Err("the file makes this value from a reference".to_owned())
+        }
+        _ => Ok(Write { number, is_var: false, path, value: spell::escaped(value) }),
+    }
+}
+
+fn in_var(
+    source: &Source,
+    users: &BTreeMap<Path, usize>,
+    var: &Path,
+    rest: &[Step],
+    number: usize,
+    value: Value,
+) -> Result<Write, String> {
+    let uses: usize =
+        users.iter().filter(|(other, _)| other.overlaps(&var.join(rest))).map(|(_, count)| count).sum();
+    match source.vars {
+        None => Err(format!(
+            "it comes from vars.{var}, which is set in the Environment; absorb into that manifest"
+        )),
+        Some(_) if uses > 1 => Err(format!("it comes from vars.{var}, which the file uses elsewhere too")),
+        Some(_) if value.is_null() && rest.is_empty() => {
+            Err(format!("it is unset, but the file needs vars.{var}"))
+        }
+        Some(_) => {
+            Ok(Write { number, is_var: true, path: Path::of(["spec", "vars"]).join(var).join(rest), value })
+        }
+    }
+}
+
+/// All at once where that works, since each attempt reads the whole file.
+fn write_all(text: &mut String, writes: &[Write], results: &mut [Result<(), String>]) {
+    match (writes, attempt(text, writes)) {
+        (_, Some(edited)) => *text = edited,
+        ([write], None) => {
+            let why = "the file shares this value through an anchor, or writes it in a way that can't be edited safely";
+            results[write.number] = Err(why.to_owned());
+        }
+        ([], None) => {}
+        (_, None) => {
+            let (first, second) = writes.split_at(writes.len() / 2);
+            [first, second].into_iter().for_each(|half| write_all(text, half, results));
+        }
+    }
+}
+
+fn attempt(text: &str, writes: &[Write]) -> Option<String> {
+    let source = Source::read(text);
+    let (outer, inner) = (yaml::read(text).ok()?.0, yaml::read(source.file.text()).ok()?.0);
+    let (mut splices, mut vars, mut file) = (Vec::<Splice>::new(), plain_value(&outer), plain_value(&inner));
+    let (manifest, within) =
+        (Document::new(text, Position::START), source.start().map(|start| Document::new(text, start)));
+    for write in writes {
+        let (document, root, expected) = match write.is_var {
+            true => (&manifest, &outer, &mut vars),
+            false => (within.as_ref()?, &inner, &mut file),
+        };
+        splices.extend(document.put(root, &write.path, &write.value)?);
+        expected.set(&write.path, write.value.clone());
+    }
+    let edited = splice::apply(text, splices)?;
+    let read = Source::read(&edited);
+    let means = |now: &Value, expected: &Value| {
+        differences(&now.without_gaps(), &expected.without_gaps(), &Shape::Any)
+            .iter()
+            .all(|it| spell::is_same(&it.before, &it.after))
+    };
+    let is_right = read.place(read.file.errors.clone()).is_empty()
+        && means(&plain_value(&yaml::read(read.file.text()).ok()?.0), &file)
+        && read.vars.is_none_or(|now| means(&now, vars.field("spec").field("vars")));
+    is_right.then_some(edited)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const HEAD: &str = "x-size: &size 1\nx-base: &base {size: 1}\nresources:\n  it:\n    type: a/b\n";
+
+    fn absorbed(text: &str, values: &Json) -> Result<String, String> {
+        let correction = |(path, value): (&String, &Json)| Correction {
+            id: "it".parse().unwrap(),
+            path: path.parse().unwrap(),
+            real: Ok(value.clone()),
+            items: Vec::new(),
+        };
+        let corrections: Vec<_> = values.as_object().unwrap().iter().map(correction).collect();
+        let (edited, results) = absorb(text, &corrections);
+        results
+            .into_iter()
+            .collect::<Result<(), _>>()
+            .inspect_err(|_| assert_eq!(edited, text))
+            .map(|()| edited)
+    }
+
+    fn indented(text: &str) -> String {
+        text.lines().map(|line| format!("    {line}\n")).collect()
+    }
+
+    #[test]
+    fn only_the_value_changes_however_the_file_is_saved() {
+        let cases = [
+            ("settings:\n  size: 1  # why", json!({"size": 20}), "settings:\n  size: 20  # why"),
+            (
+                "settings: {é: 'ü', b: \"x\", c: x}",
+                json!({"b": "y", "c": "no", "[\"é\"]": "it's"}),
+                "settings: {é: 'it''s', b: \"y\", c: \"no\"}",
+            ),
+            (
+                "settings: {a: 1, b: 2, c: 3}",
+                json!({"a": null, "c": null, "d": "0123"}),
+                "settings: {b: 2, d: \"0123\"}",
+            ),
+            (
+                "settings:\n  a: 1\n  # of b\n  b:\n    c: 1\n  d: 1",
+                json!({"a": null, "b.e": "${{ x }}"}),
+                "settings:\n  # of b\n  b:\n    c: 1\n    e: \"${{ '${{' }} x }}\"\n  d: 1",
+            ),
+            ("", json!({"tags.a": "b", "tags.c": "a\nb"}), "settings:\n  tags:\n    a: b\n    c: \"a\\nb\""),
+            ("settings:  # none", json!({"size": 2}), "settings: {size: 2}  # none"),
+            (
+                "settings:\n  set:\n  - a  # stays\n  - b",
+                json!({"set": ["a", "c"]}),
+                "settings:\n  set:\n  - a  # stays\n  - c",
+            ),
+            ("settings:\n  set: [a]  # why", json!({"set": ["a", "c"]}), "settings:\n  set: [a, c]  # why"),
+            ("settings:\n  rule: {port: 1}", json!({"rule[0].port": 2}), "settings:\n  rule: {port: 2}"),
+            (
+                "settings:\n  list:\n    - a: 1\n      b: 2",
+                json!({"list[0].b": 3, "list[1]": {"a": 4}}),
+                "settings:\n  list:\n    - a: 1\n      b: 3\n    - {a: 4}",
+            ),
+            (
+                "settings:\n  note: |\n    old\n    text\n  size: 1",
+                json!({"note": "new"}),
+                "settings:\n  note: new\n  size: 1",
+            ),
+            (
+                "settings:\n  <<: *base\n  a: 1",
+                json!({"size": 2}),
+                "settings:\n  <<: *base\n  a: 1\n  size: 2",
+            ),
+        ];
+        let forms: [fn(String) -> String; 4] = [
+            |text| text,
+            |text| format!("\u{feff}---\r\n{}", text.replace('\n', "\r\n")),
+            |text| text.trim_end().to_owned(),
+            |text| {
+                format!("kind: Environment\nspec:\n  joomizYaml: |\n{}  suspend: false\n", indented(&text))
+            },
+        ];
+        for ((before, values, after), form) in cases.iter().flat_map(|case| forms.map(|form| (case, form))) {
+            let [before, after] =
+                [before, after].map(|settings| form(format!("{HEAD}{}", indented(settings))));
+            assert_eq!(absorbed(&before, values).as_ref(), Ok(&after), "{before}");
+        }
+    }
+
+    #[test]
+    fn what_would_change_other_places_too_is_refused() {
+        let cases = [
+            ("settings: {size: *size}", "anchor"),
+            ("settings: *base", "anchor"),
+            ("settings: {size: '${{ vars.size }}'}", "it comes from vars.size"),
+            ("settings: {size: '${{ vars.size }}0'}", "from a reference"),
+        ];
+        for (settings, cause) in cases {
+            let refusal =
+                absorbed(&format!("{HEAD}{}", indented(settings)), &json!({"size": 2})).unwrap_err();
+            assert!(refusal.contains(cause), "{settings}: {refusal}");
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! What a file can refer to besides its own resources.
+
+use std::collections::BTreeMap;
+
+use crate::expr::{Reference, Scope};
+use crate::model::EnvironmentId;
+use crate::value::text::{hint, mention};
+use crate::value::{Step, Value};
+
+pub struct Inputs {
+    pub environment: EnvironmentId,
+    pub vars: Value,
+    /// The Secrets that exist among those that the file names. A value that isn't text is null.
+    pub secrets: BTreeMap<String, Value>,
+}
+
+impl Scope for Inputs {
+    fn lookup(&self, reference: &Reference) -> Result<Value, String> {
+        match reference {
+            Reference::EnvironmentName => Ok((*self.environment.name).into()),
+            Reference::EnvironmentNamespace => Ok((*self.environment.namespace).into()),
+            Reference::Var(path) => part_of(&self.vars, path, reference),
+            Reference::Secret { name, key } => {
+                let namespace = &self.environment.namespace;
+                let secret = (self.secrets.get(name)).ok_or_else(|| {
+                    format!("there is no Secret {} in namespace {namespace}", mention(name))
+                })?;
+                match part_of(secret, &[key.as_str().into()], reference)? {
+                    Value::Null => Err(format!("{reference} is not UTF-8 text")),
+                    value => Ok(value.sensitive()),
+                }
+            }
+            Reference::Output { .. } | Reference::Setting { .. } | Reference::Provided(_) => {
+                Ok(Value::Unknown)
+            }
+        }
+    }
+}
+
+/// The part of `value` that `reference` means, or a message with the nearest key that exists.
+pub fn part_of(value: &Value, path: &[Step], reference: &Reference) -> Result<Value, String> {
+    value.get(path).ok_or_else(|| {
+        let mut parent = value;
+        let mut advice = String::new();
+        for step in path {
+            match step {
+                _ if parent.is_sensitive() => break,
+                Step::Key(key) if !parent.entries().contains_key(key) => {
+                    advice = hint(key, parent.entries().keys().map(String::as_str));
+                    break;
+                }
+                Step::Key(key) => parent = parent.field(key),
+                Step::Index(index) => parent = parent.items().get(*index).unwrap_or(&Value::Null),
+            }
+        }
+        format!("{} does not exist{advice}", mention(&reference.to_string()))
+    })
+}

@@ -1,0 +1,175 @@
+//! joomiz.yaml: from text to resources, references and their graph.
+
+mod check;
+mod diagnostic;
+mod edit;
+mod graph;
+mod inputs;
+mod manifest;
+mod parse;
+mod schema;
+mod template;
+#[cfg(test)]
+mod tests;
+mod yaml;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::expr::{Expr, Reference};
+use crate::model::{Graph, Lifecycle, Problem, ResourceId, TypeName, digest};
+use crate::value::{Path, Value};
+
+pub use check::{Check, Comparison};
+pub use diagnostic::Diagnostic;
+pub use edit::{Correction, absorb, escaped};
+pub use inputs::{Inputs, part_of};
+pub use manifest::Source;
+pub use schema::json_schema;
+pub use template::embedded;
+
+pub const MAX_BYTES: usize = 1 << 20;
+const MAX_RESOURCES: usize = 5000;
+const MAX_SECRETS: usize = 500;
+
+/// As much of a file as could be read. Nothing may be applied from one with `errors`.
+#[derive(Debug, Default)]
+pub struct File {
+    pub resources: BTreeMap<ResourceId, Resource>,
+    pub data: BTreeMap<ResourceId, Resource>,
+    pub checks: BTreeMap<String, Check>,
+    pub handovers: Handovers,
+    pub outputs: BTreeMap<String, Expr>,
+    /// The resources and data entries in groups, each of which depends only on earlier groups.
+    pub levels: Vec<Vec<ResourceId>>,
+    /// The names of the Secrets that the file refers to.
+    pub secrets: BTreeSet<String>,
+    pub errors: Vec<Diagnostic>,
+    digest: String,
+    /// Kept instead of positions, which are needed only for errors.
+    text: String,
+}
+
+#[derive(Debug, serde::Serialize)]
+pub struct Resource {
+    pub type_name: TypeName,
+    pub settings: Expr,
+    /// From `depends-on` and from references.
+    pub depends_on: BTreeSet<ResourceId>,
+    // What a file leaves out must leave its revision as it was before the key existed.
+    #[serde(skip_serializing_if = "Lifecycle::is_default")]
+    pub lifecycle: Lifecycle,
+    /// `replace-triggered-by`, as a map from each reference's text to the reference.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub triggers: Option<Expr>,
+}
+
+impl Resource {
+    pub fn references(&self) -> impl Iterator<Item = &Reference> {
+        self.triggers.iter().chain([&self.settings]).flat_map(Expr::references).map(|(_, it)| it)
+    }
+}
+
+/// `imports`, `moved` and `removed`. Each entry knows its place in its list.
+#[derive(Debug, Default, PartialEq, serde::Serialize)]
+pub struct Handovers {
+    /// By the id that the resource has after all moves.
+    pub imports: BTreeMap<ResourceId, (usize, Expr)>,
+    /// Each old id with its last new one.
+    pub moved: BTreeMap<ResourceId, (usize, ResourceId)>,
+    pub removed: BTreeSet<ResourceId>,
+    /// Those that are removed with `destroy: false`.
+    pub forgotten: BTreeSet<ResourceId>,
+}
+
+impl File {
+    pub fn parse(text: &str) -> Self {
+        let mut file = match yaml::read(text) {
+            Ok((root, errors)) => parse::file(&root, errors),
+            Err(error) => Self::refused(error),
+        };
+        file.digest = digest(&(&file.resources, &file.outputs));
+        if !file.data.is_empty() || !file.checks.is_empty() || file.handovers != Handovers::default() {
+            file.digest = digest(&(&file.digest, &file.data, &file.checks, &file.handovers));
+        }
+        file.text = text.to_owned();
+        file
+    }
+
+    /// A file of which nothing could be read.
+    pub fn refused(error: Diagnostic) -> Self {
+        Self { errors: vec![error], ..Self::default() }
+    }
+
+    /// The resources and the data entries.
+    pub fn entries(&self) -> impl Iterator<Item = (&ResourceId, &Resource)> {
+        self.resources.iter().chain(&self.data)
+    }
+
+    pub fn entry(&self, id: &ResourceId) -> Option<&Resource> {
+        self.resources.get(id).or_else(|| self.data.get(id))
+    }
+
+    /// These ids, and for each data entry among them all that it depends on.
+    pub fn through_data<'a>(
+        &'a self,
+        ids: impl IntoIterator<Item = &'a ResourceId>,
+    ) -> BTreeSet<&'a ResourceId> {
+        let (mut found, mut open) = (BTreeSet::new(), Vec::from_iter(ids));
+        while let Some(id) = open.pop() {
+            if found.insert(id) {
+                open.extend(self.data.get(id).into_iter().flat_map(|it| &it.depends_on));
+            }
+        }
+        found
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Names the content of the file and its vars. Comments and layout don't move it.
+    pub fn revision(&self, vars: &Value) -> String {
+        digest(&(&self.digest, BTreeMap::from_iter(vars.entries())))[..12].to_owned()
+    }
+
+    pub fn graph(&self) -> Graph {
+        let edges = |(id, resource): (&ResourceId, &Resource)| (id.clone(), resource.depends_on.clone());
+        self.entries().map(edges).collect()
+    }
+
+    /// Every reference, with the path in the file of the value that holds it.
+    pub fn references(&self) -> impl Iterator<Item = (Path, &Reference)> {
+        let settings = self.entries().map(|(id, it)| (settings_path(id), &it.settings));
+        let checks = self
+            .checks
+            .iter()
+            .flat_map(|(name, it)| it.exprs().map(|expr| (Path::of(["checks", name]), expr)));
+        let outputs = (self.outputs.iter()).map(|(name, expr)| (output_path(name), expr));
+        settings.chain(checks).chain(outputs).flat_map(|(parent, expr)| {
+            (expr.references().into_iter()).map(move |(path, reference)| (parent.join(&path), reference))
+        })
+    }
+
+    /// The file's own errors together with `problems`, whose paths start at the top of the file.
+    pub fn diagnose(&self, problems: Vec<Problem>) -> Vec<Diagnostic> {
+        let mut all = self.errors.clone();
+        if !problems.is_empty() {
+            let root = yaml::read(&self.text).ok();
+            all.extend(problems.into_iter().map(|Problem { path, message, in_key }| Diagnostic {
+                position: root.as_ref().map(|(root, _)| root.locate(&path, in_key)),
+                message,
+            }));
+        }
+        all.sort();
+        all.dedup();
+        all
+    }
+}
+
+pub fn settings_path(id: &ResourceId) -> Path {
+    id.path().child("settings")
+}
+
+pub fn output_path(name: &str) -> Path {
+    Path::of(["outputs", name])
+}

@@ -1,0 +1,71 @@
+//! A resource's `lifecycle`.
+
+use std::collections::BTreeMap;
+
+use super::Parser;
+use crate::config::template;
+use crate::config::yaml::Node;
+use crate::expr::Expr;
+use crate::model::Lifecycle;
+use crate::value::Path;
+
+const MOST_IGNORED: usize = 100;
+
+impl Parser<'_> {
+    /// With the triggers of a replacement, if there are any.
+    pub(super) fn lifecycle(&mut self, resource: &Node) -> (Lifecycle, Option<Expr>) {
+        let entries = self.section(resource, "lifecycle");
+        self.check_keys(
+            entries,
+            &["prevent-destroy", "ignore-changes", "create-before-destroy", "replace-triggered-by"],
+        );
+        let Some(node) = resource.get("lifecycle") else { return Default::default() };
+        let lifecycle = Lifecycle {
+            prevent_destroy: self.switch(node, "prevent-destroy").unwrap_or(false),
+            create_before_destroy: self.switch(node, "create-before-destroy").unwrap_or(false),
+            ignore_changes: self.ignored(node.get("ignore-changes")),
+        };
+        (lifecycle, self.triggers(node.get("replace-triggered-by")))
+    }
+
+    fn ignored(&mut self, node: Option<&Node>) -> Vec<Path> {
+        const RULE: &str =
+            "ignore-changes must be `all`, or a list of settings such as [parameters.work_mem]";
+        if node.and_then(Node::text) == Some("all") {
+            return vec![Path::default()];
+        }
+        let items = self.items(node, RULE);
+        if let Some(item) = items.get(MOST_IGNORED) {
+            self.error(item.position, format!("ignore-changes may name up to {MOST_IGNORED} settings"));
+        }
+        let paths = items.iter().take(MOST_IGNORED).filter_map(|item| match item.text() {
+            Some("all") if items.len() == 1 => Some(Path::default()),
+            text => text.unwrap_or_default().parse().map_err(|error| self.error(item.position, error)).ok(),
+        });
+        paths.collect()
+    }
+
+    fn triggers(&mut self, node: Option<&Node>) -> Option<Expr> {
+        const RULE: &str =
+            "replace-triggered-by must be a list of references, such as [resources.key.outputs.id]";
+        let mut triggers = BTreeMap::new();
+        for item in self.items(node, RULE) {
+            // Only a reference can stand here, so it needs no brackets.
+            let text = item.text().unwrap_or_default();
+            let expr = match text.parse() {
+                Ok(path) => template::reference(&path).map(Expr::Reference),
+                Err(_) => template::scalar(text, false),
+            };
+            match expr {
+                Ok(ref expr @ Expr::Reference(ref reference)) => {
+                    if self.check_references(expr, item.position) {
+                        triggers.insert(reference.to_string(), expr.clone());
+                    }
+                }
+                Ok(_) => self.error(item.position, RULE),
+                Err(why) => self.error(item.position, why),
+            }
+        }
+        (!triggers.is_empty()).then_some(Expr::Map(triggers))
+    }
+}

@@ -1,0 +1,245 @@
+//! From a YAML tree to a file, collecting every error on the way.
+
+mod checks;
+mod handovers;
+mod lifecycle;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use super::diagnostic::{Diagnostic, Position};
+use super::yaml::{Content, Entry, Node};
+use super::{File, MAX_RESOURCES, MAX_SECRETS, Resource, graph, template};
+use crate::expr::{Expr, Reference};
+use crate::model::ResourceId;
+use crate::value::text::{hint, is_name_char, mention};
+use crate::value::{Path, Value};
+
+/// Searching for the nearest name is the only costly part of an error.
+const MAX_HINTS: usize = 100;
+
+type Entries = BTreeMap<String, Entry>;
+
+pub fn file(root: &Node, errors: Vec<Diagnostic>) -> File {
+    let keys = |section| match root.get(section).map(|node| &node.content) {
+        Some(Content::Map(entries)) => entries.keys().map(String::as_str).collect(),
+        _ => BTreeSet::new(),
+    };
+    for section in ["resources", "data", "checks"] {
+        let count = keys(section).len();
+        if count > MAX_RESOURCES {
+            let noun = if section == "data" { "data entries" } else { section };
+            let message = format!("the file has {count} {noun}; the limit is {MAX_RESOURCES}");
+            return File::refused(Diagnostic::at(root.locate(&Path::of([section]), true), message));
+        }
+    }
+    let mut parser =
+        Parser { ids: keys("resources"), data_names: keys("data"), secrets: BTreeSet::new(), errors };
+    let mut file = parser.file(root);
+    let (levels, cycles) = graph::levels(&file.graph());
+    for cycle in cycles {
+        let position = root.locate(&cycle[0].path(), true);
+        parser.error(position, graph::describe_cycle(&cycle));
+    }
+    (file.levels, file.secrets, file.errors) = (levels, parser.secrets, parser.errors);
+    file
+}
+
+/// A value with no references in it, as an Environment's vars are.
+pub fn plain_value(node: &Node) -> Value {
+    match &node.content {
+        _ if node.is_null() => Value::Null,
+        Content::Scalar { text, bare } => match template::scalar(text, *bare) {
+            Ok(Expr::Spelled { value, .. }) => value,
+            _ => Value::Text(text.clone()),
+        },
+        Content::List(items) => Value::List(items.iter().map(|item| plain_value(item)).collect()),
+        Content::Map(map) => Value::map(map.iter().map(|(k, e)| (k, plain_value(&e.value)))),
+    }
+}
+
+struct Parser<'a> {
+    ids: BTreeSet<&'a str>,
+    data_names: BTreeSet<&'a str>,
+    secrets: BTreeSet<String>,
+    errors: Vec<Diagnostic>,
+}
+
+impl Parser<'_> {
+    fn file(&mut self, root: &Node) -> File {
+        let mut file = File::default();
+        let Some(top) = self.entries(root, "the file") else {
+            return file;
+        };
+        // As in Compose files, `x-` keys are a place for anchors.
+        let keys = top.iter().filter(|(key, _)| !key.starts_with("x-"));
+        self.check_keys(keys, &["resources", "data", "checks", "imports", "moved", "removed", "outputs"]);
+        // A file that lost its end must not read as a wish to delete everything.
+        if root.get("resources").is_none_or(Node::is_null) {
+            let position = root.locate(&Path::of(["resources"]), true);
+            self.error(position, "the file has no resources; if that is meant, write `resources: {}`");
+        }
+        for (id, entry) in self.section(root, "resources") {
+            let id = id.parse::<ResourceId>().map_err(|e| self.error(entry.key_position, e));
+            file.resources
+                .extend(id.ok().zip(self.resource(entry, &["type", "settings", "depends-on", "lifecycle"])));
+        }
+        for (name, entry) in self.section(root, "data") {
+            let id = ResourceId::of_data(name).map_err(|e| self.error(entry.key_position, e));
+            file.data.extend(id.ok().zip(self.resource(entry, &["type", "settings", "depends-on"])));
+        }
+        for (name, entry) in self.section(root, "checks") {
+            file.checks.extend(self.check(name, entry).map(|check| (name.clone(), check)));
+        }
+        file.handovers = self.handovers(root);
+        for (name, entry) in self.section(root, "outputs") {
+            if !is_secret_key(name) {
+                let rule = "it becomes a Secret's key, so use a-z, A-Z, 0-9, -, _ and single dots";
+                self.error(entry.key_position, format!("invalid output name {}: {rule}", mention(name)));
+            }
+            file.outputs.insert(name.clone(), self.expr(&entry.value));
+        }
+        file
+    }
+
+    fn resource(&mut self, entry: &Entry, keys: &[&str]) -> Option<Resource> {
+        let node = &*entry.value;
+        if let Some(entries) = self.entries(node, "a resource") {
+            self.check_keys(entries, keys);
+        }
+        let settings = self.section(node, "settings");
+        let settings = self.map(settings);
+        let mut depends_on = self.depends_on(node.get("depends-on"));
+        let (lifecycle, triggers) = self.lifecycle(node);
+        let references = triggers.iter().chain([&settings]).flat_map(Expr::references);
+        depends_on.extend(references.filter_map(|(_, it)| it.resource().cloned()));
+        let Some((text, position)) = node.get("type").and_then(|n| Some((n.text()?, n.position))) else {
+            self.error(entry.key_position, "this resource needs a type, such as managed-resource/postgres");
+            return None;
+        };
+        let type_name = text.parse().map_err(|error| self.error(position, error)).ok()?;
+        Some(Resource { type_name, settings, depends_on, lifecycle, triggers })
+    }
+
+    fn depends_on(&mut self, node: Option<&Node>) -> BTreeSet<ResourceId> {
+        const RULE: &str = "depends-on must be a list of resource ids, such as [shop-db]";
+        let mut ids = BTreeSet::new();
+        for item in self.items(node, RULE) {
+            match item.text() {
+                Some(id) if self.check_resource(id, item.position) => ids.extend(id.parse()),
+                Some(_) => {}
+                None => self.error(item.position, RULE),
+            }
+        }
+        ids
+    }
+
+    /// The items of a list that may be left out.
+    fn items<'n>(&mut self, node: Option<&'n Node>, rule: &str) -> &'n [Rc<Node>] {
+        match node.filter(|node| !node.is_null()).map(|node| (&node.content, node.position)) {
+            Some((Content::List(items), _)) => return items,
+            Some((_, position)) => self.error(position, rule),
+            None => {}
+        }
+        &[]
+    }
+
+    /// None if the key is left out or has another value.
+    fn switch(&mut self, parent: &Node, key: &str) -> Option<bool> {
+        let node = parent.get(key).filter(|node| !node.is_null())?;
+        let value = node.text().and_then(|text| text.to_lowercase().parse().ok());
+        if value.is_none() {
+            self.error(node.position, format!("{key} must be true or false"));
+        }
+        value
+    }
+
+    fn expr(&mut self, node: &Node) -> Expr {
+        match &node.content {
+            _ if node.is_null() => Expr::Literal(Value::Null),
+            Content::List(items) => Expr::List(items.iter().map(|item| self.expr(item)).collect()),
+            Content::Map(entries) => self.map(entries),
+            Content::Scalar { text, bare } => {
+                let expr = template::scalar(text, *bare).map_err(|why| self.error(node.position, why));
+                (expr.ok().filter(|expr| self.check_references(expr, node.position)))
+                    .unwrap_or(Expr::Literal(Value::Unknown))
+            }
+        }
+    }
+
+    fn map(&mut self, entries: &Entries) -> Expr {
+        let entry = |(key, entry): (&String, &Entry)| {
+            if key.contains(template::OPEN) {
+                self.error(entry.key_position, "a reference can stand in a value, but not in a key");
+            }
+            (key.clone(), self.expr(&entry.value))
+        };
+        Expr::Map(entries.iter().map(entry).collect())
+    }
+
+    fn check_references(&mut self, expr: &Expr, position: Position) -> bool {
+        let errors = self.errors.len();
+        for (_, reference) in expr.references() {
+            match reference {
+                Reference::Secret { name, .. } if self.secrets.contains(name) => {}
+                Reference::Secret { .. } if self.secrets.len() == MAX_SECRETS => {
+                    self.error(position, format!("the file refers to more than {MAX_SECRETS} Secrets"));
+                }
+                Reference::Secret { name, .. } => _ = self.secrets.insert(name.clone()),
+                _ => match reference.resource().map(|id| (id, id.data_name())) {
+                    Some((id, None)) => _ = self.check_resource(id, position),
+                    Some((_, Some(name))) if !self.data_names.contains(name) => {
+                        let hint = self.hint(name, self.data_names.iter().copied());
+                        self.error(position, format!("there is no data entry {}{hint}", mention(name)));
+                    }
+                    _ => {}
+                },
+            }
+        }
+        self.errors.len() == errors
+    }
+
+    fn check_resource(&mut self, id: &str, position: Position) -> bool {
+        let exists = self.ids.contains(id);
+        if !exists {
+            let hint = self.hint(id, self.ids.iter().copied());
+            self.error(position, format!("there is no resource {}{hint}", mention(id)));
+        }
+        exists
+    }
+
+    fn check_keys<'e>(&mut self, entries: impl IntoIterator<Item = (&'e String, &'e Entry)>, valid: &[&str]) {
+        for (key, entry) in entries.into_iter().filter(|(key, _)| !valid.contains(&key.as_str())) {
+            let hint = self.hint(key, valid.iter().copied());
+            self.error(entry.key_position, format!("unknown key {}{hint}", mention(key)));
+        }
+    }
+
+    /// The map under `key`, which may be left out or empty.
+    fn section<'n>(&mut self, parent: &'n Node, key: &str) -> &'n Entries {
+        let entries = parent.get(key).and_then(|node| self.entries(node, key));
+        entries.unwrap_or(const { &Entries::new() })
+    }
+
+    fn entries<'n>(&mut self, node: &'n Node, what: &str) -> Option<&'n Entries> {
+        match &node.content {
+            Content::Map(entries) => return Some(entries),
+            _ if node.is_null() => {}
+            _ => self.error(node.position, format!("{what} must be a map of `key: value` lines")),
+        }
+        None
+    }
+
+    fn hint<'v>(&self, name: &str, valid: impl IntoIterator<Item = &'v str>) -> String {
+        if self.errors.len() < MAX_HINTS { hint(name, valid) } else { String::new() }
+    }
+
+    fn error(&mut self, position: Position, message: impl ToString) {
+        self.errors.push(Diagnostic::at(position, message.to_string()));
+    }
+}
+
+fn is_secret_key(name: &str) -> bool {
+    let allowed = name.chars().all(|c| is_name_char(c) || c == '.');
+    allowed && (1..=253).contains(&name.len()) && name != "." && !name.contains("..")
+}

@@ -1,0 +1,48 @@
+//! Whether a step, planned again, is still the one that was approved.
+
+use crate::engine::propose::Subject;
+use crate::model::Object;
+use crate::provisioner::{Error, Planned, Served};
+use crate::record::{Existing, Wanted};
+use crate::value::{Difference, Value, differences, fits};
+
+const OTHER_PLAN: &str = "what the backend would do has changed";
+
+pub fn outdated(what: &str) -> Error {
+    Error::Final(format!("{what} since the plan was approved, so this step was not taken"))
+}
+
+pub fn check_fit(to: &Wanted, planned: &Planned, served: &Served) -> Result<(), Error> {
+    let is_approved = fits(&to.planned, &planned.object.settings, &served.schema.settings);
+    if is_approved { Ok(()) } else { Err(outdated(OTHER_PLAN)) }
+}
+
+pub fn check_update(
+    subject: Subject<'_>,
+    from: &Existing,
+    to: &Wanted,
+    real: &Object,
+    planned: &Planned,
+) -> Result<(), Error> {
+    if !planned.forced_by.is_empty() {
+        return Err(outdated("the update has turned into a replacement"));
+    }
+    // Setting by setting, since the approved step may have been a replacement, with new defaults.
+    let (to_do, shape) = (subject.differences(&real.settings, planned), &subject.served.schema.settings);
+    let is_approved = |it: &Difference| {
+        let [approved, now] =
+            [&to.planned, &planned.object.settings].map(|all| all.get(&it.path).unwrap_or_default());
+        fits(&approved, &now, shape.at(&it.path))
+    };
+    if !to_do.iter().all(is_approved) {
+        return Err(outdated(OTHER_PLAN));
+    }
+    // An earlier attempt may have done a part. Any other new value is somebody's change by hand.
+    let approved = from.settings.as_ref().unwrap_or(&Value::Null);
+    let moved = differences(approved, &real.settings, shape);
+    let undoes_a_move = to_do.iter().any(|to_do| {
+        let is_same_element = |it: &Difference| it.after == to_do.before && it.before == to_do.after;
+        moved.iter().any(|it| it.path.overlaps(&to_do.path) && (!it.in_set || is_same_element(it)))
+    });
+    if undoes_a_move { Err(outdated("the object has changed")) } else { Ok(()) }
+}

@@ -1,0 +1,181 @@
+//! The order of an apply.
+
+use std::collections::HashMap;
+
+use petgraph::algo::kosaraju_scc;
+use petgraph::graphmap::DiGraphMap;
+
+use crate::model::{Action, ResourceId};
+use crate::record::Approved;
+
+/// A replacement is both: other work can lie between its halves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Task<'a> {
+    Remove(&'a ResourceId),
+    /// Creates or updates. For a resource without a step it only passes the order on.
+    Put(&'a ResourceId),
+}
+
+impl<'a> Task<'a> {
+    pub fn id(self) -> &'a ResourceId {
+        let (Self::Remove(id) | Self::Put(id)) = self;
+        id
+    }
+}
+
+/// Why one task goes before another. In a cycle, the weakest reasons give way.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reason {
+    /// It spares a delete that a failure would leave without its sequel.
+    Caution,
+    /// Dependents are deleted first. Entries recorded at different times can disagree on that.
+    Recorded,
+    Necessity,
+}
+
+/// A graph without cycles, whose edges lead from each task to those that wait for it.
+pub fn order(approved: &Approved) -> DiGraphMap<Task<'_>, Reason> {
+    use Task::{Put, Remove};
+    let action = |id: &ResourceId| approved.steps.get_key_value(id).map(|(id, step)| (id, step.action));
+    let mut tasks = DiGraphMap::new();
+    // An old object goes once its successor is there, and all that used it has been switched over.
+    let mut predecessors = HashMap::<_, Vec<_>>::new();
+    for (id, step) in &approved.steps {
+        let left_over = step
+            .from
+            .as_ref()
+            .and_then(|from| from.replaced_by.as_ref())
+            .filter(|_| step.action == Action::Delete);
+        if let Some(successor) = left_over.or(step.creates_first.then_some(id)) {
+            predecessors.entry(successor).or_default().push(id);
+        }
+    }
+    for (id, dependencies) in &approved.graph {
+        tasks.add_node(Put(id));
+        for old in dependencies.iter().chain([id]).filter_map(|it| predecessors.get(it)).flatten() {
+            tasks.add_edge(Put(id), Remove(old), Reason::Caution);
+        }
+        for dependency in dependencies {
+            tasks.add_edge(Put(dependency), Put(id), Reason::Necessity);
+            if matches!(action(id), Some((_, Action::Replace))) {
+                tasks.add_edge(Put(dependency), Remove(id), Reason::Caution);
+            }
+        }
+    }
+    for (id, step) in &approved.steps {
+        match step.action {
+            Action::Delete => _ = tasks.add_node(Remove(id)),
+            Action::Replace if step.creates_first => {
+                _ = tasks.add_edge(Put(id), Remove(id), Reason::Necessity)
+            }
+            Action::Replace => _ = tasks.add_edge(Remove(id), Put(id), Reason::Necessity),
+            _ => {}
+        }
+        let used = step.from.iter().flat_map(|from| &from.depends_on);
+        if step.from.as_ref().is_some_and(|from| from.replaced_by.is_some()) {
+            for old in used.clone().filter_map(|used| predecessors.get(used)).flatten() {
+                tasks.add_edge(Remove(id), Remove(old), Reason::Recorded);
+            }
+        }
+        for (used, its_action) in used.filter_map(action) {
+            match (step.action, its_action) {
+                (Action::Delete | Action::Replace, Action::Delete | Action::Replace) => {
+                    tasks.add_edge(Remove(id), Remove(used), Reason::Recorded);
+                }
+                (Action::Update, Action::Delete) => {
+                    _ = tasks.add_edge(Put(id), Remove(used), Reason::Caution)
+                }
+                _ => {}
+            }
+        }
+    }
+    for weak in [Reason::Caution, Reason::Recorded] {
+        let components = kosaraju_scc(&tasks).into_iter().enumerate();
+        let component: HashMap<_, _> =
+            components.flat_map(|(n, all)| all.into_iter().map(move |task| (task, n))).collect();
+        let kept = tasks
+            .all_edges()
+            .filter(|(from, to, reason)| **reason != weak || component[from] != component[to]);
+        let mut pruned: DiGraphMap<_, _> = kept.map(|(from, to, reason)| (from, to, *reason)).collect();
+        tasks.nodes().for_each(|task| _ = pruned.add_node(task));
+        tasks = pruned;
+    }
+    tasks
+}
+
+#[cfg(test)]
+mod tests {
+    use petgraph::algo::{has_path_connecting, is_cyclic_directed};
+
+    use super::*;
+    use crate::model::{Binding, Key};
+    use crate::record::{Existing, Step};
+
+    fn id(name: &str) -> ResourceId {
+        name.parse().unwrap()
+    }
+
+    /// Each step with the letters of the resources that it used, and of those that it will use.
+    fn approved(steps: &[(&str, Action, &str, &str)]) -> Approved {
+        let ids = |letters: &str| letters.chars().map(|letter| id(&letter.to_string())).collect();
+        let mut approved = Approved::default();
+        for &(name, action, used, uses) in steps {
+            let binding = Binding {
+                type_name: "a/b".parse().unwrap(),
+                provisioner: String::new(),
+                target: String::new(),
+            };
+            let from = Existing {
+                binding,
+                key: Key::random(),
+                external_id: String::new(),
+                depends_on: ids(used),
+                settings: None,
+                replaced_by: None,
+            };
+            approved.steps.insert(id(name), Step::new(action, Some(from), None));
+            approved.graph.extend((action != Action::Delete).then(|| (id(name), ids(uses))));
+        }
+        approved
+    }
+
+    fn assert_order(approved: &Approved, expected: &[Task<'_>]) {
+        let tasks = order(approved);
+        assert!(!is_cyclic_directed(&tasks));
+        assert!(expected.windows(2).all(|pair| has_path_connecting(&tasks, pair[0], pair[1], None)));
+    }
+
+    #[test]
+    fn a_delete_waits_for_the_update_that_lets_go_of_it() {
+        let approved = approved(&[
+            ("a", Action::Update, "b", "c"),
+            ("b", Action::Delete, "", ""),
+            ("c", Action::Create, "", ""),
+        ]);
+        assert_order(&approved, &[Task::Put(&id("c")), Task::Put(&id("a")), Task::Remove(&id("b"))]);
+    }
+
+    #[test]
+    fn caution_gives_way_where_it_would_make_a_cycle() {
+        let approved = approved(&[
+            ("a", Action::Update, "b", "c"),
+            ("b", Action::Delete, "c", ""),
+            ("c", Action::Replace, "", ""),
+        ]);
+        let [a, b, c] = ["a", "b", "c"].map(id);
+        assert_order(&approved, &[Task::Remove(&b), Task::Remove(&c), Task::Put(&c), Task::Put(&a)]);
+    }
+
+    #[test]
+    fn an_old_object_outlasts_its_successors_create_and_its_users_updates() {
+        let mut approved = approved(&[("a", Action::Update, "b", "b"), ("b", Action::Replace, "", "")]);
+        approved.steps.get_mut("b").unwrap().creates_first = true;
+        assert_order(&approved, &[Task::Put(&id("b")), Task::Put(&id("a")), Task::Remove(&id("b"))]);
+    }
+
+    #[test]
+    fn entries_that_each_name_the_other_are_both_deleted() {
+        let approved = approved(&[("a", Action::Delete, "b", ""), ("b", Action::Delete, "a", "")]);
+        assert_eq!((order(&approved).node_count(), order(&approved).edge_count()), (2, 0));
+    }
+}

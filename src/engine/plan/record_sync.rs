@@ -1,0 +1,133 @@
+//! What the record takes over without an approval, since nothing real changes by it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::Planner;
+use crate::engine::propose::Known;
+use crate::expr::{Expr, Reference, Scope};
+use crate::model::{Lifecycle, Object, ResourceId};
+use crate::plan::{Plan, caught_up};
+use crate::record::{Edit, Entry, Intended};
+use crate::value::Value;
+
+/// How long a create that was given up is still looked for once its resource has left the file.
+const LATE_CREATE: SignedDuration = SignedDuration::from_hours(24);
+
+impl<'a> Planner<'a> {
+    pub(super) fn latest(&self, id: &ResourceId) -> Option<&Entry> {
+        self.updates.get(id).or_else(|| self.record.resources.get(id)).map(AsRef::as_ref)
+    }
+
+    /// All of it but the lifting of `prevent-destroy`.
+    pub(super) fn record_lifecycle(&mut self, id: &'a ResourceId, lifecycle: &Lifecycle) {
+        let Some(entry) = self.latest(id) else { return };
+        let lifecycle = Lifecycle {
+            prevent_destroy: lifecycle.prevent_destroy || entry.intended.is_protected(),
+            ..lifecycle.clone()
+        };
+        if lifecycle != entry.intended.traits.lifecycle {
+            self.updates.insert(id, Arc::new(entry.clone().with_lifecycle(lifecycle)));
+        }
+    }
+
+    /// For a resource whose file and reality agree.
+    pub(super) fn catch_up(&mut self, id: &'a ResourceId, intended: &Intended) {
+        let (Some(entry), Some(Known { real: Some(real), .. })) = (self.latest(id), self.known(id)) else {
+            return;
+        };
+        if intended.config.is_known() && intended.triggers.is_known() {
+            let mut intended = intended.clone();
+            intended.traits.lifecycle.clone_from(&entry.intended.traits.lifecycle);
+            let entry = caught_up(entry, intended, real);
+            self.updates.extend(entry.map(|entry| (id, Arc::new(entry))));
+        }
+    }
+
+    pub(super) fn finish(mut self) -> (Plan, Vec<Edit>) {
+        let (file, record) = (self.file, self.record);
+        self.plan.context.service_account = self.context.caller.service_account.clone();
+        self.plan.context.outputs = self.outputs();
+        if !self.plan.changes.is_empty() {
+            self.plan.context.graph = file.graph();
+        }
+        self.follow_outputs();
+        // These entries speak of ids that the record doesn't have yet.
+        let awaits_move = |id: &ResourceId, entry: &Entry| {
+            entry.intended.traits.depends_on.iter().chain([id]).any(|id| self.old_ids.contains_key(id))
+        };
+        let updates = self.updates.iter().filter(|(id, entry)| !awaits_move(id, entry));
+        let mut edits: Vec<_> = updates.map(|(id, entry)| Edit::Put((*id).clone(), entry.clone())).collect();
+        // While changes wait, the outputs stay as they are: an application may depend on them.
+        if self.plan.file_is_applied {
+            let is_unread = |expr: &Expr| {
+                expr.references().iter().any(|(_, it)| it.resource().is_some_and(ResourceId::is_data))
+            };
+            let outputs = self.plan.context.outputs.iter().filter_map(|(name, expr)| {
+                Some((name.clone(), if is_unread(expr) { record.outputs.get(name)? } else { expr }.clone()))
+            });
+            edits.extend(
+                Some(outputs.collect()).filter(|outputs| *outputs != record.outputs).map(Edit::Outputs),
+            );
+        }
+        for (id, creating) in &record.creating {
+            let is_wanted = file.resources.contains_key(id) || self.reality.obstacle(id).is_some();
+            if !is_wanted && Timestamp::now().duration_since(creating.since) > LATE_CREATE {
+                edits.push(Edit::EndCreate(id.clone()));
+            }
+        }
+        let is_open = |id| {
+            self.plan.changes.contains_key(id)
+                || self.plan.held_back.contains_key(id)
+                || self.blocked.contains_key(id)
+        };
+        let has_predecessor = record.resources.values().any(|entry| entry.replaced_by.is_some());
+        if record.open_failure().is_some()
+            && !has_predecessor
+            && !record.report.failures().any(|(id, _)| is_open(id))
+        {
+            edits.push(Edit::Settle);
+        }
+        (self.plan, edits)
+    }
+
+    /// Only references to resources stay open, and those to data that has not been read.
+    fn outputs(&self) -> BTreeMap<String, Expr> {
+        let scope = |reference: &Reference| match reference.resource() {
+            Some(id) if !id.is_data() => Ok(Value::Unknown),
+            _ => self.scope.lookup(reference),
+        };
+        self.file.outputs.iter().map(|(name, expr)| (name.clone(), expr.bind(&scope))).collect()
+    }
+
+    /// A changed output is recorded only if the outputs Secret holds it. Others may change at every
+    /// read, and would turn each refresh into a write.
+    fn follow_outputs(&mut self) {
+        let mut named = BTreeMap::<_, Vec<_>>::new();
+        for expr in self.record.outputs.values().chain(self.plan.context.outputs.values()) {
+            for (_, reference) in expr.references() {
+                if let Reference::Output { resource, path } = reference {
+                    named.entry(resource).or_default().push(path);
+                }
+            }
+        }
+        for id in self.record.resources.keys() {
+            let (Some(entry), Some(Known { real: Some(real), .. })) = (self.latest(id), self.known(id))
+            else {
+                continue;
+            };
+            let (old, new) = (&entry.object.outputs, &real.outputs);
+            let is_new_secret =
+                |(name, value): (&String, &Value)| value.holds_sensitive() && value != old.field(name);
+            let is_published = old != new
+                && (named.get(id).into_iter().flatten().any(|path| old.get(path) != new.get(path))
+                    || entry.intended.traits.publishes_secrets && new.entries().iter().any(is_new_secret));
+            if is_published {
+                let object = Object { outputs: new.clone(), ..entry.object.clone() };
+                self.updates.insert(id, Arc::new(Entry { object, ..entry.clone() }));
+            }
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! The change that one resource needs, if any.
+
+use super::{Context, current, desired};
+use crate::model::{Action, Key, Object, ResourceId};
+use crate::plan::{Change, is_compared};
+use crate::provisioner::{Error, Own, Planned, Served};
+use crate::record::{Entry, Existing, Intended, Soundness, Step, Wanted};
+use crate::value::text::is_name;
+use crate::value::{Difference, Path, Redactor, Value, differences};
+
+/// A recorded resource that was read.
+#[derive(Clone, Copy)]
+pub struct Known<'a> {
+    pub entry: &'a Entry,
+    pub served: &'a Served,
+    /// None if it is absent.
+    pub real: Option<&'a Object>,
+}
+
+impl Known<'_> {
+    pub fn existing(self) -> Existing {
+        let existing =
+            self.entry.existing(self.served.binding.clone(), self.real.unwrap_or(&self.entry.object));
+        Existing { settings: existing.settings.filter(|_| self.real.is_some()), ..existing }
+    }
+
+    fn holds_data(self) -> bool {
+        self.served.holds_data(&self.entry.intended.config)
+    }
+
+    pub fn deletion(self) -> Change {
+        Change {
+            holds_data: self.holds_data(),
+            ..Change::of(Step::new(Action::Delete, Some(self.existing()), None))
+        }
+    }
+}
+
+/// A resource of the file, resolved as far as is known.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub context: &'a Context,
+    pub id: &'a ResourceId,
+    pub served: &'a Served,
+    pub intended: &'a Intended,
+}
+
+pub struct Decision {
+    pub action: Action,
+    pub planned: Planned,
+    /// The new object of a replacement can exist beside the old one.
+    pub may_create_first: bool,
+}
+
+impl Subject<'_> {
+    pub async fn plan_create(self, own: Own<'_>) -> Result<Planned, Error> {
+        let call = self.served.call(&self.context.caller);
+        let planned = self.served.backend.plan_create(call, desired(self.id, self.intended), own).await?;
+        Ok(Planned { object: self.intended.guard(planned.object, None), ..planned })
+    }
+
+    pub async fn plan_update(self, entry: &Entry, real: &Object) -> Result<Planned, Error> {
+        if self.intended.traits.lifecycle.ignores_all() {
+            return Ok(Planned { object: real.clone(), ..Planned::default() });
+        }
+        let (call, current) = (self.served.call(&self.context.caller), current(self.id, entry, real));
+        let planned = self.served.backend.plan_update(call, desired(self.id, self.intended), current).await?;
+        Ok(Planned { object: self.intended.guard(planned.object, Some(real)), ..planned })
+    }
+
+    pub async fn read_data(self) -> Result<Value, Error> {
+        let call = self.served.call(&self.context.caller);
+        let outputs = self.served.backend.read_data(call, desired(self.id, self.intended)).await?;
+        Ok(Redactor::of(self.intended.values()).taint(outputs))
+    }
+
+    pub fn differences(self, before: &Value, planned: &Planned) -> Vec<Difference> {
+        differences(before, &planned.object.settings, &self.served.schema.settings)
+    }
+
+    /// Whether only a replacement will do, whatever the settings are.
+    pub fn must_replace(self, entry: &Entry) -> bool {
+        entry.soundness == Soundness::Tainted
+            || entry.intended.type_name != self.intended.type_name
+            || self.intended.triggered_since(&entry.intended).next().is_some()
+    }
+
+    /// `attempt` is the key of an earlier create that didn't finish. `may_go_first` says whether a
+    /// replacement might be wanted to create first.
+    pub async fn decide(
+        self,
+        known: Option<Known<'_>>,
+        attempt: Option<&Key>,
+        may_go_first: bool,
+    ) -> Result<Option<Decision>, Error> {
+        let (action, forced_by) = match known.and_then(|known| Some((known.entry, known.real?))) {
+            None => (Action::Create, Vec::new()),
+            Some((entry, _)) if self.must_replace(entry) => {
+                (Action::Replace, self.intended.triggered_since(&entry.intended).map(|it| it.path).collect())
+            }
+            Some((entry, real)) => {
+                let planned = self.plan_update(entry, real).await?;
+                if !self.is_called_for(entry, real, &planned) {
+                    return Ok(None);
+                }
+                if planned.forced_by.is_empty() {
+                    return Ok(Some(Decision { action: Action::Update, planned, may_create_first: false }));
+                }
+                (Action::Replace, planned.forced_by)
+            }
+        };
+        let keys: Vec<_> = known.map(|known| &known.entry.key).into_iter().chain(attempt).collect();
+        let own = Own { keys: &keys, external_id: known.and_then(|known| known.real?.name()) };
+        let planned = Planned { forced_by, ..self.plan_create(own).await? };
+        let may_create_first = action == Action::Replace
+            && may_go_first
+            && match self.plan_create(Own { keys: attempt.as_slice(), external_id: None }).await {
+                Err(Error::Rejected(_)) => false,
+                beside_the_old => beside_the_old.map(|_| true)?,
+            };
+        Ok(Some(Decision { action, planned, may_create_first }))
+    }
+
+    /// Whether all that an update is known to change goes back to the record, with the file as it was.
+    fn only_reverts(self, entry: &Entry, planned: &Planned, to_do: &[Difference]) -> bool {
+        let mut known = to_do.iter().filter(|it| it.after.is_known()).peekable();
+        let news = self.differences(&entry.object.settings, planned);
+        entry.soundness == Soundness::Whole
+            && entry.effective(&self.intended.config, self.intended.ignored()) == entry.intended.config
+            && known.peek().is_some()
+            && known.all(|it| !news.iter().any(|new| new.path.overlaps(&it.path)))
+    }
+
+    /// Drift in a setting that holds a reference calls for no change. A value that is new to the
+    /// record does.
+    pub fn is_called_for(self, entry: &Entry, real: &Object, planned: &Planned) -> bool {
+        let mut to_do = self.differences(&real.settings, planned);
+        // Once anything changes, a provider may no longer know the settings that the file leaves out.
+        let is_left_out = |path: &Path| self.intended.config.get(&path[..path.len().min(1)]).is_none();
+        if to_do.iter().any(|it| it.after.is_known()) {
+            to_do.retain(|it| it.after.is_known() || !is_left_out(&it.path));
+        }
+        let references = &self.intended.traits.references;
+        let is_plain = |it: &Difference| self.context.compare_references || is_compared(&it.path, references);
+        if planned.changes_unseen || to_do.iter().any(is_plain) {
+            return true;
+        }
+        let is_to_do = |new: &Difference| to_do.iter().any(|it| it.path.overlaps(&new.path));
+        !to_do.is_empty() && self.differences(&entry.object.settings, planned).iter().any(is_to_do)
+    }
+
+    pub fn change(self, decision: Decision, known: Option<Known<'_>>, to: Wanted) -> Change {
+        let Decision { action, planned, may_create_first } = decision;
+        let same_type = known.filter(|known| known.entry.intended.type_name == self.intended.type_name);
+        let before = same_type
+            .and_then(|known| known.real)
+            .map_or(&Value::Null, |real| planned.before.as_ref().unwrap_or(&real.settings));
+        let outputs = planned.object.outputs.entries().iter();
+        let secrets = outputs.filter(|(_, value)| value.holds_sensitive()).map(|(name, _)| name);
+        let published = |name: &&String| self.intended.traits.publishes_secrets && is_name(name);
+        let mut differences = self.differences(before, &planned);
+        // What no file can set is no news in a new object, unless it is the cause of a replacement.
+        let is_news = |it: &Difference| {
+            let is_changed =
+                action == Action::Update || !before.is_null() && it.after.is_known() && !it.after.is_null();
+            is_changed
+                || self.served.schema.settings.accepts(&it.path)
+                || planned.forced_by.iter().any(|path| path.overlaps(&it.path))
+        };
+        differences.retain(is_news);
+        let replaced = known.filter(|_| action == Action::Replace);
+        differences
+            .extend(replaced.iter().flat_map(|known| self.intended.triggered_since(&known.entry.intended)));
+        Change {
+            is_revert: action == Action::Update
+                && known.is_some_and(|it| self.only_reverts(it.entry, &planned, &differences)),
+            differences,
+            foreign: (same_type.map(|known| known.entry.foreign_texts(before, &self.intended.config)))
+                .unwrap_or_default(),
+            secret_outputs: secrets.chain(&planned.secret_outputs).filter(published).cloned().collect(),
+            holds_data: known.is_some_and(Known::holds_data),
+            forced_by: planned.forced_by,
+            unseen: planned.unseen,
+            may_create_first,
+            ..Change::of(Step::new(action, known.map(Known::existing), Some(to)))
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! From an expression to a value of the shape that a setting has.
+
+use serde_json::Number;
+
+use super::{Expr, Reference};
+use crate::model::Problem;
+use crate::value::text::{hint, mention};
+use crate::value::{Fields, Path, Shape, Value};
+
+pub const MAX_NESTING: usize = 64;
+
+/// References to references multiply, so a small file could otherwise fill the memory.
+const MAX_REFERRED_MIB: usize = 64;
+
+/// Each problem costs a search for the nearest name, and nobody reads more than these.
+const MAX_PROBLEMS: usize = 200;
+
+pub trait Scope {
+    /// The value referred to, which may be unknown, or else why there is none.
+    fn lookup(&self, reference: &Reference) -> Result<Value, String>;
+}
+
+impl<F: Fn(&Reference) -> Result<Value, String>> Scope for F {
+    fn lookup(&self, reference: &Reference) -> Result<Value, String> {
+        self(reference)
+    }
+}
+
+/// Resolves the expressions of one file, within one allowance.
+#[derive(Default)]
+pub struct Resolver {
+    pub problems: Vec<Problem>,
+    referred_bytes: usize,
+    secrets: Vec<Value>,
+}
+
+pub struct Resolved {
+    /// Unknown wherever there was a problem.
+    pub value: Value,
+    /// The sensitive values that went into it. A backend may echo one without the text around it.
+    pub secrets: Vec<Value>,
+}
+
+impl Resolver {
+    /// Problems are reported under `path`.
+    pub fn resolve(&mut self, expr: &Expr, shape: &Shape, path: &Path, scope: &impl Scope) -> Resolved {
+        let mut value = self.evaluate(expr, shape, path, scope);
+        if value.depth() > MAX_NESTING {
+            value = self.refuse(path, || format!("references nest deeper than {MAX_NESTING} levels"));
+        }
+        let secrets = std::mem::take(&mut self.secrets);
+        Resolved { value, secrets }
+    }
+
+    fn evaluate(&mut self, expr: &Expr, shape: &Shape, path: &Path, scope: &impl Scope) -> Value {
+        let value = match (expr, shape) {
+            (Expr::Spelled { text, .. }, Shape::Text) => Value::Text(text.clone()),
+            (Expr::Spelled { value, .. }, _) => value.clone(),
+            (Expr::Literal(value), _) => self.noted(value.clone()),
+            (Expr::Reference(reference), _) => self.refer(reference, path, scope),
+            (Expr::Template(parts), _) => self.concatenate(parts, path, scope),
+            (Expr::List(items), _) => Value::List(
+                (items.iter().enumerate())
+                    .map(|(n, item)| self.evaluate(item, shape.item(), &path.child(n), scope))
+                    .collect(),
+            ),
+            (Expr::Map(_), _) if shape.is_list_of_blocks() => {
+                return Value::List(vec![self.evaluate(expr, shape.item(), path, scope)]);
+            }
+            (Expr::Map(map), _) => Value::map(map.iter().map(|(key, expr)| {
+                let path = path.child(key.as_str());
+                (key, self.evaluate(expr, shape.field(key), &path, scope))
+            })),
+        };
+        let parts_are_shaped = matches!(expr, Expr::List(_) | Expr::Map(_));
+        self.coerce(value, shape, path, parts_are_shaped)
+    }
+
+    fn noted(&mut self, value: Value) -> Value {
+        if value.holds_sensitive() {
+            self.secrets.push(value.clone());
+        }
+        value
+    }
+
+    fn refer(&mut self, reference: &Reference, path: &Path, scope: &impl Scope) -> Value {
+        const ALLOWANCE: usize = MAX_REFERRED_MIB << 20;
+        if self.referred_bytes > ALLOWANCE || self.problems.len() >= MAX_PROBLEMS {
+            return Value::Unknown;
+        }
+        let value = scope.lookup(reference).unwrap_or_else(|why| self.refuse(path, || why));
+        self.referred_bytes += value.weight();
+        if self.referred_bytes > ALLOWANCE {
+            return self.refuse(path, || format!("references expand to more than {MAX_REFERRED_MIB} MiB"));
+        }
+        self.noted(value)
+    }
+
+    fn concatenate(&mut self, parts: &[Expr], path: &Path, scope: &impl Scope) -> Value {
+        let mut values = Vec::new();
+        for part in parts {
+            values.push(match (self.evaluate(part, &Shape::Text, path, scope), part) {
+                (Value::Null, Expr::Reference(reference)) => {
+                    self.refuse(path, || format!("{reference} is null, so it can't be part of a text"))
+                }
+                (Value::Null, _) => self.refuse(path, || "null can't be part of a text".into()),
+                (value, _) => value,
+            });
+        }
+        let text = values.iter().map(Value::reveal_text).collect::<Option<String>>();
+        (text.map_or(Value::Unknown, Value::Text)).sensitive_if(values.iter().any(Value::is_sensitive))
+    }
+
+    fn coerce(&mut self, value: Value, shape: &Shape, path: &Path, parts_are_shaped: bool) -> Value {
+        let mut part = |value, shape, path: &dyn Fn() -> Path| match parts_are_shaped {
+            true => value,
+            false => self.coerce(value, shape, &path(), false),
+        };
+        match (value, shape) {
+            (value @ (Value::Null | Value::Unknown), _) | (value, Shape::Any) => value,
+            (Value::Sensitive(inner), _) => self.coerce(*inner, shape, path, false).sensitive(),
+            (value, Shape::Text) => match value.is_known() {
+                true => Value::Text(value.reveal_as_text()),
+                false => Value::Unknown,
+            }
+            .sensitive_if(value.holds_sensitive()),
+            (Value::List(items), Shape::List(item) | Shape::Set(item)) => Value::List(
+                (items.into_iter().enumerate())
+                    .map(|(n, value)| part(value, item, &|| path.child(n)))
+                    .collect(),
+            ),
+            (Value::Map(map), Shape::Map(fields)) => {
+                let map = Value::map(map.into_iter().map(|(key, value)| {
+                    let value = part(value, shape.field(&key), &|| path.child(key.as_str()));
+                    (key, value)
+                }));
+                self.check_keys(&map, fields, path);
+                map
+            }
+            (value, _) => scalar(&value, shape).unwrap_or_else(|| {
+                self.refuse(path, || {
+                    format!("expected {}, but this is {}", shape.expectation(), value.kind())
+                })
+            }),
+        }
+    }
+
+    fn check_keys(&mut self, map: &Value, fields: &Fields, path: &Path) {
+        let is_refused = |key: &&String| fields.others.is_none() && !fields.named.contains_key(*key);
+        for key in map.entries().keys().filter(is_refused) {
+            if self.problems.len() < MAX_PROBLEMS {
+                let hint = hint(key, fields.named.keys().map(String::as_str));
+                self.problems.push(Problem {
+                    path: path.child(key.as_str()),
+                    message: format!("unknown setting {}{hint}", mention(key)),
+                    in_key: true,
+                });
+            }
+        }
+        for key in fields.required.iter().filter(|key| map.field(key).is_null()) {
+            self.refuse(path, || format!("the setting {} is required", mention(key)));
+        }
+    }
+
+    fn refuse(&mut self, path: &Path, message: impl FnOnce() -> String) -> Value {
+        if self.problems.len() < MAX_PROBLEMS {
+            self.problems.push(Problem::new(path.clone(), message()));
+        }
+        Value::Unknown
+    }
+}
+
+fn scalar(value: &Value, shape: &Shape) -> Option<Value> {
+    match (value, shape) {
+        (Value::Bool(_), Shape::Bool) | (Value::Number(_), Shape::Number) => Some(value.clone()),
+        (Value::Text(text), Shape::Bool) => text.trim().parse().ok().map(Value::Bool),
+        (Value::Text(text), Shape::Number) => infer_number(text.trim()),
+        _ => None,
+    }
+}
+
+/// Numbers are spelled as in JSON, so `0123`, `0x1F` and `1_000` are not numbers. Nor is an
+/// integer too long to keep its digits.
+pub fn infer_number(text: &str) -> Option<Value> {
+    let number: Number = text.parse().ok()?;
+    let lost_digits = number.is_f64() && !text.contains(['.', 'e', 'E']) && text != "-0";
+    (!lost_digits).then(|| Value::number(number))
+}

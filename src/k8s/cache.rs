@@ -1,0 +1,164 @@
+//! Objects that are fetched once, and again only after a watch has seen them change.
+//!
+//! The watches carry metadata alone, so no Secret is in memory unless somebody refers to it.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Weak};
+
+use futures::StreamExt;
+use kube::core::PartialObjectMeta;
+use kube::runtime::watcher::Event;
+use kube::{Api, Client, ResourceExt};
+use parking_lot::Mutex;
+use tokio::sync::{Notify, oneshot};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Cluster;
+use super::prefetch::Stock;
+use super::watch::{Address, Kind, events};
+
+/// A resource version, or none for an object that doesn't exist.
+pub type Version = Option<String>;
+
+struct Subscriber {
+    /// What the watch has seen since the object was last fetched.
+    news: Mutex<Option<Version>>,
+    wake: Arc<Notify>,
+}
+
+pub struct Tracker<K> {
+    watches: Client,
+    subscribers: Mutex<HashMap<Address, Vec<Arc<Subscriber>>>>,
+    kind: std::marker::PhantomData<K>,
+}
+
+impl<K: Kind> Tracker<K> {
+    pub fn new(cluster: &Cluster) -> Arc<Self> {
+        Arc::new(Self {
+            watches: cluster.watches.clone(),
+            subscribers: Mutex::default(),
+            kind: Default::default(),
+        })
+    }
+
+    /// Returns once the watch would notice a change.
+    pub async fn start(self: &Arc<Self>) -> (AbortOnDropHandle<()>, Arc<Stock<K>>) {
+        let ((started, has_started), stock) = (oneshot::channel(), Arc::new(Stock::new()));
+        let task = AbortOnDropHandle::new(tokio::spawn(self.clone().watch(started, Arc::downgrade(&stock))));
+        _ = has_started.await;
+        (task, stock)
+    }
+
+    async fn watch(self: Arc<Self>, started: oneshot::Sender<()>, stock: Weak<Stock<K>>) {
+        let mut events = events(Api::<PartialObjectMeta<K>>::all(self.watches.clone()));
+        let (mut started, mut unlisted) = (Some(started), HashSet::new());
+        while let Some(event) = events.next().await {
+            match (stock.upgrade(), &event) {
+                (Some(stock), Event::Init) if started.is_none() => stock.spoil(),
+                (Some(stock), Event::InitApply(it) | Event::Apply(it) | Event::Delete(it)) => {
+                    stock.note((it.namespace(), it.name_any()), started.is_some());
+                }
+                _ => {}
+            }
+            match event {
+                Event::Init => unlisted = self.subscribers.lock().keys().cloned().collect(),
+                Event::InitApply(object) | Event::Apply(object) => {
+                    let address = (object.namespace(), object.name_any());
+                    unlisted.remove(&address);
+                    self.tell(&address, &object.resource_version());
+                }
+                Event::Delete(object) => self.tell(&(object.namespace(), object.name_any()), &None),
+                Event::InitDone => {
+                    unlisted.drain().for_each(|address| self.tell(&address, &None));
+                    started.take().map(|started| started.send(()));
+                }
+            }
+        }
+    }
+
+    fn tell(&self, address: &Address, version: &Version) {
+        for subscriber in self.subscribers.lock().get(address).into_iter().flatten() {
+            *subscriber.news.lock() = Some(version.clone());
+            subscriber.wake.notify_one();
+        }
+    }
+
+    /// `wake` is notified whenever the object may have changed.
+    pub fn track(self: &Arc<Self>, api: Api<K>, name: &str, wake: &Arc<Notify>) -> Tracked<K> {
+        let address = (api.namespace().map(str::to_owned), name.to_owned());
+        let subscriber = Arc::new(Subscriber { news: Mutex::default(), wake: wake.clone() });
+        self.subscribers.lock().entry(address.clone()).or_default().push(subscriber.clone());
+        Tracked { api, tracker: self.clone(), address, subscriber, known: None }
+    }
+}
+
+pub struct Tracked<K> {
+    pub api: Api<K>,
+    tracker: Arc<Tracker<K>>,
+    address: Address,
+    subscriber: Arc<Subscriber>,
+    known: Option<Option<Box<K>>>,
+}
+
+impl<K: Kind> Tracked<K> {
+    pub fn name(&self) -> &str {
+        &self.address.1
+    }
+
+    /// Whether the watch has seen another version than the one last fetched or written.
+    pub fn has_changed(&self) -> bool {
+        let known = self.known.as_ref().map(|object| object.as_ref().and_then(|it| it.resource_version()));
+        self.subscriber.news.lock().as_ref().zip(known).is_some_and(|(seen, known)| *seen != known)
+    }
+
+    pub async fn get(&mut self) -> Result<Option<&K>, kube::Error> {
+        if self.known.is_none() || self.has_changed() {
+            self.forget();
+            let object = self.api.get_opt(self.name()).await?;
+            self.set(object);
+        }
+        Ok(self.known.as_ref().and_then(Option::as_deref))
+    }
+
+    /// Asks the API server. Returns true if it has another version than the cached one.
+    pub async fn refetch(&mut self) -> Result<bool, kube::Error> {
+        let cached = self.peek().map(ResourceExt::resource_version);
+        self.forget();
+        Ok(self.get().await?.map(ResourceExt::resource_version) != cached)
+    }
+
+    /// As last fetched.
+    pub fn peek(&self) -> Option<&K> {
+        self.known.as_ref()?.as_deref()
+    }
+
+    /// Spares the first `get` its request, if the stock knows the object.
+    pub fn recall(&mut self, stock: &Stock<K>) {
+        self.known = stock.take(&self.address, self.address.0.is_none());
+    }
+
+    /// Takes the answer to a write of our own, so that its echo is no news.
+    pub fn set(&mut self, object: Option<K>) {
+        self.known = Some(object.map(|mut object| {
+            object.meta_mut().managed_fields = None;
+            Box::new(object)
+        }));
+    }
+
+    /// Makes the next `get` ask the API server. Call it before a write, which may or may not land.
+    pub fn forget(&mut self) {
+        self.known = None;
+        self.subscriber.news.lock().take();
+    }
+}
+
+impl<K> Drop for Tracked<K> {
+    fn drop(&mut self) {
+        let mut all = self.tracker.subscribers.lock();
+        let others = all.entry(self.address.clone()).or_default();
+        others.retain(|other| !Arc::ptr_eq(other, &self.subscriber));
+        if others.is_empty() {
+            all.remove(&self.address);
+        }
+    }
+}

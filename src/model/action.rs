@@ -1,0 +1,44 @@
+//! The words for changes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{ResourceId, TypeName};
+
+/// Each resource with those that it depends on.
+pub type Graph = BTreeMap<ResourceId, BTreeSet<ResourceId>>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Action {
+    Create,
+    Update,
+    Delete,
+    Replace,
+    /// Of a data entry that has to wait for other changes.
+    Read,
+    Import,
+    Move,
+    Forget,
+    /// Lifts `prevent-destroy`.
+    Unprotect,
+    /// Takes drift into the record.
+    Accept,
+}
+
+impl Action {
+    /// Such a step is carried out in the very save that records its approval.
+    pub fn changes_only_the_record(self) -> bool {
+        matches!(self, Self::Move | Self::Forget | Self::Unprotect | Self::Accept)
+    }
+}
+
+/// Who makes the calls for a resource, and where they go.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Binding {
+    #[serde(rename = "type")]
+    pub type_name: TypeName,
+    pub provisioner: String,
+    pub target: String,
+}

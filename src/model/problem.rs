@@ -1,0 +1,20 @@
+use crate::value::Path;
+
+/// Something wrong with the value at `path`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Problem {
+    pub path: Path,
+    pub message: String,
+    /// The fault is in the path's last key, and not in the value under it.
+    pub in_key: bool,
+}
+
+impl Problem {
+    pub fn new(path: Path, message: impl Into<String>) -> Self {
+        Self { path, message: message.into(), in_key: false }
+    }
+
+    pub fn under(self, parent: &Path) -> Self {
+        Self { path: parent.join(&self.path), ..self }
+    }
+}

@@ -1,0 +1,162 @@
+//! Knows an Environment as the API server has it, and writes its status and events.
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use jiff::{SignedDuration, Timestamp};
+use kube::api::{Patch, PatchParams};
+use kube::{Api, ResourceExt};
+use serde_json::json;
+
+use super::events;
+use crate::api::status::{ApplyResult, EnvironmentStatus, LastApply};
+use crate::api::{APPROVE, FIELD_MANAGER, FINALIZER, HOLD, Object, REFRESH};
+use crate::model::EnvironmentId;
+use crate::operator::Operator;
+use crate::operator::telemetry::metrics::Share;
+use crate::status::conditions::{self, Situation, Stall, Standing};
+use crate::status::history::time;
+
+pub const HEARTBEAT: SignedDuration = SignedDuration::from_mins(10);
+
+pub struct Reporter {
+    operator: Arc<Operator>,
+    share: Share,
+    pub api: Api<Object>,
+    id: EnvironmentId,
+    /// The version that is being reconciled.
+    pub object: Arc<Object>,
+    /// As last read or written, which may be later than `object`.
+    pub status: EnvironmentStatus,
+    /// The watch has shown something that `object` lacks, or a write may or may not have landed.
+    is_outdated: bool,
+}
+
+impl Reporter {
+    pub fn new(operator: &Arc<Operator>, id: &EnvironmentId, object: Arc<Object>) -> Self {
+        let api = Api::namespaced(operator.cluster.requests.clone(), &id.namespace);
+        Self {
+            operator: operator.clone(),
+            share: Share::new(&operator.metrics, &object.status),
+            api,
+            id: id.clone(),
+            status: object.status.clone(),
+            object,
+            is_outdated: false,
+        }
+    }
+
+    /// Whether `seen` calls for a reconcile. It may just be the late echo of one of our own writes,
+    /// so the API server has the last word.
+    pub async fn is_news(&mut self, seen: Arc<Object>) -> bool {
+        if self.differs_from(&seen) {
+            return self.reload().await.unwrap_or(true);
+        }
+        // The same for our purposes, and one copy less to keep.
+        self.object = seen;
+        false
+    }
+
+    fn differs_from(&self, other: &Object) -> bool {
+        let wishes = |it: &Object| {
+            (
+                it.metadata.generation,
+                it.metadata.deletion_timestamp.is_some(),
+                it.has_finalizer(),
+                [APPROVE, REFRESH, HOLD].map(|key| it.annotation(key).map(str::to_owned)),
+            )
+        };
+        wishes(&self.object) != wishes(other) || self.status != other.status
+    }
+
+    /// Returns whether anything was new, which a deletion is. Another object of this name is left to its own worker.
+    pub async fn reload(&mut self) -> Result<bool, kube::Error> {
+        self.is_outdated = true;
+        let found = self.api.get_opt(&self.id.name).await?;
+        let Some(object) = found
+            .filter(|it| it.metadata.uid == self.object.metadata.uid && it.shard() == self.object.shard())
+        else {
+            return Ok(true);
+        };
+        let is_news = self.differs_from(&object);
+        (self.status, self.object, self.is_outdated) = (object.status.clone(), Arc::new(object), false);
+        Ok(is_news)
+    }
+
+    /// None if it has been deleted, or has left this shard.
+    pub async fn object(&mut self, afresh: bool) -> Result<Option<Arc<Object>>, kube::Error> {
+        if afresh || self.is_outdated {
+            self.reload().await?;
+        }
+        Ok((!self.is_outdated).then(|| self.object.clone()))
+    }
+
+    /// Does nothing if the Environment has changed since it was last read.
+    pub async fn set_finalizer(&mut self, is_wanted: bool) -> Result<(), kube::Error> {
+        if self.reload().await? {
+            return Ok(());
+        }
+        let others = self.object.finalizers().iter().map(String::as_str).filter(|it| *it != FINALIZER);
+        let finalizers: Vec<_> = others.chain(is_wanted.then_some(FINALIZER)).collect();
+        let patch = json!({"metadata": {"resourceVersion": self.object.resource_version(), "finalizers": finalizers}});
+        let params = PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() };
+        self.is_outdated = true;
+        self.api.patch(&self.id.name, &params, &Patch::Merge(patch)).await.map(drop)
+    }
+
+    /// A write that fails is left to the next one.
+    pub async fn report_progress(&mut self, last_apply: Option<LastApply>) {
+        let is_running =
+            |apply: &Option<LastApply>| apply.as_ref().is_some_and(|it| it.result == ApplyResult::Running);
+        if is_running(&last_apply)
+            && is_running(&self.status.last_apply)
+            && last_apply != self.status.last_apply
+            && self.operator.tenure.holds().now_or_never() == Some(true)
+        {
+            match self
+                .object
+                .write_status(&self.api, &EnvironmentStatus { last_apply, ..self.status.clone() })
+                .await
+            {
+                Ok(written) => self.status = written.status,
+                Err(_) => self.is_outdated = true,
+            }
+        }
+    }
+
+    /// Writes nothing if nothing is new, except the time of the refresh every ten minutes.
+    pub async fn report(
+        &mut self,
+        mut status: EnvironmentStatus,
+        stall: Option<(Stall, String)>,
+        standing: Standing,
+        has_refreshed: bool,
+    ) -> Result<(), kube::Error> {
+        let situation = Situation {
+            generation: self.object.metadata.generation.unwrap_or(0),
+            is_deleting: self.object.metadata.deletion_timestamp.is_some(),
+            is_being_destroyed: self.object.is_being_destroyed(),
+            is_suspended: self.object.spec.as_ref().is_ok_and(|spec| spec.suspend),
+            stall,
+            standing,
+        };
+        conditions::settle(&mut status, &self.id, &situation);
+        let now = Timestamp::now();
+        let is_due =
+            status.last_refresh_time.as_ref().is_none_or(|last| now.duration_since(last.0) >= HEARTBEAT);
+        if has_refreshed && (is_due || status != self.status) {
+            status.last_refresh_time = Some(time(now));
+        }
+        self.share = Share::new(&self.operator.metrics, &status);
+        if status == self.status || !self.operator.tenure.holds().await {
+            return Ok(());
+        }
+        let written =
+            self.object.write_status(&self.api, &status).await.inspect_err(|_| self.is_outdated = true)?;
+        let earlier = std::mem::replace(&mut self.status, written.status);
+        for notice in events::between(&earlier, &status) {
+            events::send(&self.operator.cluster.requests, &self.object, notice).await;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,160 @@
+//! When an Environment's next turn is due.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep_until};
+
+/// An object that never stops changing is read no more often than this.
+const BETWEEN_ALARMS: Duration = Duration::from_millis(250);
+/// Outputs can feed back into the file that makes them. After so many turns that were each followed
+/// at once by a changed input, the next one waits.
+const MOST_ECHOES: u32 = 20;
+const ECHO: Duration = Duration::from_secs(1);
+const BETWEEN_ECHOES: Duration = Duration::from_secs(10);
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+pub const SLOWEST_RETRY: Duration = Duration::from_secs(60);
+
+/// What a turn asks for.
+pub enum Next {
+    Now,
+    After(Duration),
+    OnChange,
+}
+
+pub struct Pace {
+    /// Turns move to whole intervals from here, which spreads a fleet evenly.
+    origin: Instant,
+    /// How far into the interval, from 0 to 1.
+    phase: f64,
+    started: Instant,
+    due: Option<Instant>,
+    retry: Duration,
+    echoes: u32,
+    has_changed_inputs: bool,
+}
+
+impl Pace {
+    pub fn new(first: Instant, phase: f64) -> Self {
+        let now = Instant::now();
+        Self {
+            origin: now,
+            phase,
+            started: now,
+            due: Some(first),
+            retry: FIRST_RETRY,
+            echoes: 0,
+            has_changed_inputs: false,
+        }
+    }
+
+    /// Returns when the turn was due, if its time has come.
+    pub fn start_turn(&mut self) -> Option<Instant> {
+        let due = self.due.filter(|due| *due > self.started && *due <= Instant::now());
+        (self.started, self.due, self.has_changed_inputs) = (Instant::now(), None, false);
+        due
+    }
+
+    pub fn succeeded(&mut self, next: &Next) {
+        self.retry = FIRST_RETRY;
+        self.due = match *next {
+            Next::Now => Some(self.started),
+            // A turn that takes longer than its interval still leaves a pause.
+            Next::After(interval) => {
+                Some((self.started + self.gap(interval)).max(Instant::now() + interval / 10))
+            }
+            Next::OnChange => None,
+        };
+    }
+
+    /// From the start of this turn to its slot, but at least half of the interval.
+    fn gap(&self, interval: Duration) -> Duration {
+        let past_slot = (self.started - self.origin + interval.mul_f64(1.0 - self.phase)).as_nanos()
+            % interval.as_nanos().max(1);
+        (interval - Duration::from_nanos_u128(past_slot)).max(interval / 2)
+    }
+
+    pub fn also_at(&mut self, time: Instant) {
+        self.due = self.due.into_iter().chain([time]).min();
+    }
+
+    pub fn failed(&mut self) {
+        self.due = Some(Instant::now() + self.retry);
+        self.retry = (self.retry * 2).min(SLOWEST_RETRY);
+    }
+
+    /// A backend has seen a real object change. A suspended Environment doesn't care.
+    pub fn alarmed(&mut self) {
+        if self.due.is_some() {
+            self.no_later_than(BETWEEN_ALARMS);
+        }
+    }
+
+    pub fn inputs_changed(&mut self) {
+        if !std::mem::replace(&mut self.has_changed_inputs, true) {
+            self.echoes = if self.started.elapsed() < ECHO { self.echoes.saturating_add(1) } else { 0 };
+            self.no_later_than(if self.echoes < MOST_ECHOES { Duration::ZERO } else { BETWEEN_ECHOES });
+        }
+    }
+
+    fn no_later_than(&mut self, after_start: Duration) {
+        self.also_at(self.started + after_start);
+    }
+
+    pub async fn due(&self) {
+        match self.due {
+            Some(due) => sleep_until(due).await,
+            None => std::future::pending().await,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MINUTE: Next = Next::After(Duration::from_secs(60));
+
+    /// Milliseconds from the start of a turn to the next.
+    async fn gap(pace: &mut Pace, turn: impl FnOnce(&mut Pace)) -> u128 {
+        pace.start_turn();
+        turn(pace);
+        pace.due().await;
+        pace.started.elapsed().as_millis()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn failures_back_off_until_a_turn_succeeds() {
+        let pace = &mut Pace::new(Instant::now(), 0.0);
+        for seconds in [1, 2, 4, 8, 16, 32, 60, 60] {
+            assert_eq!(gap(pace, Pace::failed).await, seconds * 1000);
+        }
+        assert_eq!(gap(pace, |pace| pace.succeeded(&MINUTE)).await, 57_000);
+        assert_eq!(gap(pace, Pace::failed).await, 1000);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn turns_move_to_their_slot_and_never_wait_longer_than_the_interval() {
+        for (phase, gaps) in [(0.75, [45, 60, 60]), (0.25, [30, 45, 60])] {
+            let pace = &mut Pace::new(Instant::now(), phase);
+            for seconds in gaps {
+                assert_eq!(gap(pace, |pace| pace.succeeded(&MINUTE)).await, seconds * 1000);
+            }
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn news_is_answered_at_once_unless_it_never_ends() {
+        let pace = &mut Pace::new(Instant::now(), 0.0);
+        let followed_by = |news: fn(&mut Pace)| {
+            move |pace: &mut Pace| {
+                pace.succeeded(&MINUTE);
+                news(pace);
+            }
+        };
+        assert_eq!(gap(pace, followed_by(Pace::alarmed)).await, 250);
+        for _ in 1..MOST_ECHOES {
+            assert_eq!(gap(pace, followed_by(Pace::inputs_changed)).await, 0);
+        }
+        assert_eq!(gap(pace, followed_by(Pace::inputs_changed)).await, 10_000);
+    }
+}

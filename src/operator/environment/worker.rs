@@ -1,0 +1,108 @@
+//! Reconciles one Environment at its interval, and as soon as anything it reads has changed.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use futures::FutureExt;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+use tracing::Instrument;
+
+use super::Latest;
+use super::reconcile::Reconciler;
+use super::schedule::{Pace, SLOWEST_RETRY};
+use crate::api::status::ApplyResult;
+use crate::api::{APPROVE, Object};
+use crate::approval::ids::Ids;
+use crate::model::EnvironmentId;
+use crate::operator::{Operator, Stocks};
+
+/// Returns when the Environment is gone or the operator stops.
+pub async fn run(
+    operator: Arc<Operator>,
+    id: EnvironmentId,
+    mut latest: Latest,
+    mut stocks: Option<Stocks>,
+) -> EnvironmentId {
+    let span = tracing::info_span!("turn", environment = %id);
+    while !operator.stop.is_cancelled() {
+        let Some(object) = latest.borrow_and_update().clone() else { break };
+        let life = live(&operator, &id, object, &mut latest, stocks.take()).instrument(span.clone());
+        // A defect that one Environment brings out must not end the watch over it.
+        if AssertUnwindSafe(life).catch_unwind().await.is_err() {
+            operator.stop.run_until_cancelled(tokio::time::sleep(SLOWEST_RETRY)).await;
+        }
+    }
+    id
+}
+
+/// Returns when the name no longer stands for this object.
+async fn live(
+    operator: &Arc<Operator>,
+    id: &EnvironmentId,
+    object: Arc<Object>,
+    latest: &mut Latest,
+    stocks: Option<Stocks>,
+) {
+    let (wake, uid) = (Arc::new(Notify::new()), object.metadata.uid.clone());
+    let mut registry = operator.registry.subscribe();
+    let first =
+        if stocks.is_some() && !is_urgent(&object) { operator.turnstile.next() } else { Instant::now() };
+    let mut reconciler = Reconciler::new(operator.clone(), id.clone(), object, latest.clone(), wake.clone());
+    stocks.into_iter().for_each(|stocks| reconciler.recall(&stocks));
+    let (alarm, mut pace) = (reconciler.alarm.clone(), Pace::new(first, rand::random()));
+    loop {
+        tokio::select! {
+            biased;
+            () = operator.stop.cancelled() => return,
+            _ = latest.changed() => {
+                let seen = latest.borrow_and_update().clone();
+                let Some(seen) = seen.filter(|seen| seen.metadata.uid == uid) else {
+                    return Box::pin(leave(&mut reconciler)).await;
+                };
+                if !Box::pin(reconciler.is_news(seen)).await {
+                    continue;
+                }
+            }
+            _ = registry.changed() => {
+                reconciler.minds_provisioners().then(|| pace.also_at(operator.turnstile.next()));
+                continue;
+            }
+            () = pace.due() => {}
+            () = alarm.notified() => {
+                pace.alarmed();
+                continue;
+            }
+            () = wake.notified() => {
+                reconciler.has_changed_inputs().then(|| pace.inputs_changed());
+                continue;
+            }
+        }
+        // Boxed, so that an Environment at rest doesn't hold the memory of a whole reconcile.
+        match Box::pin(reconciler.reconcile(pace.start_turn())).await {
+            Ok(next) => pace.succeeded(&next),
+            Err(error) => {
+                tracing::warn!("{error}");
+                pace.failed();
+            }
+        }
+    }
+}
+
+async fn leave(reconciler: &mut Reconciler) {
+    // Until this has worked, the next shard waits.
+    while let Err(error) = reconciler.hand_over().await {
+        tracing::warn!("handing the Environment over failed: {error}");
+        if !error.is_passing() {
+            break;
+        }
+        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    }
+}
+
+/// Whether an approval or an apply waits for an operator.
+fn is_urgent(object: &Object) -> bool {
+    let is_approved =
+        object.annotation(APPROVE).is_some_and(|value| Ids::in_status(&object.status).includes(value.trim()));
+    is_approved || object.status.last_apply.as_ref().is_some_and(|apply| apply.result == ApplyResult::Running)
+}

@@ -1,0 +1,140 @@
+//! What an Environment reads from its namespace: its file, and the Secrets that the file names.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
+use kube::Api;
+use tokio::sync::Notify;
+
+use super::Operator;
+use crate::api::{EnvironmentSpec, KeyRef};
+use crate::config::{Diagnostic, File, Inputs};
+use crate::k8s::cache::Tracked;
+use crate::model::EnvironmentId;
+use crate::value::Value;
+use crate::value::text::{hint, mention};
+
+pub struct Sources {
+    operator: Arc<Operator>,
+    id: EnvironmentId,
+    wake: Arc<Notify>,
+    pub namespace: Tracked<Namespace>,
+    config_map: Option<Tracked<ConfigMap>>,
+    secrets: BTreeMap<String, Tracked<Secret>>,
+    /// Parsed again only when its text changes.
+    parsed: Option<Arc<File>>,
+}
+
+impl Sources {
+    pub fn new(operator: &Arc<Operator>, id: &EnvironmentId, wake: &Arc<Notify>) -> Self {
+        Self {
+            namespace: operator.namespaces.track(
+                Api::all(operator.cluster.requests.clone()),
+                &id.namespace,
+                wake,
+            ),
+            operator: operator.clone(),
+            id: id.clone(),
+            wake: wake.clone(),
+            config_map: None,
+            secrets: BTreeMap::new(),
+            parsed: None,
+        }
+    }
+
+    pub fn has_changed(&self) -> bool {
+        self.namespace.has_changed()
+            || self.config_map.iter().any(Tracked::has_changed)
+            || self.secrets.values().any(Tracked::has_changed)
+    }
+
+    /// Like `has_changed`, but asks the API server, since a watch may lag.
+    pub async fn have_changed_on_server(&mut self) -> Result<bool, kube::Error> {
+        let mut has_changed = self.namespace.refetch().await?;
+        if let Some(config_map) = &mut self.config_map {
+            has_changed |= config_map.refetch().await?;
+        }
+        for secret in self.secrets.values_mut() {
+            has_changed |= secret.refetch().await?;
+        }
+        Ok(has_changed)
+    }
+
+    /// For an Environment that is not planned for a while.
+    pub fn drop_parsed_file(&mut self) {
+        self.parsed = None;
+    }
+
+    /// A watch may lag, which is too late for an approval.
+    pub fn forget(&mut self) {
+        self.namespace.forget();
+        self.config_map.iter_mut().for_each(Tracked::forget);
+        self.secrets.values_mut().for_each(Tracked::forget);
+    }
+
+    pub async fn load(&mut self, spec: &EnvironmentSpec) -> Result<(Arc<File>, Inputs), kube::Error> {
+        let file = self.file(spec).await?;
+        self.secrets.retain(|name, _| file.secrets.contains(name));
+        let mut secrets = BTreeMap::new();
+        for name in &file.secrets {
+            let tracked = self.secrets.entry(name.clone()).or_insert_with(|| {
+                let api = Api::namespaced(self.operator.cluster.requests.clone(), &self.id.namespace);
+                self.operator.secrets.track(api, name, &self.wake)
+            });
+            secrets.extend(tracked.get().await?.map(|secret| (name.clone(), secret_values(secret))));
+        }
+        let vars = spec.vars.json().into();
+        Ok((file, Inputs { environment: self.id.clone(), vars, secrets }))
+    }
+
+    async fn file(&mut self, spec: &EnvironmentSpec) -> Result<Arc<File>, kube::Error> {
+        let reference = spec.joomiz_yaml_from.as_ref().map(|source| &source.config_map_key_ref);
+        self.config_map.take_if(|tracked| reference.is_none_or(|it| it.name != tracked.name()));
+        let text = match reference {
+            None => Ok(spec.joomiz_yaml.as_deref().unwrap_or_default()),
+            Some(reference) => {
+                let tracked = self.config_map.get_or_insert_with(|| {
+                    let api = Api::namespaced(self.operator.cluster.requests.clone(), &self.id.namespace);
+                    self.operator.config_maps.track(api, &reference.name, &self.wake)
+                });
+                text_in(tracked.get().await?, reference, &self.id.namespace)
+            }
+        };
+        Ok(match text {
+            Ok(text) => {
+                self.parsed.take_if(|file| file.text() != text);
+                self.parsed.get_or_insert_with(|| Arc::new(File::parse(text))).clone()
+            }
+            Err(message) => Arc::new(File::refused(Diagnostic::new(message))),
+        })
+    }
+}
+
+fn text_in<'a>(
+    config_map: Option<&'a ConfigMap>,
+    KeyRef { name, key }: &KeyRef,
+    namespace: &str,
+) -> Result<&'a str, String> {
+    let config_map = config_map
+        .ok_or_else(|| format!("there is no ConfigMap {} in namespace {namespace}", mention(name)))?;
+    let texts = config_map.data.iter().flatten();
+    match texts.clone().find(|(other, _)| *other == key) {
+        Some((_, text)) => Ok(text),
+        None if config_map.binary_data.as_ref().is_some_and(|data| data.contains_key(key)) => Err(format!(
+            "{} in the ConfigMap {} is binary data; save the file as UTF-8",
+            mention(key),
+            mention(name)
+        )),
+        None => {
+            let hint = hint(key, texts.map(|(key, _)| key.as_str()));
+            Err(format!("the ConfigMap {} has no key {}{hint}", mention(name), mention(key)))
+        }
+    }
+}
+
+/// A map of sensitive texts, with null for a value that isn't UTF-8.
+pub fn secret_values(secret: &Secret) -> Value {
+    let text = |bytes: &[u8]| str::from_utf8(bytes).map(Value::from).unwrap_or_default().sensitive();
+    Value::map(secret.data.iter().flatten().map(|(key, bytes)| (key, text(&bytes.0))))
+}

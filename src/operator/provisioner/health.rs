@@ -1,0 +1,62 @@
+//! A Provisioner's status.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kube::Api;
+
+use crate::api::{self, ProvisionerStatus, Watched};
+use crate::k8s::describe;
+use crate::model::EnvironmentId;
+use crate::operator::Operator;
+use crate::provisioner::{Caller, Error, Provisioner};
+use crate::status::conditions::{READY, Statement};
+use crate::value::Redactor;
+
+const WHILE_READY: Duration = Duration::from_secs(30);
+const WHILE_UNREADY: Duration = Duration::from_secs(5);
+
+/// Checks the backend again and again, and writes the status whenever the answer is another.
+pub async fn report(
+    operator: Arc<Operator>,
+    mut object: Watched<api::Provisioner>,
+    provisioner: Arc<Provisioner>,
+) {
+    let api = Api::all(operator.cluster.requests.clone());
+    let caller = Caller::background(EnvironmentId::new(&operator.namespace, ""), operator.stop.clone());
+    let (generation, secrets) =
+        (object.metadata.generation.unwrap_or(0), Redactor::of(&provisioner.credentials));
+    let (mut was_ready, gauge) = (true, operator.metrics.provisioner_ready(&provisioner.name));
+    loop {
+        let checked = match &provisioner.backend {
+            Ok(backend) => {
+                backend.check(provisioner.call(&caller)).await.map_err(|error| ("CheckFailed", error))
+            }
+            Err(fault) => Err(("InvalidSpec", Error::Final(fault.clone()))),
+        };
+        let ready = match &checked {
+            Ok(None) => Statement::yes("Answering", "The backend answers."),
+            Ok(Some(caveat)) => Statement::yes("Answering", format!("The backend answers, but {caveat}.")),
+            Err((_, Error::Stopped)) => return,
+            Err((reason, error)) => Statement::no(reason, error.explain(&[&secrets])),
+        };
+        let conditions = vec![ready.condition(READY, generation, &object.status.conditions)];
+        let status = ProvisionerStatus { observed_generation: generation, conditions };
+        gauge.set(checked.is_ok().into());
+        if status != object.status && operator.tenure.holds().await {
+            match object.write_status(&api, &status).await {
+                Ok(written) => object = written,
+                Err(error) => tracing::warn!(
+                    provisioner = provisioner.name,
+                    "can't write the status: {}",
+                    describe(&error)
+                ),
+            }
+        }
+        // Environments need not wait out their interval once the backend is back.
+        if !std::mem::replace(&mut was_ready, checked.is_ok()) && was_ready {
+            operator.registry.send_modify(|_| {});
+        }
+        tokio::time::sleep(if was_ready { WHILE_READY } else { WHILE_UNREADY }).await;
+    }
+}

@@ -1,0 +1,190 @@
+//! The Secrets that Joomiz keeps in an Environment's namespace: its outputs, and its plan in full.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::{DeleteParams, ObjectMeta, PostParams, Preconditions};
+use kube::{Api, ResourceExt};
+use tokio::sync::Notify;
+
+use super::Operator;
+use crate::api::details::Details;
+use crate::k8s::cache::Tracked;
+use crate::k8s::describe;
+use crate::k8s::prefetch::Stock;
+use crate::model::EnvironmentId;
+use crate::record::Record;
+
+/// A Secret's type can't be edited, so it marks ours more firmly than a label could.
+pub const OUTPUTS_TYPE: &str = "joomiz.io/outputs";
+const PLAN_TYPE: &str = "joomiz.io/plan";
+const PLAN_PART_BYTES: usize = 900 << 10;
+
+type Data = BTreeMap<String, ByteString>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the Secret {0} exists and Joomiz didn't make it, so it is left alone; delete or rename it")]
+    Foreign(String),
+    #[error("the Secret {0} can't be written: {cause}", cause = describe(.1))]
+    Api(String, kube::Error),
+}
+
+pub struct Published {
+    outputs: Tracked<Secret>,
+    pub plan: Enclosure,
+}
+
+impl Published {
+    pub fn new(operator: &Arc<Operator>, id: &EnvironmentId, wake: &Arc<Notify>) -> Self {
+        let plan = Enclosure::new(operator, &id.namespace, format!("{}-plan", id.name), wake);
+        Self { outputs: operator.secrets.track(plan.api.clone(), &id.outputs_secret(), wake), plan }
+    }
+
+    pub fn recall(&mut self, stock: &Stock<Secret>) {
+        self.outputs.recall(stock);
+        self.plan.part(0).recall(stock);
+    }
+
+    pub fn has_changed(&self) -> bool {
+        self.outputs.has_changed() || self.plan.parts.iter().any(Tracked::has_changed)
+    }
+
+    /// The Secret has no owner reference: it outlives the Environment, as its resources do.
+    pub async fn write_outputs(&mut self, record: &Record, file_is_applied: bool) -> Result<(), Error> {
+        let values = crate::plan::published(record).into_iter();
+        let data: Data =
+            values.map(|(key, value)| (key, ByteString(value.reveal_as_text().into()))).collect();
+        let existing = self.outputs.get().await.map(|it| it.is_some_and(|it| is_ours(it, OUTPUTS_TYPE)));
+        // With resources in the file and no record, the Secret may hold the last copy of their passwords.
+        if !record.has_begun() && !file_is_applied || data.is_empty() && !existing.unwrap_or(true) {
+            return Ok(());
+        }
+        write(&mut self.outputs, OUTPUTS_TYPE, data, ObjectMeta::default()).await
+    }
+
+    pub async fn delete_outputs(&mut self) -> Result<(), Error> {
+        delete(&mut self.outputs, OUTPUTS_TYPE).await.map(drop)
+    }
+}
+
+/// What a status cuts or hides, in as many Secrets as it takes.
+pub struct Enclosure {
+    operator: Arc<Operator>,
+    api: Api<Secret>,
+    name: String,
+    wake: Arc<Notify>,
+    /// `<name>`, `<name>-2` and so on, ending with one that is not in use.
+    parts: Vec<Tracked<Secret>>,
+}
+
+impl Enclosure {
+    pub fn new(operator: &Arc<Operator>, namespace: &str, name: String, wake: &Arc<Notify>) -> Self {
+        let api = Api::namespaced(operator.cluster.requests.clone(), namespace);
+        Self { operator: operator.clone(), api, name, wake: wake.clone(), parts: Vec::new() }
+    }
+
+    fn part(&mut self, index: usize) -> &mut Tracked<Secret> {
+        if index == self.parts.len() {
+            self.parts.reserve_exact(1);
+            self.parts.push(self.operator.secrets.track(
+                self.api.clone(),
+                &Details::part_name(&self.name, index),
+                &self.wake,
+            ));
+        }
+        &mut self.parts[index]
+    }
+
+    /// Returns the name of the first part, and the digest. With no details, the Secrets are deleted.
+    pub async fn write(
+        &mut self,
+        details: Option<Details>,
+        owner: ObjectMeta,
+    ) -> Result<Option<(String, String)>, Error> {
+        let salt = || self.operator.sealer.seal(&self.name, self.api.namespace().unwrap_or_default());
+        let details = details.map(|it| Details { salt: salt(), ..it }).map(|it| (it.encode(), it.real));
+        let mut contents = details
+            .iter()
+            .flat_map(|(bytes, real)| split(real.as_ref().map_or("", |it| &it.plan.text), bytes))
+            .collect::<Vec<_>>()
+            .into_iter();
+        for index in 0.. {
+            match contents.next() {
+                Some(data) => write(self.part(index), PLAN_TYPE, data, owner.clone()).await?,
+                None if delete(self.part(index), PLAN_TYPE).await? => {}
+                None => {
+                    self.parts.truncate(index + 1);
+                    break;
+                }
+            }
+        }
+        Ok(details.map(|(bytes, _)| (self.name.clone(), Details::digest(&bytes))))
+    }
+}
+
+/// The text for people comes first, and the details fill the room after it.
+fn split(mut text: &str, mut bytes: &[u8]) -> Vec<Data> {
+    let mut parts = Vec::new();
+    while !text.is_empty() || !bytes.is_empty() {
+        let (some_text, some_bytes);
+        (some_text, text) = text.split_at(text.floor_char_boundary(PLAN_PART_BYTES));
+        (some_bytes, bytes) = bytes.split_at(bytes.len().min(PLAN_PART_BYTES - some_text.len()));
+        let fields = [("text", some_text.as_bytes()), (Details::KEY, some_bytes)]
+            .into_iter()
+            .filter(|(_, it)| !it.is_empty());
+        parts.push(fields.map(|(key, it)| (key.to_owned(), ByteString(it.to_vec()))).collect());
+    }
+    parts
+}
+
+fn is_ours(secret: &Secret, type_: &str) -> bool {
+    secret.type_.as_deref() == Some(type_)
+}
+
+/// Others' labels and annotations stay, since tools that copy or reload Secrets go by them.
+async fn write(
+    tracked: &mut Tracked<Secret>,
+    type_: &str,
+    data: Data,
+    fresh: ObjectMeta,
+) -> Result<(), Error> {
+    let name = tracked.name().to_owned();
+    let failed = |error| Error::Api(name.clone(), error);
+    let existing = match tracked.get().await.map_err(failed)? {
+        Some(secret) if !is_ours(secret, type_) => return Err(Error::Foreign(name)),
+        Some(secret) if secret.data.iter().flatten().eq(&data) => return Ok(()),
+        existing => existing.map(|secret| secret.metadata.clone()),
+    };
+    let mut secret = Secret {
+        metadata: existing.clone().unwrap_or(ObjectMeta { name: Some(name.clone()), ..fresh }),
+        type_: Some(type_.to_owned()),
+        data: Some(data),
+        ..Secret::default()
+    };
+    secret.labels_mut().insert("app.kubernetes.io/managed-by".to_owned(), "joomiz".to_owned());
+    tracked.forget();
+    let written = match existing {
+        Some(_) => tracked.api.replace(&name, &PostParams::default(), &secret).await,
+        None => tracked.api.create(&PostParams::default(), &secret).await,
+    };
+    tracked.set(Some(written.map_err(failed)?));
+    Ok(())
+}
+
+/// Returns whether there was one of ours to delete.
+async fn delete(tracked: &mut Tracked<Secret>, type_: &str) -> Result<bool, Error> {
+    let name = tracked.name().to_owned();
+    let failed = |error| Error::Api(name.clone(), error);
+    let Some(secret) = tracked.get().await.map_err(failed)?.filter(|secret| is_ours(secret, type_)) else {
+        return Ok(false);
+    };
+    let params =
+        DeleteParams::default().preconditions(Preconditions { uid: secret.uid(), resource_version: None });
+    tracked.forget();
+    tracked.api.delete(&name, &params).await.map_err(failed)?;
+    tracked.set(None);
+    Ok(true)
+}

@@ -1,0 +1,18 @@
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+const BETWEEN_ENTRIES: Duration = Duration::from_micros(2500);
+
+/// Lets a fleet that falls due all at once through one by one. Each turn that waits holds memory.
+#[derive(Default)]
+pub struct Turnstile(Mutex<Option<Instant>>);
+
+impl Turnstile {
+    pub fn next(&self) -> Instant {
+        let mut last = self.0.lock();
+        let next = last.map_or_else(Instant::now, |last| Instant::now().max(last + BETWEEN_ENTRIES));
+        *last.insert(next)
+    }
+}

@@ -1,0 +1,4 @@
+//! The endpoints for probes and metrics.
+
+pub mod metrics;
+pub mod server;

@@ -1,0 +1,25 @@
+use super::{Drift, Plan};
+use crate::config::Diagnostic;
+
+/// What one refresh and the plan after it have found.
+pub struct PlanOutcome {
+    pub drift: Drift,
+    /// Or why the file has none.
+    pub plan: Result<Plan, Vec<Diagnostic>>,
+}
+
+impl PlanOutcome {
+    pub fn plan(&self) -> Result<&Plan, &[Diagnostic]> {
+        self.plan.as_ref().map_err(Vec::as_slice)
+    }
+
+    pub fn note(&mut self, note: String) {
+        if let Ok(plan) = &mut self.plan {
+            plan.notes.insert(note);
+        }
+    }
+
+    pub fn is_incomplete(&self) -> bool {
+        self.drift.unchecked().next().is_some() || self.plan().is_ok_and(|plan| !plan.held_back.is_empty())
+    }
+}

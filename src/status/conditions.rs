@@ -1,0 +1,189 @@
+//! Phase and conditions, settled in one place.
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+
+use super::history::time;
+use crate::api::approve_command;
+use crate::api::status::{ApplyResult, EnvironmentStatus, Phase, Plan};
+use crate::model::EnvironmentId;
+use crate::value::text::{count, shortened};
+
+pub const READY: &str = "Ready";
+pub const STALLED: &str = "Stalled";
+
+/// Why a person has to fix something. The name is the reason of the condition and of its event.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stall {
+    InvalidSpec,
+    InvalidFile,
+    RecordUnreadable,
+    RecordNeedsAdoption,
+    RecordNotSaved,
+    ApplyFailed,
+    OutputsNotWritten,
+    DeletionBlocked,
+}
+
+/// How far the file as it stands has been applied.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Standing {
+    Applied,
+    /// Applied, but this many resources are absent.
+    Missing(usize),
+    Pending,
+}
+
+pub struct Situation {
+    pub generation: i64,
+    pub is_deleting: bool,
+    /// The deletion waits for us.
+    pub is_being_destroyed: bool,
+    pub is_suspended: bool,
+    pub stall: Option<(Stall, String)>,
+    pub standing: Standing,
+}
+
+/// A condition without its bookkeeping.
+#[derive(Clone)]
+pub struct Statement {
+    holds: Option<bool>,
+    reason: String,
+    message: String,
+}
+
+impl Statement {
+    fn new(holds: Option<bool>, reason: &str, message: impl AsRef<str>) -> Self {
+        Self { holds, reason: reason.to_owned(), message: shortened(message.as_ref(), 900).into_owned() }
+    }
+
+    pub fn yes(reason: &str, message: impl AsRef<str>) -> Self {
+        Self::new(Some(true), reason, message)
+    }
+
+    pub fn no(reason: &str, message: impl AsRef<str>) -> Self {
+        Self::new(Some(false), reason, message)
+    }
+
+    pub fn condition(self, type_: &str, generation: i64, previous: &[Condition]) -> Condition {
+        let status = self.holds.map_or("Unknown", |holds| if holds { "True" } else { "False" });
+        let unchanged = previous.iter().find(|it| it.type_ == type_ && it.status == status);
+        Condition {
+            type_: type_.to_owned(),
+            status: status.to_owned(),
+            reason: self.reason,
+            message: self.message,
+            observed_generation: Some(generation),
+            last_transition_time: unchanged
+                .map_or_else(|| time(Timestamp::now()), |it| it.last_transition_time.clone()),
+        }
+    }
+}
+
+/// The condition of this type, if it is true.
+pub fn holding<'a>(status: &'a EnvironmentStatus, type_: &str) -> Option<&'a Condition> {
+    status.conditions.iter().find(|condition| condition.type_ == type_ && condition.status == "True")
+}
+
+pub fn settle(status: &mut EnvironmentStatus, environment: &EnvironmentId, situation: &Situation) {
+    let phase = phase(status, situation);
+    let with_way_out = |message: &str| match situation.is_being_destroyed {
+        true => format!(
+            "{} To end the deletion and keep the resources, run: {}",
+            shortened(message, 500),
+            release_command(environment)
+        ),
+        false => message.to_owned(),
+    };
+    let stalled = situation
+        .stall
+        .as_ref()
+        .map(|(stall, message)| Statement::yes(&format!("{stall:?}"), with_way_out(message)));
+    let waiting = waiting(status, environment, situation);
+    let ready = match (&stalled, &situation.standing) {
+        (Some(stalled), _) => Statement { holds: Some(false), ..stalled.clone() },
+        _ if situation.is_being_destroyed => Statement::no("Deleting", with_way_out(&waiting.message)),
+        _ if phase == Phase::Deleting => Statement::no("Deleting", "The Environment is being deleted."),
+        (None, Standing::Applied) => Statement::yes("Applied", "The file as it stands has been applied."),
+        (None, Standing::Missing(absent)) => Statement::no(
+            "ResourcesAbsent",
+            format!("Absent: {}. {}", count(*absent, "resource"), waiting.message),
+        ),
+        (None, Standing::Pending) => Statement { holds: Some(false), ..waiting.clone() },
+    };
+    let is_on_its_way =
+        phase == Phase::Applying || situation.standing != Standing::Applied && !situation.is_suspended;
+    let reconciling = if stalled.is_none() && is_on_its_way { waiting } else { Statement::no("Idle", "") };
+    let statements = [
+        (READY, ready),
+        ("Reconciling", reconciling),
+        (STALLED, stalled.unwrap_or_else(|| Statement::no("NothingToFix", ""))),
+        ("Drifted", drifted(status)),
+    ];
+    let conditions =
+        statements.map(|(type_, it)| it.condition(type_, situation.generation, &status.conditions));
+    (status.phase, status.conditions, status.observed_generation) =
+        (phase, conditions.into(), situation.generation);
+}
+
+fn release_command(EnvironmentId { namespace, name }: &EnvironmentId) -> String {
+    format!(
+        r#"kubectl patch environment {name} -n {namespace} --type=merge -p '{{"spec":{{"deletionPolicy":"Retain"}}}}'"#
+    )
+}
+
+fn phase(status: &EnvironmentStatus, situation: &Situation) -> Phase {
+    let stall = situation.stall.as_ref().map(|(stall, _)| *stall);
+    match &status.plan {
+        _ if situation.is_deleting => Phase::Deleting,
+        _ if situation.is_suspended => Phase::Suspended,
+        _ if matches!(stall, Some(Stall::InvalidSpec | Stall::InvalidFile)) => Phase::Invalid,
+        _ if status.last_apply.as_ref().is_some_and(|apply| apply.result == ApplyResult::Running) => {
+            Phase::Applying
+        }
+        _ if stall.is_some() => Phase::Failed,
+        _ if status.drift.as_ref().is_some_and(|drift| drift.count > 0) => Phase::Drifted,
+        Some(plan) if plan.id.is_some() || !plan.summary.is_empty() => Phase::ChangesPending,
+        Some(plan) if plan.incomplete => Phase::Incomplete,
+        Some(plan) if !plan.held.is_empty() => Phase::ChangesPending,
+        Some(_) => Phase::InSync,
+        None => Phase::Pending,
+    }
+}
+
+/// What stands between the Environment and its file.
+fn waiting(status: &EnvironmentStatus, environment: &EnvironmentId, situation: &Situation) -> Statement {
+    let running = status.last_apply.as_ref().filter(|apply| apply.result == ApplyResult::Running);
+    match (running, &status.plan) {
+        _ if situation.is_suspended => {
+            Statement::yes("Suspended", "Nothing is planned or applied while spec.suspend is true.")
+        }
+        (Some(apply), _) => Statement::yes("Applying", format!("Plan {} is being applied.", apply.plan)),
+        (_, Some(Plan { id: Some(id), .. })) => {
+            let why = status.auto_approval.as_ref().map(|it| format!("{} ", it.message)).unwrap_or_default();
+            Statement::yes(
+                "AwaitingApproval",
+                format!("{why}To approve plan {id}, run: {}", approve_command(environment, id)),
+            )
+        }
+        (_, Some(plan)) if !plan.summary.is_empty() => {
+            Statement::yes("Observing", "Nothing is applied while spec.approval is Never.")
+        }
+        _ => Statement::yes("ChangesHeldBack", "Changes are held back; status.plan.text says why."),
+    }
+}
+
+fn drifted(status: &EnvironmentStatus) -> Statement {
+    let resources = |number: i64| count(number.try_into().unwrap_or(0), "resource");
+    match &status.drift {
+        Some(drift) if drift.count > 0 => Statement::yes(
+            "DriftDetected",
+            format!("Reality differs from the record in {}.", resources(drift.count)),
+        ),
+        Some(drift) if drift.unchecked > 0 => {
+            Statement::new(None, "Unchecked", format!("{} could not be read.", resources(drift.unchecked)))
+        }
+        Some(_) => Statement::no("NoDrift", "Reality is as recorded."),
+        None => Statement::new(None, "NotRefreshed", "Reality has not been read."),
+    }
+}

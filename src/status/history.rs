@@ -1,0 +1,95 @@
+//! The parts of an Environment's status that tell of times and of applies.
+
+use std::collections::BTreeMap;
+
+use jiff::{Timestamp, Unit};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use super::truncate::Fit;
+use crate::api::status::{self as api, ApplyResult, DriftState};
+use crate::model::{EnvironmentId, ResourceId};
+use crate::plan::{Drift, Drifted, State, apply_text};
+use crate::record::{Record, Verdict};
+
+const APPLY_TEXT: usize = 6 << 10;
+
+/// The API server keeps whole seconds. A finer time would look like a change when read back.
+pub fn time(at: Timestamp) -> Time {
+    Time(
+        at.round(jiff::TimestampRound::new().smallest(Unit::Second).mode(jiff::RoundMode::Floor))
+            .unwrap_or(at),
+    )
+}
+
+/// When each drift was first seen. It outlasts a time in which the resource is unchecked.
+#[derive(Default)]
+pub struct FirstSeen(BTreeMap<(String, DriftState), Time>);
+
+impl FirstSeen {
+    pub fn in_status(drift: Option<&api::Drift>) -> Self {
+        let resources = drift.into_iter().flat_map(|drift| &drift.resources);
+        Self(resources.map(|it| ((it.id.clone(), it.state), it.since.clone())).collect())
+    }
+
+    pub fn of(&self, id: &ResourceId, drifted: &Drifted) -> Time {
+        self.0[&(id.to_string(), drift_state(drifted))].clone()
+    }
+
+    pub fn update(&mut self, drift: &Drift) {
+        let now = time(Timestamp::now());
+        self.0.retain(|(id, seen), _| {
+            drift
+                .0
+                .get(id.as_str())
+                .is_some_and(|it| [*seen, DriftState::Unchecked].contains(&drift_state(it)))
+        });
+        for (id, drifted) in &drift.0 {
+            self.0.entry((id.to_string(), drift_state(drifted))).or_insert_with(|| now.clone());
+        }
+    }
+}
+
+pub fn drift_state(drifted: &Drifted) -> DriftState {
+    match drifted.state {
+        State::Changed { .. } => DriftState::Changed,
+        State::Absent => DriftState::Absent,
+        State::Unchecked(_) => DriftState::Unchecked,
+    }
+}
+
+pub fn number(count: usize) -> i64 {
+    count.try_into().unwrap_or(i64::MAX)
+}
+
+fn result(verdict: Verdict) -> ApplyResult {
+    match verdict {
+        Verdict::Running => ApplyResult::Running,
+        Verdict::Succeeded => ApplyResult::Succeeded,
+        Verdict::Failed => ApplyResult::Failed,
+    }
+}
+
+pub fn last_apply(environment: &EnvironmentId, record: &Record) -> Option<api::LastApply> {
+    record.applies.first().map(|apply| api::LastApply {
+        id: apply.id.to_string(),
+        plan: apply.plan.to_string(),
+        result: result(apply.verdict),
+        steps: number(record.report.0.len()),
+        ended: number(record.report.0.values().filter_map(|step| step.outcome()).count()),
+        text: Fit::default().text(&apply_text(environment, apply, &record.report), APPLY_TEXT),
+    })
+}
+
+pub fn history(record: &Record) -> Vec<api::PastApply> {
+    let past = record.applies.iter().map(|apply| api::PastApply {
+        id: apply.id.to_string(),
+        plan: apply.plan.to_string(),
+        revision: apply.revision.clone(),
+        summary: apply.summary.clone(),
+        result: result(apply.verdict),
+        unasked: apply.unasked.is_some(),
+        start_time: time(apply.started),
+        end_time: apply.finished.map(time),
+    });
+    past.collect()
+}

@@ -1,0 +1,153 @@
+//! All records at once: for imports, and for administrators.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use k8s_openapi::api::core::v1::{Namespace, Secret};
+use kube::api::{ListParams, PostParams};
+use kube::{Api, ResourceExt};
+use tokio::sync::Mutex;
+
+use super::manifest::{self, Manifest, head_name};
+use super::{LoadError, SecretStore, random_suffix, read};
+use crate::engine::{Holdings, Neighbours, Store, StoreError};
+use crate::k8s::Cluster;
+use crate::k8s::cache::{Tracker, Version};
+use crate::model::EnvironmentId;
+use crate::provisioner::Error;
+use crate::record::{Edit, Record};
+
+pub struct Archive {
+    cluster: Cluster,
+    api: Api<Secret>,
+    holdings: Mutex<HashMap<EnvironmentId, (Version, Arc<Holdings>)>>,
+}
+
+pub struct Filed {
+    pub record: Record,
+    /// Of the namespace that it was made in.
+    pub namespace_uid: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum RestoreError {
+    #[error(transparent)]
+    Load(#[from] LoadError),
+    #[error(transparent)]
+    Save(#[from] StoreError),
+    #[error("there is a record of {0} already; `joomiz record forget` deletes it")]
+    Exists(EnvironmentId),
+}
+
+impl Archive {
+    pub fn new(cluster: &Cluster, namespace: &str) -> Self {
+        let api = Api::namespaced(cluster.requests.clone(), namespace);
+        Self { cluster: cluster.clone(), api, holdings: Mutex::default() }
+    }
+
+    /// Each Environment that has a record, with the version of its head.
+    pub async fn list(&self) -> Result<Vec<(EnvironmentId, Version)>, kube::Error> {
+        let all = self.api.list_metadata(&ListParams::default().labels(manifest::LABEL)).await?;
+        let heads = all.iter().filter_map(|secret| {
+            let (namespace, name) = secret.annotations().get(manifest::ENVIRONMENT)?.split_once('/')?;
+            let id = EnvironmentId::new(namespace, name);
+            (secret.name_any() == head_name(&id)).then(|| (id, secret.resource_version()))
+        });
+        Ok(heads.collect())
+    }
+
+    pub async fn load(&self, id: &EnvironmentId) -> Result<Option<Filed>, LoadError> {
+        let mut tried = None;
+        while let Some(head) = self.api.get_opt(&head_name(id)).await? {
+            match read(&self.api, head.clone(), id).await {
+                // Its writer may just have swapped the segments.
+                Err(LoadError::Damaged(_)) if tried != head.resource_version() => {
+                    tried = head.resource_version()
+                }
+                read => {
+                    return read.map(|(record, stored)| {
+                        Some(Filed { record, namespace_uid: stored.manifest.namespace_uid })
+                    });
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    async fn namespace_uid(&self, id: &EnvironmentId) -> Result<String, kube::Error> {
+        let namespace = Api::<Namespace>::all(self.cluster.requests.clone()).get(&id.namespace).await?;
+        Ok(namespace.uid().unwrap_or_default())
+    }
+
+    fn store(&self, id: &EnvironmentId) -> SecretStore {
+        SecretStore::new(
+            Tracker::new(&self.cluster).track(self.api.clone(), &head_name(id), &Arc::default()),
+            id.clone(),
+        )
+    }
+
+    /// Hands a record to the namespace that has its Environment's name now. False if there is no record.
+    pub async fn adopt(&self, id: &EnvironmentId) -> Result<bool, LoadError> {
+        let namespace_uid = self.namespace_uid(id).await?;
+        let Some(head) = self.api.get_opt(&head_name(id)).await? else {
+            return Ok(false);
+        };
+        let manifest = Manifest { namespace_uid, write: random_suffix(), ..Manifest::of(&head)? };
+        self.api
+            .replace(
+                &head_name(id),
+                &PostParams::default(),
+                &manifest.head(manifest::log(&head), Some(&head)),
+            )
+            .await?;
+        Ok(true)
+    }
+
+    /// As with any backup, an apply that it shows as running is not resumed.
+    pub async fn restore(&self, id: &EnvironmentId, mut record: Record) -> Result<(), RestoreError> {
+        let mut store = self.store(id);
+        let namespace_uid = self.namespace_uid(id).await.map_err(LoadError::from)?;
+        match store.load(&namespace_uid).await {
+            Err(error @ LoadError::Api(_)) => return Err(error.into()),
+            Ok(existing) if !existing.has_begun() => {}
+            _ => return Err(RestoreError::Exists(id.clone())),
+        }
+        if record.approved.is_some() {
+            record.edit(Edit::EndApply(jiff::Timestamp::now()));
+        }
+        Ok(store.save(&record.snapshot(), &record).await?)
+    }
+
+    /// False if there is no record.
+    pub async fn forget(&self, id: &EnvironmentId) -> Result<bool, kube::Error> {
+        self.store(id).purge().await
+    }
+}
+
+#[async_trait]
+impl Neighbours for Archive {
+    async fn holdings(&self, except: &EnvironmentId) -> Result<Vec<Arc<Holdings>>, Error> {
+        let failed = |error: LoadError| {
+            Error::passing(format!("the other Environments' records can't be read: {error}"))
+        };
+        let mut known = self.holdings.lock().await;
+        let (mut earlier, mut others) = (std::mem::take(&mut *known), Vec::new());
+        for (id, version) in self.list().await.map_err(|error| failed(error.into()))? {
+            let holdings = match earlier.remove(&id) {
+                Some((read, holdings)) if read == version => holdings,
+                _ if id == *except => continue,
+                _ => match self.load(&id).await {
+                    Err(error @ LoadError::Api(_)) => return Err(failed(error)),
+                    // One damaged record must not stop every import.
+                    filed => {
+                        Arc::new(filed.ok().flatten().map(|it| Holdings::of(&it.record)).unwrap_or_default())
+                    }
+                },
+            };
+            others.extend((id != *except).then(|| holdings.clone()));
+            known.insert(id, (version, holdings));
+        }
+        Ok(others)
+    }
+}
