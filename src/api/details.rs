@@ -17,7 +17,7 @@ use crate::value::Path;
 
 /// What one refresh has found.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Outlook {
+pub struct PlanStatus {
     pub drift: Drift,
     pub plan: Plan,
     pub checks: Vec<Check>,
@@ -29,9 +29,9 @@ pub struct Details {
     /// Keeps those who see only the digest from guessing at real text.
     pub salt: String,
     /// With nothing cut, and real text hidden. None if the status has all of it.
-    pub uncut: Option<Outlook>,
+    pub uncut: Option<PlanStatus>,
     /// With real text shown too.
-    pub real: Option<Outlook>,
+    pub real: Option<PlanStatus>,
     pub corrections: Vec<Correction>,
     pub draft: Option<Drafted>,
 }

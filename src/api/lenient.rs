@@ -17,7 +17,7 @@ use serde_json::value::RawValue;
 use super::{Environment, FIELD_MANAGER, FINALIZER, SHARD};
 
 #[derive(Clone, Debug)]
-pub struct Watched<K: HasSpec + HasStatus> {
+pub struct Lenient<K: HasSpec + HasStatus> {
     pub metadata: ObjectMeta,
     /// Or why it can't be read.
     pub spec: Result<K::Spec, String>,
@@ -49,7 +49,7 @@ struct Metadata {
     labels: BTreeMap<String, String>,
 }
 
-impl<'de, K> Deserialize<'de> for Watched<K>
+impl<'de, K> Deserialize<'de> for Lenient<K>
 where
     K: HasSpec<Spec: DeserializeOwned> + HasStatus<Status: DeserializeOwned + Default>,
 {
@@ -92,7 +92,7 @@ where
     }
 }
 
-impl<K: Resource<DynamicType = ()> + HasSpec + HasStatus> Resource for Watched<K> {
+impl<K: Resource<DynamicType = ()> + HasSpec + HasStatus> Resource for Lenient<K> {
     type DynamicType = ();
     type Scope = K::Scope;
 
@@ -121,7 +121,7 @@ impl<K: Resource<DynamicType = ()> + HasSpec + HasStatus> Resource for Watched<K
     }
 }
 
-impl<K> Watched<K>
+impl<K> Lenient<K>
 where
     K: Resource<DynamicType = ()> + HasSpec + HasStatus<Status: Serialize>,
     Self: Clone + Debug + DeserializeOwned,
@@ -151,9 +151,9 @@ where
     }
 }
 
-pub type Object = Watched<Environment>;
+pub type EnvironmentObject = Lenient<Environment>;
 
-impl Object {
+impl EnvironmentObject {
     pub fn has_finalizer(&self) -> bool {
         self.finalizers().iter().any(|it| it == FINALIZER)
     }

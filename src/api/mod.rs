@@ -18,7 +18,7 @@ pub use catalog::{CatalogSetting, CatalogType, SettingType};
 pub use environment::{ApprovalMode, DeletionPolicy, Environment, EnvironmentSpec, KeyRef};
 pub use free::AnyMap;
 use free::AnyValue;
-pub use lenient::{Object, Watched};
+pub use lenient::{EnvironmentObject, Lenient};
 pub use preview::{
     Absorb, Describe, Draft, OfferedSetting, OfferedType, Preview, PreviewPhase, PreviewSpec, PreviewStatus,
 };

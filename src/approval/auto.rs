@@ -48,11 +48,11 @@ impl Ruling {
 pub fn rule(
     spec: &EnvironmentSpec,
     is_being_destroyed: bool,
-    survey: &PlanOutcome,
+    outcome: &PlanOutcome,
     record: &Record,
     now: Timestamp,
 ) -> Ruling {
-    let Some(plan) = survey.plan().ok().filter(|plan| !plan.changes.is_empty()) else {
+    let Some(plan) = outcome.plan().ok().filter(|plan| !plan.changes.is_empty()) else {
         return Ruling::Nothing;
     };
     let objection = match spec.approval {
@@ -66,7 +66,7 @@ pub fn rule(
         ApprovalMode::Manual => return Ruling::Nothing,
         mode => plan.changes.iter().find_map(|(id, change)| objection(mode, id, change)),
     };
-    match objection.or_else(|| survey.is_incomplete().then(|| "it is incomplete".to_owned())) {
+    match objection.or_else(|| outcome.is_incomplete().then(|| "it is incomplete".to_owned())) {
         Some(why) => Ruling::NeedsApproval(format!("The plan needs an approval, since {why}.")),
         None => back_off(plan, &record.applies, now).unwrap_or(Ruling::Go),
     }

@@ -43,9 +43,12 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
 /// None if there is nothing to apply.
 async fn agreed_plan(remote: &Remote, args: &Args) -> Result<Option<String>, Error> {
     let status = ask::refresh(remote, &args.environment, args.patience).await?;
-    let outlook = ask::outlook(remote, status, false).await?;
-    let plan =
-        if args.refresh_only { plan::refresh_only(&args.environment, &outlook.drift) } else { outlook.plan };
+    let plan_status = ask::plan_status(remote, status, false).await?;
+    let plan = if args.refresh_only {
+        plan::refresh_only(&args.environment, &plan_status.drift)
+    } else {
+        plan_status.plan
+    };
     print_lines(&plan.text)?;
     let Some(id) = plan.id else {
         return match (plan.errors.is_empty(), plan.summary.is_empty(), plan.incomplete) {

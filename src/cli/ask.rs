@@ -9,9 +9,9 @@ use tokio::time::{Instant, sleep};
 
 use super::Error;
 use super::connect::Remote;
-use crate::api::details::{Details, Outlook};
+use crate::api::details::{Details, PlanStatus};
 use crate::api::status::{ApplyResult, EnvironmentStatus};
-use crate::api::{Object, Preview, PreviewPhase, PreviewSpec, PreviewStatus, REFRESH};
+use crate::api::{EnvironmentObject, Preview, PreviewPhase, PreviewSpec, PreviewStatus, REFRESH};
 use crate::k8s::describe;
 
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
@@ -61,7 +61,7 @@ impl Wait {
 
 /// The status after a refresh that began after this call.
 pub async fn refresh(remote: &Remote, name: &str, patience: Patience) -> Result<EnvironmentStatus, Error> {
-    let is_suspended = |object: &Object| object.spec.as_ref().is_ok_and(|spec| spec.suspend);
+    let is_suspended = |object: &EnvironmentObject| object.spec.as_ref().is_ok_and(|spec| spec.suspend);
     let (before, mut wait) = (remote.environment(name).await?, patience.start());
     let token = format!("{}-{:04x}", jiff::Timestamp::now().as_second(), rand::random::<u16>());
     let mut object = if is_suspended(&before) {
@@ -91,7 +91,11 @@ pub async fn refresh(remote: &Remote, name: &str, patience: Patience) -> Result<
 }
 
 /// What a refresh has found, in full.
-pub async fn outlook(remote: &Remote, status: EnvironmentStatus, shows_real: bool) -> Result<Outlook, Error> {
+pub async fn plan_status(
+    remote: &Remote,
+    status: EnvironmentStatus,
+    shows_real: bool,
+) -> Result<PlanStatus, Error> {
     let (Some(drift), Some(plan)) = (status.drift, status.plan) else {
         let stall = status.conditions.into_iter().find(|it| it.type_ == "Stalled");
         return Err(stall.map(|it| it.message).unwrap_or_default().into());
@@ -107,7 +111,7 @@ pub async fn outlook(remote: &Remote, status: EnvironmentStatus, shows_real: boo
         _ => None,
     };
     let whole = details.and_then(|it| if shows_real { it.real } else { it.uncut });
-    Ok(whole.unwrap_or(Outlook { drift, plan, checks: status.checks }))
+    Ok(whole.unwrap_or(PlanStatus { drift, plan, checks: status.checks }))
 }
 
 async fn details(remote: &Remote, first: &str, digest: &Option<String>) -> Result<Details, Error> {

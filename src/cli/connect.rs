@@ -7,7 +7,7 @@ use kube::{Api, Client, Config};
 use serde_json::json;
 
 use super::Error;
-use crate::api::{FIELD_MANAGER, Object};
+use crate::api::{EnvironmentObject, FIELD_MANAGER};
 use crate::config::File;
 use crate::k8s::Cluster;
 use crate::value::text::with_causes;
@@ -66,11 +66,11 @@ impl Remote {
         self.cluster.requests.clone()
     }
 
-    pub fn environments(&self) -> Api<Object> {
+    pub fn environments(&self) -> Api<EnvironmentObject> {
         Api::namespaced(self.client(), &self.namespace)
     }
 
-    pub async fn environment(&self, name: &str) -> Result<Object, Error> {
+    pub async fn environment(&self, name: &str) -> Result<EnvironmentObject, Error> {
         let missing = || format!("there is no Environment {name} in namespace {}", self.namespace);
         Ok(self.environments().get_opt(name).await?.ok_or_else(missing)?)
     }
@@ -82,7 +82,7 @@ impl Remote {
         key: &str,
         value: Option<&str>,
         version: Option<String>,
-    ) -> Result<Object, Error> {
+    ) -> Result<EnvironmentObject, Error> {
         let mut patch = json!({"metadata": {"annotations": {key: value}}});
         if let Some(version) = version {
             patch["metadata"]["resourceVersion"] = version.into();
@@ -91,7 +91,7 @@ impl Remote {
         Ok(self.environments().patch(name, &params, &Patch::Merge(patch)).await?)
     }
 
-    pub async fn file_of(&self, environment: &Object) -> Result<File, Error> {
+    pub async fn file_of(&self, environment: &EnvironmentObject) -> Result<File, Error> {
         let spec = environment.spec.as_ref().map_err(Clone::clone)?;
         let Some(reference) = spec.joomiz_yaml_from.as_ref().map(|it| &it.config_map_key_ref) else {
             return Ok(File::parse(spec.joomiz_yaml.as_deref().unwrap_or_default()));

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::connect::Remote;
 use super::output::{Format, print_json, print_lines};
 use super::{Error, Exit, ask};
-use crate::api::Object;
+use crate::api::EnvironmentObject;
 use crate::api::status::{Drift, DriftState, DriftedResource, DriftedSetting};
 use crate::value::text::count;
 
@@ -27,20 +27,22 @@ pub struct Args {
 pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
     let mut all = match (&args.environment, args.all_namespaces) {
         (Some(name), _) => vec![remote.environment(name).await?],
-        (None, true) => Api::<Object>::all(remote.client()).list(&ListParams::default()).await?.items,
+        (None, true) => {
+            Api::<EnvironmentObject>::all(remote.client()).list(&ListParams::default()).await?.items
+        }
         (None, false) => remote.environments().list(&ListParams::default()).await?.items,
     };
     if let [one] = &mut all[..]
         && args.environment.is_some()
         && one.status.drift.as_ref().is_some_and(|it| it.truncated)
     {
-        one.status.drift = Some(ask::outlook(remote, one.status.clone(), false).await?.drift);
+        one.status.drift = Some(ask::plan_status(remote, one.status.clone(), false).await?.drift);
     }
     all.iter_mut().flat_map(|it| &mut it.status.drift).for_each(|drift| drift.accept_seal = None);
     let drifted =
         all.iter().filter(|it| it.status.drift.as_ref().is_some_and(|drift| drift.count > 0)).count();
     if args.output == Format::Json {
-        let entry = |it: &Object| {
+        let entry = |it: &EnvironmentObject| {
             let status = &it.status;
             json!({"namespace": it.namespace(), "environment": it.name_any(), "phase": status.phase, "lastRefreshTime": status.last_refresh_time, "drift": status.drift})
         };
@@ -52,7 +54,7 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
     Ok(if args.detailed_exitcode && drifted > 0 { Exit::Changes } else { Exit::Success })
 }
 
-fn block(environment: &Object) -> String {
+fn block(environment: &EnvironmentObject) -> String {
     let (status, name) = (
         &environment.status,
         format!("{}/{}", environment.namespace().unwrap_or_default(), environment.name_any()),

@@ -1,6 +1,6 @@
 //! A plan as a comment for a pull request. Free text stands only inside the one code block.
 
-use crate::api::details::Outlook;
+use crate::api::details::PlanStatus;
 use crate::api::status::CheckResult;
 use crate::value::text::{count, is_name_char, printable, shortened};
 
@@ -12,7 +12,7 @@ fn code(name: &str) -> String {
     format!("`{}`", name.replace(|c| !is_name_char(c) && !"./:+~<= ".contains(c), "?"))
 }
 
-pub fn render(environment: &str, Outlook { drift, plan, checks }: &Outlook) -> String {
+pub fn render(environment: &str, PlanStatus { drift, plan, checks }: &PlanStatus) -> String {
     let verdict = match (plan.errors.is_empty(), plan.summary.is_empty()) {
         (false, _) => "the file is invalid".to_owned(),
         (_, true) => "no changes".to_owned(),

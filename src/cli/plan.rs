@@ -6,7 +6,7 @@ use super::ask::{self, Patience};
 use super::connect::Remote;
 use super::output::{print, print_json, print_lines};
 use super::{Error, Exit, drift, local, markdown};
-use crate::api::details::Outlook;
+use crate::api::details::PlanStatus;
 use crate::api::status::{self, CheckResult};
 use crate::api::{AnyMap, PreviewSpec};
 use crate::config::Source;
@@ -47,28 +47,28 @@ enum Format {
 
 pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
     let name = &args.environment;
-    let (mut outlook, mut hesitation) = match &args.file {
+    let (mut plan_status, mut hesitation) = match &args.file {
         Some(path) => (candidate(remote, path, args).await?, None),
         None => {
             let status = ask::refresh(remote, name, args.patience).await?;
             let hesitation = status.auto_approval.clone();
-            (ask::outlook(remote, status, args.show_real).await?, hesitation)
+            (ask::plan_status(remote, status, args.show_real).await?, hesitation)
         }
     };
     if args.refresh_only {
-        (outlook.plan, hesitation) = (refresh_only(name, &outlook.drift), None);
+        (plan_status.plan, hesitation) = (refresh_only(name, &plan_status.drift), None);
     }
-    let Outlook { drift, plan, checks } = &mut outlook;
+    let PlanStatus { drift, plan, checks } = &mut plan_status;
     (plan.seal, plan.complete, plan.secret_name, plan.secret_digest, drift.accept_seal) = Default::default();
     match args.output {
         Format::Text => print_lines(&plan.text)?,
         Format::Json => print_json(
             &json!({"namespace": remote.namespace, "environment": name, "plan": plan, "drift": drift, "checks": checks}),
         )?,
-        Format::Markdown => print(&markdown::render(&format!("{}/{name}", remote.namespace), &outlook))?,
+        Format::Markdown => print(&markdown::render(&format!("{}/{name}", remote.namespace), &plan_status))?,
     }
     hesitation.iter().for_each(|it| eprintln!("{}", it.message));
-    let Outlook { drift, plan, checks } = &outlook;
+    let PlanStatus { drift, plan, checks } = &plan_status;
     match checks.iter().find(|check| check.result == CheckResult::Failed) {
         _ if !plan.errors.is_empty() => Ok(Exit::Failure),
         _ if args.strict && plan.incomplete => Err("the plan is incomplete".into()),
@@ -78,7 +78,7 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
     }
 }
 
-async fn candidate(remote: &Remote, path: &Path, args: &Args) -> Result<Outlook, Error> {
+async fn candidate(remote: &Remote, path: &Path, args: &Args) -> Result<PlanStatus, Error> {
     let source = Source::read(&local::read(path)?);
     // The file's own errors are part of its plan, which a pipeline may want to show.
     let unsendable = if source.file.text().is_empty() { source.file.errors.clone() } else { Vec::new() };
@@ -94,7 +94,7 @@ async fn candidate(remote: &Remote, path: &Path, args: &Args) -> Result<Outlook,
         ..PreviewSpec::default()
     };
     let (status, details) = ask::preview(remote, spec, args.patience).await?;
-    let shown = Outlook {
+    let shown = PlanStatus {
         drift: status.drift.unwrap_or_default(),
         plan: status.plan.unwrap_or_default(),
         checks: status.checks,

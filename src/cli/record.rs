@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::connect::{OPERATOR_NAMESPACE, Remote};
 use super::output::{Format, print, print_json, table};
 use super::{Error, local};
-use crate::api::Object;
+use crate::api::EnvironmentObject;
 use crate::model::EnvironmentId;
 use crate::record::export;
 use crate::store::Archive;
@@ -82,7 +82,7 @@ pub async fn run(remote: &Remote, Args { operator_namespace, command }: Args) ->
                 )
                 .into());
             }
-            match archive.forget(&id(&environment)).await? {
+            match archive.delete(&id(&environment)).await? {
                 true => {
                     print(&format!("the record of {} is deleted; its resources stay\n", id(&environment)))
                 }
@@ -109,7 +109,8 @@ enum State {
 }
 
 async fn list(remote: &Remote, archive: &Archive, output: Format) -> Result<(), Error> {
-    let environments = Api::<Object>::all(remote.client()).list_metadata(&ListParams::default()).await?;
+    let environments =
+        Api::<EnvironmentObject>::all(remote.client()).list_metadata(&ListParams::default()).await?;
     let environments: std::collections::HashSet<_> = environments
         .iter()
         .map(|it| EnvironmentId::new(&it.namespace().unwrap_or_default(), &it.name_any()))

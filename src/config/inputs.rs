@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::expr::{Reference, Scope};
 use crate::model::EnvironmentId;
 use crate::value::text::{hint, mention};
-use crate::value::{Step, Value};
+use crate::value::{PathStep, Value};
 
 pub struct Inputs {
     pub environment: EnvironmentId,
@@ -38,19 +38,19 @@ impl Scope for Inputs {
 }
 
 /// The part of `value` that `reference` means, or a message with the nearest key that exists.
-pub fn part_of(value: &Value, path: &[Step], reference: &Reference) -> Result<Value, String> {
+pub fn part_of(value: &Value, path: &[PathStep], reference: &Reference) -> Result<Value, String> {
     value.get(path).ok_or_else(|| {
         let mut parent = value;
         let mut advice = String::new();
         for step in path {
             match step {
                 _ if parent.is_sensitive() => break,
-                Step::Key(key) if !parent.entries().contains_key(key) => {
+                PathStep::Key(key) if !parent.entries().contains_key(key) => {
                     advice = hint(key, parent.entries().keys().map(String::as_str));
                     break;
                 }
-                Step::Key(key) => parent = parent.field(key),
-                Step::Index(index) => parent = parent.items().get(*index).unwrap_or(&Value::Null),
+                PathStep::Key(key) => parent = parent.field(key),
+                PathStep::Index(index) => parent = parent.items().get(*index).unwrap_or(&Value::Null),
             }
         }
         format!("{} does not exist{advice}", mention(&reference.to_string()))

@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 use crate::expr::{Expr, Provided, Reference, infer_number};
 use crate::model::ResourceId;
 use crate::value::text::{hint, mention};
-use crate::value::{Path, Step, Value};
+use crate::value::{Path, PathStep, Value};
 
 pub const OPEN: &str = "${{";
 const CLOSE: &str = "}}";
@@ -73,7 +73,7 @@ fn template(mut text: &str, provides: &[Provided]) -> Result<Expr, String> {
 
 pub fn reference(path: &Path) -> Result<Reference, String> {
     let key = |n: usize| match path.get(n) {
-        Some(Step::Key(key)) => Some(key.as_str()),
+        Some(PathStep::Key(key)) => Some(key.as_str()),
         _ => None,
     };
     let from = |n: usize| path.iter().skip(n).cloned().collect::<Path>();

@@ -9,7 +9,7 @@ use serde_saphyr::granit_parser::{self, ErrorKind, Event, Marker, Parser, Scalar
 use super::MAX_BYTES;
 use super::diagnostic::{Diagnostic, Position};
 use crate::expr::MAX_NESTING;
-use crate::value::Step;
+use crate::value::PathStep;
 use crate::value::text::{mention, printable};
 
 /// What a document may weigh with its aliases written out: its text, and this much for each node.
@@ -64,12 +64,12 @@ impl Node {
     }
 
     /// Where `path` is written, or else the nearest place above it.
-    pub fn locate(&self, path: &[Step], in_key: bool) -> Position {
+    pub fn locate(&self, path: &[PathStep], in_key: bool) -> Position {
         let (mut node, mut key_position) = (self, self.position);
         for step in path {
             let next = match (&node.content, step) {
-                (Content::Map(map), Step::Key(key)) => map.get(key).map(|e| (&e.value, e.key_position)),
-                (Content::List(items), Step::Index(n)) => items.get(*n).map(|i| (i, i.position)),
+                (Content::Map(map), PathStep::Key(key)) => map.get(key).map(|e| (&e.value, e.key_position)),
+                (Content::List(items), PathStep::Index(n)) => items.get(*n).map(|i| (i, i.position)),
                 _ => None,
             };
             let Some((child, position)) = next else { break };

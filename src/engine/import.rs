@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::propose::{Decision, Subject};
+use super::propose::{Proposal, Subject};
 use super::{Context, desired};
 use crate::model::{Action, Binding, EnvironmentId, Key, ResourceId, TypeName};
 use crate::provisioner::{Error, Imported, Served};
@@ -60,7 +60,7 @@ impl Holdings {
 
 /// Knows the records of all Environments, deleted ones included.
 #[async_trait]
-pub trait Neighbours: Send + Sync {
+pub trait OwnershipIndex: Send + Sync {
     async fn holdings(&self, except: &EnvironmentId) -> Result<Vec<Arc<Holdings>>, Error>;
 }
 
@@ -79,7 +79,7 @@ impl Holders {
         let mut resources = own.resources.clone();
         resources.retain(|id, _| !forgotten.contains(id));
         let own = Holdings::of(&Record { resources, ..Record::default() });
-        Ok(Self { own, others: context.neighbours.holdings(&context.caller.environment).await? })
+        Ok(Self { own, others: context.ownership.holdings(&context.caller.environment).await? })
     }
 }
 
@@ -107,14 +107,14 @@ impl Subject<'_> {
     }
 
     /// Nobody imports an object in order to lose it, so a replacement is an error.
-    pub async fn decide_for_import(self, entry: &Entry) -> Result<Option<Decision>, Error> {
+    pub async fn propose_for_import(self, entry: &Entry) -> Result<Option<Proposal>, Error> {
         let planned = self.plan_update(entry, &entry.object).await?;
         if !self.is_called_for(entry, &entry.object, &planned) {
             return Ok(None);
         }
         let causes: Vec<_> = planned.forced_by.iter().take(5).map(ToString::to_string).collect();
         match causes.is_empty() {
-            true => Ok(Some(Decision { action: Action::Update, planned, may_create_first: false })),
+            true => Ok(Some(Proposal { action: Action::Update, planned, may_create_first: false })),
             false => Err(Error::refusal(format!(
                 "the object would be replaced at once, since it has another {} than the file; \
                  write the real value, which `joomiz import` shows, or list it in ignore-changes",

@@ -14,18 +14,18 @@ mod tests;
 
 use std::sync::Arc;
 
-pub use apply::{Halt, accept, apply, approve};
-pub use import::{Holdings, Neighbours};
-pub use plan::{Reviewed, Wish, plan};
+pub use apply::{Interrupted, accept, apply, approve};
+pub use import::{Holdings, OwnershipIndex};
+pub use plan::{PlanRequest, Reviewed, plan};
 pub use real_values::{corrections, draft};
-pub use record_writer::{Ledger, Store, StoreError};
+pub use record_writer::{RecordWriter, Store, StoreError};
 pub use recorded::{plan_and_save, refresh_and_save};
 pub use refresh::{Reality, refresh};
 pub use safeguards::{final_file, safeguards};
 
 use crate::model::{Object, ResourceId};
 use crate::provisioner::{Caller, Current, Desired, Directory, Error, Recorded};
-use crate::record::{Entry, Intended, Soundness};
+use crate::record::{Entry, Intent, Soundness};
 use crate::value::Redactor;
 
 /// What every walk over one Environment needs.
@@ -35,7 +35,7 @@ pub struct Context {
     /// Every secret that a backend has been given for this Environment, as far as known at the start.
     pub secrets: Redactor,
     pub compare_references: bool,
-    pub neighbours: Arc<dyn Neighbours>,
+    pub ownership: Arc<dyn OwnershipIndex>,
 }
 
 impl Context {
@@ -44,7 +44,7 @@ impl Context {
     }
 }
 
-fn desired<'a>(id: &'a ResourceId, intended: &'a Intended) -> Desired<'a> {
+fn desired<'a>(id: &'a ResourceId, intended: &'a Intent) -> Desired<'a> {
     Desired {
         id,
         type_name: intended.type_name.name(),

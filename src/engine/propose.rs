@@ -4,7 +4,7 @@ use super::{Context, current, desired};
 use crate::model::{Action, Key, Object, ResourceId};
 use crate::plan::{Change, is_compared};
 use crate::provisioner::{Error, Own, Planned, Served};
-use crate::record::{Entry, Existing, Intended, Soundness, Step, Wanted};
+use crate::record::{Entry, Existing, Goal, Intent, Soundness, Step};
 use crate::value::text::is_name;
 use crate::value::{Difference, Path, Redactor, Value, differences};
 
@@ -42,10 +42,10 @@ pub struct Subject<'a> {
     pub context: &'a Context,
     pub id: &'a ResourceId,
     pub served: &'a Served,
-    pub intended: &'a Intended,
+    pub intended: &'a Intent,
 }
 
-pub struct Decision {
+pub struct Proposal {
     pub action: Action,
     pub planned: Planned,
     /// The new object of a replacement can exist beside the old one.
@@ -87,12 +87,12 @@ impl Subject<'_> {
 
     /// `attempt` is the key of an earlier create that didn't finish. `may_go_first` says whether a
     /// replacement might be wanted to create first.
-    pub async fn decide(
+    pub async fn propose(
         self,
         known: Option<Known<'_>>,
         attempt: Option<&Key>,
         may_go_first: bool,
-    ) -> Result<Option<Decision>, Error> {
+    ) -> Result<Option<Proposal>, Error> {
         let (action, forced_by) = match known.and_then(|known| Some((known.entry, known.real?))) {
             None => (Action::Create, Vec::new()),
             Some((entry, _)) if self.must_replace(entry) => {
@@ -104,7 +104,7 @@ impl Subject<'_> {
                     return Ok(None);
                 }
                 if planned.forced_by.is_empty() {
-                    return Ok(Some(Decision { action: Action::Update, planned, may_create_first: false }));
+                    return Ok(Some(Proposal { action: Action::Update, planned, may_create_first: false }));
                 }
                 (Action::Replace, planned.forced_by)
             }
@@ -118,7 +118,7 @@ impl Subject<'_> {
                 Err(Error::Rejected(_)) => false,
                 beside_the_old => beside_the_old.map(|_| true)?,
             };
-        Ok(Some(Decision { action, planned, may_create_first }))
+        Ok(Some(Proposal { action, planned, may_create_first }))
     }
 
     /// Whether all that an update is known to change goes back to the record, with the file as it was.
@@ -149,8 +149,8 @@ impl Subject<'_> {
         !to_do.is_empty() && self.differences(&entry.object.settings, planned).iter().any(is_to_do)
     }
 
-    pub fn change(self, decision: Decision, known: Option<Known<'_>>, to: Wanted) -> Change {
-        let Decision { action, planned, may_create_first } = decision;
+    pub fn change(self, proposal: Proposal, known: Option<Known<'_>>, to: Goal) -> Change {
+        let Proposal { action, planned, may_create_first } = proposal;
         let same_type = known.filter(|known| known.entry.intended.type_name == self.intended.type_name);
         let before = same_type
             .and_then(|known| known.real)

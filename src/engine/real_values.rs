@@ -10,8 +10,8 @@ use crate::expr::Resolved;
 use crate::model::{ResourceId, TypeName};
 use crate::plan::{Drift, State};
 use crate::provisioner::{Error, Purpose, Unserved};
-use crate::record::{Entry, Intended, Record, Traits};
-use crate::value::{Path, Shape, Step, Value};
+use crate::record::{Entry, Intent, Record, Traits};
+use crate::value::{Path, PathStep, Shape, Value};
 
 /// What a file has to say so that it agrees with reality, in each setting that has drifted or whose
 /// drift was accepted.
@@ -72,7 +72,7 @@ async fn of_one(
     }
     // The backend knows which real values a file may not have.
     let writable = paths.iter().filter(|path| shape.accepts(path));
-    let intended = Intended {
+    let intended = Intent {
         config: entry.intended.config.clone().keeping(writable, &real.settings),
         ..entry.intended.clone()
     };
@@ -89,7 +89,7 @@ async fn of_one(
             _ if is_secret => Err("it is sensitive".to_owned()),
             Some(problem) => Err(format!(
                 "a file can't have the real value: {}",
-                context.explain(&Error::Final(problem.message.clone()))
+                context.explain(&Error::Permanent(problem.message.clone()))
             )),
             None => Ok(value.reveal_json()),
         };
@@ -105,7 +105,7 @@ async fn of_one(
 /// The path of each item of a list that `path` leads to or through.
 fn items_on(path: &Path) -> impl Iterator<Item = Path> {
     (0..path.len())
-        .filter(|at| matches!(path[*at], Step::Index(_)))
+        .filter(|at| matches!(path[*at], PathStep::Index(_)))
         .map(|at| path[..=at].iter().cloned().collect())
 }
 
@@ -119,13 +119,13 @@ pub async fn draft(
     let served =
         context.directory.serving(&context.caller, type_name, Purpose::Resource).await.map_err(|why| {
             match why {
-                Unserved::Invalid(message) => Error::Final(message),
+                Unserved::Invalid(message) => Error::Permanent(message),
                 Unserved::Unavailable(error) => error,
             }
         })?;
     let nothing = Resolved { value: Value::Null, secrets: Vec::new() };
     let (id, intended) =
-        ("imported".parse().expect("a valid id"), Intended::new(&served.binding, nothing, Traits::default()));
+        ("imported".parse().expect("a valid id"), Intent::new(&served.binding, nothing, Traits::default()));
     let subject = Subject { context, id: &id, served: &served, intended: &intended };
     let entry =
         subject.import(external_id, &Holders::ask(context, record, &Default::default()).await?).await?;
@@ -134,7 +134,7 @@ pub async fn draft(
         writable(&entry.object.settings, &served.schema.settings, &Path::default(), &mut secrets);
     // Providers report settings that exclude each other, and defaults that they would refuse.
     for _ in 0..settings.entries().len() {
-        let intended = Intended { config: settings.clone(), ..intended.clone() };
+        let intended = Intent { config: settings.clone(), ..intended.clone() };
         let Err(Error::Rejected(problems)) =
             (Subject { intended: &intended, ..subject }).plan_update(&entry, &entry.object).await
         else {

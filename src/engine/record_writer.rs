@@ -22,7 +22,7 @@ pub trait Store: Send {
 }
 
 /// After a failed save, every later one fails too, until a `reset`.
-pub struct Ledger<S> {
+pub struct RecordWriter<S> {
     waiting: parking_lot::Mutex<Vec<Edit>>,
     state: Mutex<State<S>>,
 }
@@ -33,7 +33,7 @@ struct State<S> {
     failure: Option<StoreError>,
 }
 
-impl<S: Store> Ledger<S> {
+impl<S: Store> RecordWriter<S> {
     pub fn new(record: Record, store: S) -> Self {
         Self {
             waiting: parking_lot::Mutex::default(),

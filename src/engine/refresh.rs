@@ -42,7 +42,7 @@ impl Reality {
 
     /// What a check compares with the last one. Outputs may change at every read, so they count only
     /// where they are `referred` to or sensitive.
-    pub fn essence(&self, referred: &BTreeSet<ResourceId>) -> impl Hash {
+    pub fn fingerprint(&self, referred: &BTreeSet<ResourceId>) -> impl Hash {
         let objects = self.readings.iter().map(|(id, reading)| {
             let Object { external_id, settings, outputs, .. } = reading.object()?;
             let outputs =
@@ -108,7 +108,7 @@ pub async fn refresh(context: &Context, record: &Record, forgotten: &BTreeSet<Re
         match answer {
             Ok((served, Some(object))) => {
                 if let Some(earlier) = record.resources.get(id).filter(|_| creating.goes_first) {
-                    let (old_id, old) = earlier.superseded(id);
+                    let (old_id, old) = earlier.deposed(id);
                     reality.rename(&BTreeMap::from([(id.clone(), old_id.clone())]));
                     reality.discoveries.push(Edit::Put(old_id, Arc::new(old)));
                 }
@@ -127,7 +127,7 @@ pub async fn refresh(context: &Context, record: &Record, forgotten: &BTreeSet<Re
                     .extend([Edit::Put(id.clone(), Arc::new(entry)), Edit::EndCreate(id.clone())]);
             }
             Ok((served, None)) => {
-                reality.uncertain.extend((!served.backend.knows_keys()).then(|| id.clone()))
+                reality.uncertain.extend((!served.backend.has_idempotent_create()).then(|| id.clone()))
             }
             Err(error) => {
                 let reason = format!(

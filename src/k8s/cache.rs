@@ -14,7 +14,7 @@ use tokio::sync::{Notify, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Cluster;
-use super::prefetch::Stock;
+use super::prefetch::Prefetch;
 use super::watch::{Address, Kind, events};
 
 /// A resource version, or none for an object that doesn't exist.
@@ -26,13 +26,13 @@ struct Subscriber {
     wake: Arc<Notify>,
 }
 
-pub struct Tracker<K> {
+pub struct Cache<K> {
     watches: Client,
     subscribers: Mutex<HashMap<Address, Vec<Arc<Subscriber>>>>,
     kind: std::marker::PhantomData<K>,
 }
 
-impl<K: Kind> Tracker<K> {
+impl<K: Kind> Cache<K> {
     pub fn new(cluster: &Cluster) -> Arc<Self> {
         Arc::new(Self {
             watches: cluster.watches.clone(),
@@ -42,21 +42,22 @@ impl<K: Kind> Tracker<K> {
     }
 
     /// Returns once the watch would notice a change.
-    pub async fn start(self: &Arc<Self>) -> (AbortOnDropHandle<()>, Arc<Stock<K>>) {
-        let ((started, has_started), stock) = (oneshot::channel(), Arc::new(Stock::new()));
-        let task = AbortOnDropHandle::new(tokio::spawn(self.clone().watch(started, Arc::downgrade(&stock))));
+    pub async fn start(self: &Arc<Self>) -> (AbortOnDropHandle<()>, Arc<Prefetch<K>>) {
+        let ((started, has_started), prefetch) = (oneshot::channel(), Arc::new(Prefetch::new()));
+        let task =
+            AbortOnDropHandle::new(tokio::spawn(self.clone().watch(started, Arc::downgrade(&prefetch))));
         _ = has_started.await;
-        (task, stock)
+        (task, prefetch)
     }
 
-    async fn watch(self: Arc<Self>, started: oneshot::Sender<()>, stock: Weak<Stock<K>>) {
+    async fn watch(self: Arc<Self>, started: oneshot::Sender<()>, prefetch: Weak<Prefetch<K>>) {
         let mut events = events(Api::<PartialObjectMeta<K>>::all(self.watches.clone()));
         let (mut started, mut unlisted) = (Some(started), HashSet::new());
         while let Some(event) = events.next().await {
-            match (stock.upgrade(), &event) {
-                (Some(stock), Event::Init) if started.is_none() => stock.spoil(),
-                (Some(stock), Event::InitApply(it) | Event::Apply(it) | Event::Delete(it)) => {
-                    stock.note((it.namespace(), it.name_any()), started.is_some());
+            match (prefetch.upgrade(), &event) {
+                (Some(prefetch), Event::Init) if started.is_none() => prefetch.invalidate(),
+                (Some(prefetch), Event::InitApply(it) | Event::Apply(it) | Event::Delete(it)) => {
+                    prefetch.note((it.namespace(), it.name_any()), started.is_some());
                 }
                 _ => {}
             }
@@ -84,23 +85,23 @@ impl<K: Kind> Tracker<K> {
     }
 
     /// `wake` is notified whenever the object may have changed.
-    pub fn track(self: &Arc<Self>, api: Api<K>, name: &str, wake: &Arc<Notify>) -> Tracked<K> {
+    pub fn track(self: &Arc<Self>, api: Api<K>, name: &str, wake: &Arc<Notify>) -> Cached<K> {
         let address = (api.namespace().map(str::to_owned), name.to_owned());
         let subscriber = Arc::new(Subscriber { news: Mutex::default(), wake: wake.clone() });
         self.subscribers.lock().entry(address.clone()).or_default().push(subscriber.clone());
-        Tracked { api, tracker: self.clone(), address, subscriber, known: None }
+        Cached { api, cache: self.clone(), address, subscriber, known: None }
     }
 }
 
-pub struct Tracked<K> {
+pub struct Cached<K> {
     pub api: Api<K>,
-    tracker: Arc<Tracker<K>>,
+    cache: Arc<Cache<K>>,
     address: Address,
     subscriber: Arc<Subscriber>,
     known: Option<Option<Box<K>>>,
 }
 
-impl<K: Kind> Tracked<K> {
+impl<K: Kind> Cached<K> {
     pub fn name(&self) -> &str {
         &self.address.1
     }
@@ -113,7 +114,7 @@ impl<K: Kind> Tracked<K> {
 
     pub async fn get(&mut self) -> Result<Option<&K>, kube::Error> {
         if self.known.is_none() || self.has_changed() {
-            self.forget();
+            self.invalidate();
             let object = self.api.get_opt(self.name()).await?;
             self.set(object);
         }
@@ -123,7 +124,7 @@ impl<K: Kind> Tracked<K> {
     /// Asks the API server. Returns true if it has another version than the cached one.
     pub async fn refetch(&mut self) -> Result<bool, kube::Error> {
         let cached = self.peek().map(ResourceExt::resource_version);
-        self.forget();
+        self.invalidate();
         Ok(self.get().await?.map(ResourceExt::resource_version) != cached)
     }
 
@@ -133,8 +134,8 @@ impl<K: Kind> Tracked<K> {
     }
 
     /// Spares the first `get` its request, if the stock knows the object.
-    pub fn recall(&mut self, stock: &Stock<K>) {
-        self.known = stock.take(&self.address, self.address.0.is_none());
+    pub fn seed(&mut self, prefetch: &Prefetch<K>) {
+        self.known = prefetch.take(&self.address, self.address.0.is_none());
     }
 
     /// Takes the answer to a write of our own, so that its echo is no news.
@@ -146,15 +147,15 @@ impl<K: Kind> Tracked<K> {
     }
 
     /// Makes the next `get` ask the API server. Call it before a write, which may or may not land.
-    pub fn forget(&mut self) {
+    pub fn invalidate(&mut self) {
         self.known = None;
         self.subscriber.news.lock().take();
     }
 }
 
-impl<K> Drop for Tracked<K> {
+impl<K> Drop for Cached<K> {
     fn drop(&mut self) {
-        let mut all = self.tracker.subscribers.lock();
+        let mut all = self.cache.subscribers.lock();
         let others = all.entry(self.address.clone()).or_default();
         others.retain(|other| !Arc::ptr_eq(other, &self.subscriber));
         if others.is_empty() {

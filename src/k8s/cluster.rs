@@ -36,7 +36,7 @@ pub fn describe(error: &kube::Error) -> String {
 }
 
 /// Whether the same request to the API server may work later.
-pub fn is_passing(error: &kube::Error) -> bool {
+pub fn is_transient(error: &kube::Error) -> bool {
     match error {
         kube::Error::Api(status) => matches!(status.code, 401 | 408 | 429 | 500..),
         _ => true,

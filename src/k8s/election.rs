@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Cluster, describe, is_passing};
+use super::{Cluster, describe, is_transient};
 
 /// One process, and the Lease that it leads by.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,9 +24,9 @@ pub struct Leader {
 
 /// Tells how long a Lease has been the same.
 #[derive(Default)]
-pub struct Vigil(Option<(Option<String>, Instant)>);
+pub struct LeaseObserver(Option<(Option<String>, Instant)>);
 
-impl Vigil {
+impl LeaseObserver {
     /// None if it has no holder, or one that has stopped renewing it.
     pub fn holder<'a>(&mut self, lease: &'a Lease) -> Option<&'a str> {
         self.0.take_if(|(version, _)| *version != lease.resource_version());
@@ -66,13 +66,13 @@ impl Election {
     }
 
     /// A third of the duration is left for clocks that run at different speeds, and for requests on their way.
-    fn tenure_from(&self, asked: Instant) -> Instant {
+    fn leads_until(&self, asked: Instant) -> Instant {
         asked + self.duration * 2 / 3
     }
 
     /// Returns once this process leads, with the end of its tenure. `stand_by` is told of each other leader.
     pub async fn win(&self, mut stand_by: impl FnMut(&str)) -> Result<Instant, kube::Error> {
-        let (mut vigil, mut leader) = (Vigil::default(), String::new());
+        let (mut observer, mut leader) = (LeaseObserver::default(), String::new());
         loop {
             let mut attempt = async || {
                 let lease = self.api.get_opt(&self.me.lease).await?;
@@ -81,26 +81,27 @@ impl Election {
                     *holder != self.me.identity
                         && self.pod.as_ref().is_none_or(|pod| !holder.starts_with(pod))
                 };
-                if let Some(holder) = lease.as_ref().and_then(|lease| vigil.holder(lease)).filter(is_other) {
+                if let Some(holder) = lease.as_ref().and_then(|lease| observer.holder(lease)).filter(is_other)
+                {
                     if std::mem::replace(&mut leader, holder.to_owned()) != holder {
                         stand_by(holder);
                     }
                     return Ok(None);
                 }
                 let asked = Instant::now();
-                self.write(lease, Some(&self.me.identity)).await.map(|_| Some(self.tenure_from(asked)))
+                self.write(lease, Some(&self.me.identity)).await.map(|_| Some(self.leads_until(asked)))
             };
             let result = attempt().await;
             // The leader couldn't renew either while the API server was away.
             if result.is_err() {
-                vigil = Vigil::default();
+                observer = LeaseObserver::default();
             }
             match result {
                 Ok(Some(until)) => return Ok(until),
                 Ok(None) => {}
                 Err(kube::Error::Api(status)) if status.code == 409 => {}
                 // An API server that is starting refuses what it has allowed before.
-                Err(error) if is_passing(&error) || !leader.is_empty() => {
+                Err(error) if is_transient(&error) || !leader.is_empty() => {
                     tracing::warn!("waiting for the API server: {}", describe(&error))
                 }
                 Err(error) => return Err(error),
@@ -111,7 +112,7 @@ impl Election {
 
     /// Renews the Lease, and returns once another has it. An API server that is away ends nothing:
     /// nobody else can win meanwhile, and the tenure is in doubt until it is back.
-    pub async fn keep(&self, tenure: watch::Sender<Instant>) {
+    pub async fn keep(&self, leader_guard: watch::Sender<Instant>) {
         let mut known = None;
         loop {
             sleep(self.pause()).await;
@@ -125,7 +126,7 @@ impl Election {
             };
             match timeout(self.duration / 2, renew).await {
                 Ok(Ok(None)) => return,
-                Ok(Ok(lease)) => (known, _) = (lease, tenure.send_replace(self.tenure_from(asked))),
+                Ok(Ok(lease)) => (known, _) = (lease, leader_guard.send_replace(self.leads_until(asked))),
                 Ok(Err(error)) => tracing::warn!("the Lease can't be renewed: {}", describe(&error)),
                 Err(_) => tracing::warn!("the Lease can't be renewed: the API server doesn't answer"),
             }

@@ -8,4 +8,4 @@ pub mod election;
 pub mod prefetch;
 pub mod watch;
 
-pub use cluster::{Cluster, describe, is_passing};
+pub use cluster::{Cluster, describe, is_transient};

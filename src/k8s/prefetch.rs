@@ -10,7 +10,7 @@ use super::watch::{Address, Kind};
 
 const PAGE: u32 = 500;
 
-pub struct Stock<K>(Mutex<State<K>>);
+pub struct Prefetch<K>(Mutex<State<K>>);
 
 struct State<K> {
     /// All that the watch has listed. None once it has lost track.
@@ -20,7 +20,7 @@ struct State<K> {
     objects: HashMap<Address, Box<K>>,
 }
 
-impl<K: Kind> Stock<K> {
+impl<K: Kind> Prefetch<K> {
     pub fn new() -> Self {
         Self(Mutex::new(State {
             existing: Some(HashSet::new()),
@@ -35,7 +35,7 @@ impl<K: Kind> Stock<K> {
         set.map(|set| set.insert(address));
     }
 
-    pub fn spoil(&self) {
+    pub fn invalidate(&self) {
         self.0.lock().existing = None;
     }
 

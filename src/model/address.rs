@@ -104,7 +104,7 @@ impl ResourceId {
     }
 
     /// The id under which a replaced object waits for its delete.
-    pub fn of_predecessor(&self, key: &Key) -> Self {
+    pub fn of_deposed(&self, key: &Key) -> Self {
         let suffix = format!("-old-{}", &digest(key)[..6]);
         Self(format!("{}{suffix}", &self[..self.len().min(LONGEST_NAME - suffix.len())]).into())
     }

@@ -7,22 +7,25 @@ use tokio::sync::SemaphorePermit;
 use super::Operator;
 use crate::api::EnvironmentSpec;
 use crate::config::Inputs;
-use crate::engine::{Context, Halt};
-use crate::provisioner::{Caller, Urgency};
+use crate::engine::{Context, Interrupted};
+use crate::provisioner::{Caller, Priority};
 use crate::record::Record;
 use crate::value::Redactor;
 
 impl Operator {
     /// After a restart, all Environments would otherwise ask at once. Approved work needs no place.
-    pub(super) async fn api_place(&self, urgency: Urgency) -> Result<Option<SemaphorePermit<'_>>, Halt> {
-        match urgency {
-            Urgency::Approved => Ok(None),
-            Urgency::Background => self
+    pub(super) async fn api_place(
+        &self,
+        priority: Priority,
+    ) -> Result<Option<SemaphorePermit<'_>>, Interrupted> {
+        match priority {
+            Priority::Approved => Ok(None),
+            Priority::Background => self
                 .stop
                 .run_until_cancelled(self.api_places.acquire())
                 .await
                 .map(Result::ok)
-                .ok_or(Halt::Stopped),
+                .ok_or(Interrupted::Stopped),
         }
     }
 
@@ -42,7 +45,7 @@ impl Operator {
                 .as_ref()
                 .map_or(&spec.service_account_name, |it| &it.service_account)
                 .clone(),
-            tenure: self.tenure.clone(),
+            leader_guard: self.leader_guard.clone(),
             namespace_is_ending: namespace.is_some_and(|it| it.metadata.deletion_timestamp.is_some()),
             ..Caller::background(inputs.environment.clone(), self.stop.child_token())
         };
@@ -53,7 +56,7 @@ impl Operator {
             directory,
             secrets,
             compare_references: spec.compare_references,
-            neighbours: self.archive.clone(),
+            ownership: self.archive.clone(),
         }
     }
 }

@@ -10,23 +10,23 @@ use tokio::sync::Notify;
 use super::Operator;
 use crate::api::{EnvironmentSpec, KeyRef};
 use crate::config::{Diagnostic, File, Inputs};
-use crate::k8s::cache::Tracked;
+use crate::k8s::cache::Cached;
 use crate::model::EnvironmentId;
 use crate::value::Value;
 use crate::value::text::{hint, mention};
 
-pub struct Sources {
+pub struct InputCache {
     operator: Arc<Operator>,
     id: EnvironmentId,
     wake: Arc<Notify>,
-    pub namespace: Tracked<Namespace>,
-    config_map: Option<Tracked<ConfigMap>>,
-    secrets: BTreeMap<String, Tracked<Secret>>,
+    pub namespace: Cached<Namespace>,
+    config_map: Option<Cached<ConfigMap>>,
+    secrets: BTreeMap<String, Cached<Secret>>,
     /// Parsed again only when its text changes.
     parsed: Option<Arc<File>>,
 }
 
-impl Sources {
+impl InputCache {
     pub fn new(operator: &Arc<Operator>, id: &EnvironmentId, wake: &Arc<Notify>) -> Self {
         Self {
             namespace: operator.namespaces.track(
@@ -45,8 +45,8 @@ impl Sources {
 
     pub fn has_changed(&self) -> bool {
         self.namespace.has_changed()
-            || self.config_map.iter().any(Tracked::has_changed)
-            || self.secrets.values().any(Tracked::has_changed)
+            || self.config_map.iter().any(Cached::has_changed)
+            || self.secrets.values().any(Cached::has_changed)
     }
 
     /// Like `has_changed`, but asks the API server, since a watch may lag.
@@ -67,10 +67,10 @@ impl Sources {
     }
 
     /// A watch may lag, which is too late for an approval.
-    pub fn forget(&mut self) {
-        self.namespace.forget();
-        self.config_map.iter_mut().for_each(Tracked::forget);
-        self.secrets.values_mut().for_each(Tracked::forget);
+    pub fn invalidate(&mut self) {
+        self.namespace.invalidate();
+        self.config_map.iter_mut().for_each(Cached::invalidate);
+        self.secrets.values_mut().for_each(Cached::invalidate);
     }
 
     pub async fn load(&mut self, spec: &EnvironmentSpec) -> Result<(Arc<File>, Inputs), kube::Error> {
@@ -78,11 +78,11 @@ impl Sources {
         self.secrets.retain(|name, _| file.secrets.contains(name));
         let mut secrets = BTreeMap::new();
         for name in &file.secrets {
-            let tracked = self.secrets.entry(name.clone()).or_insert_with(|| {
+            let cached = self.secrets.entry(name.clone()).or_insert_with(|| {
                 let api = Api::namespaced(self.operator.cluster.requests.clone(), &self.id.namespace);
                 self.operator.secrets.track(api, name, &self.wake)
             });
-            secrets.extend(tracked.get().await?.map(|secret| (name.clone(), secret_values(secret))));
+            secrets.extend(cached.get().await?.map(|secret| (name.clone(), secret_values(secret))));
         }
         let vars = spec.vars.json().into();
         Ok((file, Inputs { environment: self.id.clone(), vars, secrets }))
@@ -90,15 +90,15 @@ impl Sources {
 
     async fn file(&mut self, spec: &EnvironmentSpec) -> Result<Arc<File>, kube::Error> {
         let reference = spec.joomiz_yaml_from.as_ref().map(|source| &source.config_map_key_ref);
-        self.config_map.take_if(|tracked| reference.is_none_or(|it| it.name != tracked.name()));
+        self.config_map.take_if(|cached| reference.is_none_or(|it| it.name != cached.name()));
         let text = match reference {
             None => Ok(spec.joomiz_yaml.as_deref().unwrap_or_default()),
             Some(reference) => {
-                let tracked = self.config_map.get_or_insert_with(|| {
+                let cached = self.config_map.get_or_insert_with(|| {
                     let api = Api::namespaced(self.operator.cluster.requests.clone(), &self.id.namespace);
                     self.operator.config_maps.track(api, &reference.name, &self.wake)
                 });
-                text_in(tracked.get().await?, reference, &self.id.namespace)
+                text_in(cached.get().await?, reference, &self.id.namespace)
             }
         };
         Ok(match text {

@@ -25,16 +25,16 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::registry::Registry;
-use self::startup_limiter::Turnstile;
+use self::startup_limiter::StartupLimiter;
 use self::telemetry::metrics::Metrics;
-use self::telemetry::server::{self, Readiness};
+use self::telemetry::server::{self, ReadyProbe};
 use crate::approval::seal::Sealer;
 use crate::backends::terraform::Pool;
-use crate::k8s::cache::Tracker;
+use crate::k8s::cache::Cache;
 use crate::k8s::election::Election;
-use crate::k8s::prefetch::Stock;
+use crate::k8s::prefetch::Prefetch;
 use crate::k8s::{Cluster, describe};
-use crate::provisioner::Tenure;
+use crate::provisioner::LeaderGuard;
 use crate::store::{self, Archive};
 use crate::value::text::printable;
 
@@ -74,39 +74,39 @@ struct Operator {
     sealer: Sealer,
     archive: Arc<Archive>,
     providers: Arc<Pool>,
-    secrets: Arc<Tracker<Secret>>,
-    config_maps: Arc<Tracker<ConfigMap>>,
-    namespaces: Arc<Tracker<Namespace>>,
+    secrets: Arc<Cache<Secret>>,
+    config_maps: Arc<Cache<ConfigMap>>,
+    namespaces: Arc<Cache<Namespace>>,
     registry: watch::Sender<Registry>,
     metrics: Arc<Metrics>,
-    readiness: Readiness,
+    ready_probe: ReadyProbe,
     shard: Option<String>,
     election: Election,
-    tenure: Tenure,
+    leader_guard: LeaderGuard,
     api_places: Semaphore,
-    turnstile: Turnstile,
+    startup_limiter: StartupLimiter,
     stop: CancellationToken,
 }
 
 #[derive(Clone)]
-struct Stocks {
-    secrets: Arc<Stock<Secret>>,
-    namespaces: Arc<Stock<Namespace>>,
+struct Prefetches {
+    secrets: Arc<Prefetch<Secret>>,
+    namespaces: Arc<Prefetch<Namespace>>,
 }
 
 /// Runs until `stop` is cancelled and the calls that were running have been recorded.
 pub async fn run(cluster: Cluster, options: Options, stop: CancellationToken) -> Result<(), Error> {
     let listener =
         TcpListener::bind(options.listen).await.map_err(|error| Error::Listen(options.listen, error))?;
-    let (metrics, readiness) = (Arc::new(Metrics::default()), Readiness::default());
+    let (metrics, ready_probe) = (Arc::new(Metrics::default()), ReadyProbe::default());
     let _server =
-        AbortOnDropHandle::new(tokio::spawn(server::serve(listener, metrics.clone(), readiness.clone())));
+        AbortOnDropHandle::new(tokio::spawn(server::serve(listener, metrics.clone(), ready_probe.clone())));
     let Options { namespace, providers, shard, pod, lease_duration, .. } = options;
     let election = Election::new(&cluster, &namespace, shard.as_deref(), pod.as_deref(), lease_duration);
     let lease = election.me.lease.clone();
     let stand_by = |leader: &str| {
         tracing::info!("standing by while {} holds the Lease {lease}", printable(leader));
-        readiness.set(true);
+        ready_probe.set(true);
     };
     let campaign = async {
         let sealer = plan_key::load(&cluster, &namespace).await?;
@@ -119,25 +119,25 @@ pub async fn run(cluster: Cluster, options: Options, stop: CancellationToken) ->
         return Ok(());
     };
     tracing::info!("leading, as {} on the Lease {lease}", election.me.identity);
-    let (renewal, tenure) = Tenure::new(until);
+    let (renewal, leader_guard) = LeaderGuard::new(until);
     let operator = Arc::new(Operator {
         archive: Arc::new(Archive::new(&cluster, &namespace)),
-        secrets: Tracker::new(&cluster),
-        config_maps: Tracker::new(&cluster),
-        namespaces: Tracker::new(&cluster),
+        secrets: Cache::new(&cluster),
+        config_maps: Cache::new(&cluster),
+        namespaces: Cache::new(&cluster),
         registry: watch::Sender::default(),
         api_places: Semaphore::new(AT_THE_API_SERVER),
-        turnstile: Turnstile::default(),
+        startup_limiter: StartupLimiter::default(),
         stop: stop.child_token(),
         namespace,
         sealer,
         providers,
         cluster,
         metrics,
-        readiness,
+        ready_probe,
         shard,
         election,
-        tenure,
+        leader_guard,
     });
     // The Lease is kept while the last calls end, so that no successor repeats them.
     let keeping = AbortOnDropHandle::new(tokio::spawn(keep_lease(operator.clone(), renewal)));
@@ -157,23 +157,23 @@ async fn keep_lease(operator: Arc<Operator>, renewal: watch::Sender<tokio::time:
 async fn lead(operator: &Arc<Operator>) {
     // An Environment that started before these were known would report errors that aren't there.
     let start = async {
-        let ((secrets, secret_stock), (config_maps, _), (namespaces, namespace_stock)) =
+        let ((secrets, secret_prefetch), (config_maps, _), (namespaces, namespace_prefetch)) =
             tokio::join!(operator.secrets.start(), operator.config_maps.start(), operator.namespaces.start());
         let client = || operator.cluster.requests.clone();
         let of_type = |type_: &str| ListParams::default().fields(&format!("type={type_}"));
         let (provisioners, ..) = tokio::join!(
             provisioner::start(operator.clone()),
-            secret_stock.fill(Api::namespaced(client(), &operator.namespace), of_type(store::SECRET_TYPE)),
-            secret_stock.fill(Api::all(client()), of_type(secrets::OUTPUTS_TYPE)),
-            namespace_stock.fill(Api::all(client()), ListParams::default()),
+            secret_prefetch.fill(Api::namespaced(client(), &operator.namespace), of_type(store::SECRET_TYPE)),
+            secret_prefetch.fill(Api::all(client()), of_type(secrets::OUTPUTS_TYPE)),
+            namespace_prefetch.fill(Api::all(client()), ListParams::default()),
         );
         (
             [secrets, config_maps, namespaces, provisioners],
-            Stocks { secrets: secret_stock, namespaces: namespace_stock },
+            Prefetches { secrets: secret_prefetch, namespaces: namespace_prefetch },
         )
     };
-    if let Some((_watches, stocks)) = operator.stop.run_until_cancelled(start).await {
+    if let Some((_watches, prefetches)) = operator.stop.run_until_cancelled(start).await {
         let _previews = AbortOnDropHandle::new(tokio::spawn(preview::run(operator.clone())));
-        environment::run(operator, stocks).await;
+        environment::run(operator, prefetches).await;
     }
 }

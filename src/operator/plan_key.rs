@@ -9,7 +9,7 @@ use kube::Api;
 use kube::api::{ObjectMeta, PostParams};
 
 use crate::approval::seal::Sealer;
-use crate::k8s::{Cluster, describe, is_passing};
+use crate::k8s::{Cluster, describe, is_transient};
 
 const SECRET: &str = "joomiz-plan-key";
 const KEY: &str = "key";
@@ -31,7 +31,7 @@ pub async fn load(cluster: &Cluster, namespace: &str) -> Result<Sealer, Error> {
         }
     };
     let secret = (get_or_create.retry(ExponentialBuilder::default().without_max_times()))
-        .when(|error| is_passing(error) || matches!(error, kube::Error::Api(it) if it.is_already_exists()))
+        .when(|error| is_transient(error) || matches!(error, kube::Error::Api(it) if it.is_already_exists()))
         .notify(|error, _| tracing::warn!("waiting for the API server: {}", describe(error)))
         .await
         .map_err(|error| Error::Api(namespace.to_owned(), error))?;

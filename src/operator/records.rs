@@ -7,14 +7,14 @@ use kube::Api;
 use tokio::sync::Notify;
 
 use super::Operator;
-use crate::engine::Ledger;
+use crate::engine::RecordWriter;
 use crate::model::EnvironmentId;
 use crate::record::{Edit, Record};
 use crate::status::conditions::Stall;
 use crate::store::{LoadError, SecretStore, head_name};
 
 pub struct Records {
-    pub ledger: Ledger<SecretStore>,
+    pub writer: RecordWriter<SecretStore>,
     is_loaded: bool,
 }
 
@@ -23,35 +23,35 @@ impl Records {
         let api = Api::namespaced(operator.cluster.requests.clone(), &operator.namespace);
         let mut store = SecretStore::new(operator.secrets.track(api, &head_name(id), wake), id.clone());
         store.writer = Some(operator.election.me.clone());
-        Self { ledger: Ledger::new(Record::default(), store), is_loaded: false }
+        Self { writer: RecordWriter::new(Record::default(), store), is_loaded: false }
     }
 
     /// Only after `load`.
     pub fn record(&mut self) -> &Record {
-        self.ledger.record()
+        self.writer.record()
     }
 
     /// After a failed save, the record in memory may be ahead of the stored one.
-    pub fn forget(&mut self) {
+    pub fn invalidate(&mut self) {
         self.is_loaded = false;
-        self.ledger.store().head.forget();
+        self.writer.store().head.invalidate();
     }
 
     /// Keeps only the compressed form, if all of that is at hand. `load` unpacks it again.
     pub fn pack(&mut self) {
-        if self.ledger.store().unload_if_small() {
+        if self.writer.store().unload_if_small() {
             self.is_loaded = false;
-            self.ledger.reset(Record::default());
+            self.writer.reset(Record::default());
         }
     }
 
     /// Returns whether it had to be read.
     pub async fn load(&mut self, namespace_uid: &str) -> Result<bool, LoadError> {
-        let is_stale = !self.is_loaded || !self.ledger.store().is_current(namespace_uid).await?;
+        let is_stale = !self.is_loaded || !self.writer.store().is_current(namespace_uid).await?;
         if is_stale {
             self.is_loaded = false;
-            let record = self.ledger.store().load(namespace_uid).await?;
-            self.ledger.reset(record);
+            let record = self.writer.store().load(namespace_uid).await?;
+            self.writer.reset(record);
             self.is_loaded = true;
         }
         Ok(is_stale)
@@ -59,7 +59,7 @@ impl Records {
 
     /// The edit that ends the apply of a record from a backup: it may long have been finished.
     pub fn end_of_restored_apply(&mut self) -> Option<Edit> {
-        let is_restored = std::mem::take(&mut self.ledger.store().is_restored);
+        let is_restored = std::mem::take(&mut self.writer.store().is_restored);
         (is_restored && self.record().approved.is_some()).then(|| Edit::EndApply(Timestamp::now()))
     }
 }

@@ -11,9 +11,9 @@ use tokio::sync::Notify;
 
 use super::Operator;
 use crate::api::details::Details;
-use crate::k8s::cache::Tracked;
+use crate::k8s::cache::Cached;
 use crate::k8s::describe;
-use crate::k8s::prefetch::Stock;
+use crate::k8s::prefetch::Prefetch;
 use crate::model::EnvironmentId;
 use crate::record::Record;
 
@@ -32,24 +32,24 @@ pub enum Error {
     Api(String, kube::Error),
 }
 
-pub struct Published {
-    outputs: Tracked<Secret>,
-    pub plan: Enclosure,
+pub struct EnvironmentSecrets {
+    outputs: Cached<Secret>,
+    pub plan: PlanSecret,
 }
 
-impl Published {
+impl EnvironmentSecrets {
     pub fn new(operator: &Arc<Operator>, id: &EnvironmentId, wake: &Arc<Notify>) -> Self {
-        let plan = Enclosure::new(operator, &id.namespace, format!("{}-plan", id.name), wake);
+        let plan = PlanSecret::new(operator, &id.namespace, format!("{}-plan", id.name), wake);
         Self { outputs: operator.secrets.track(plan.api.clone(), &id.outputs_secret(), wake), plan }
     }
 
-    pub fn recall(&mut self, stock: &Stock<Secret>) {
-        self.outputs.recall(stock);
-        self.plan.part(0).recall(stock);
+    pub fn seed(&mut self, prefetch: &Prefetch<Secret>) {
+        self.outputs.seed(prefetch);
+        self.plan.part(0).seed(prefetch);
     }
 
     pub fn has_changed(&self) -> bool {
-        self.outputs.has_changed() || self.plan.parts.iter().any(Tracked::has_changed)
+        self.outputs.has_changed() || self.plan.parts.iter().any(Cached::has_changed)
     }
 
     /// The Secret has no owner reference: it outlives the Environment, as its resources do.
@@ -71,22 +71,22 @@ impl Published {
 }
 
 /// What a status cuts or hides, in as many Secrets as it takes.
-pub struct Enclosure {
+pub struct PlanSecret {
     operator: Arc<Operator>,
     api: Api<Secret>,
     name: String,
     wake: Arc<Notify>,
     /// `<name>`, `<name>-2` and so on, ending with one that is not in use.
-    parts: Vec<Tracked<Secret>>,
+    parts: Vec<Cached<Secret>>,
 }
 
-impl Enclosure {
+impl PlanSecret {
     pub fn new(operator: &Arc<Operator>, namespace: &str, name: String, wake: &Arc<Notify>) -> Self {
         let api = Api::namespaced(operator.cluster.requests.clone(), namespace);
         Self { operator: operator.clone(), api, name, wake: wake.clone(), parts: Vec::new() }
     }
 
-    fn part(&mut self, index: usize) -> &mut Tracked<Secret> {
+    fn part(&mut self, index: usize) -> &mut Cached<Secret> {
         if index == self.parts.len() {
             self.parts.reserve_exact(1);
             self.parts.push(self.operator.secrets.track(
@@ -145,15 +145,10 @@ fn is_ours(secret: &Secret, type_: &str) -> bool {
 }
 
 /// Others' labels and annotations stay, since tools that copy or reload Secrets go by them.
-async fn write(
-    tracked: &mut Tracked<Secret>,
-    type_: &str,
-    data: Data,
-    fresh: ObjectMeta,
-) -> Result<(), Error> {
-    let name = tracked.name().to_owned();
+async fn write(cached: &mut Cached<Secret>, type_: &str, data: Data, fresh: ObjectMeta) -> Result<(), Error> {
+    let name = cached.name().to_owned();
     let failed = |error| Error::Api(name.clone(), error);
-    let existing = match tracked.get().await.map_err(failed)? {
+    let existing = match cached.get().await.map_err(failed)? {
         Some(secret) if !is_ours(secret, type_) => return Err(Error::Foreign(name)),
         Some(secret) if secret.data.iter().flatten().eq(&data) => return Ok(()),
         existing => existing.map(|secret| secret.metadata.clone()),
@@ -165,26 +160,26 @@ async fn write(
         ..Secret::default()
     };
     secret.labels_mut().insert("app.kubernetes.io/managed-by".to_owned(), "joomiz".to_owned());
-    tracked.forget();
+    cached.invalidate();
     let written = match existing {
-        Some(_) => tracked.api.replace(&name, &PostParams::default(), &secret).await,
-        None => tracked.api.create(&PostParams::default(), &secret).await,
+        Some(_) => cached.api.replace(&name, &PostParams::default(), &secret).await,
+        None => cached.api.create(&PostParams::default(), &secret).await,
     };
-    tracked.set(Some(written.map_err(failed)?));
+    cached.set(Some(written.map_err(failed)?));
     Ok(())
 }
 
 /// Returns whether there was one of ours to delete.
-async fn delete(tracked: &mut Tracked<Secret>, type_: &str) -> Result<bool, Error> {
-    let name = tracked.name().to_owned();
+async fn delete(cached: &mut Cached<Secret>, type_: &str) -> Result<bool, Error> {
+    let name = cached.name().to_owned();
     let failed = |error| Error::Api(name.clone(), error);
-    let Some(secret) = tracked.get().await.map_err(failed)?.filter(|secret| is_ours(secret, type_)) else {
+    let Some(secret) = cached.get().await.map_err(failed)?.filter(|secret| is_ours(secret, type_)) else {
         return Ok(false);
     };
     let params =
         DeleteParams::default().preconditions(Preconditions { uid: secret.uid(), resource_version: None });
-    tracked.forget();
-    tracked.api.delete(&name, &params).await.map_err(failed)?;
-    tracked.set(None);
+    cached.invalidate();
+    cached.api.delete(&name, &params).await.map_err(failed)?;
+    cached.set(None);
     Ok(true)
 }

@@ -7,9 +7,9 @@ const BETWEEN_ENTRIES: Duration = Duration::from_micros(2500);
 
 /// Lets a fleet that falls due all at once through one by one. Each turn that waits holds memory.
 #[derive(Default)]
-pub struct Turnstile(Mutex<Option<Instant>>);
+pub struct StartupLimiter(Mutex<Option<Instant>>);
 
-impl Turnstile {
+impl StartupLimiter {
     pub fn next(&self) -> Instant {
         let mut last = self.0.lock();
         let next = last.map_or_else(Instant::now, |last| Instant::now().max(last + BETWEEN_ENTRIES));

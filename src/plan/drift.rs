@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::{Object, ResourceId, TypeName, TypeSchema, digest};
-use crate::record::{Entry, Intended, Record, Soundness};
-use crate::value::{Difference, Marks, Path, Step, Value, differences};
+use crate::record::{Entry, Intent, Record, Soundness};
+use crate::value::{Difference, Marks, Path, PathStep, Value, differences};
 
 /// What a refresh learned about one recorded resource.
 #[derive(Clone, Debug)]
@@ -105,8 +105,8 @@ pub fn is_compared(path: &Path, references: &[Path]) -> bool {
 /// The entry of a resource whose file and reality agree, if that is news to the record.
 ///
 /// A real setting is taken over only where the file speaks of it. Other drift stays drift.
-pub fn caught_up(entry: &Entry, intended: Intended, real: &Object) -> Option<Entry> {
-    let intended = Intended { config: entry.effective(&intended.config, intended.ignored()), ..intended };
+pub fn synced(entry: &Entry, intended: Intent, real: &Object) -> Option<Entry> {
+    let intended = Intent { config: entry.effective(&intended.config, intended.ignored()), ..intended };
     let recorded = &entry.object.settings;
     let is_as_applied = intended == entry.intended && entry.soundness == Soundness::Whole;
     if is_as_applied && *recorded == real.settings {
@@ -114,7 +114,7 @@ pub fn caught_up(entry: &Entry, intended: Intended, real: &Object) -> Option<Ent
     }
     let is_settled = |key: &str| {
         let (now, before) = (intended.config.field(key), entry.intended.config.field(key));
-        let refers = |path: &Path| path.first() == Some(&Step::from(key));
+        let refers = |path: &Path| path.first() == Some(&PathStep::from(key));
         now != before || !now.is_null() && !intended.traits.references.iter().any(refers)
     };
     let keys = recorded.entries().keys().chain(real.settings.entries().keys());

@@ -11,7 +11,7 @@ mod show;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use checks::{Judgement, judge};
-pub use drift::{Drift, Drifted, Reading, State, accepted, caught_up, is_compared};
+pub use drift::{Drift, Drifted, Reading, State, accepted, is_compared, synced};
 pub use outcome::PlanOutcome;
 pub use outputs::{RecordScope, lookup_in, published};
 pub use report::apply_text;

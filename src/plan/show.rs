@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::model::Action;
 use crate::value::text::{is_name, is_name_char, printable, quoted, shortened};
-use crate::value::{Difference, Path, Step, Value};
+use crate::value::{Difference, Path, PathStep, Value};
 
 const LONGEST_VALUE: usize = 300;
 const REAL_TEXT: &str = "(real text)";
@@ -64,8 +64,8 @@ impl Wording<'_> {
     }
 
     pub fn path(self, path: &Path) -> String {
-        let step = |step: &Step| match step {
-            Step::Key(key) => self.key(key).into(),
+        let step = |step: &PathStep| match step {
+            PathStep::Key(key) => self.key(key).into(),
             index => index.clone(),
         };
         match path.is_empty() {

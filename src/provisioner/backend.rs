@@ -132,7 +132,7 @@ pub trait Backend: Send + Sync {
     }
 
     /// Whether `find` works, and a create may be repeated. If not, an interrupted one is uncertain.
-    fn knows_keys(&self) -> bool {
+    fn has_idempotent_create(&self) -> bool {
         true
     }
 
@@ -197,7 +197,7 @@ pub trait Backend: Send + Sync {
 
     /// The outputs of a data source.
     async fn read_data(&self, _call: Call<'_>, _desired: Desired<'_>) -> Result<Value, Error> {
-        Err(Error::Final("this backend has no data sources".to_owned()))
+        Err(Error::Permanent("this backend has no data sources".to_owned()))
     }
 
     /// Removes what an absent object has left behind. It never removes data.

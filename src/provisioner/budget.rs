@@ -172,7 +172,7 @@ mod tests {
     use tokio_util::sync::CancellationToken;
 
     use super::*;
-    use crate::provisioner::{Call, Caller, Urgency};
+    use crate::provisioner::{Call, Caller, Priority};
 
     const SECOND: Duration = Duration::from_secs(1);
 
@@ -184,9 +184,14 @@ mod tests {
     }
 
     /// When the request started, or when it was given up, in milliseconds.
-    async fn read(budget: &Arc<Budget>, name: &str, urgency: Urgency, takes: Duration) -> Result<u128, u128> {
+    async fn read(
+        budget: &Arc<Budget>,
+        name: &str,
+        priority: Priority,
+        takes: Duration,
+    ) -> Result<u128, u128> {
         let environment = EnvironmentId::new("team", name);
-        let caller = Caller { urgency, ..Caller::background(environment, CancellationToken::new()) };
+        let caller = Caller { priority, ..Caller::background(environment, CancellationToken::new()) };
         let asked = Instant::now();
         let request = async {
             let started = asked.elapsed().as_millis();
@@ -200,13 +205,13 @@ mod tests {
     async fn the_rate_holds_and_a_long_queue_is_no_failure() {
         let budget = budget(10, 5);
         let starts =
-            join_all((0..100).map(|_| read(&budget, "a", Urgency::Background, Duration::ZERO))).await;
+            join_all((0..100).map(|_| read(&budget, "a", Priority::Background, Duration::ZERO))).await;
         assert_eq!(starts, (0..100).map(|n| Ok(n * 200)).collect::<Vec<_>>());
     }
 
     #[tokio::test(start_paused = true)]
     async fn approved_work_goes_first_and_the_rest_take_turns() {
-        use Urgency::{Approved, Background};
+        use Priority::{Approved, Background};
         let budget = budget(1, 1000);
         let asks = [
             ("big", Background),
@@ -215,14 +220,14 @@ mod tests {
             ("small", Background),
             ("go", Approved),
         ];
-        let starts = join_all(asks.map(|(name, urgency)| read(&budget, name, urgency, SECOND))).await;
+        let starts = join_all(asks.map(|(name, priority)| read(&budget, name, priority, SECOND))).await;
         assert_eq!(starts, [0, 2000, 4000, 3000, 1000].map(Ok));
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_backend_that_hangs_fails_its_whole_queue_on_time() {
         let budget = budget(2, 1000);
-        let ends = join_all((0..50).map(|_| read(&budget, "a", Urgency::Background, 3600 * SECOND))).await;
+        let ends = join_all((0..50).map(|_| read(&budget, "a", Priority::Background, 3600 * SECOND))).await;
         assert!(ends.iter().all(|end| matches!(end, Err(2000..=4000))), "{ends:?}");
     }
 }

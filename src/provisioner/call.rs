@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::budget::Lane;
-use super::{Budget, Error, Tenure};
+use super::{Budget, Error, LeaderGuard};
 use crate::model::EnvironmentId;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,7 +22,7 @@ pub enum CallKind {
 pub type Observer = Box<dyn Fn(CallKind, bool, Duration) + Send + Sync>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Urgency {
+pub enum Priority {
     Approved,
     Background,
 }
@@ -32,13 +32,13 @@ pub enum Urgency {
 pub struct Caller {
     pub environment: EnvironmentId,
     pub service_account: String,
-    pub urgency: Urgency,
+    pub priority: Priority,
     /// The Environment's namespace is being deleted, and takes all that is in it along.
     pub namespace_is_ending: bool,
     /// Once cancelled, no request starts. Running changes finish.
     pub stop: CancellationToken,
     /// No change starts while this is in doubt.
-    pub tenure: Tenure,
+    pub leader_guard: LeaderGuard,
     /// A backend that watches its objects notifies this when one that was read has changed.
     pub alarm: Weak<Notify>,
 }
@@ -49,10 +49,10 @@ impl Caller {
         Self {
             environment,
             service_account: String::new(),
-            urgency: Urgency::Background,
+            priority: Priority::Background,
             namespace_is_ending: false,
             stop,
-            tenure: Tenure::default(),
+            leader_guard: LeaderGuard::default(),
             alarm: Weak::new(),
         }
     }
@@ -74,10 +74,10 @@ impl Call<'_> {
     /// answering others, so a backend that hangs fails its whole queue on time.
     pub async fn read<T>(self, request: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
         let limit = self.budget.limits.read_timeout;
-        let silence = || Error::passing(format!("no answer within {limit:?}"));
-        let lane = match self.caller.urgency {
-            Urgency::Approved => Lane::ApprovedRead,
-            Urgency::Background => Lane::BackgroundRead,
+        let silence = || Error::transient(format!("no answer within {limit:?}"));
+        let lane = match self.caller.priority {
+            Priority::Approved => Lane::ApprovedRead,
+            Priority::Background => Lane::BackgroundRead,
         };
         let read = async {
             let mut turn = pin!(self.budget.turn(lane, &self.caller.environment));
@@ -106,7 +106,7 @@ impl Call<'_> {
     ) -> Result<T, E> {
         let turn = async {
             let permit = self.budget.turn(Lane::Change, &self.caller.environment).await?;
-            if self.caller.tenure.holds().await { Ok(permit) } else { Err(Error::Stopped) }
+            if self.caller.leader_guard.holds().await { Ok(permit) } else { Err(Error::Stopped) }
         };
         let permit = self.caller.stop.run_until_cancelled(turn).await.ok_or(Error::Stopped)??;
         let answer = self
@@ -132,6 +132,6 @@ impl Call<'_> {
 
     pub fn overdue(self) -> Error {
         let limit = self.budget.limits.apply_timeout;
-        Error::Final(format!("not finished within the Provisioner's applyTimeout of {limit:?}"))
+        Error::Permanent(format!("not finished within the Provisioner's applyTimeout of {limit:?}"))
     }
 }

@@ -39,7 +39,7 @@ pub struct Provisioner {
 
 impl Provisioner {
     pub fn backend(&self) -> Result<&Arc<dyn Backend>, Error> {
-        let unusable = |why| Error::Final(format!("Provisioner {} is not usable: {why}", self.name));
+        let unusable = |why| Error::Permanent(format!("Provisioner {} is not usable: {why}", self.name));
         self.backend.as_ref().map_err(unusable)
     }
 
@@ -174,7 +174,7 @@ impl Directory {
 
     /// The Provisioner that a record names, if it may still be used for the type.
     fn named(&self, name: &str, type_name: &TypeName, purpose: Purpose) -> Result<&Arc<Provisioner>, Error> {
-        let refuse = |why: &str| Err(Error::Final(format!("its Provisioner {name} {why}")));
+        let refuse = |why: &str| Err(Error::Permanent(format!("its Provisioner {name} {why}")));
         match self.0.iter().find(|offer| offer.provisioner.name == name) {
             None => refuse("does not exist"),
             Some(offer) if offer.admits && offer.provisioner.may_offer(type_name, purpose) => {
@@ -194,8 +194,9 @@ impl Directory {
         purpose: Purpose,
     ) -> Result<Served, Error> {
         let served = self.named(name, type_name, purpose)?.serve(caller, type_name, purpose).await?;
-        served
-            .ok_or_else(|| Error::Final(format!("its Provisioner {name} no longer has the type {type_name}")))
+        served.ok_or_else(|| {
+            Error::Permanent(format!("its Provisioner {name} no longer has the type {type_name}"))
+        })
     }
 
     /// The one Provisioner that serves a type in a file.

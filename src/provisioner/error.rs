@@ -8,11 +8,11 @@ use crate::value::{Path, Redactor};
 #[derive(Clone)]
 pub enum Error {
     /// A retry can help.
-    Passing {
+    Transient {
         message: String,
         retry_after: Option<Duration>,
     },
-    Final(String),
+    Permanent(String),
     /// The settings are wrong. The paths start within them.
     Rejected(Vec<Problem>),
     /// The call was not made, or not repeated, because the caller is stopping.
@@ -20,8 +20,8 @@ pub enum Error {
 }
 
 impl Error {
-    pub fn passing(message: impl Into<String>) -> Self {
-        Self::Passing { message: message.into(), retry_after: None }
+    pub fn transient(message: impl Into<String>) -> Self {
+        Self::Transient { message: message.into(), retry_after: None }
     }
 
     pub fn no_such_object() -> Self {
@@ -36,7 +36,7 @@ impl Error {
     /// For a backend that knows of secrets which the engine doesn't.
     pub fn scrubbed(mut self, secrets: &Redactor) -> Self {
         match &mut self {
-            Self::Passing { message, .. } | Self::Final(message) => *message = secrets.scrub(message),
+            Self::Transient { message, .. } | Self::Permanent(message) => *message = secrets.scrub(message),
             Self::Rejected(problems) => {
                 problems.iter_mut().for_each(|it| it.message = secrets.scrub(&it.message))
             }
@@ -58,7 +58,7 @@ impl Error {
             false => format!("{}: {}", problem.path, problem.message),
         };
         let message = match self {
-            Self::Passing { message, .. } | Self::Final(message) => message,
+            Self::Transient { message, .. } | Self::Permanent(message) => message,
             Self::Rejected(problems) => &problems.iter().map(problem).collect::<Vec<_>>().join("; "),
             Self::Stopped => "the call was not made because Joomiz is stopping",
         };
@@ -76,12 +76,12 @@ impl std::fmt::Debug for Error {
 #[derive(Debug)]
 pub struct Failure {
     pub error: Error,
-    pub left: Left,
+    pub left: PartialState,
 }
 
 /// What a failed call has left behind.
 #[derive(Debug)]
-pub enum Left {
+pub enum PartialState {
     Unknown,
     /// The call certainly had no effect.
     Nothing,
@@ -93,12 +93,12 @@ pub enum Left {
 
 impl Failure {
     pub fn without_effect(error: Error) -> Self {
-        Self { error, left: Left::Nothing }
+        Self { error, left: PartialState::Nothing }
     }
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self { error, left: Left::Unknown }
+        Self { error, left: PartialState::Unknown }
     }
 }

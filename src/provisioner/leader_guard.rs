@@ -5,9 +5,9 @@ use tokio::time::Instant;
 
 /// The default never ends.
 #[derive(Clone, Default)]
-pub struct Tenure(Option<watch::Receiver<Instant>>);
+pub struct LeaderGuard(Option<watch::Receiver<Instant>>);
 
-impl Tenure {
+impl LeaderGuard {
     /// It lasts until the instant that was last sent, and is lost when the sender is dropped.
     pub fn new(until: Instant) -> (watch::Sender<Instant>, Self) {
         let (renew, until) = watch::channel(until);
@@ -32,13 +32,13 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn it_is_in_doubt_from_its_end_until_it_is_renewed_or_lost() {
         let second = Duration::from_secs(1);
-        let (renew, tenure) = Tenure::new(Instant::now() + second);
-        assert_eq!(tenure.holds().now_or_never(), Some(true));
+        let (renew, leader_guard) = LeaderGuard::new(Instant::now() + second);
+        assert_eq!(leader_guard.holds().now_or_never(), Some(true));
         tokio::time::advance(second).await;
-        assert_eq!(tenure.holds().now_or_never(), None);
+        assert_eq!(leader_guard.holds().now_or_never(), None);
         renew.send_replace(Instant::now() + second);
-        assert_eq!(tenure.holds().now_or_never(), Some(true));
+        assert_eq!(leader_guard.holds().now_or_never(), Some(true));
         drop(renew);
-        assert_eq!(tenure.holds().now_or_never(), Some(false));
+        assert_eq!(leader_guard.holds().now_or_never(), Some(false));
     }
 }

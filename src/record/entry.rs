@@ -12,7 +12,7 @@ use crate::value::{Difference, Path, Redactor, Shape, Value, differences};
 
 /// What was asked of whom.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Intended {
+pub struct Intent {
     #[serde(rename = "type")]
     pub type_name: TypeName,
     pub provisioner: String,
@@ -27,7 +27,7 @@ pub struct Intended {
     pub triggers: Value,
 }
 
-impl Intended {
+impl Intent {
     pub fn new(binding: &Binding, resolved: Resolved, traits: Traits) -> Self {
         let (type_name, provisioner) = (binding.type_name.clone(), binding.provisioner.clone());
         Self {
@@ -77,7 +77,7 @@ impl Intended {
 #[serde(rename_all = "camelCase")]
 pub struct Entry {
     pub key: Key,
-    pub intended: Intended,
+    pub intended: Intent,
     pub object: Object,
     /// The texts in the object's settings that were taken over from reality, and so stay hidden.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
@@ -107,7 +107,7 @@ pub enum Soundness {
 }
 
 impl Entry {
-    pub fn new(key: Key, intended: Intended, object: Object, soundness: Soundness) -> Self {
+    pub fn new(key: Key, intended: Intent, object: Object, soundness: Soundness) -> Self {
         let object = intended.guard(object, None);
         let adopted = intended.ignored().iter().cloned().collect();
         Self {
@@ -123,7 +123,7 @@ impl Entry {
     }
 
     /// An object that somebody else has made, so that all of it is real text.
-    pub fn imported(key: Key, intended: Intended, object: Object, shape: &Shape) -> Self {
+    pub fn imported(key: Key, intended: Intent, object: Object, shape: &Shape) -> Self {
         let mut entry = Self::new(key, intended, object, Soundness::Whole);
         let (settings, written) = (&entry.object.settings, entry.intended.config.texts());
         let texts = settings.texts().into_iter().filter(|text| !written.contains(text));
@@ -159,10 +159,10 @@ impl Entry {
     }
 
     /// The id and the entry under which this object waits for its delete, once `id` has a new one.
-    pub fn superseded(&self, id: &ResourceId) -> (ResourceId, Self) {
+    pub fn deposed(&self, id: &ResourceId) -> (ResourceId, Self) {
         let mut old = Self { replaced_by: Some(id.clone()), ..self.clone() };
         old.intended.traits.publishes_secrets = false;
-        (id.of_predecessor(&self.key), old)
+        (id.of_deposed(&self.key), old)
     }
 
     pub fn values(&self) -> impl Iterator<Item = &Value> {
@@ -187,8 +187,8 @@ impl Entry {
     }
 
     /// The same incarnation once it has become `object`. `real` are its settings before that.
-    pub fn followed_by(&self, intended: Intended, object: Object, real: &Value) -> Self {
-        let intended = Intended { config: self.effective(&intended.config, intended.ignored()), ..intended };
+    pub fn followed_by(&self, intended: Intent, object: Object, real: &Value) -> Self {
+        let intended = Intent { config: self.effective(&intended.config, intended.ignored()), ..intended };
         let mut foreign = self.foreign_texts(real, &intended.config);
         let kept = object.settings.texts();
         foreign.retain(|text| kept.contains(text.as_str()));
@@ -211,9 +211,9 @@ impl Entry {
 #[serde(rename_all = "camelCase")]
 pub struct Creating {
     pub incarnation: Incarnation,
-    pub intended: Intended,
+    pub intended: Intent,
     pub since: Timestamp,
-    /// The recorded object still exists, and becomes the new one's predecessor.
+    /// The recorded object still exists, and becomes the new one's deposed object.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub goes_first: bool,
 }

@@ -13,8 +13,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use apply::{Apply, Approved, Outcome, Owner, Progress, Report, Verdict};
-pub use entry::{Creating, Entry, Intended, Soundness};
-pub use step::{Existing, Step, Traits, Wanted};
+pub use entry::{Creating, Entry, Intent, Soundness};
+pub use step::{Existing, Goal, Step, Traits};
 
 use crate::expr::Expr;
 use crate::model::{PlanId, ResourceId};
@@ -106,7 +106,7 @@ impl Record {
                 .chain(&entry.replaced_by)
                 .any(|id| new_ids.contains_key(id))
             {
-                let Entry { intended: Intended { traits, triggers, .. }, replaced_by, .. } =
+                let Entry { intended: Intent { traits, triggers, .. }, replaced_by, .. } =
                     Arc::make_mut(entry);
                 traits.depends_on = traits.depends_on.iter().map(renamed).collect();
                 if let Value::Map(triggers) = triggers {

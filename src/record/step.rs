@@ -16,7 +16,7 @@ pub struct Step {
     /// None for a resource that is not in the record, unless it is imported.
     pub from: Option<Existing>,
     /// None for a resource that leaves the record.
-    pub to: Option<Wanted>,
+    pub to: Option<Goal>,
     /// A replacement whose old object is deleted last.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub creates_first: bool,
@@ -34,7 +34,7 @@ pub struct Step {
 }
 
 impl Step {
-    pub fn new(action: Action, from: Option<Existing>, to: Option<Wanted>) -> Self {
+    pub fn new(action: Action, from: Option<Existing>, to: Option<Goal>) -> Self {
         Self {
             action,
             from,
@@ -87,7 +87,7 @@ pub struct Existing {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Wanted {
+pub struct Goal {
     pub binding: Binding,
     /// The file's settings, with references left only where the value is known after the apply.
     pub config: Expr,

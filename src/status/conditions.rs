@@ -27,7 +27,7 @@ pub enum Stall {
 
 /// How far the file as it stands has been applied.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Standing {
+pub enum Readiness {
     Applied,
     /// Applied, but this many resources are absent.
     Missing(usize),
@@ -41,7 +41,7 @@ pub struct Situation {
     pub is_being_destroyed: bool,
     pub is_suspended: bool,
     pub stall: Option<(Stall, String)>,
-    pub standing: Standing,
+    pub readiness: Readiness,
 }
 
 /// A condition without its bookkeeping.
@@ -100,19 +100,19 @@ pub fn settle(status: &mut EnvironmentStatus, environment: &EnvironmentId, situa
         .as_ref()
         .map(|(stall, message)| Statement::yes(&format!("{stall:?}"), with_way_out(message)));
     let waiting = waiting(status, environment, situation);
-    let ready = match (&stalled, &situation.standing) {
+    let ready = match (&stalled, &situation.readiness) {
         (Some(stalled), _) => Statement { holds: Some(false), ..stalled.clone() },
         _ if situation.is_being_destroyed => Statement::no("Deleting", with_way_out(&waiting.message)),
         _ if phase == Phase::Deleting => Statement::no("Deleting", "The Environment is being deleted."),
-        (None, Standing::Applied) => Statement::yes("Applied", "The file as it stands has been applied."),
-        (None, Standing::Missing(absent)) => Statement::no(
+        (None, Readiness::Applied) => Statement::yes("Applied", "The file as it stands has been applied."),
+        (None, Readiness::Missing(absent)) => Statement::no(
             "ResourcesAbsent",
             format!("Absent: {}. {}", count(*absent, "resource"), waiting.message),
         ),
-        (None, Standing::Pending) => Statement { holds: Some(false), ..waiting.clone() },
+        (None, Readiness::Pending) => Statement { holds: Some(false), ..waiting.clone() },
     };
     let is_on_its_way =
-        phase == Phase::Applying || situation.standing != Standing::Applied && !situation.is_suspended;
+        phase == Phase::Applying || situation.readiness != Readiness::Applied && !situation.is_suspended;
     let reconciling = if stalled.is_none() && is_on_its_way { waiting } else { Statement::no("Idle", "") };
     let statements = [
         (READY, ready),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::{Timestamp, Unit};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::truncate::Fit;
+use super::truncate::Truncator;
 use crate::api::status::{self as api, ApplyResult, DriftState};
 use crate::model::{EnvironmentId, ResourceId};
 use crate::plan::{Drift, Drifted, State, apply_text};
@@ -76,7 +76,7 @@ pub fn last_apply(environment: &EnvironmentId, record: &Record) -> Option<api::L
         result: result(apply.verdict),
         steps: number(record.report.0.len()),
         ended: number(record.report.0.values().filter_map(|step| step.outcome()).count()),
-        text: Fit::default().text(&apply_text(environment, apply, &record.report), APPLY_TEXT),
+        text: Truncator::default().text(&apply_text(environment, apply, &record.report), APPLY_TEXT),
     })
 }
 

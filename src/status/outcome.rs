@@ -1,6 +1,6 @@
 //! What a plan's outcome means for the conditions.
 
-use super::conditions::{Stall, Standing};
+use super::conditions::{Readiness, Stall};
 use crate::api::status;
 use crate::plan::{Drifted, PlanOutcome, State};
 use crate::record::{Outcome, Record};
@@ -22,11 +22,11 @@ pub fn keep_reasons(outcome: &mut PlanOutcome, reported: Option<&status::Drift>)
     }
 }
 
-pub fn standing(outcome: &PlanOutcome) -> Standing {
+pub fn readiness(outcome: &PlanOutcome) -> Readiness {
     match (outcome.plan().is_ok_and(|plan| plan.file_is_applied), outcome.drift.absent().count()) {
-        (false, _) => Standing::Pending,
-        (true, 0) => Standing::Applied,
-        (true, absent) => Standing::Missing(absent),
+        (false, _) => Readiness::Pending,
+        (true, 0) => Readiness::Applied,
+        (true, absent) => Readiness::Missing(absent),
     }
 }
 

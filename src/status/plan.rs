@@ -3,8 +3,8 @@
 //! The allowances below, the last apply, the conditions and the history come to less than 64 KiB.
 
 use super::history::{FirstSeen, drift_state, number};
-use super::truncate::Fit;
-use crate::api::details::{Details, Outlook};
+use super::truncate::Truncator;
+use crate::api::details::{Details, PlanStatus};
 use crate::api::status::{self as api, CheckResult, DriftState};
 use crate::approval::ids::Ids;
 use crate::model::{Action, EnvironmentId, PlanId, ResourceId};
@@ -25,7 +25,7 @@ const NOT_COMPARED: usize = 3 << 10;
 
 pub struct Viewpoint<'a> {
     pub environment: &'a EnvironmentId,
-    pub survey: &'a PlanOutcome,
+    pub outcome: &'a PlanOutcome,
     pub record: &'a Record,
     /// For the text, which keeps it during the apply.
     pub plan_id: Option<PlanId>,
@@ -36,10 +36,10 @@ pub struct Viewpoint<'a> {
 
 impl Viewpoint<'_> {
     /// For the status, with the details if that cuts or hides anything.
-    pub fn outlook(&self) -> (Outlook, Option<Details>) {
+    pub fn plan_status(&self) -> (PlanStatus, Option<Details>) {
         let mut public = self.at(Detail::Public);
-        let has_values =
-            !self.survey.drift.0.is_empty() || self.survey.plan().is_ok_and(|plan| !plan.changes.is_empty());
+        let has_values = !self.outcome.drift.0.is_empty()
+            || self.outcome.plan().is_ok_and(|plan| !plan.changes.is_empty());
         if !has_values && !public.plan.truncated && !public.drift.truncated {
             return (public, None);
         }
@@ -52,20 +52,20 @@ impl Viewpoint<'_> {
         (public, Some(Details { uncut, real: Some(real), ..Details::default() }))
     }
 
-    fn at(&self, detail: Detail) -> Outlook {
-        let mut fit = Fit::for_detail(detail);
-        let checks = self.checks(&mut fit);
-        Outlook { drift: self.drift(detail), plan: self.plan(detail, fit), checks }
+    fn at(&self, detail: Detail) -> PlanStatus {
+        let mut truncator = Truncator::for_detail(detail);
+        let checks = self.checks(&mut truncator);
+        PlanStatus { drift: self.drift(detail), plan: self.plan(detail, truncator), checks }
     }
 
     fn drift(&self, detail: Detail) -> api::Drift {
-        let (drift, mut fit, mut settings_fit) =
-            (&self.survey.drift, Fit::for_detail(detail), Fit::for_detail(detail));
+        let (drift, mut truncator, mut settings_truncator) =
+            (&self.outcome.drift, Truncator::for_detail(detail), Truncator::for_detail(detail));
         let unchecked = drift.0.iter().filter(|(_, it)| drift_state(it) == DriftState::Unchecked);
         let resources = drift
             .differing()
             .chain(unchecked)
-            .map(|(id, it)| self.drifted(id, it, detail, &mut settings_fit));
+            .map(|(id, it)| self.drifted(id, it, detail, &mut settings_truncator));
         let referring =
             self.record.resources.iter().map(|(id, entry)| (id, &entry.intended.traits.references));
         let not_compared = referring.filter(|(_, paths)| !self.compare_references && !paths.is_empty()).map(
@@ -79,9 +79,9 @@ impl Viewpoint<'_> {
             unchecked: number(drift.unchecked().count()),
             accept_id: self.ids.accept.as_ref().map(|it| it.id.clone()),
             accept_seal: self.ids.accept.as_ref().map(|it| it.seal.clone()),
-            resources: fit.list(resources, DRIFTED),
-            not_compared: fit.list(not_compared, NOT_COMPARED),
-            truncated: fit.has_cut || settings_fit.has_cut,
+            resources: truncator.list(resources, DRIFTED),
+            not_compared: truncator.list(not_compared, NOT_COMPARED),
+            truncated: truncator.has_cut || settings_truncator.has_cut,
         }
     }
 
@@ -90,7 +90,7 @@ impl Viewpoint<'_> {
         id: &ResourceId,
         drifted: &Drifted,
         detail: Detail,
-        fit: &mut Fit,
+        truncator: &mut Truncator,
     ) -> api::DriftedResource {
         let mut resource = api::DriftedResource {
             id: id.to_string(),
@@ -110,7 +110,7 @@ impl Viewpoint<'_> {
                     api::DriftedSetting { path: wording.path(&it.path), recorded, real, sensitive }
                 });
                 (resource.settings, resource.changed_by) =
-                    (fit.list(settings, SETTINGS_OF_ONE), changed_by.clone());
+                    (truncator.list(settings, SETTINGS_OF_ONE), changed_by.clone());
             }
             State::Unchecked(reason) => resource.reason = Some(reason.clone()),
             State::Absent => {}
@@ -118,18 +118,18 @@ impl Viewpoint<'_> {
         resource
     }
 
-    fn plan(&self, detail: Detail, mut fit: Fit) -> api::Plan {
-        let (plan, ids) = (self.survey.plan(), self.ids);
+    fn plan(&self, detail: Detail, mut truncator: Truncator) -> api::Plan {
+        let (plan, ids) = (self.outcome.plan(), self.ids);
         let text = PlanText {
             environment: self.environment,
-            drift: &self.survey.drift,
+            drift: &self.outcome.drift,
             plan,
             id: self.plan_id.as_ref(),
         };
         let all = || plan.iter().flat_map(|plan| &plan.changes);
-        let mut changes = fit.list(all().map(|(id, it)| change(id, it)), CHANGES_OR_ERRORS);
-        let settings =
-            fit.list(all().take(changes.len()).map(|(_, it)| changed_settings(it, detail)), CHANGED_SETTINGS);
+        let mut changes = truncator.list(all().map(|(id, it)| change(id, it)), CHANGES_OR_ERRORS);
+        let settings = truncator
+            .list(all().take(changes.len()).map(|(_, it)| changed_settings(it, detail)), CHANGED_SETTINGS);
         changes.iter_mut().zip(settings).for_each(|(change, settings)| change.settings = settings);
         let errors = plan.err().into_iter().flatten().map(|error| api::FileError {
             line: error.position.map(|at| number(at.line)),
@@ -144,19 +144,20 @@ impl Viewpoint<'_> {
             summary: plan.map(Plan::summary).unwrap_or_default(),
             destructive: plan.is_ok_and(Plan::is_destructive),
             incomplete: ids.is_incomplete,
-            text: fit.text(&text.render(detail), PLAN_TEXT),
+            text: truncator.text(&text.render(detail), PLAN_TEXT),
             secret_name: None,
             secret_digest: None,
             changes,
-            held: fit.list(plan.iter().flat_map(|plan| plan.held.keys()).map(ToString::to_string), HELD),
-            errors: fit.list(errors, CHANGES_OR_ERRORS),
-            truncated: fit.has_cut,
+            held: truncator
+                .list(plan.iter().flat_map(|plan| plan.held.keys()).map(ToString::to_string), HELD),
+            errors: truncator.list(errors, CHANGES_OR_ERRORS),
+            truncated: truncator.has_cut,
         }
     }
 
     /// The failed ones come first, so that a cut list still has one.
-    fn checks(&self, fit: &mut Fit) -> Vec<api::Check> {
-        let all = self.survey.plan().into_iter().flat_map(|plan| &plan.checks).map(|(name, judgement)| {
+    fn checks(&self, truncator: &mut Truncator) -> Vec<api::Check> {
+        let all = self.outcome.plan().into_iter().flat_map(|plan| &plan.checks).map(|(name, judgement)| {
             let (result, message) = match judgement {
                 Judgement::Failed(why) => (CheckResult::Failed, Some(shortened(why, 400).into_owned())),
                 Judgement::Unknown => (CheckResult::Unknown, None),
@@ -166,7 +167,7 @@ impl Viewpoint<'_> {
         });
         let mut all: Vec<_> = all.collect();
         all.sort_by_key(|check| check.result != CheckResult::Failed);
-        fit.list(all, CHECKS)
+        truncator.list(all, CHECKS)
     }
 }
 

@@ -12,12 +12,12 @@ fn cost(item: &(impl Serialize + ?Sized)) -> usize {
 
 /// Remembers whether anything had to be cut.
 #[derive(Default)]
-pub struct Fit {
+pub struct Truncator {
     pub has_cut: bool,
     takes_all: bool,
 }
 
-impl Fit {
+impl Truncator {
     pub fn for_detail(detail: Detail) -> Self {
         Self { has_cut: false, takes_all: detail != Detail::Public }
     }
@@ -62,9 +62,9 @@ mod tests {
     #[test]
     fn a_long_text_keeps_its_start_and_its_end() {
         let text: String = (0..1000).map(|n| format!("line {n} -> x\n")).collect();
-        let mut fit = Fit::default();
-        let cut = fit.text(&text, 500);
-        assert!(fit.has_cut && cost(&cut) <= 500);
+        let mut truncator = Truncator::default();
+        let cut = truncator.text(&text, 500);
+        assert!(truncator.has_cut && cost(&cut) <= 500);
         assert!(cut.starts_with("line 0 ") && cut.ends_with("line 999 -> x\n") && cut.contains("more lines"));
     }
 }

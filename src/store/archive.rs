@@ -11,9 +11,9 @@ use tokio::sync::Mutex;
 
 use super::manifest::{self, Manifest, head_name};
 use super::{LoadError, SecretStore, random_suffix, read};
-use crate::engine::{Holdings, Neighbours, Store, StoreError};
+use crate::engine::{Holdings, OwnershipIndex, Store, StoreError};
 use crate::k8s::Cluster;
-use crate::k8s::cache::{Tracker, Version};
+use crate::k8s::cache::{Cache, Version};
 use crate::model::EnvironmentId;
 use crate::provisioner::Error;
 use crate::record::{Edit, Record};
@@ -82,7 +82,7 @@ impl Archive {
 
     fn store(&self, id: &EnvironmentId) -> SecretStore {
         SecretStore::new(
-            Tracker::new(&self.cluster).track(self.api.clone(), &head_name(id), &Arc::default()),
+            Cache::new(&self.cluster).track(self.api.clone(), &head_name(id), &Arc::default()),
             id.clone(),
         )
     }
@@ -120,16 +120,16 @@ impl Archive {
     }
 
     /// False if there is no record.
-    pub async fn forget(&self, id: &EnvironmentId) -> Result<bool, kube::Error> {
+    pub async fn delete(&self, id: &EnvironmentId) -> Result<bool, kube::Error> {
         self.store(id).purge().await
     }
 }
 
 #[async_trait]
-impl Neighbours for Archive {
+impl OwnershipIndex for Archive {
     async fn holdings(&self, except: &EnvironmentId) -> Result<Vec<Arc<Holdings>>, Error> {
         let failed = |error: LoadError| {
-            Error::passing(format!("the other Environments' records can't be read: {error}"))
+            Error::transient(format!("the other Environments' records can't be read: {error}"))
         };
         let mut known = self.holdings.lock().await;
         let (mut earlier, mut others) = (std::mem::take(&mut *known), Vec::new());

@@ -15,9 +15,9 @@ pub use self::archive::Archive;
 pub use self::manifest::{LABEL as SECRET_TYPE, head_name};
 use self::manifest::{Manifest, segment_name};
 use crate::engine::{Store, StoreError};
-use crate::k8s::cache::Tracked;
+use crate::k8s::cache::Cached;
 use crate::k8s::election::Leader;
-use crate::k8s::{describe, is_passing};
+use crate::k8s::{describe, is_transient};
 use crate::model::EnvironmentId;
 use crate::record::log::{self, FORMAT};
 use crate::record::{Edit, Record};
@@ -40,7 +40,7 @@ pub enum LoadError {
 }
 
 pub struct SecretStore {
-    pub head: Tracked<Secret>,
+    pub head: Cached<Secret>,
     environment: EnvironmentId,
     namespace_uid: String,
     /// None until the head exists.
@@ -61,7 +61,7 @@ struct Stored {
 }
 
 impl SecretStore {
-    pub fn new(head: Tracked<Secret>, environment: EnvironmentId) -> Self {
+    pub fn new(head: Cached<Secret>, environment: EnvironmentId) -> Self {
         Self {
             head,
             environment,
@@ -168,7 +168,7 @@ impl SecretStore {
     }
 
     async fn swap_head(&mut self, manifest: &Manifest, tail: &[u8]) -> Result<Secret, StoreError> {
-        self.head.forget();
+        self.head.invalidate();
         let (api, name, params) = (&self.head.api, self.head.name(), PostParams::default());
         let mut earlier = self.stored.as_ref().map(|stored| stored.secret.clone());
         let mut written = loop {
@@ -248,7 +248,7 @@ async fn persist<T, F: Future<Output = Result<T, kube::Error>>>(
     // An API server that is starting refuses for a moment what it has allowed before.
     let mut refusals = 0..6;
     let is_worth_repeating = |error: &kube::Error| {
-        is_passing(error)
+        is_transient(error)
             || matches!(error, kube::Error::Api(it) if it.code == 403) && refusals.next().is_some()
     };
     let result = (request.retry(backoff.without_max_times()).when(is_worth_repeating))

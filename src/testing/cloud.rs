@@ -99,7 +99,7 @@ impl Link for Mutex<Cloud> {
 struct Things {
     link: Arc<dyn Link>,
     /// If not, it is like a Terraform provider: a create that is repeated makes a second thing.
-    knows_keys: bool,
+    has_idempotent_create: bool,
     schema: Arc<TypeSchema>,
 }
 
@@ -120,7 +120,7 @@ pub fn provisioners(link: &Arc<dyn Link>) -> [Arc<Provisioner>; 2] {
         apply_timeout: Duration::from_secs(10),
     };
     let everything = GlobSet::new([Glob::new("thing").unwrap()]).unwrap();
-    [("keyed", true), ("blind", false)].map(|(name, knows_keys)| {
+    [("keyed", true), ("blind", false)].map(|(name, has_idempotent_create)| {
         Arc::new(Provisioner {
             name: name.to_owned(),
             category: name.to_owned(),
@@ -130,7 +130,11 @@ pub fn provisioners(link: &Arc<dyn Link>) -> [Arc<Provisioner>; 2] {
             allows_import: true,
             budget: Budget::new(limits, Box::new(|_, _, _| {})),
             credentials: Vec::new(),
-            backend: Ok(Arc::new(Things { link: link.clone(), knows_keys, schema: schema.clone() })),
+            backend: Ok(Arc::new(Things {
+                link: link.clone(),
+                has_idempotent_create,
+                schema: schema.clone(),
+            })),
         })
     })
 }
@@ -176,8 +180,8 @@ impl Backend for Things {
         join_all(resources.iter().map(read)).await
     }
 
-    fn knows_keys(&self) -> bool {
-        self.knows_keys
+    fn has_idempotent_create(&self) -> bool {
+        self.has_idempotent_create
     }
 
     async fn find(
@@ -186,7 +190,7 @@ impl Backend for Things {
         _: Desired<'_>,
         incarnation: &Incarnation,
     ) -> Result<Option<Object>, Error> {
-        if !self.knows_keys {
+        if !self.has_idempotent_create {
             return Ok(None);
         }
         call.read(self.link.send(Request::Find { key: incarnation.key.clone() })).await
@@ -220,7 +224,7 @@ impl Backend for Things {
         incarnation: &Incarnation,
     ) -> Result<Object, Failure> {
         let request = Request::Create {
-            key: self.knows_keys.then(|| incarnation.key.clone()),
+            key: self.has_idempotent_create.then(|| incarnation.key.clone()),
             settings: plain(&planned.object.settings),
         };
         Ok(call.change(self.link.send(request)).await?.ok_or_else(Error::no_such_object)?)

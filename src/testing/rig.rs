@@ -9,7 +9,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::cloud::{Cloud, Link, SECRET, provisioners};
 use crate::config::{Diagnostic, File, Inputs};
-use crate::engine::{self, Context, Holdings, Ledger, Neighbours, Reality, Store, StoreError, Wish};
+use crate::engine::{
+    self, Context, Holdings, OwnershipIndex, PlanRequest, Reality, RecordWriter, Store, StoreError,
+};
 use crate::model::{EnvironmentId, Key, PlanId};
 use crate::plan::render::PlanText;
 use crate::plan::{Detail, Drift, Plan};
@@ -26,7 +28,7 @@ impl Store for Nowhere {
 }
 
 #[async_trait]
-impl Neighbours for Nowhere {
+impl OwnershipIndex for Nowhere {
     async fn holdings(&self, _: &EnvironmentId) -> Result<Vec<Arc<Holdings>>, Error> {
         Ok(Vec::new())
     }
@@ -59,7 +61,7 @@ impl Rig {
             directory: Directory(provisioners(&(cloud.clone() as Arc<dyn Link>)).map(offer).into()),
             secrets: Redactor::default(),
             compare_references: false,
-            neighbours: Arc::new(Nowhere),
+            ownership: Arc::new(Nowhere),
         };
         let inputs = Inputs { environment, vars: value!({"size": 20}), secrets };
         let mut rig = Self { cloud, record: Record::default(), held: BTreeSet::new(), context, inputs };
@@ -86,8 +88,8 @@ impl Rig {
         for edit in std::mem::take(&mut reality.discoveries) {
             self.record.edit(edit);
         }
-        let wish = Wish { file: &file, inputs: &self.inputs, held: &self.held, reviewed: None };
-        let plan = engine::plan(&self.context, wish, &self.record, &reality).await.map(|(plan, edits)| {
+        let request = PlanRequest { file: &file, inputs: &self.inputs, held: &self.held, reviewed: None };
+        let plan = engine::plan(&self.context, request, &self.record, &reality).await.map(|(plan, edits)| {
             edits.into_iter().for_each(|edit| self.record.edit(edit));
             plan
         });
@@ -96,11 +98,11 @@ impl Rig {
 
     pub async fn apply(&mut self, file: &str) {
         let Planned { plan, reality, .. } = self.plan(file).await;
-        let mut ledger = Ledger::new(self.record.clone(), Nowhere);
+        let mut writer = RecordWriter::new(self.record.clone(), Nowhere);
         let owner = Owner { uid: String::new(), is_destroy: false };
-        engine::approve(&ledger, &plan.unwrap(), PlanId::random(), false, owner).await.unwrap();
-        engine::apply(&self.context, &ledger, &reality).await.unwrap();
-        self.record = ledger.record().clone();
+        engine::approve(&writer, &plan.unwrap(), PlanId::random(), false, owner).await.unwrap();
+        engine::apply(&self.context, &writer, &reality).await.unwrap();
+        self.record = writer.record().clone();
     }
 
     pub fn text(&self, planned: &Planned, detail: Detail) -> String {

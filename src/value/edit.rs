@@ -1,39 +1,42 @@
 //! Changing parts of a value.
 
-use super::{Map, Path, Step, Value};
+use super::{Map, Path, PathStep, Value};
 
 impl Value {
     /// Puts `new` at `path`, making maps and lists on the way.
-    pub fn set(&mut self, path: &[Step], new: Self) {
+    pub fn set(&mut self, path: &[PathStep], new: Self) {
         let Some((step, rest)) = path.split_first() else {
             *self = new;
             return;
         };
         match (&mut *self, step) {
             (Self::Sensitive(inner), _) => inner.set(path, new),
-            (Self::Map(map), Step::Key(key)) => map.entry(key.clone()).or_default().set(rest, new),
-            (Self::List(items), Step::Index(index)) => {
+            (Self::Map(map), PathStep::Key(key)) => map.entry(key.clone()).or_default().set(rest, new),
+            (Self::List(items), PathStep::Index(index)) => {
                 items.resize(items.len().max(index + 1), Self::Null);
                 items[*index].set(rest, new);
             }
             (_, step) => {
-                *self =
-                    if matches!(step, Step::Key(_)) { Self::Map(Map::new()) } else { Self::List(Vec::new()) };
+                *self = if matches!(step, PathStep::Key(_)) {
+                    Self::Map(Map::new())
+                } else {
+                    Self::List(Vec::new())
+                };
                 self.set(path, new);
             }
         }
     }
 
     /// Takes out the key or the item at `path`.
-    fn unset(&mut self, path: &[Step]) {
+    fn unset(&mut self, path: &[PathStep]) {
         match (self, path) {
             (Self::Sensitive(inner), _) => inner.unset(path),
-            (Self::Map(map), [Step::Key(key)]) => _ = map.remove(key),
-            (Self::List(items), [Step::Index(index)]) => items.truncate(*index),
-            (Self::Map(map), [Step::Key(key), rest @ ..]) => {
+            (Self::Map(map), [PathStep::Key(key)]) => _ = map.remove(key),
+            (Self::List(items), [PathStep::Index(index)]) => items.truncate(*index),
+            (Self::Map(map), [PathStep::Key(key), rest @ ..]) => {
                 map.get_mut(key).into_iter().for_each(|it| it.unset(rest))
             }
-            (Self::List(items), [Step::Index(index), rest @ ..]) => {
+            (Self::List(items), [PathStep::Index(index), rest @ ..]) => {
                 items.get_mut(*index).into_iter().for_each(|it| it.unset(rest))
             }
             _ => {}
@@ -44,7 +47,8 @@ impl Value {
     pub fn keeping<'a>(mut self, paths: impl IntoIterator<Item = &'a Path>, source: &Self) -> Self {
         for path in paths {
             let parent = &path[..path.len().saturating_sub(1)];
-            let item = parent.iter().rposition(|step| matches!(step, Step::Index(_))).map(|at| &path[..=at]);
+            let item =
+                parent.iter().rposition(|step| matches!(step, PathStep::Index(_))).map(|at| &path[..=at]);
             let lacks_item = item.is_some_and(|item| self.get(item).is_none() || source.get(item).is_none());
             match source.get(path).filter(|kept| !kept.is_null()) {
                 _ if lacks_item || !path.is_empty() && self.get(parent) == Some(Self::Unknown) => {}
@@ -56,7 +60,7 @@ impl Value {
     }
 
     /// Whether something other than null is at `path`.
-    pub fn has(&self, path: &[Step]) -> bool {
+    pub fn has(&self, path: &[PathStep]) -> bool {
         self.get(path).is_some_and(|value| !value.is_null())
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Step, Value};
+use super::{PathStep, Value};
 
 /// The items of a list share their marks: a backend may return them in any order.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -30,11 +30,11 @@ impl Marks {
         }
     }
 
-    pub fn add(&mut self, path: &[Step]) {
+    pub fn add(&mut self, path: &[PathStep]) {
         match path.split_first() {
             None => self.whole = true,
-            Some((Step::Key(key), rest)) => self.fields.entry(key.clone()).or_default().add(rest),
-            Some((Step::Index(_), rest)) => self.items.get_or_insert_default().add(rest),
+            Some((PathStep::Key(key), rest)) => self.fields.entry(key.clone()).or_default().add(rest),
+            Some((PathStep::Index(_), rest)) => self.items.get_or_insert_default().add(rest),
         }
     }
 

@@ -16,7 +16,7 @@ use serde_json::{Number, Value as Json};
 
 pub use diff::{Difference, differences, fits};
 pub use marks::Marks;
-pub use path::{Path, Step};
+pub use path::{Path, PathStep};
 pub use redact::Redactor;
 pub use shape::{Fields, Shape};
 
@@ -131,15 +131,15 @@ impl Value {
     }
 
     /// The part at `path`. A part of a sensitive value is sensitive, and of an unknown one unknown.
-    pub fn get(&self, path: &[Step]) -> Option<Self> {
+    pub fn get(&self, path: &[PathStep]) -> Option<Self> {
         let Some((step, rest)) = path.split_first() else {
             return Some(self.clone());
         };
         match (self, step) {
             (Self::Unknown, _) => Some(Self::Unknown),
             (Self::Sensitive(inner), _) => inner.get(path).map(Self::sensitive),
-            (Self::Map(map), Step::Key(key)) => map.get(key)?.get(rest),
-            (Self::List(items), Step::Index(index)) => items.get(*index)?.get(rest),
+            (Self::Map(map), PathStep::Key(key)) => map.get(key)?.get(rest),
+            (Self::List(items), PathStep::Index(index)) => items.get(*index)?.get(rest),
             _ => None,
         }
     }

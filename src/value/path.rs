@@ -10,36 +10,36 @@ use super::text::{is_name, is_name_char, quoted};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(untagged)]
-pub enum Step {
+pub enum PathStep {
     Index(usize),
     Key(String),
 }
 
-impl From<&str> for Step {
+impl From<&str> for PathStep {
     fn from(key: &str) -> Self {
         Self::Key(key.to_owned())
     }
 }
 
-impl From<usize> for Step {
+impl From<usize> for PathStep {
     fn from(index: usize) -> Self {
         Self::Index(index)
     }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Path(Vec<Step>);
+pub struct Path(Vec<PathStep>);
 
 impl Path {
     pub fn of<const N: usize>(keys: [&str; N]) -> Self {
-        keys.into_iter().map(Step::from).collect()
+        keys.into_iter().map(PathStep::from).collect()
     }
 
-    pub fn child(&self, step: impl Into<Step>) -> Self {
+    pub fn child(&self, step: impl Into<PathStep>) -> Self {
         self.join(&[step.into()])
     }
 
-    pub fn join(&self, rest: &[Step]) -> Self {
+    pub fn join(&self, rest: &[PathStep]) -> Self {
         Self([self, rest].concat())
     }
 
@@ -54,15 +54,15 @@ impl Path {
 }
 
 impl Deref for Path {
-    type Target = [Step];
+    type Target = [PathStep];
 
-    fn deref(&self) -> &[Step] {
+    fn deref(&self) -> &[PathStep] {
         &self.0
     }
 }
 
-impl FromIterator<Step> for Path {
-    fn from_iter<I: IntoIterator<Item = Step>>(steps: I) -> Self {
+impl FromIterator<PathStep> for Path {
+    fn from_iter<I: IntoIterator<Item = PathStep>>(steps: I) -> Self {
         Self(steps.into_iter().collect())
     }
 }
@@ -70,10 +70,10 @@ impl FromIterator<Step> for Path {
 impl fmt::Display for Path {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.iter().enumerate().try_for_each(|(n, step)| match step {
-            Step::Index(index) => write!(f, "[{index}]"),
-            Step::Key(key) if !is_name(key) => write!(f, "[{}]", quoted(key)),
-            Step::Key(key) if n == 0 => f.write_str(key),
-            Step::Key(key) => write!(f, ".{key}"),
+            PathStep::Index(index) => write!(f, "[{index}]"),
+            PathStep::Key(key) if !is_name(key) => write!(f, "[{}]", quoted(key)),
+            PathStep::Key(key) if n == 0 => f.write_str(key),
+            PathStep::Key(key) => write!(f, ".{key}"),
         })
     }
 }
@@ -96,7 +96,7 @@ impl Path {
     }
 }
 
-type Parsed<'a> = Result<(Step, &'a str), InvalidPath>;
+type Parsed<'a> = Result<(PathStep, &'a str), InvalidPath>;
 
 fn name(text: &str) -> Parsed<'_> {
     match text.find(|c| !is_name_char(c)).unwrap_or(text.len()) {
@@ -107,7 +107,7 @@ fn name(text: &str) -> Parsed<'_> {
 
 fn bracketed(text: &str) -> Option<Parsed<'_>> {
     let inside = text.strip_prefix('[')?;
-    let mut json = serde_json::Deserializer::from_str(inside).into_iter::<Step>();
+    let mut json = serde_json::Deserializer::from_str(inside).into_iter::<PathStep>();
     let step = json.next().and_then(Result::ok);
     let rest = step.zip(inside.get(json.byte_offset()..).and_then(|r| r.strip_prefix(']')));
     Some(rest.ok_or(InvalidPath))

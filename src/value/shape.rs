@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::text::{hint, mention};
-use super::{Path, Step, Value};
+use super::{Path, PathStep, Value};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Shape {
@@ -72,9 +72,9 @@ impl Shape {
     }
 
     /// Whether the first key of `path` is one that a file may write.
-    pub fn accepts(&self, path: &[Step]) -> bool {
+    pub fn accepts(&self, path: &[PathStep]) -> bool {
         match (self, path.first()) {
-            (Self::Map(fields), Some(Step::Key(key))) => {
+            (Self::Map(fields), Some(PathStep::Key(key))) => {
                 fields.others.is_some() || fields.named.contains_key(key)
             }
             _ => true,
@@ -87,11 +87,11 @@ impl Shape {
     }
 
     /// Where a value that a file writes at `path` ends up.
-    pub fn place_of(&self, path: &[Step]) -> Path {
+    pub fn place_of(&self, path: &[PathStep]) -> Path {
         let (mut shape, mut place) = (self, Vec::new());
         for step in path {
-            if matches!(step, Step::Key(_)) && shape.is_list_of_blocks() {
-                place.push(Step::Index(0));
+            if matches!(step, PathStep::Key(_)) && shape.is_list_of_blocks() {
+                place.push(PathStep::Index(0));
                 shape = shape.item();
             }
             place.push(step.clone());
@@ -101,27 +101,27 @@ impl Shape {
     }
 
     /// Whether a value of this shape can have a part at `path`, or else why not.
-    pub fn check_path(&self, path: &[Step]) -> Result<(), String> {
+    pub fn check_path(&self, path: &[PathStep]) -> Result<(), String> {
         let Some((step, rest)) = path.split_first() else { return Ok(()) };
         match (self, step) {
             (Self::Any, _) => Ok(()),
-            (Self::List(item), Step::Index(_)) => item.check_path(rest),
+            (Self::List(item), PathStep::Index(_)) => item.check_path(rest),
             (Self::Set(_), _) => Err("the items of a set have no places; name the whole set".to_owned()),
-            (Self::Map(fields), Step::Key(key))
+            (Self::Map(fields), PathStep::Key(key))
                 if !self.accepts(path) && !fields.unwritable.contains_key(key) =>
             {
                 let names = fields.named.keys().chain(fields.unwritable.keys()).map(String::as_str);
                 Err(format!("unknown setting {}{}", mention(key), hint(key, names)))
             }
-            (Self::Map(_), Step::Key(key)) => self.field(key).check_path(rest),
+            (Self::Map(_), PathStep::Key(key)) => self.field(key).check_path(rest),
             _ => Err(format!("this path leads into {}, which has no such part", self.expectation())),
         }
     }
 
-    pub fn at(&self, path: &[Step]) -> &Self {
+    pub fn at(&self, path: &[PathStep]) -> &Self {
         path.iter().fold(self, |shape, step| match step {
-            Step::Key(key) => shape.field(key),
-            Step::Index(_) => shape.item(),
+            PathStep::Key(key) => shape.field(key),
+            PathStep::Index(_) => shape.item(),
         })
     }
 

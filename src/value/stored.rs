@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::{Path, Step, Value};
+use super::{Path, PathStep, Value};
 
 #[derive(Default, Serialize, Deserialize)]
 struct Stored {
@@ -31,10 +31,10 @@ impl Stored {
     }
 }
 
-fn part<'a>(value: &'a mut Value, path: &[Step]) -> Option<&'a mut Value> {
+fn part<'a>(value: &'a mut Value, path: &[PathStep]) -> Option<&'a mut Value> {
     path.iter().try_fold(value, |value, step| match (value, step) {
-        (Value::Map(map), Step::Key(key)) => map.get_mut(key),
-        (Value::List(items), Step::Index(index)) => items.get_mut(*index),
+        (Value::Map(map), PathStep::Key(key)) => map.get_mut(key),
+        (Value::List(items), PathStep::Index(index)) => items.get_mut(*index),
         _ => None,
     })
 }

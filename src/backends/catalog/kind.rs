@@ -11,7 +11,7 @@ use crate::expr::{Expr, Provided, Reference, Resolver, Scope};
 use crate::model::{Object, Problem, State, TypeSchema, digest};
 use crate::provisioner::Error;
 use crate::value::text::is_name;
-use crate::value::{Fields, Path, Redactor, Shape, Step, Value};
+use crate::value::{Fields, Path, PathStep, Redactor, Shape, Value};
 
 pub struct Kind {
     pub base: String,
@@ -108,8 +108,8 @@ impl Kind {
     }
 
     fn base_path(&self, path: &Path) -> Path {
-        let rename = |(n, step): (usize, &Step)| match step {
-            Step::Key(name) if n == 0 => Step::Key(self.base_name(name)),
+        let rename = |(n, step): (usize, &PathStep)| match step {
+            PathStep::Key(name) if n == 0 => PathStep::Key(self.base_name(name)),
             step => step.clone(),
         };
         path.iter().enumerate().map(rename).collect()
@@ -122,7 +122,7 @@ impl Kind {
 
     /// Where the base has what this type has at `path`.
     pub fn path_in_base(&self, path: &Path, shape: &Shape) -> Path {
-        let Some((Step::Key(name), rest)) = path.split_first() else { return path.clone() };
+        let Some((PathStep::Key(name), rest)) = path.split_first() else { return path.clone() };
         match (
             self.settings.get(name),
             name.strip_prefix("base-").filter(|it| self.settings.contains_key(*it)),
@@ -167,9 +167,10 @@ impl Kind {
         }
         let shaped = resolver.resolve(&Expr::of(&base), shape, &Path::default(), scope).value;
         match resolver.problems.first() {
-            Some(Problem { path, message, .. }) => {
-                Err(Error::Final(format!("the catalog type doesn't fit {} at {path}: {message}", self.base)))
-            }
+            Some(Problem { path, message, .. }) => Err(Error::Permanent(format!(
+                "the catalog type doesn't fit {} at {path}: {message}",
+                self.base
+            ))),
             None => Ok(shaped),
         }
     }

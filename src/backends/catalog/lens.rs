@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::kind::{Base, Kind};
 use crate::expr::{Provided, Reference};
 use crate::model::{Object, TypeSchema, unique_name};
-use crate::provisioner::{Call, Desired, Error, Failure, Left, Planned, Recorded};
+use crate::provisioner::{Call, Desired, Error, Failure, PartialState, Planned, Recorded};
 use crate::value::{Path, Value};
 
 /// A recorded resource in the base's words.
@@ -22,7 +22,7 @@ pub struct Lens<'a> {
 }
 
 pub fn base_of(object: &Object) -> Result<Base, Error> {
-    object.held().ok_or_else(|| Error::Final("it was not made as a catalog type".to_owned()))
+    object.held().ok_or_else(|| Error::Permanent("it was not made as a catalog type".to_owned()))
 }
 
 impl Lens<'_> {
@@ -83,8 +83,8 @@ impl Lens<'_> {
         result.map(|object| self.object(config, object)).map_err(|Failure { error, left }| Failure {
             error: self.kind.translated(error, config),
             left: match left {
-                Left::Unfinished(object) => Left::Unfinished(small(object)),
-                Left::Tainted(object) => Left::Tainted(small(object)),
+                PartialState::Unfinished(object) => PartialState::Unfinished(small(object)),
+                PartialState::Tainted(object) => PartialState::Tainted(small(object)),
                 other => other,
             },
         })

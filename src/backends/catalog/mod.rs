@@ -49,7 +49,7 @@ impl Catalog {
     async fn lens(&self, call: Call<'_>, type_name: &str) -> Result<Option<Lens<'_>>, Error> {
         let Some(kind) = self.kinds.get(type_name) else { return Ok(None) };
         let missing = || {
-            Error::Final(format!(
+            Error::Permanent(format!(
                 "the base {} of the catalog type {type_name} does not exist",
                 mention(&kind.base)
             ))
@@ -92,8 +92,8 @@ impl Backend for Catalog {
         self.base.settles_late()
     }
 
-    fn knows_keys(&self) -> bool {
-        self.base.knows_keys()
+    fn has_idempotent_create(&self) -> bool {
+        self.base.has_idempotent_create()
     }
 
     /// Still one batch for the base.
@@ -115,7 +115,8 @@ impl Backend for Catalog {
         let mut answers = self.base.read(call, &readable.collect::<Vec<_>>()).await.into_iter();
         let wrap = |(resource, unwrapped): (&Recorded<'_>, &Result<Option<(Stored, Lens<'_>)>, Error>)| {
             let unwrapped = unwrapped.as_ref().map_err(Clone::clone)?;
-            let answer = answers.next().unwrap_or_else(|| Err(Error::passing("the backend gave no answer")));
+            let answer =
+                answers.next().unwrap_or_else(|| Err(Error::transient("the backend gave no answer")));
             let Some((Stored { base: Base { config, object: stored }, .. }, lens)) = unwrapped else {
                 return answer;
             };
@@ -209,7 +210,7 @@ impl Backend for Catalog {
             let is_approved = fits(&approved.settings, &again.object.settings, &lens.schema.settings);
             is_approved
                 .then_some(again)
-                .ok_or_else(|| Error::Final("the generated password has changed the plan".to_owned()))
+                .ok_or_else(|| Error::Permanent("the generated password has changed the plan".to_owned()))
         };
         let result = match prepare.await {
             Ok(planned) => self.base.create(call, desired, &planned, incarnation).await,

@@ -37,7 +37,7 @@ impl Body {
                 _ if error.is_data() => "a value is not as the protocol has it",
                 _ => "it is not JSON",
             };
-            Error::Final(format!("the provisioner's reply is malformed: {fault}"))
+            Error::Permanent(format!("the provisioner's reply is malformed: {fault}"))
         })
     }
 }
@@ -126,15 +126,15 @@ async fn send(request: RequestBuilder) -> Result<Answer, Error> {
         Err(_) => String::new(),
     };
     let message = format!("the provisioner answered {status}{detail}");
-    let is_passing = status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error();
-    Err(if is_passing { Error::Passing { message, retry_after } } else { Error::Final(message) })
+    let is_transient = status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error();
+    Err(if is_transient { Error::Transient { message, retry_after } } else { Error::Permanent(message) })
 }
 
 async fn body(mut response: Response) -> Result<Body, Error> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
         if body.len() + chunk.len() > LARGEST_REPLY_MIB << 20 {
-            return Err(Error::Final(format!(
+            return Err(Error::Permanent(format!(
                 "the provisioner's reply is larger than {LARGEST_REPLY_MIB} MiB"
             )));
         }
@@ -144,7 +144,7 @@ async fn body(mut response: Response) -> Result<Body, Error> {
 }
 
 fn unreachable(error: reqwest::Error) -> Error {
-    Error::passing(format!("the provisioner can't be reached: {}", with_causes(&error.without_url())))
+    Error::transient(format!("the provisioner can't be reached: {}", with_causes(&error.without_url())))
 }
 
 /// The header holds seconds or a date.

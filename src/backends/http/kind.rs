@@ -10,7 +10,7 @@ use super::protocol::{ObjectReply, TypeDescription};
 use super::settings::sendable;
 use crate::model::{Object, Problem, TypeSchema};
 use crate::provisioner::Error;
-use crate::value::{Fields, Marks, Path, Shape, Step, Value};
+use crate::value::{Fields, Marks, Path, PathStep, Shape, Value};
 
 /// `$ref`s can recurse and multiply. Past this many parts, the rest of a schema takes any value.
 const MOST_SHAPES: usize = 10_000;
@@ -34,8 +34,8 @@ impl Kind {
         let (mut sensitive_settings, mut sensitive_outputs) = (Marks::default(), Marks::default());
         for path in paths("sensitive", description.sensitive)? {
             match path.split_first() {
-                Some((Step::Key(side), rest)) if side == "settings" => sensitive_settings.add(rest),
-                Some((Step::Key(side), rest)) if side == "outputs" => sensitive_outputs.add(rest),
+                Some((PathStep::Key(side), rest)) if side == "settings" => sensitive_settings.add(rest),
+                Some((PathStep::Key(side), rest)) if side == "outputs" => sensitive_outputs.add(rest),
                 _ => {
                     [&mut sensitive_settings, &mut sensitive_outputs].into_iter().for_each(|it| it.add(&path))
                 }
@@ -62,8 +62,8 @@ impl Kind {
         let json = sendable(config);
         let problems = self.validator.iter_errors(&json).filter_map(|error| {
             let step = |segment| match segment {
-                LocationSegment::Property(key) => Step::from(&*key),
-                LocationSegment::Index(index) => Step::from(index),
+                LocationSegment::Property(key) => PathStep::from(&*key),
+                LocationSegment::Index(index) => PathStep::from(index),
             };
             let path: Path = error.instance_path().iter().map(step).collect();
             let is_known = config.get(&path).is_none_or(|value| value.is_known());

@@ -42,7 +42,7 @@ impl Http {
         let reply: TypesReply = self.client.types(call).await?.parse()?;
         let kinds = reply.types.into_iter().map(|(name, description)| {
             let faulty =
-                |why| Error::Final(format!("the provisioner's type {} is faulty: {why}", mention(&name)));
+                |why| Error::Permanent(format!("the provisioner's type {} is faulty: {why}", mention(&name)));
             (name.clone(), Kind::new(description).map(Arc::new).map_err(faulty))
         });
         let kinds = Arc::new(kinds.collect::<Kinds>());
@@ -62,7 +62,8 @@ impl Http {
     }
 
     async fn kind(&self, call: Call<'_>, name: &str) -> Result<Arc<Kind>, Error> {
-        let gone = || Err(Error::Final(format!("the provisioner no longer has the type {}", mention(name))));
+        let gone =
+            || Err(Error::Permanent(format!("the provisioner no longer has the type {}", mention(name))));
         self.kinds(call).await?.get(name).cloned().unwrap_or_else(gone)
     }
 
@@ -75,7 +76,8 @@ impl Http {
         let reply = self.client.read(call, &ReadRequest { resources: &resources }).await;
         let results = reply.and_then(|body| body.parse()).and_then(|ReadReply { results }| {
             let (given, asked) = (count(results.len(), "result"), count(batch.len(), "resource"));
-            let wrong_length = || Error::Final(format!("the provisioner's reply has {given} for {asked}"));
+            let wrong_length =
+                || Error::Permanent(format!("the provisioner's reply has {given} for {asked}"));
             (results.len() == batch.len()).then_some(results).ok_or_else(wrong_length)
         });
         let results = match results {
@@ -89,9 +91,9 @@ impl Http {
                     Some(Found { changed_by: reply.changed_by.take(), ..kind.object(reply, *earlier).into() })
                 }),
                 ReadResult::Absent => Ok(None),
-                ReadResult::Unreadable { reason } => {
-                    Err(Error::passing(reason.unwrap_or_else(|| "the provisioner can't read it".to_owned())))
-                }
+                ReadResult::Unreadable { reason } => Err(Error::transient(
+                    reason.unwrap_or_else(|| "the provisioner can't read it".to_owned()),
+                )),
             });
         }
         answers

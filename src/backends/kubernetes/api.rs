@@ -13,7 +13,7 @@ use serde_json::{Value as Json, json};
 
 use super::manifest::Address;
 use crate::api::FIELD_MANAGER;
-use crate::k8s::is_passing;
+use crate::k8s::is_transient;
 use crate::provisioner::{Caller, Error};
 use crate::value::text::with_causes;
 
@@ -24,7 +24,7 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
 pub type Answer<T> = Result<Result<T, Box<Status>>, Error>;
 
 pub fn refused(status: Box<Status>) -> Error {
-    Error::Final(status.message)
+    Error::Permanent(status.message)
 }
 
 pub fn user(caller: &Caller) -> String {
@@ -65,7 +65,7 @@ impl Api {
     }
 
     pub async fn version(&self) -> Result<(), Error> {
-        self.client.apiserver_version().await.map(drop).map_err(|error| Error::passing(with_causes(&error)))
+        self.client.apiserver_version().await.map(drop).map_err(|error| Error::transient(with_causes(&error)))
     }
 
     async fn send<T: DeserializeOwned>(
@@ -85,20 +85,20 @@ impl Api {
             .into_iter()
             .fold(request, |request, caller| request.header("Impersonate-User", user(caller)));
         let request = request.body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default());
-        match self.client.request_text(request.map_err(|error| Error::Final(error.to_string()))?).await {
+        match self.client.request_text(request.map_err(|error| Error::Permanent(error.to_string()))?).await {
             Ok(text) => serde_json::from_str(&text)
                 .map(Ok)
-                .map_err(|_| Error::Final("the API server's answer can't be read".to_owned())),
+                .map_err(|_| Error::Permanent("the API server's answer can't be read".to_owned())),
             // A manifest that doesn't fit its kind's schema is answered with a 500.
             Err(kube::Error::Api(status)) if MISFITS.iter().any(|it| status.message.contains(it)) => {
                 Ok(Err(status))
             }
-            Err(ref error @ kube::Error::Api(ref status)) if is_passing(error) => {
-                Err(Error::passing(&status.message))
+            Err(ref error @ kube::Error::Api(ref status)) if is_transient(error) => {
+                Err(Error::transient(&status.message))
             }
             Err(kube::Error::Api(status)) => Ok(Err(status)),
             Err(error) => {
-                Err(Error::passing(format!("the API server can't be reached: {}", with_causes(&error))))
+                Err(Error::transient(format!("the API server can't be reached: {}", with_causes(&error))))
             }
         }
     }

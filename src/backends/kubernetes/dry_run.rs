@@ -12,7 +12,7 @@ use crate::value::{Path, Value};
 
 const INVALID: u16 = 422;
 
-pub struct Rehearsal<'a> {
+pub struct DryRun<'a> {
     pub api: &'a Api,
     pub caller: &'a Caller,
     pub manifest: &'a Value,
@@ -25,14 +25,14 @@ pub fn refused_fields(refusal: &Status) -> Vec<Path> {
 
 pub fn conflict(refusal: &Status) -> Error {
     let fields: Vec<_> = refused_fields(refusal).iter().map(ToString::to_string).collect();
-    Error::Final(format!(
+    Error::Permanent(format!(
         "the API server refuses the file's fields together with what others have set or it has filled in, at {}; \
          remove those values from the object by hand",
         fields.join(", ")
     ))
 }
 
-impl Rehearsal<'_> {
+impl DryRun<'_> {
     async fn refusal(&self, location: &Location, key: &Key) -> Result<Option<Box<Status>>, Error> {
         Ok(self
             .api
@@ -51,8 +51,8 @@ impl Rehearsal<'_> {
             return if is_built_in { Err(rejected(Path::of(["kind"]), message)) } else { Ok(()) };
         };
         let live = self.api.live(self.caller, address).await.map_err(|error| match error {
-            Error::Final(refusal) => rejected(Path::default(), refusal),
-            passing => passing,
+            Error::Permanent(refusal) => rejected(Path::default(), refusal),
+            transient => transient,
         })?;
         check_unclaimed(live.as_ref(), own)?;
         if live.is_some() || !self.manifest.is_known() {
@@ -104,7 +104,7 @@ impl Rehearsal<'_> {
         match self.refusal(&stand_in, key).await? {
             None => Ok(()),
             Some(status) if status.code == INVALID => Err(rejected(Path::default(), status.message)),
-            Some(status) => Err(Error::Final(format!(
+            Some(status) => Err(Error::Permanent(format!(
                 "it can't be updated, and a replacement is refused too: {}",
                 status.message
             ))),

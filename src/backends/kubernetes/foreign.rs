@@ -97,6 +97,6 @@ fn draft(live: &Json, own_namespace: &str) -> Value {
 
 pub async fn read(api: &Api, caller: &Caller, config: &Value) -> Result<Value, Error> {
     let found = get(api, caller, &address(caller, config)?).await?;
-    let (_, live) = found.ok_or_else(|| Error::Final("there is no such object".to_owned()))?;
+    let (_, live) = found.ok_or_else(|| Error::Permanent("there is no such object".to_owned()))?;
     Ok(object(normalized(config), live, &Baseline::default()).outputs)
 }

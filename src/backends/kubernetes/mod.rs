@@ -17,7 +17,7 @@ use serde_json::Value as Json;
 use tokio::time::Instant;
 
 use self::api::{Api, refused};
-use self::dry_run::{Rehearsal, conflict};
+use self::dry_run::{DryRun, conflict};
 use self::manifest::{Address, check_unclaimed, is_secret, mark, normalized};
 use self::quantity::Reading;
 use self::view::Baseline;
@@ -39,7 +39,7 @@ pub struct Kubernetes {
 
 fn address(caller: &Caller, manifest: &Value) -> Result<Address, Error> {
     let address = Address::of(manifest, &caller.environment.namespace)?;
-    address.ok_or_else(|| Error::Final("the manifest doesn't say which object it is".to_owned()))
+    address.ok_or_else(|| Error::Permanent("the manifest doesn't say which object it is".to_owned()))
 }
 
 /// The API server quotes what it was sent, and a Secret's data is sensitive without the file saying so.
@@ -114,7 +114,7 @@ impl Kubernetes {
         };
         let live = match self.api.live(caller, &address).await {
             // The account's rights are deleted with the namespace, and so is the object.
-            Err(Error::Final(_))
+            Err(Error::Permanent(_))
                 if caller.namespace_is_ending && self.is_within_namespace(caller, &address).await? =>
             {
                 None
@@ -122,7 +122,7 @@ impl Kubernetes {
             live => live?.filter(is_ours),
         };
         if live.as_ref().is_some_and(|live| !live["metadata"]["deletionTimestamp"].is_null()) {
-            return Err(Error::passing("it is being deleted, and waits for its finalizers"));
+            return Err(Error::transient("it is being deleted, and waits for its finalizers"));
         }
         Ok(live.map(|live| {
             let settings = baseline.view(recorded, &live);
@@ -141,7 +141,7 @@ impl Kubernetes {
     async fn put(&self, caller: &Caller, manifest: &Value, key: &Key, is_new: bool) -> Result<Object, Error> {
         let address = address(caller, manifest)?;
         let unserved =
-            || Error::passing(format!("{} has no kind {}", address.api_version, mention(&address.kind)));
+            || Error::transient(format!("{} has no kind {}", address.api_version, mention(&address.kind)));
         let location = self.api.locate(&address).await?.ok_or_else(unserved)?;
         if is_new {
             check_unclaimed(
@@ -152,7 +152,7 @@ impl Kubernetes {
         let applied =
             self.api.apply(caller, &location, &manifest::body(manifest, &location, key), false).await?;
         let live = applied.map_err(|status| match status.code {
-            404 | 409 => Error::passing(status.message),
+            404 | 409 => Error::transient(status.message),
             422 if !is_new => conflict(&status),
             _ => refused(status),
         })?;
@@ -211,8 +211,8 @@ impl Backend for Kubernetes {
         let manifest = normalized(desired.config);
         let address = Address::of(&manifest, &call.caller.environment.namespace)?;
         if let Some(address) = &address {
-            let rehearsal = Rehearsal { api: &self.api, caller: call.caller, manifest: &manifest };
-            call.read(rehearsal.create(address, own)).await.map_err(|error| scrub(error, desired.config))?;
+            let dry_run = DryRun { api: &self.api, caller: call.caller, manifest: &manifest };
+            call.read(dry_run.create(address, own)).await.map_err(|error| scrub(error, desired.config))?;
         }
         Ok(Planned {
             object: Object { settings: manifest, outputs: Value::Unknown, ..Object::default() },
@@ -248,11 +248,11 @@ impl Backend for Kubernetes {
             return Ok(Planned { object: real.clone(), ..Planned::default() });
         }
         let before = with_live_values(real, &manifest, &changed);
-        let (old, rehearsal) = (
+        let (old, dry_run) = (
             address(call.caller, current.recorded.config)?,
-            Rehearsal { api: &self.api, caller: call.caller, manifest: &manifest },
+            DryRun { api: &self.api, caller: call.caller, manifest: &manifest },
         );
-        let forced_by = call.read(rehearsal.update(&old, current.recorded.key, changed)).await;
+        let forced_by = call.read(dry_run.update(&old, current.recorded.key, changed)).await;
         let mut outputs = overlaid(&real.outputs, &manifest);
         ["resourceVersion", "generation"]
             .into_iter()

@@ -99,7 +99,8 @@ async fn texts(client: &tokio_postgres::Client, query: &str) -> Result<Vec<Strin
 /// The encoding and the locale that a database gets when it asks for none.
 pub async fn usual_language(admin: &Client) -> Result<(String, String), Error> {
     let template = one(admin, "template0").await?.database;
-    let template = template.ok_or_else(|| Error::Final("the server has no database template0".to_owned()))?;
+    let template =
+        template.ok_or_else(|| Error::Permanent("the server has no database template0".to_owned()))?;
     Ok((template.encoding, template.locale))
 }
 

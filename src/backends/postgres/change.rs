@@ -36,7 +36,7 @@ impl Work<'_> {
             }
         }
         let created = catalog::one(admin, name).await?.ours(self.key, None);
-        created.ok_or_else(|| Error::passing("the database was dropped as soon as it was made"))
+        created.ok_or_else(|| Error::transient("the database was dropped as soon as it was made"))
     }
 
     pub async fn converge(&self, real: &Database, wanted: &Database) -> Result<(), Error> {
@@ -101,7 +101,7 @@ pub async fn run_all(
             Some(_) if left.len() < count => {}
             Some(error) if error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE) => {
                 let refusal = error.as_db_error().map_or("", |error| error.message());
-                return Err(Error::Final(format!(
+                return Err(Error::Permanent(format!(
                     "PostgreSQL says: {refusal}. A superuser can run: {};",
                     left.iter().map(|it| sql::without_value(it)).collect::<Vec<_>>().join("; ")
                 )));

@@ -116,7 +116,7 @@ impl Named {
 
 impl Database {
     pub fn from_settings(settings: &Value) -> Result<Self, Error> {
-        let invalid = |_| Error::Final("these are not the settings of a PostgreSQL database".to_owned());
+        let invalid = |_| Error::Permanent("these are not the settings of a PostgreSQL database".to_owned());
         serde_json::from_value(settings.reveal_json()).map_err(invalid)
     }
 

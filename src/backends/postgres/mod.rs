@@ -21,7 +21,7 @@ use self::plan::Additions;
 use self::server::{Login, Server};
 use crate::model::{Incarnation, Key, Object, TypeSchema, unique_name};
 use crate::provisioner::{
-    Backend, Call, Current, Desired, Error, Failure, Found, Imported, Left, Own, Planned, Recorded,
+    Backend, Call, Current, Desired, Error, Failure, Found, Imported, Own, PartialState, Planned, Recorded,
 };
 use crate::value::{Path, Value};
 
@@ -130,14 +130,14 @@ impl Postgres {
         let named = catalog::one(work.admin, &real.name).await?;
         let now = named
             .successor_of(real, work.key, oid)
-            .ok_or_else(|| Error::Final("the database was dropped meanwhile".to_owned()))?;
+            .ok_or_else(|| Error::Permanent("the database was dropped meanwhile".to_owned()))?;
         let extensions = if result.is_ok() { wanted } else { real }.extensions.clone();
         let now = Database { extensions, ..now.spelled_like(&wanted.parameters) };
         let object = self.object(&now, named.oid, &work.password.into());
         match result {
             Ok(()) => Ok(object),
-            Err(error @ Error::Passing { .. }) => Err(error.into()),
-            Err(error) => Err(Failure { error, left: Left::Unfinished(Box::new(object)) }),
+            Err(error @ Error::Transient { .. }) => Err(error.into()),
+            Err(error) => Err(Failure { error, left: PartialState::Unfinished(Box::new(object)) }),
         }
     }
 
@@ -149,7 +149,7 @@ impl Postgres {
             let named = catalog::one(admin, name).await?;
             match named.successor_of(&recorded, resource.key, oid(resource.object)) {
                 Some(_) if with_database => run_all(admin, [sql::drop_database(name)]).await?,
-                Some(_) => return Err(Error::Final("the database has come back".to_owned())),
+                Some(_) => return Err(Error::Permanent("the database has come back".to_owned())),
                 None => {}
             }
             run_all(admin, (named.key() == Some(resource.key)).then(|| sql::drop_role(name))).await
@@ -197,8 +197,10 @@ impl Backend for Postgres {
             catalog::version(admin).await?,
             catalog::can_administer(admin).await?,
         ) {
-            (..OLDEST_VERSION, _) => Err(Error::Final("the server is older than PostgreSQL 14".to_owned())),
-            (_, false) => Err(Error::Final("the administrator needs CREATEDB and CREATEROLE".to_owned())),
+            (..OLDEST_VERSION, _) => {
+                Err(Error::Permanent("the server is older than PostgreSQL 14".to_owned()))
+            }
+            (_, false) => Err(Error::Permanent("the administrator needs CREATEDB and CREATEROLE".to_owned())),
             (_, true) => Ok(None),
         };
         self.ask(call, check).await
@@ -321,7 +323,7 @@ impl Backend for Postgres {
             (current.recorded.key, oid(current.real), password(current.real).reveal_as_text());
         let update = async |admin: &Client| {
             let now = catalog::one(admin, &seen.name).await?.successor_of(&seen, key, oid);
-            let now = now.ok_or_else(|| Error::Final("the database was dropped meanwhile".to_owned()))?;
+            let now = now.ok_or_else(|| Error::Permanent("the database was dropped meanwhile".to_owned()))?;
             // An earlier attempt may have made the role already. All else goes by what the plan saw.
             let real = Database { role: now.role, ..seen.clone() };
             self.converge(Work { server: &self.server, admin, key, password: &password }, &real, &wanted, oid)

@@ -148,7 +148,7 @@ impl Server {
     ) -> Result<T, E> {
         let client = self.pool.get().await.map_err(|error| match error {
             PoolError::Backend(error) => Error::from(error),
-            other => Error::passing(other.to_string()),
+            other => Error::transient(other.to_string()),
         })?;
         let mut busy = Busy(None);
         let result = work(busy.0.insert(client)).await;
@@ -168,13 +168,13 @@ impl Server {
             config.user(name).dbname(name).password(password).connect(self.owner_tls.clone()).await;
         let (client, connection) = connected.map_err(|error| match error.code() {
             Some(&SqlState::TOO_MANY_CONNECTIONS) => Login::Full,
-            Some(&SqlState::INVALID_PASSWORD) => Login::Failed(Error::Final(
+            Some(&SqlState::INVALID_PASSWORD) => Login::Failed(Error::Permanent(
                 "the owner's password was changed by hand; set it back to the one in the outputs Secret"
                     .to_owned(),
             )),
             // The message could quote a parameter that somebody has set by hand.
             Some(code) => {
-                Login::Failed(Error::passing(format!("the owner can't log in (SQLSTATE {})", code.code())))
+                Login::Failed(Error::transient(format!("the owner can't log in (SQLSTATE {})", code.code())))
             }
             None => Login::Failed(error.into()),
         })?;
@@ -205,7 +205,7 @@ impl From<Login> for Error {
     fn from(login: Login) -> Self {
         match login {
             Login::Full => {
-                Self::passing("the owner can't log in, since all of the database's connections are in use")
+                Self::transient("the owner can't log in, since all of the database's connections are in use")
             }
             Login::Failed(error) => error,
         }
@@ -220,15 +220,15 @@ pub struct Session {
 impl From<tokio_postgres::Error> for Error {
     fn from(error: tokio_postgres::Error) -> Self {
         let Some(refusal) = error.as_db_error() else {
-            return Self::passing(format!("PostgreSQL can't be reached: {}", with_causes(&error)));
+            return Self::transient(format!("PostgreSQL can't be reached: {}", with_causes(&error)));
         };
         let detail = refusal.detail().map(|detail| format!(" ({detail})")).unwrap_or_default();
         let message = format!("PostgreSQL says: {}{detail}", refusal.message());
         // Lost connections, conflicts, exhausted resources, shutdowns, busy objects, catalog races.
-        let passing = ["08", "40", "53", "57", "55006", "55P03", "XX000"];
-        match passing.iter().any(|class| refusal.code().code().starts_with(class)) {
-            true => Self::passing(message),
-            false => Self::Final(message),
+        let transient = ["08", "40", "53", "57", "55006", "55P03", "XX000"];
+        match transient.iter().any(|class| refusal.code().code().starts_with(class)) {
+            true => Self::transient(message),
+            false => Self::Permanent(message),
         }
     }
 }

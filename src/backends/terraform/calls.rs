@@ -23,7 +23,7 @@ pub struct Applied {
 }
 
 fn provider_bug(what: String) -> Error {
-    Error::Final(format!("the provider {what}, which is a defect in the provider"))
+    Error::Permanent(format!("the provider {what}, which is a defect in the provider"))
 }
 
 impl Calls<'_> {
@@ -52,9 +52,9 @@ impl Calls<'_> {
         let state = object
             .state
             .as_ref()
-            .ok_or_else(|| Error::Final("it was not made by a Terraform provider".to_owned()))?;
+            .ok_or_else(|| Error::Permanent("it was not made by a Terraform provider".to_owned()))?;
         if state.schema_version > self.kind.version {
-            return Err(Error::Final(format!(
+            return Err(Error::Permanent(format!(
                 "it was recorded by {}, whose state this older provider can't read",
                 state.writer
             )));

@@ -7,7 +7,7 @@ use super::schema::Block;
 use super::wire::Type;
 use crate::model::{Object, Problem, State, TypeSchema};
 use crate::provisioner::Error;
-use crate::value::{Marks, Path, Redactor, Step, Value};
+use crate::value::{Marks, Path, PathStep, Redactor, Value};
 
 pub struct Kind {
     pub name: String,
@@ -160,8 +160,8 @@ fn respelled(settings: Value, known: &Value) -> Value {
 
 pub fn path(path: &proto::AttributePath) -> Path {
     let step = |step: &proto::PathStep| {
-        let key = step.attribute.as_ref().or(step.key.as_ref()).map(|key| Step::from(key.as_str()));
-        key.or_else(|| usize::try_from(step.index?).ok().map(Step::Index))
+        let key = step.attribute.as_ref().or(step.key.as_ref()).map(|key| PathStep::from(key.as_str()));
+        key.or_else(|| usize::try_from(step.index?).ok().map(PathStep::Index))
     };
     path.steps.iter().map_while(step).collect()
 }
@@ -181,7 +181,7 @@ pub fn problems(diagnostics: &[Diagnostic]) -> Result<(), Error> {
 pub fn errors(diagnostics: &[Diagnostic]) -> Result<(), Error> {
     problems(diagnostics).map_err(|error| match error {
         Error::Rejected(all) if all.iter().any(|problem| problem.path.is_empty()) => {
-            Error::Final(all.into_iter().map(|problem| problem.message).collect::<Vec<_>>().join("; "))
+            Error::Permanent(all.into_iter().map(|problem| problem.message).collect::<Vec<_>>().join("; "))
         }
         located => located,
     })

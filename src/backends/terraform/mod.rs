@@ -29,7 +29,7 @@ use self::session::{Schemas, Session};
 pub use self::session::{Setup, TokenSource};
 use crate::model::{Incarnation, Key, Object, State, TypeSchema};
 use crate::provisioner::{
-    Backend, Call, Current, Desired, Error, Failure, Found, Imported, Left, Own, Planned, Recorded,
+    Backend, Call, Current, Desired, Error, Failure, Found, Imported, Own, PartialState, Planned, Recorded,
 };
 use crate::value::text::mention;
 use crate::value::{Value, differences};
@@ -64,7 +64,7 @@ impl Access {
 }
 
 fn no_such_type(name: &str) -> Error {
-    Error::Final(format!("the provider has no type {}", mention(name)))
+    Error::Permanent(format!("the provider has no type {}", mention(name)))
 }
 
 impl Terraform {
@@ -183,15 +183,15 @@ impl Terraform {
             applied.map_err(|error| match access.scrub(error, desired.config) {
                 Error::Stopped => Failure::without_effect(Error::Stopped),
                 // Whatever the provider had done by then, doing it again could do it twice.
-                Error::Passing { message, .. } => Error::Final(message).into(),
+                Error::Transient { message, .. } => Error::Permanent(message).into(),
                 other => other.into(),
             })?;
         let object = access.kind.object(&instance, desired.config, &planned.object.settings);
         let Err(error) = result else { return Ok(object) };
         let left = match real {
-            _ if instance.state.is_null() => Left::Nothing,
-            Some(_) => Left::Unfinished(Box::new(object)),
-            None => Left::Tainted(Box::new(object)),
+            _ if instance.state.is_null() => PartialState::Nothing,
+            Some(_) => PartialState::Unfinished(Box::new(object)),
+            None => PartialState::Tainted(Box::new(object)),
         };
         Err(Failure { error: access.scrub(error, desired.config), left })
     }
@@ -232,7 +232,7 @@ impl Backend for Terraform {
         true
     }
 
-    fn knows_keys(&self) -> bool {
+    fn has_idempotent_create(&self) -> bool {
         false
     }
 

@@ -117,7 +117,7 @@ impl Process {
     ) -> Result<A, Error> {
         self.try_call(method, request)
             .await?
-            .ok_or_else(|| Error::Final("the provider lacks a method that Joomiz needs".to_owned()))
+            .ok_or_else(|| Error::Permanent("the provider lacks a method that Joomiz needs".to_owned()))
     }
 
     /// None if the provider is too old to have the method.
@@ -133,9 +133,9 @@ impl Process {
             // Only a failure of the connection has a source; the provider's own errors are just text.
             Err(status) if std::error::Error::source(&status).is_some() => {
                 self.is_lost.cancel();
-                Err(Error::passing("the provider crashed or broke off; it is started again"))
+                Err(Error::transient("the provider crashed or broke off; it is started again"))
             }
-            Err(status) => Err(Error::Final(format!("the provider failed: {}", status.message()))),
+            Err(status) => Err(Error::Permanent(format!("the provider failed: {}", status.message()))),
         };
         doubt.0 = None;
         status

@@ -53,7 +53,7 @@ impl Session {
         place: impl Future<Output = OwnedSemaphorePermit>,
     ) -> Result<Self, Error> {
         let failed = |why: String| {
-            Error::passing(format!(
+            Error::transient(format!(
                 "the provider {} {} can't be started: {why}",
                 setup.package.source(),
                 setup.package.version
@@ -80,7 +80,7 @@ impl Session {
                 paths: setup.paths.clone(),
                 place,
             };
-            let process = Process::start(launch).await.map_err(Error::Final)?;
+            let process = Process::start(launch).await.map_err(Error::Permanent)?;
             let schemas = Schemas::fetch(&process, &setup.package).await?;
             let config = resolve(&setup.config, &schemas.provider.shape(), "config", &token)?;
             secrets.push(schemas.provider.marked(&config));
@@ -89,7 +89,7 @@ impl Session {
         };
         let opened = timeout(LONGEST_START, open)
             .await
-            .unwrap_or_else(|_| Err(Error::passing(format!("it gave no answer within {LONGEST_START:?}"))));
+            .unwrap_or_else(|_| Err(Error::transient(format!("it gave no answer within {LONGEST_START:?}"))));
         let secrets = Redactor::of(&secrets);
         let (process, schemas) = opened.map_err(|error| failed(error.message(&[&secrets])))?;
         Ok(Self { process, schemas: Arc::new(schemas), secrets, renew_at })

@@ -26,7 +26,9 @@ pub enum Type {
 }
 
 pub fn malformed() -> Error {
-    Error::Final("the provider sent something that doesn't follow the protocol or its own schema".to_owned())
+    Error::Permanent(
+        "the provider sent something that doesn't follow the protocol or its own schema".to_owned(),
+    )
 }
 
 impl Type {

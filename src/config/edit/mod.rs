@@ -18,7 +18,7 @@ use super::parse::plain_value;
 use super::{Source, settings_path, yaml};
 use crate::expr::{Expr, Reference};
 use crate::model::ResourceId;
-use crate::value::{Path, Shape, Step, Value, differences};
+use crate::value::{Path, PathStep, Shape, Value, differences};
 
 /// A setting with its real value, which is null if it has none.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -104,11 +104,11 @@ fn locate(
     for (depth, step) in correction.path.iter().enumerate() {
         expr = match (expr, step) {
             // A single block may be written without its list.
-            (Some(Expr::Map(_)), Step::Index(0)) => continue,
-            (Some(Expr::Map(map)), Step::Key(key)) => map.get(key),
-            (Some(Expr::List(items)), Step::Index(index)) => {
+            (Some(Expr::Map(_)), PathStep::Index(0)) => continue,
+            (Some(Expr::Map(map)), PathStep::Key(key)) => map.get(key),
+            (Some(Expr::List(items)), PathStep::Index(index)) => {
                 let number =
-                    correction.path[..depth].iter().filter(|step| matches!(step, Step::Index(_))).count();
+                    correction.path[..depth].iter().filter(|step| matches!(step, PathStep::Index(_))).count();
                 match items.get(*index) {
                     Some(item) if !correction.is_item(number, item) => {
                         return Err(
@@ -141,7 +141,7 @@ fn in_var(
     source: &Source,
     users: &BTreeMap<Path, usize>,
     var: &Path,
-    rest: &[Step],
+    rest: &[PathStep],
     number: usize,
     value: Value,
 ) -> Result<Write, String> {

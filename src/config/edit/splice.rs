@@ -8,7 +8,7 @@ use super::spell;
 use crate::config::diagnostic::Position;
 use crate::config::parse::plain_value;
 use crate::config::yaml::{Content, Entry, Node};
-use crate::value::{Step, Value};
+use crate::value::{PathStep, Value};
 
 pub type Splice = (Range<usize>, String);
 
@@ -44,13 +44,13 @@ impl<'a> Document<'a> {
     }
 
     /// A null `value` takes the key or item out. None if the layout allows no such change.
-    pub fn put(&self, node: &Rc<Node>, path: &[Step], value: &Value) -> Option<Vec<Splice>> {
+    pub fn put(&self, node: &Rc<Node>, path: &[PathStep], value: &Value) -> Option<Vec<Splice>> {
         let Some((step, rest)) = path.split_first() else { return self.replace(node, value) };
         let is_removal = rest.is_empty() && value.is_null();
         match (&node.content, step) {
             // What an alias or a merge key brings along is shared with other places.
             _ if Rc::strong_count(node) > 1 => None,
-            (Content::Map(entries), Step::Key(key)) => {
+            (Content::Map(entries), PathStep::Key(key)) => {
                 match entries.get(key).filter(|it| self.is_own(node, it)) {
                     Some(entry) if is_removal => {
                         Some(vec![self.remove(node, entry.key_position, &entry.value)?])
@@ -65,7 +65,7 @@ impl<'a> Document<'a> {
                     }
                 }
             }
-            (Content::List(items), Step::Index(index)) => match items.get(*index) {
+            (Content::List(items), PathStep::Index(index)) => match items.get(*index) {
                 Some(item) if is_removal => Some(vec![self.remove(node, item.position, item)?]),
                 Some(item) => self.put(item, rest, value),
                 None if value.is_null() => Some(Vec::new()),
@@ -219,7 +219,7 @@ impl<'a> Document<'a> {
     }
 }
 
-fn nested(path: &[Step], value: &Value) -> Value {
+fn nested(path: &[PathStep], value: &Value) -> Value {
     let mut whole = Value::Null;
     whole.set(path, value.clone());
     whole

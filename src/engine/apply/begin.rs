@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::engine::{Context, Ledger, Reality, Store, StoreError};
+use crate::engine::{Context, Reality, RecordWriter, Store, StoreError};
 use crate::model::{Action, ApplyId, PlanId};
 use crate::plan::{Drift, Plan, State, accepted};
 use crate::record::{Apply, Approved, Edit, Outcome, Owner, Progress, Record, Step, Verdict};
@@ -36,7 +36,7 @@ fn begin(
 
 /// From here on the plan is applied, whatever becomes of the annotation.
 pub async fn approve(
-    ledger: &Ledger<impl Store>,
+    writer: &RecordWriter<impl Store>,
     plan: &Plan,
     id: PlanId,
     is_unasked: bool,
@@ -44,8 +44,8 @@ pub async fn approve(
 ) -> Result<(), StoreError> {
     let approved = Approved { owner: Some(owner), ..plan.approved() };
     let mut edits = begin(id, &plan.revision, plan.summary(), is_unasked.then(|| plan.settings()), approved);
-    edits.extend(paperwork(plan, &*ledger.read().await));
-    ledger.save(edits).await
+    edits.extend(paperwork(plan, &*writer.read().await));
+    writer.save(edits).await
 }
 
 fn paperwork(plan: &Plan, record: &Record) -> Vec<Edit> {
@@ -68,13 +68,13 @@ fn paperwork(plan: &Plan, record: &Record) -> Vec<Edit> {
 /// A refresh-only plan, from its approval to its end in one save.
 pub async fn accept(
     context: &Context,
-    ledger: &mut Ledger<impl Store>,
+    writer: &mut RecordWriter<impl Store>,
     drift: &Drift,
     reality: &Reality,
     id: PlanId,
     revision: &str,
 ) -> Result<(), StoreError> {
-    let (record, mut approved, mut puts) = (ledger.record(), Approved::default(), Vec::new());
+    let (record, mut approved, mut puts) = (writer.record(), Approved::default(), Vec::new());
     for (id, drifted) in drift.differing() {
         let (entry, real) = (&record.resources[id], reality.readings[id].object());
         let from = entry.existing(reality.served[id].binding.clone(), &entry.object);
@@ -86,5 +86,5 @@ pub async fn accept(
         ));
     }
     let edits = begin(id, revision, format!("accept:{}", puts.len()), None, approved);
-    ledger.save(edits.into_iter().chain(puts).chain([Edit::EndApply(Timestamp::now())])).await
+    writer.save(edits.into_iter().chain(puts).chain([Edit::EndApply(Timestamp::now())])).await
 }

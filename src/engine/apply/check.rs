@@ -3,16 +3,16 @@
 use crate::engine::propose::Subject;
 use crate::model::Object;
 use crate::provisioner::{Error, Planned, Served};
-use crate::record::{Existing, Wanted};
+use crate::record::{Existing, Goal};
 use crate::value::{Difference, Value, differences, fits};
 
 const OTHER_PLAN: &str = "what the backend would do has changed";
 
 pub fn outdated(what: &str) -> Error {
-    Error::Final(format!("{what} since the plan was approved, so this step was not taken"))
+    Error::Permanent(format!("{what} since the plan was approved, so this step was not taken"))
 }
 
-pub fn check_fit(to: &Wanted, planned: &Planned, served: &Served) -> Result<(), Error> {
+pub fn check_fit(to: &Goal, planned: &Planned, served: &Served) -> Result<(), Error> {
     let is_approved = fits(&to.planned, &planned.object.settings, &served.schema.settings);
     if is_approved { Ok(()) } else { Err(outdated(OTHER_PLAN)) }
 }
@@ -20,7 +20,7 @@ pub fn check_fit(to: &Wanted, planned: &Planned, served: &Served) -> Result<(), 
 pub fn check_update(
     subject: Subject<'_>,
     from: &Existing,
-    to: &Wanted,
+    to: &Goal,
     real: &Object,
     planned: &Planned,
 ) -> Result<(), Error> {

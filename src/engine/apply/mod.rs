@@ -18,9 +18,9 @@ use tokio::sync::OnceCell;
 
 pub use self::begin::{accept, approve};
 use self::order::order;
-use self::post_apply_read::settle;
+use self::post_apply_read::post_apply_read;
 use self::step::Run;
-use super::{Context, Ledger, Reality, Store, StoreError};
+use super::{Context, Reality, RecordWriter, Store, StoreError};
 use crate::expr::{Reference, Resolver, Scope};
 use crate::model::ResourceId;
 use crate::plan::RecordScope;
@@ -29,7 +29,7 @@ use crate::value::{Path, Shape, Value};
 
 /// Why an apply paused. It goes on from its record when `apply` is called again.
 #[derive(Debug, thiserror::Error)]
-pub enum Halt {
+pub enum Interrupted {
     #[error("the apply was told to stop")]
     Stopped,
     #[error(transparent)]
@@ -37,25 +37,29 @@ pub enum Halt {
 }
 
 /// Runs what is left of the approved plan. `reality` is what the plan saw, if that is still known.
-pub async fn apply(context: &Context, ledger: &Ledger<impl Store>, reality: &Reality) -> Result<(), Halt> {
-    let Some(approved) = ledger.read().await.approved.clone() else {
+pub async fn apply(
+    context: &Context,
+    writer: &RecordWriter<impl Store>,
+    reality: &Reality,
+) -> Result<(), Interrupted> {
+    let Some(approved) = writer.read().await.approved.clone() else {
         return Ok(());
     };
     let run =
-        Run { context, ledger, approved: &approved, places: Mutex::default(), holders: OnceCell::new() };
+        Run { context, writer, approved: &approved, places: Mutex::default(), holders: OnceCell::new() };
     let tasks = order(&approved);
     let mut waits: HashMap<_, _> =
         tasks.nodes().map(|t| (t, tasks.neighbors_directed(t, Incoming).count())).collect();
     let mut causes = HashMap::new();
-    let mut halt = None;
+    let mut interrupted = None;
     let mut running: FuturesUnordered<_> =
         tasks.nodes().filter(|t| waits[t] == 0).map(|t| run.task(t, None)).collect();
     while let Some((task, result)) = running.next().await {
         let failed = result.unwrap_or_else(|reason| {
-            halt = Some(reason);
+            interrupted = Some(reason);
             None
         });
-        for next in tasks.neighbors(task).filter(|_| halt.is_none()) {
+        for next in tasks.neighbors(task).filter(|_| interrupted.is_none()) {
             if let Some(failed) = failed {
                 causes.entry(next).or_insert(failed);
             }
@@ -64,12 +68,12 @@ pub async fn apply(context: &Context, ledger: &Ledger<impl Store>, reality: &Rea
             }
         }
     }
-    if let Some(halt) = halt {
-        return Err(halt);
+    if let Some(interrupted) = interrupted {
+        return Err(interrupted);
     }
-    settle(context, ledger, &approved, reality).await?;
-    let outputs = outputs_after(&approved, &*ledger.read().await);
-    Ok(ledger.save([outputs, Edit::EndApply(Timestamp::now())]).await?)
+    post_apply_read(context, writer, &approved, reality).await?;
+    let outputs = outputs_after(&approved, &*writer.read().await);
+    Ok(writer.save([outputs, Edit::EndApply(Timestamp::now())]).await?)
 }
 
 /// Takes over each approved output that has a value by now. After a failure the others keep theirs.

@@ -39,7 +39,7 @@ pub fn order(approved: &Approved) -> DiGraphMap<Task<'_>, Reason> {
     let action = |id: &ResourceId| approved.steps.get_key_value(id).map(|(id, step)| (id, step.action));
     let mut tasks = DiGraphMap::new();
     // An old object goes once its successor is there, and all that used it has been switched over.
-    let mut predecessors = HashMap::<_, Vec<_>>::new();
+    let mut deposed = HashMap::<_, Vec<_>>::new();
     for (id, step) in &approved.steps {
         let left_over = step
             .from
@@ -47,12 +47,12 @@ pub fn order(approved: &Approved) -> DiGraphMap<Task<'_>, Reason> {
             .and_then(|from| from.replaced_by.as_ref())
             .filter(|_| step.action == Action::Delete);
         if let Some(successor) = left_over.or(step.creates_first.then_some(id)) {
-            predecessors.entry(successor).or_default().push(id);
+            deposed.entry(successor).or_default().push(id);
         }
     }
     for (id, dependencies) in &approved.graph {
         tasks.add_node(Put(id));
-        for old in dependencies.iter().chain([id]).filter_map(|it| predecessors.get(it)).flatten() {
+        for old in dependencies.iter().chain([id]).filter_map(|it| deposed.get(it)).flatten() {
             tasks.add_edge(Put(id), Remove(old), Reason::Caution);
         }
         for dependency in dependencies {
@@ -73,7 +73,7 @@ pub fn order(approved: &Approved) -> DiGraphMap<Task<'_>, Reason> {
         }
         let used = step.from.iter().flat_map(|from| &from.depends_on);
         if step.from.as_ref().is_some_and(|from| from.replaced_by.is_some()) {
-            for old in used.clone().filter_map(|used| predecessors.get(used)).flatten() {
+            for old in used.clone().filter_map(|used| deposed.get(used)).flatten() {
                 tasks.add_edge(Remove(id), Remove(old), Reason::Recorded);
             }
         }

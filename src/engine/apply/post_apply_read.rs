@@ -6,20 +6,20 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::engine::{Context, Ledger, Reality, Store, StoreError, refresh};
+use crate::engine::{Context, Reality, RecordWriter, Store, StoreError, refresh};
 use crate::model::{Object, ResourceId};
 use crate::plan::Reading;
 use crate::record::{Approved, Edit, Entry, Progress, Record};
 use crate::value::Value;
 
-pub async fn settle(
+pub async fn post_apply_read(
     context: &Context,
-    ledger: &Ledger<impl Store>,
+    writer: &RecordWriter<impl Store>,
     approved: &Approved,
     before: &Reality,
 ) -> Result<(), StoreError> {
     let (changed, touched) = {
-        let record = ledger.read().await;
+        let record = writer.read().await;
         let succeeded = |id: &&ResourceId| matches!(record.report.progress(id), Some(Progress::Done(it)) if it.is_success());
         let changed: BTreeSet<_> = approved
             .steps
@@ -50,7 +50,7 @@ pub async fn settle(
             entry.followed_by(entry.intended.clone(), Object { settings, ..real.clone() }, &real.settings);
         (real.settings != entry.object.settings).then(|| Edit::Put(id.clone(), Arc::new(settled)))
     });
-    ledger.save(edits.collect::<Vec<_>>()).await
+    writer.save(edits.collect::<Vec<_>>()).await
 }
 
 /// The resources that were changed and those that they use or used, where their type settles late.

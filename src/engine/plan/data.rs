@@ -38,7 +38,7 @@ impl<'a> Planner<'a> {
         let waits =
             !self.for_checks_only.contains(id) && self.file.data[*id].depends_on.iter().any(is_changing);
         let is_same = |it: &&Sample| it.type_name == intended.type_name && it.config == intended.config;
-        match self.wish.reviewed {
+        match self.request.reviewed {
             _ if waits => Ok(Read::Deferred),
             Some(reviewed) => Ok(reviewed
                 .data
@@ -86,7 +86,7 @@ impl<'a> Planner<'a> {
             }
             Some(_) => Ok(Value::Unknown),
             // One comparison after another would spell a secret out.
-            None => self.scope.lookup(reference).map(|value| match self.wish.reviewed {
+            None => self.scope.lookup(reference).map(|value| match self.request.reviewed {
                 Some(_) if value.holds_sensitive() => Value::Unknown,
                 _ => value,
             }),

@@ -7,7 +7,7 @@ use crate::config::{Resource, settings_path};
 use crate::expr::{Expr, Reference, Resolved, Scope};
 use crate::model::{Lifecycle, Problem, ResourceId};
 use crate::provisioner::{Purpose, Served, Unserved};
-use crate::record::{Intended, Traits};
+use crate::record::{Intent, Traits};
 use crate::value::{Path, Shape, Value};
 
 impl<'a> Planner<'a> {
@@ -56,9 +56,9 @@ impl<'a> Planner<'a> {
                     holds_data: served.holds_data(&resolved.value),
                     publishes_secrets: served.schema.publishes_secrets,
                 };
-                let intended = Intended {
+                let intended = Intent {
                     triggers: triggers.unwrap_or_default(),
-                    ..Intended::new(&served.binding, resolved, traits)
+                    ..Intent::new(&served.binding, resolved, traits)
                 };
                 return Some(Draft { id, served, intended, import });
             }
@@ -142,7 +142,7 @@ impl<'a> Planner<'a> {
     fn import_id(&mut self, id: &ResourceId, served: &Served) -> Option<String> {
         let ((_, expr), path) = (self.file.handovers.imports.get(id)?, self.import_path(id));
         // `kubectl apply` drops a null, so a var that is missing has to count as one.
-        let scope = |reference: &Reference| Ok(self.wish.inputs.lookup(reference).unwrap_or(Value::Null));
+        let scope = |reference: &Reference| Ok(self.request.inputs.lookup(reference).unwrap_or(Value::Null));
         let resolved = self.resolver.resolve(expr, &Shape::Text, &path, &scope).value;
         let external_id = resolved.reveal_text().filter(|text| !text.is_empty())?;
         self.resolver.problems.extend(served.check_allows_import().err().map(|why| Problem::new(path, why)));

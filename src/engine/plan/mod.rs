@@ -25,13 +25,13 @@ use crate::expr::Resolver;
 use crate::model::{Problem, ResourceId, TypeName};
 use crate::plan::{HeldBack, Plan, Reading};
 use crate::provisioner::{Error, Purpose, Served, Unserved};
-use crate::record::{Edit, Entry, Intended, Record, Soundness};
+use crate::record::{Edit, Entry, Intent, Record, Soundness};
 use crate::value::text::{hint, mention};
 use crate::value::{Shape, Value, fits};
 
 /// What is to be planned.
 #[derive(Clone, Copy)]
-pub struct Wish<'a> {
+pub struct PlanRequest<'a> {
     pub file: &'a File,
     pub inputs: &'a Inputs,
     /// The ids on hold.
@@ -43,11 +43,11 @@ pub struct Wish<'a> {
 /// The plan, and the edits by which the record catches up where file and reality already agree.
 pub async fn plan(
     context: &Context,
-    wish: Wish<'_>,
+    request: PlanRequest<'_>,
     record: &Record,
     reality: &Reality,
 ) -> Result<(Plan, Vec<Edit>), Vec<Diagnostic>> {
-    let Wish { file, inputs, .. } = wish;
+    let PlanRequest { file, inputs, .. } = request;
     let types: BTreeSet<_> = file.entries().map(|(id, it)| (&it.type_name, Purpose::of(id))).collect();
     let served =
         types.iter().map(|(name, purpose)| context.directory.serving(&context.caller, name, *purpose));
@@ -64,17 +64,17 @@ pub async fn plan(
     }
     let mut planner = Planner {
         context,
-        wish,
+        request,
         file,
         record: &record,
         reality: &reality,
         types: &types,
         old_ids: new_ids.iter().map(|(old, new)| (new, old)).collect(),
-        trusted: wish.reviewed.map(|reviewed| reviewed.references(file)),
+        trusted: request.reviewed.map(|reviewed| reviewed.references(file)),
         for_checks_only: data::for_checks_only(file),
         under_early_creates: resource::under_early_creates(file),
         holders: OnceCell::new(),
-        scope: Expected::new(inputs, wish.reviewed.is_some()),
+        scope: Expected::new(inputs, request.reviewed.is_some()),
         resolver,
         blocked: BTreeMap::new(),
         claims: BTreeMap::new(),
@@ -88,7 +88,7 @@ pub async fn plan(
         planner.resolver.resolve(expr, &Shape::Text, &output_path(name), &planner.scope);
     }
     if file.errors.is_empty() && planner.resolver.problems.is_empty() {
-        planner.plan_leaving();
+        planner.plan_orphans();
     }
     if !file.errors.is_empty() || !planner.resolver.problems.is_empty() {
         return Err(file.diagnose(planner.resolver.problems));
@@ -101,7 +101,7 @@ pub async fn plan(
 
 struct Planner<'a> {
     context: &'a Context,
-    wish: Wish<'a>,
+    request: PlanRequest<'a>,
     file: &'a File,
     record: &'a Record,
     reality: &'a Reality,
@@ -128,7 +128,7 @@ struct Planner<'a> {
 struct Draft<'a> {
     id: &'a ResourceId,
     served: &'a Served,
-    intended: Intended,
+    intended: Intent,
     /// The id of the object to import, if that is still to do.
     import: Option<String>,
 }
@@ -138,14 +138,14 @@ impl<'a> Planner<'a> {
         let drafts = level.iter().filter_map(|id| self.draft(id));
         let (data, resources): (Vec<_>, Vec<_>) = drafts.partition(|draft| draft.id.is_data());
         let reads = join_all(data.iter().map(|draft| self.read(draft)));
-        let decisions = join_all(resources.iter().map(|draft| self.decide(draft)));
-        let (reads, decisions) = futures::join!(reads, decisions);
+        let proposals = join_all(resources.iter().map(|draft| self.propose(draft)));
+        let (reads, proposals) = futures::join!(reads, proposals);
         for (draft, read) in data.iter().zip(reads) {
             read.map(|read| self.take_read(draft, read)).unwrap_or_else(|error| self.fail(draft, error));
         }
-        for (draft, decided) in resources.iter().zip(decisions) {
-            decided
-                .map(|decided| self.take_decision(draft, decided))
+        for (draft, proposed) in resources.iter().zip(proposals) {
+            proposed
+                .map(|proposed| self.take_proposal(draft, proposed))
                 .unwrap_or_else(|error| self.fail(draft, error));
         }
     }
@@ -164,7 +164,7 @@ impl<'a> Planner<'a> {
             return self.block(draft.id, &draft.intended.config, self.context.explain(&error), true);
         };
         for problem in problems {
-            let message = self.context.explain(&Error::Final(problem.message.clone()));
+            let message = self.context.explain(&Error::Permanent(problem.message.clone()));
             let place = match &draft.import {
                 Some(_) if problem.path.is_empty() => self.import_path(draft.id),
                 _ => settings_path(draft.id),
@@ -216,7 +216,7 @@ impl<'a> Planner<'a> {
     fn is_held(&self, id: &ResourceId) -> bool {
         let successor = self.record.resources.get(id).and_then(|entry| entry.replaced_by.as_ref());
         let mut names = [Some(id), self.old_ids.get(id).copied(), successor].into_iter().flatten();
-        names.any(|id| self.wish.held.contains(&**id))
+        names.any(|id| self.request.held.contains(&**id))
     }
 
     /// A mistyped hold protects nothing.
@@ -227,7 +227,7 @@ impl<'a> Planner<'a> {
                 || record.resources.contains_key(id)
                 || file.handovers.moved.get(id).is_some_and(|(_, to)| self.old_ids.contains_key(to))
         };
-        for id in self.wish.held.iter().filter(|id| !is_known(id)).take(10) {
+        for id in self.request.held.iter().filter(|id| !is_known(id)).take(10) {
             let hint = hint(id, record.resources.keys().map(|id| &**id));
             self.plan.notes.insert(format!(
                 "the hold annotation names {}, which is no resource here{hint}",

@@ -11,16 +11,16 @@ use crate::value::Path;
 type Reasons<'a> = BTreeMap<&'a ResourceId, String>;
 
 impl<'a> Planner<'a> {
-    pub(super) fn plan_leaving(&mut self) {
+    pub(super) fn plan_orphans(&mut self) {
         let (file, record) = (self.file, self.record);
-        let leaving: Vec<_> =
+        let orphans: Vec<_> =
             record.resources.iter().filter(|(id, _)| !file.resources.contains_key(*id)).collect();
-        if leaving.is_empty() {
+        if orphans.is_empty() {
             return;
         }
         let is_forgotten = |id: &ResourceId| file.handovers.forgotten.contains(id);
         let with_reason = |reason: &str, test: &dyn Fn(&ResourceId) -> bool| -> Reasons<'a> {
-            leaving.iter().filter(|(id, _)| test(id)).map(|(id, _)| (*id, reason.to_owned())).collect()
+            orphans.iter().filter(|(id, _)| test(id)).map(|(id, _)| (*id, reason.to_owned())).collect()
         };
         let unchecked =
             with_reason("it is unchecked", &|id| !is_forgotten(id) && self.reality.obstacle(id).is_some());
@@ -28,7 +28,7 @@ impl<'a> Planner<'a> {
         let held = with_reason("it is named in the hold annotation", &|id| self.is_held(id));
         let mut held =
             self.with_all_used(held, file.resources.keys().filter(|id| self.plan.held.contains_key(*id)));
-        for (id, entry) in leaving {
+        for (id, entry) in orphans {
             self.plan.file_is_applied = false;
             let waiting = |reason| HeldBack { type_name: entry.intended.type_name.clone(), reason };
             match (held.remove(id), blocked.remove(id), self.known(id)) {
@@ -58,17 +58,14 @@ impl<'a> Planner<'a> {
         staying: impl Iterator<Item = &'a ResourceId>,
     ) -> Reasons<'a> {
         let resources = &self.record.resources;
-        let mut predecessors = BTreeMap::<_, Vec<_>>::new();
+        let mut deposed = BTreeMap::<_, Vec<_>>::new();
         for (id, entry) in resources {
-            entry
-                .replaced_by
-                .iter()
-                .for_each(|successor| predecessors.entry(successor).or_default().push(id));
+            entry.replaced_by.iter().for_each(|successor| deposed.entry(successor).or_default().push(id));
         }
         let mut users: Vec<_> = staying.chain(reasons.keys().copied()).collect();
         while let Some(user) = users.pop() {
             let used = resources.get(user).into_iter().flat_map(|entry| &entry.intended.traits.depends_on);
-            let earlier = used.clone().chain([user]).filter_map(|id| predecessors.get(id)).flatten().copied();
+            let earlier = used.clone().chain([user]).filter_map(|id| deposed.get(id)).flatten().copied();
             for used in used.chain(earlier) {
                 let is_deleted =
                     !self.file.resources.contains_key(used) && !self.file.handovers.forgotten.contains(used);

@@ -9,8 +9,8 @@ use super::Planner;
 use crate::engine::propose::Known;
 use crate::expr::{Expr, Reference, Scope};
 use crate::model::{Lifecycle, Object, ResourceId};
-use crate::plan::{Plan, caught_up};
-use crate::record::{Edit, Entry, Intended};
+use crate::plan::{Plan, synced};
+use crate::record::{Edit, Entry, Intent};
 use crate::value::Value;
 
 /// How long a create that was given up is still looked for once its resource has left the file.
@@ -34,14 +34,14 @@ impl<'a> Planner<'a> {
     }
 
     /// For a resource whose file and reality agree.
-    pub(super) fn catch_up(&mut self, id: &'a ResourceId, intended: &Intended) {
+    pub(super) fn sync_record(&mut self, id: &'a ResourceId, intended: &Intent) {
         let (Some(entry), Some(Known { real: Some(real), .. })) = (self.latest(id), self.known(id)) else {
             return;
         };
         if intended.config.is_known() && intended.triggers.is_known() {
             let mut intended = intended.clone();
             intended.traits.lifecycle.clone_from(&entry.intended.traits.lifecycle);
-            let entry = caught_up(entry, intended, real);
+            let entry = synced(entry, intended, real);
             self.updates.extend(entry.map(|entry| (id, Arc::new(entry))));
         }
     }
@@ -83,9 +83,9 @@ impl<'a> Planner<'a> {
                 || self.plan.held_back.contains_key(id)
                 || self.blocked.contains_key(id)
         };
-        let has_predecessor = record.resources.values().any(|entry| entry.replaced_by.is_some());
+        let has_deposed = record.resources.values().any(|entry| entry.replaced_by.is_some());
         if record.open_failure().is_some()
-            && !has_predecessor
+            && !has_deposed
             && !record.report.failures().any(|(id, _)| is_open(id))
         {
             edits.push(Edit::Settle);

@@ -5,16 +5,16 @@ use std::collections::BTreeSet;
 use super::{Draft, Planner};
 use crate::config::File;
 use crate::engine::import::Holders;
-use crate::engine::propose::{Decision, Known};
+use crate::engine::propose::{Known, Proposal};
 use crate::model::{Action, Problem, ResourceId};
 use crate::plan::{Change, HeldBack};
 use crate::provisioner::Error;
-use crate::record::{Entry, Step, Wanted};
+use crate::record::{Entry, Goal, Step};
 use crate::value::{Path, Value};
 
-pub struct Decided {
+pub struct Proposed {
     /// None if the object is as the file wants it.
-    decision: Option<Decision>,
+    proposal: Option<Proposal>,
     imported: Option<Entry>,
 }
 
@@ -32,27 +32,27 @@ pub fn under_early_creates(file: &File) -> BTreeSet<&ResourceId> {
 }
 
 impl<'a> Planner<'a> {
-    pub(super) async fn decide(&self, draft: &Draft<'a>) -> Result<Decided, Error> {
+    pub(super) async fn propose(&self, draft: &Draft<'a>) -> Result<Proposed, Error> {
         let (subject, id) = (self.subject(draft), draft.id);
         let attempt = self.record.creating.get(id).map(|creating| &creating.incarnation.key);
         let Some(external_id) = &draft.import else {
-            let decision =
-                subject.decide(self.known(id), attempt, self.under_early_creates.contains(id)).await?;
-            return Ok(Decided { decision, imported: None });
+            let proposal =
+                subject.propose(self.known(id), attempt, self.under_early_creates.contains(id)).await?;
+            return Ok(Proposed { proposal, imported: None });
         };
         let holders = self
             .holders
             .get_or_init(|| Holders::ask(self.context, self.record, &self.file.handovers.forgotten));
         let entry = subject.import(external_id, holders.await.as_ref().map_err(Clone::clone)?).await?;
-        Ok(Decided { decision: subject.decide_for_import(&entry).await?, imported: Some(entry) })
+        Ok(Proposed { proposal: subject.propose_for_import(&entry).await?, imported: Some(entry) })
     }
 
-    pub(super) fn take_decision(&mut self, draft: &Draft<'a>, Decided { decision, imported }: Decided) {
+    pub(super) fn take_proposal(&mut self, draft: &Draft<'a>, Proposed { proposal, imported }: Proposed) {
         let (id, config) = (draft.id, &draft.intended.config);
         let imported =
             imported.as_ref().map(|entry| Known { entry, served: draft.served, real: Some(&entry.object) });
         let known = imported.or(self.known(id));
-        let is_replaced = decision.as_ref().is_some_and(|it| it.action == Action::Replace);
+        let is_replaced = proposal.as_ref().is_some_and(|it| it.action == Action::Replace);
         let (moved_from, unprotects) =
             (self.old_ids.get(id).map(|old| (*old).clone()), self.is_unprotected(id));
         let paperwork = [
@@ -61,32 +61,32 @@ impl<'a> Planner<'a> {
             (moved_from.is_some(), Action::Move),
         ];
         let paperwork = paperwork.into_iter().find_map(|(is_due, action)| is_due.then_some(action));
-        if decision.is_none() {
-            self.catch_up(id, &draft.intended);
+        if proposal.is_none() {
+            self.sync_record(id, &draft.intended);
         }
-        if self.is_held(id) && (decision.is_some() || paperwork.is_some()) {
+        if self.is_held(id) && (proposal.is_some() || paperwork.is_some()) {
             return self.hold(id, config, "it is named in the hold annotation".to_owned());
         }
-        if let Some(decision) = decision.as_ref().filter(|_| is_replaced) {
-            self.check_replacement(draft, decision);
+        if let Some(proposal) = proposal.as_ref().filter(|_| is_replaced) {
+            self.check_replacement(draft, proposal);
         }
         let claim = imported
             .and_then(|it| it.entry.object.name())
             .map(|name| format!("{} {name}", draft.served.base_type()));
-        self.claim(draft, claim.or_else(|| decision.as_ref()?.planned.claim.clone()));
+        self.claim(draft, claim.or_else(|| proposal.as_ref()?.planned.claim.clone()));
 
         // A protection is lifted by one approval, and what it prevented needs another.
         let (mut change, object) = match (
-            decision.filter(|_| !(is_replaced && unprotects)),
+            proposal.filter(|_| !(is_replaced && unprotects)),
             known.and_then(|it| it.real),
             paperwork,
         ) {
-            (Some(decision), ..) => {
+            (Some(proposal), ..) => {
                 let (object, to) = (
-                    decision.planned.object.clone(),
-                    self.wanted(draft, decision.planned.object.settings.clone()),
+                    proposal.planned.object.clone(),
+                    self.wanted(draft, proposal.planned.object.settings.clone()),
                 );
-                (self.subject(draft).change(decision, known, to), object)
+                (self.subject(draft).change(proposal, known, to), object)
             }
             (None, Some(real), Some(action)) => {
                 let step = Step::new(
@@ -112,9 +112,9 @@ impl<'a> Planner<'a> {
         }
     }
 
-    pub(super) fn wanted(&self, draft: &Draft<'a>, planned: Value) -> Wanted {
+    pub(super) fn wanted(&self, draft: &Draft<'a>, planned: Value) -> Goal {
         let resource = self.file.entry(draft.id).expect("a draft is of an entry of the file");
-        Wanted {
+        Goal {
             binding: draft.served.binding.clone(),
             config: resource.settings.bind(&self.scope),
             triggers: resource.triggers.as_ref().map(|expr| expr.bind(&self.scope)),
@@ -133,14 +133,14 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn check_replacement(&mut self, draft: &Draft<'a>, decision: &Decision) {
+    fn check_replacement(&mut self, draft: &Draft<'a>, proposal: &Proposal) {
         let (id, lifecycle) = (draft.id, &draft.intended.traits.lifecycle);
-        let causes: Vec<_> = decision.planned.forced_by.iter().take(5).map(ToString::to_string).collect();
+        let causes: Vec<_> = proposal.planned.forced_by.iter().take(5).map(ToString::to_string).collect();
         let cause =
             if causes.is_empty() { String::new() } else { format!(" because of {}", causes.join(", ")) };
         let (key, message) = if lifecycle.prevent_destroy {
             ("prevent-destroy", format!("{id} would be replaced{cause}, but it has prevent-destroy"))
-        } else if lifecycle.create_before_destroy && !decision.may_create_first {
+        } else if lifecycle.create_before_destroy && !proposal.may_create_first {
             (
                 "create-before-destroy",
                 format!("{id} would be replaced{cause}, but the new object needs the old one's name"),

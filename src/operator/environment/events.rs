@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Client, Resource, ResourceExt};
 
-use crate::api::Object;
+use crate::api::EnvironmentObject;
 use crate::api::status::{
     ApplyResult, ApprovalResult, AutoApprovalReason, Check, CheckResult, DriftState, DriftedResource,
     EnvironmentStatus,
@@ -123,7 +123,11 @@ fn summary(resource: &DriftedResource) -> String {
 }
 
 /// An event that can't be sent is only logged: the status has the same news.
-pub async fn send(client: &Client, object: &Object, Notice { is_warning, reason, action, note }: Notice) {
+pub async fn send(
+    client: &Client,
+    object: &EnvironmentObject,
+    Notice { is_warning, reason, action, note }: Notice,
+) {
     let note = shortened(&note, LONGEST_NOTE).into_owned();
     tracing::info!(reason, "{note}");
     let event = Event {

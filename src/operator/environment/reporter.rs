@@ -10,11 +10,11 @@ use serde_json::json;
 
 use super::events;
 use crate::api::status::{ApplyResult, EnvironmentStatus, LastApply};
-use crate::api::{APPROVE, FIELD_MANAGER, FINALIZER, HOLD, Object, REFRESH};
+use crate::api::{APPROVE, EnvironmentObject, FIELD_MANAGER, FINALIZER, HOLD, REFRESH};
 use crate::model::EnvironmentId;
 use crate::operator::Operator;
 use crate::operator::telemetry::metrics::Share;
-use crate::status::conditions::{self, Situation, Stall, Standing};
+use crate::status::conditions::{self, Readiness, Situation, Stall};
 use crate::status::history::time;
 
 pub const HEARTBEAT: SignedDuration = SignedDuration::from_mins(10);
@@ -22,10 +22,10 @@ pub const HEARTBEAT: SignedDuration = SignedDuration::from_mins(10);
 pub struct Reporter {
     operator: Arc<Operator>,
     share: Share,
-    pub api: Api<Object>,
+    pub api: Api<EnvironmentObject>,
     id: EnvironmentId,
     /// The version that is being reconciled.
-    pub object: Arc<Object>,
+    pub object: Arc<EnvironmentObject>,
     /// As last read or written, which may be later than `object`.
     pub status: EnvironmentStatus,
     /// The watch has shown something that `object` lacks, or a write may or may not have landed.
@@ -33,7 +33,7 @@ pub struct Reporter {
 }
 
 impl Reporter {
-    pub fn new(operator: &Arc<Operator>, id: &EnvironmentId, object: Arc<Object>) -> Self {
+    pub fn new(operator: &Arc<Operator>, id: &EnvironmentId, object: Arc<EnvironmentObject>) -> Self {
         let api = Api::namespaced(operator.cluster.requests.clone(), &id.namespace);
         Self {
             operator: operator.clone(),
@@ -48,7 +48,7 @@ impl Reporter {
 
     /// Whether `seen` calls for a reconcile. It may just be the late echo of one of our own writes,
     /// so the API server has the last word.
-    pub async fn is_news(&mut self, seen: Arc<Object>) -> bool {
+    pub async fn is_news(&mut self, seen: Arc<EnvironmentObject>) -> bool {
         if self.differs_from(&seen) {
             return self.reload().await.unwrap_or(true);
         }
@@ -57,8 +57,8 @@ impl Reporter {
         false
     }
 
-    fn differs_from(&self, other: &Object) -> bool {
-        let wishes = |it: &Object| {
+    fn differs_from(&self, other: &EnvironmentObject) -> bool {
+        let wishes = |it: &EnvironmentObject| {
             (
                 it.metadata.generation,
                 it.metadata.deletion_timestamp.is_some(),
@@ -84,7 +84,7 @@ impl Reporter {
     }
 
     /// None if it has been deleted, or has left this shard.
-    pub async fn object(&mut self, afresh: bool) -> Result<Option<Arc<Object>>, kube::Error> {
+    pub async fn object(&mut self, afresh: bool) -> Result<Option<Arc<EnvironmentObject>>, kube::Error> {
         if afresh || self.is_outdated {
             self.reload().await?;
         }
@@ -111,7 +111,7 @@ impl Reporter {
         if is_running(&last_apply)
             && is_running(&self.status.last_apply)
             && last_apply != self.status.last_apply
-            && self.operator.tenure.holds().now_or_never() == Some(true)
+            && self.operator.leader_guard.holds().now_or_never() == Some(true)
         {
             match self
                 .object
@@ -129,7 +129,7 @@ impl Reporter {
         &mut self,
         mut status: EnvironmentStatus,
         stall: Option<(Stall, String)>,
-        standing: Standing,
+        readiness: Readiness,
         has_refreshed: bool,
     ) -> Result<(), kube::Error> {
         let situation = Situation {
@@ -138,7 +138,7 @@ impl Reporter {
             is_being_destroyed: self.object.is_being_destroyed(),
             is_suspended: self.object.spec.as_ref().is_ok_and(|spec| spec.suspend),
             stall,
-            standing,
+            readiness,
         };
         conditions::settle(&mut status, &self.id, &situation);
         let now = Timestamp::now();
@@ -148,7 +148,7 @@ impl Reporter {
             status.last_refresh_time = Some(time(now));
         }
         self.share = Share::new(&self.operator.metrics, &status);
-        if status == self.status || !self.operator.tenure.holds().await {
+        if status == self.status || !self.operator.leader_guard.holds().await {
             return Ok(());
         }
         let written =

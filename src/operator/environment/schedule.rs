@@ -15,13 +15,13 @@ const FIRST_RETRY: Duration = Duration::from_secs(1);
 pub const SLOWEST_RETRY: Duration = Duration::from_secs(60);
 
 /// What a turn asks for.
-pub enum Next {
+pub enum Requeue {
     Now,
     After(Duration),
     OnChange,
 }
 
-pub struct Pace {
+pub struct Schedule {
     /// Turns move to whole intervals from here, which spreads a fleet evenly.
     origin: Instant,
     /// How far into the interval, from 0 to 1.
@@ -33,7 +33,7 @@ pub struct Pace {
     has_changed_inputs: bool,
 }
 
-impl Pace {
+impl Schedule {
     pub fn new(first: Instant, phase: f64) -> Self {
         let now = Instant::now();
         Self {
@@ -48,21 +48,21 @@ impl Pace {
     }
 
     /// Returns when the turn was due, if its time has come.
-    pub fn start_turn(&mut self) -> Option<Instant> {
+    pub fn start_reconcile(&mut self) -> Option<Instant> {
         let due = self.due.filter(|due| *due > self.started && *due <= Instant::now());
         (self.started, self.due, self.has_changed_inputs) = (Instant::now(), None, false);
         due
     }
 
-    pub fn succeeded(&mut self, next: &Next) {
+    pub fn succeeded(&mut self, next: &Requeue) {
         self.retry = FIRST_RETRY;
         self.due = match *next {
-            Next::Now => Some(self.started),
+            Requeue::Now => Some(self.started),
             // A turn that takes longer than its interval still leaves a pause.
-            Next::After(interval) => {
+            Requeue::After(interval) => {
                 Some((self.started + self.gap(interval)).max(Instant::now() + interval / 10))
             }
-            Next::OnChange => None,
+            Requeue::OnChange => None,
         };
     }
 
@@ -112,49 +112,49 @@ impl Pace {
 mod tests {
     use super::*;
 
-    const MINUTE: Next = Next::After(Duration::from_secs(60));
+    const MINUTE: Requeue = Requeue::After(Duration::from_secs(60));
 
     /// Milliseconds from the start of a turn to the next.
-    async fn gap(pace: &mut Pace, turn: impl FnOnce(&mut Pace)) -> u128 {
-        pace.start_turn();
-        turn(pace);
-        pace.due().await;
-        pace.started.elapsed().as_millis()
+    async fn gap(schedule: &mut Schedule, turn: impl FnOnce(&mut Schedule)) -> u128 {
+        schedule.start_reconcile();
+        turn(schedule);
+        schedule.due().await;
+        schedule.started.elapsed().as_millis()
     }
 
     #[tokio::test(start_paused = true)]
     async fn failures_back_off_until_a_turn_succeeds() {
-        let pace = &mut Pace::new(Instant::now(), 0.0);
+        let schedule = &mut Schedule::new(Instant::now(), 0.0);
         for seconds in [1, 2, 4, 8, 16, 32, 60, 60] {
-            assert_eq!(gap(pace, Pace::failed).await, seconds * 1000);
+            assert_eq!(gap(schedule, Schedule::failed).await, seconds * 1000);
         }
-        assert_eq!(gap(pace, |pace| pace.succeeded(&MINUTE)).await, 57_000);
-        assert_eq!(gap(pace, Pace::failed).await, 1000);
+        assert_eq!(gap(schedule, |schedule| schedule.succeeded(&MINUTE)).await, 57_000);
+        assert_eq!(gap(schedule, Schedule::failed).await, 1000);
     }
 
     #[tokio::test(start_paused = true)]
     async fn turns_move_to_their_slot_and_never_wait_longer_than_the_interval() {
         for (phase, gaps) in [(0.75, [45, 60, 60]), (0.25, [30, 45, 60])] {
-            let pace = &mut Pace::new(Instant::now(), phase);
+            let schedule = &mut Schedule::new(Instant::now(), phase);
             for seconds in gaps {
-                assert_eq!(gap(pace, |pace| pace.succeeded(&MINUTE)).await, seconds * 1000);
+                assert_eq!(gap(schedule, |schedule| schedule.succeeded(&MINUTE)).await, seconds * 1000);
             }
         }
     }
 
     #[tokio::test(start_paused = true)]
     async fn news_is_answered_at_once_unless_it_never_ends() {
-        let pace = &mut Pace::new(Instant::now(), 0.0);
-        let followed_by = |news: fn(&mut Pace)| {
-            move |pace: &mut Pace| {
-                pace.succeeded(&MINUTE);
-                news(pace);
+        let schedule = &mut Schedule::new(Instant::now(), 0.0);
+        let followed_by = |news: fn(&mut Schedule)| {
+            move |schedule: &mut Schedule| {
+                schedule.succeeded(&MINUTE);
+                news(schedule);
             }
         };
-        assert_eq!(gap(pace, followed_by(Pace::alarmed)).await, 250);
+        assert_eq!(gap(schedule, followed_by(Schedule::alarmed)).await, 250);
         for _ in 1..MOST_ECHOES {
-            assert_eq!(gap(pace, followed_by(Pace::inputs_changed)).await, 0);
+            assert_eq!(gap(schedule, followed_by(Schedule::inputs_changed)).await, 0);
         }
-        assert_eq!(gap(pace, followed_by(Pace::inputs_changed)).await, 10_000);
+        assert_eq!(gap(schedule, followed_by(Schedule::inputs_changed)).await, 10_000);
     }
 }

@@ -10,24 +10,24 @@ use tracing::Instrument;
 
 use super::Latest;
 use super::reconcile::Reconciler;
-use super::schedule::{Pace, SLOWEST_RETRY};
+use super::schedule::{SLOWEST_RETRY, Schedule};
 use crate::api::status::ApplyResult;
-use crate::api::{APPROVE, Object};
+use crate::api::{APPROVE, EnvironmentObject};
 use crate::approval::ids::Ids;
 use crate::model::EnvironmentId;
-use crate::operator::{Operator, Stocks};
+use crate::operator::{Operator, Prefetches};
 
 /// Returns when the Environment is gone or the operator stops.
 pub async fn run(
     operator: Arc<Operator>,
     id: EnvironmentId,
     mut latest: Latest,
-    mut stocks: Option<Stocks>,
+    mut prefetches: Option<Prefetches>,
 ) -> EnvironmentId {
     let span = tracing::info_span!("turn", environment = %id);
     while !operator.stop.is_cancelled() {
         let Some(object) = latest.borrow_and_update().clone() else { break };
-        let life = live(&operator, &id, object, &mut latest, stocks.take()).instrument(span.clone());
+        let life = live(&operator, &id, object, &mut latest, prefetches.take()).instrument(span.clone());
         // A defect that one Environment brings out must not end the watch over it.
         if AssertUnwindSafe(life).catch_unwind().await.is_err() {
             operator.stop.run_until_cancelled(tokio::time::sleep(SLOWEST_RETRY)).await;
@@ -40,17 +40,20 @@ pub async fn run(
 async fn live(
     operator: &Arc<Operator>,
     id: &EnvironmentId,
-    object: Arc<Object>,
+    object: Arc<EnvironmentObject>,
     latest: &mut Latest,
-    stocks: Option<Stocks>,
+    prefetches: Option<Prefetches>,
 ) {
     let (wake, uid) = (Arc::new(Notify::new()), object.metadata.uid.clone());
     let mut registry = operator.registry.subscribe();
-    let first =
-        if stocks.is_some() && !is_urgent(&object) { operator.turnstile.next() } else { Instant::now() };
+    let first = if prefetches.is_some() && !is_urgent(&object) {
+        operator.startup_limiter.next()
+    } else {
+        Instant::now()
+    };
     let mut reconciler = Reconciler::new(operator.clone(), id.clone(), object, latest.clone(), wake.clone());
-    stocks.into_iter().for_each(|stocks| reconciler.recall(&stocks));
-    let (alarm, mut pace) = (reconciler.alarm.clone(), Pace::new(first, rand::random()));
+    prefetches.into_iter().for_each(|prefetches| reconciler.seed(&prefetches));
+    let (alarm, mut schedule) = (reconciler.alarm.clone(), Schedule::new(first, rand::random()));
     loop {
         tokio::select! {
             biased;
@@ -65,25 +68,25 @@ async fn live(
                 }
             }
             _ = registry.changed() => {
-                reconciler.minds_provisioners().then(|| pace.also_at(operator.turnstile.next()));
+                reconciler.minds_provisioners().then(|| schedule.also_at(operator.startup_limiter.next()));
                 continue;
             }
-            () = pace.due() => {}
+            () = schedule.due() => {}
             () = alarm.notified() => {
-                pace.alarmed();
+                schedule.alarmed();
                 continue;
             }
             () = wake.notified() => {
-                reconciler.has_changed_inputs().then(|| pace.inputs_changed());
+                reconciler.has_changed_inputs().then(|| schedule.inputs_changed());
                 continue;
             }
         }
         // Boxed, so that an Environment at rest doesn't hold the memory of a whole reconcile.
-        match Box::pin(reconciler.reconcile(pace.start_turn())).await {
-            Ok(next) => pace.succeeded(&next),
+        match Box::pin(reconciler.reconcile(schedule.start_reconcile())).await {
+            Ok(next) => schedule.succeeded(&next),
             Err(error) => {
                 tracing::warn!("{error}");
-                pace.failed();
+                schedule.failed();
             }
         }
     }
@@ -93,7 +96,7 @@ async fn leave(reconciler: &mut Reconciler) {
     // Until this has worked, the next shard waits.
     while let Err(error) = reconciler.hand_over().await {
         tracing::warn!("handing the Environment over failed: {error}");
-        if !error.is_passing() {
+        if !error.is_transient() {
             break;
         }
         tokio::time::sleep(std::time::Duration::from_secs(1)).await;
@@ -101,7 +104,7 @@ async fn leave(reconciler: &mut Reconciler) {
 }
 
 /// Whether an approval or an apply waits for an operator.
-fn is_urgent(object: &Object) -> bool {
+fn is_urgent(object: &EnvironmentObject) -> bool {
     let is_approved =
         object.annotation(APPROVE).is_some_and(|value| Ids::in_status(&object.status).includes(value.trim()));
     is_approved || object.status.last_apply.as_ref().is_some_and(|apply| apply.result == ApplyResult::Running)

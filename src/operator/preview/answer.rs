@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use kube::{Api, ResourceExt};
 
-use super::{Object, types};
-use crate::api::details::{Details, Drafted, Outlook};
+use super::{PreviewObject, types};
+use crate::api::details::{Details, Drafted, PlanStatus};
 use crate::api::{self, Draft, EnvironmentSpec, HOLD, PreviewPhase, PreviewSpec, PreviewStatus, held_ids};
 use crate::approval::ids::Ids;
 use crate::config::{File, Inputs};
-use crate::engine::{self, Context, Halt, Ledger, Reviewed, Store, StoreError, Wish};
+use crate::engine::{self, Context, Interrupted, PlanRequest, RecordWriter, Reviewed, Store, StoreError};
 use crate::model::EnvironmentId;
-use crate::operator::inputs::Sources;
+use crate::operator::inputs::InputCache;
 use crate::operator::records::{self, Records};
 use crate::operator::{OWN_NAMESPACE, Operator};
 use crate::record::{Edit, Record};
@@ -34,8 +34,8 @@ impl From<kube::Error> for Error {
     }
 }
 
-impl From<Halt> for Error {
-    fn from(_: Halt) -> Self {
+impl From<Interrupted> for Error {
+    fn from(_: Interrupted) -> Self {
         Self::NotOurs
     }
 }
@@ -53,7 +53,7 @@ impl Store for Unsaved {
 /// An Environment as it stands, or as a new one would.
 struct Subject {
     context: Context,
-    ledger: Ledger<Unsaved>,
+    writer: RecordWriter<Unsaved>,
     file: Arc<File>,
     inputs: Inputs,
     held: BTreeSet<String>,
@@ -61,7 +61,7 @@ struct Subject {
     exists: bool,
 }
 
-pub async fn answer(operator: &Arc<Operator>, namespace: &str, preview: &Object) -> Answer {
+pub async fn answer(operator: &Arc<Operator>, namespace: &str, preview: &PreviewObject) -> Answer {
     let spec = preview.spec.as_ref().map_err(|why| Error::Refused(printable(why)))?;
     if namespace == operator.namespace {
         return Err(Error::Refused(OWN_NAMESPACE.to_owned()));
@@ -90,7 +90,7 @@ impl Subject {
         preview: &PreviewSpec,
         shard: Option<&String>,
     ) -> Result<Self, Error> {
-        let api = Api::<api::Object>::namespaced(operator.cluster.requests.clone(), &id.namespace);
+        let api = Api::<api::EnvironmentObject>::namespaced(operator.cluster.requests.clone(), &id.namespace);
         let environment = api.get_opt(&id.name).await?;
         if environment.as_ref().map_or(shard, |it| it.shard()) != operator.shard.as_ref() {
             return Err(Error::NotOurs);
@@ -99,10 +99,10 @@ impl Subject {
         let mut spec =
             spec.map_err(|why| Error::Refused(format!("the Environment is invalid: {}", printable(&why))))?;
         spec.provisioners = preview.provisioners.clone().unwrap_or(spec.provisioners);
-        let (mut sources, mut records) =
-            (Sources::new(operator, &id, &Arc::default()), Records::new(operator, &id, &Arc::default()));
-        let (file, inputs) = sources.load(&spec).await?;
-        let namespace = sources.namespace.get().await?;
+        let (mut cache, mut records) =
+            (InputCache::new(operator, &id, &Arc::default()), Records::new(operator, &id, &Arc::default()));
+        let (file, inputs) = cache.load(&spec).await?;
+        let namespace = cache.namespace.get().await?;
         records.load(&namespace.and_then(ResourceExt::uid).unwrap_or_default()).await.map_err(|error| {
             match error {
                 LoadError::Api(error) => Error::Api(error),
@@ -111,7 +111,7 @@ impl Subject {
         })?;
         Ok(Self {
             context: operator.context(&spec, namespace, &inputs, records.record()),
-            ledger: Ledger::new(records.record().clone(), Unsaved),
+            writer: RecordWriter::new(records.record().clone(), Unsaved),
             held: held_ids(environment.as_ref().and_then(|it| it.annotation(HOLD))),
             first_seen: FirstSeen::in_status(environment.as_ref().and_then(|it| it.status.drift.as_ref())),
             exists: environment.is_some(),
@@ -122,34 +122,34 @@ impl Subject {
 
     async fn plan(mut self, candidate: &File, spec: &PreviewSpec) -> Answer {
         let (context, held) = (&self.context, &self.held);
-        let reality = engine::refresh_and_save(context, &mut self.ledger, candidate).await?;
+        let reality = engine::refresh_and_save(context, &mut self.writer, candidate).await?;
         let mut reviewed = Reviewed { file: self.file.clone(), data: Default::default() };
         if !candidate.data.is_empty() {
-            let own = Wish { file: &self.file, inputs: &self.inputs, held, reviewed: None };
-            reviewed.data = engine::plan(context, own, self.ledger.record(), &reality)
+            let own = PlanRequest { file: &self.file, inputs: &self.inputs, held, reviewed: None };
+            reviewed.data = engine::plan(context, own, self.writer.record(), &reality)
                 .await
                 .map(|(plan, _)| plan.data)
                 .unwrap_or_default();
         }
         self.inputs.vars = spec.vars.as_ref().map_or(self.inputs.vars, |vars| vars.json().into());
-        let wish = Wish { file: candidate, inputs: &self.inputs, held, reviewed: Some(&reviewed) };
-        let mut survey = engine::plan_and_save(context, &mut self.ledger, wish, &reality).await?;
+        let request = PlanRequest { file: candidate, inputs: &self.inputs, held, reviewed: Some(&reviewed) };
+        let mut outcome = engine::plan_and_save(context, &mut self.writer, request, &reality).await?;
         if !self.exists {
-            survey.note(format!("there is no Environment {} yet", self.inputs.environment));
+            outcome.note(format!("there is no Environment {} yet", self.inputs.environment));
         }
-        self.first_seen.update(&survey.drift);
+        self.first_seen.update(&outcome.drift);
         let viewpoint = Viewpoint {
             environment: &self.inputs.environment,
-            survey: &survey,
-            record: self.ledger.record(),
+            outcome: &outcome,
+            record: self.writer.record(),
             plan_id: None,
-            ids: &Ids { is_incomplete: survey.is_incomplete(), ..Ids::default() },
+            ids: &Ids { is_incomplete: outcome.is_incomplete(), ..Ids::default() },
             first_seen: &self.first_seen,
             compare_references: context.compare_references,
         };
-        let (Outlook { drift, plan, checks }, details) = viewpoint.outlook();
+        let (PlanStatus { drift, plan, checks }, details) = viewpoint.plan_status();
         let details = details.map(|it| Details { real: it.real.filter(|_| spec.show_real), ..it });
-        let phase = if survey.plan().is_ok() { PreviewPhase::Succeeded } else { PreviewPhase::Failed };
+        let phase = if outcome.plan().is_ok() { PreviewPhase::Succeeded } else { PreviewPhase::Failed };
         let status =
             PreviewStatus { phase, drift: Some(drift), plan: Some(plan), checks, ..PreviewStatus::default() };
         Ok((status, details.filter(|it| it.uncut.is_some() || it.real.is_some())))
@@ -159,8 +159,8 @@ impl Subject {
         if !self.exists {
             return Err(Error::Refused(format!("there is no Environment {}", self.inputs.environment)));
         }
-        let reality = engine::refresh_and_save(&self.context, &mut self.ledger, &self.file).await?;
-        let record = self.ledger.record();
+        let reality = engine::refresh_and_save(&self.context, &mut self.writer, &self.file).await?;
+        let record = self.writer.record();
         let corrections =
             engine::corrections(&self.context, record, &reality, &reality.drift(&self.context, record)).await;
         Ok((succeeded(), (!corrections.is_empty()).then(|| Details { corrections, ..Details::default() })))
@@ -168,7 +168,7 @@ impl Subject {
 
     async fn draft(mut self, Draft { type_name, id }: &Draft) -> Answer {
         let type_name = type_name.parse().map_err(|error| Error::Refused(format!("{error}")))?;
-        let drafted = engine::draft(&self.context, self.ledger.record(), &type_name, id).await;
+        let drafted = engine::draft(&self.context, self.writer.record(), &type_name, id).await;
         let (settings, sensitive) = drafted.map_err(|error| Error::Refused(self.context.explain(&error)))?;
         Ok((
             succeeded(),

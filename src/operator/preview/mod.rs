@@ -17,19 +17,19 @@ use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Operator;
-use super::secrets::Enclosure;
-use crate::api::{Preview, PreviewPhase, PreviewStatus, Watched};
+use super::secrets::PlanSecret;
+use crate::api::{Lenient, Preview, PreviewPhase, PreviewStatus};
 use crate::k8s::watch::events;
-use crate::k8s::{describe, is_passing};
+use crate::k8s::{describe, is_transient};
 
 const LIFE: SignedDuration = SignedDuration::from_hours(1);
 /// For each namespace, so that one pipeline can't keep the others waiting.
 const AT_ONCE: usize = 4;
 
-type Object = Watched<Preview>;
+type PreviewObject = Lenient<Preview>;
 
 pub async fn run(operator: Arc<Operator>) {
-    let mut events = events(Api::<Object>::all(operator.cluster.watches.clone()));
+    let mut events = events(Api::<PreviewObject>::all(operator.cluster.watches.clone()));
     let mut tasks = HashMap::<_, (_, AbortOnDropHandle<()>)>::new();
     let mut places = HashMap::<_, Arc<Semaphore>>::new();
     while let Some(event) = events.next().await {
@@ -50,15 +50,15 @@ pub async fn run(operator: Arc<Operator>) {
     }
 }
 
-async fn live(operator: Arc<Operator>, places: Arc<Semaphore>, mut preview: Object) {
-    let api = Api::<Object>::namespaced(
+async fn live(operator: Arc<Operator>, places: Arc<Semaphore>, mut preview: PreviewObject) {
+    let api = Api::<PreviewObject>::namespaced(
         operator.cluster.requests.clone(),
         &preview.namespace().unwrap_or_default(),
     );
     let backoff = ExponentialBuilder::new().with_max_delay(Duration::from_secs(30)).without_max_times();
     if Some(preview.status.observed_generation) != preview.metadata.generation {
         let _place = places.acquire().await;
-        let answered = (|| respond(&operator, &api, &preview)).retry(backoff).when(is_passing).await;
+        let answered = (|| respond(&operator, &api, &preview)).retry(backoff).when(is_transient).await;
         if let Err(error) = answered {
             tracing::warn!(preview = preview.name_any(), "it can't be answered: {}", describe(&error));
         }
@@ -70,10 +70,14 @@ async fn live(operator: Arc<Operator>, places: Arc<Semaphore>, mut preview: Obje
     let params =
         DeleteParams::default().preconditions(Preconditions { uid: metadata.uid, resource_version: None });
     let name = metadata.name.unwrap_or_default();
-    _ = (|| api.delete(&name, &params)).retry(backoff).when(is_passing).await;
+    _ = (|| api.delete(&name, &params)).retry(backoff).when(is_transient).await;
 }
 
-async fn respond(operator: &Arc<Operator>, api: &Api<Object>, preview: &Object) -> Result<(), kube::Error> {
+async fn respond(
+    operator: &Arc<Operator>,
+    api: &Api<PreviewObject>,
+    preview: &PreviewObject,
+) -> Result<(), kube::Error> {
     let namespace = preview.namespace().unwrap_or_default();
     let failure = |message| PreviewStatus {
         phase: PreviewPhase::Failed,
@@ -86,12 +90,12 @@ async fn respond(operator: &Arc<Operator>, api: &Api<Object>, preview: &Object) 
         Err(answer::Error::Api(error)) => return Err(error),
         Err(answer::Error::NotOurs) => return Ok(()),
     };
-    if !operator.tenure.holds().await {
+    if !operator.leader_guard.holds().await {
         return Ok(());
     }
-    let mut enclosure =
-        Enclosure::new(operator, &namespace, format!("{}-preview", preview.name_any()), &Arc::default());
-    match enclosure.write(details, preview.as_owner()).await {
+    let mut plan_secret =
+        PlanSecret::new(operator, &namespace, format!("{}-preview", preview.name_any()), &Arc::default());
+    match plan_secret.write(details, preview.as_owner()).await {
         Ok(written) => (status.secret_name, status.secret_digest) = written.unzip(),
         Err(error) => status = failure(error.to_string()),
     }

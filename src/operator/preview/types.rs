@@ -6,7 +6,7 @@ use crate::api::{OfferedSetting, OfferedType, PreviewPhase, PreviewStatus};
 use crate::engine::Context;
 use crate::model::TypeSchema;
 use crate::provisioner::{Offer, Purpose};
-use crate::status::truncate::Fit;
+use crate::status::truncate::Truncator;
 use crate::value::text::printable;
 use crate::value::{Path, Shape};
 
@@ -57,11 +57,11 @@ pub async fn describe(context: &Context, matching: &str) -> PreviewStatus {
             settings,
         });
     }
-    let mut fit = Fit::default();
-    let types = fit.list(types, ALLOWANCE);
+    let mut truncator = Truncator::default();
+    let types = truncator.list(types, ALLOWANCE);
     missing.dedup();
     missing.truncate(10);
-    missing.extend(fit.has_cut.then(|| "The list is cut; name a part of the type.".to_owned()));
+    missing.extend(truncator.has_cut.then(|| "The list is cut; name a part of the type.".to_owned()));
     let message = (!missing.is_empty()).then(|| missing.join(" "));
     PreviewStatus { phase: PreviewPhase::Succeeded, message, types, ..PreviewStatus::default() }
 }

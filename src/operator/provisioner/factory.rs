@@ -42,7 +42,7 @@ pub fn secret_names(spec: &ProvisionerSpec) -> BTreeSet<String> {
     names
 }
 
-pub struct Assembly<'a> {
+pub struct Factory<'a> {
     pub operator: &'a Operator,
     /// By name; null for one that doesn't exist.
     pub secrets: &'a BTreeMap<String, Value>,
@@ -50,7 +50,7 @@ pub struct Assembly<'a> {
     pub credentials: std::cell::RefCell<Vec<Value>>,
 }
 
-impl<'a> Assembly<'a> {
+impl<'a> Factory<'a> {
     pub fn backend(&self, spec: &ProvisionerSpec, limits: Limits) -> Result<Arc<dyn Backend>, String> {
         let base: Arc<dyn Backend> = match (&spec.postgres, &spec.http, &spec.terraform, &spec.kubernetes) {
             (Some(postgres), None, None, None) => {

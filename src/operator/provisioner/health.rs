@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use kube::Api;
 
-use crate::api::{self, ProvisionerStatus, Watched};
+use crate::api::{self, Lenient, ProvisionerStatus};
 use crate::k8s::describe;
 use crate::model::EnvironmentId;
 use crate::operator::Operator;
@@ -19,7 +19,7 @@ const WHILE_UNREADY: Duration = Duration::from_secs(5);
 /// Checks the backend again and again, and writes the status whenever the answer is another.
 pub async fn report(
     operator: Arc<Operator>,
-    mut object: Watched<api::Provisioner>,
+    mut object: Lenient<api::Provisioner>,
     provisioner: Arc<Provisioner>,
 ) {
     let api = Api::all(operator.cluster.requests.clone());
@@ -32,7 +32,7 @@ pub async fn report(
             Ok(backend) => {
                 backend.check(provisioner.call(&caller)).await.map_err(|error| ("CheckFailed", error))
             }
-            Err(fault) => Err(("InvalidSpec", Error::Final(fault.clone()))),
+            Err(fault) => Err(("InvalidSpec", Error::Permanent(fault.clone()))),
         };
         let ready = match &checked {
             Ok(None) => Statement::yes("Answering", "The backend answers."),
@@ -43,7 +43,7 @@ pub async fn report(
         let conditions = vec![ready.condition(READY, generation, &object.status.conditions)];
         let status = ProvisionerStatus { observed_generation: generation, conditions };
         gauge.set(checked.is_ok().into());
-        if status != object.status && operator.tenure.holds().await {
+        if status != object.status && operator.leader_guard.holds().await {
             match object.write_status(&api, &status).await {
                 Ok(written) => object = written,
                 Err(error) => tracing::warn!(

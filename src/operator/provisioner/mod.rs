@@ -16,18 +16,18 @@ use kube::{Api, ResourceExt};
 use tokio::sync::{Notify, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 
-use self::factory::{Assembly, secret_names};
+use self::factory::{Factory, secret_names};
 use super::Operator;
 use super::inputs::secret_values;
 use super::registry::Registry;
-use crate::api::{self, Watched};
-use crate::k8s::cache::Tracked;
+use crate::api::{self, Lenient};
+use crate::k8s::cache::Cached;
 use crate::k8s::describe;
 use crate::k8s::watch::events;
 use crate::provisioner::{Budget, Limits, Provisioner};
 use crate::value::Value;
 
-type Object = Watched<api::Provisioner>;
+type ProvisionerObject = Lenient<api::Provisioner>;
 
 /// Returns once the registry holds the Provisioners that exist.
 pub async fn start(operator: Arc<Operator>) -> AbortOnDropHandle<()> {
@@ -47,8 +47,8 @@ pub async fn start(operator: Arc<Operator>) -> AbortOnDropHandle<()> {
 struct Keeper {
     operator: Arc<Operator>,
     wake: Arc<Notify>,
-    objects: BTreeMap<String, Object>,
-    secrets: BTreeMap<String, Tracked<Secret>>,
+    objects: BTreeMap<String, ProvisionerObject>,
+    secrets: BTreeMap<String, Cached<Secret>>,
     built: BTreeMap<String, Built>,
 }
 
@@ -70,7 +70,7 @@ struct Recipe {
 
 impl Keeper {
     async fn run(mut self, started: oneshot::Sender<()>) {
-        let mut events = events(Api::<Object>::all(self.operator.cluster.watches.clone()));
+        let mut events = events(Api::<ProvisionerObject>::all(self.operator.cluster.watches.clone()));
         let (mut started, mut listing, mut is_behind) = (Some(started), Some(BTreeMap::new()), false);
         loop {
             tokio::select! {
@@ -99,12 +99,12 @@ impl Keeper {
         for (name, object) in &self.objects {
             let mut secrets = BTreeMap::new();
             for name in &object.spec.as_ref().map(secret_names).unwrap_or_default() {
-                let tracked = self.secrets.entry(name.clone()).or_insert_with(|| {
+                let cached = self.secrets.entry(name.clone()).or_insert_with(|| {
                     let api =
                         Api::namespaced(self.operator.cluster.requests.clone(), &self.operator.namespace);
                     self.operator.secrets.track(api, name, &self.wake)
                 });
-                secrets.insert(name.clone(), tracked.get().await?.map(secret_values).unwrap_or_default());
+                secrets.insert(name.clone(), cached.get().await?.map(secret_values).unwrap_or_default());
             }
             recipes
                 .insert(name, Recipe { uid: object.uid(), generation: object.metadata.generation, secrets });
@@ -125,13 +125,13 @@ impl Keeper {
             };
             self.built.insert(name.clone(), built);
         }
-        earlier.keys().for_each(|name| self.operator.metrics.forget_provisioner(name));
+        earlier.keys().for_each(|name| self.operator.metrics.remove_provisioner(name));
         let all = self.built.values().map(|built| (built.provisioner.clone(), built.selector.clone()));
         self.operator.registry.send_replace(Registry(all.collect()));
         Ok(())
     }
 
-    fn build(&self, object: &Object, recipe: Recipe, earlier: Option<Built>) -> Built {
+    fn build(&self, object: &ProvisionerObject, recipe: Recipe, earlier: Option<Built>) -> Built {
         let spec = object.spec.as_ref().map_err(Clone::clone);
         let limits = limits(&spec.clone().map(|spec| spec.limits.clone()).unwrap_or_default());
         let selector = spec.clone().and_then(|spec| {
@@ -143,12 +143,12 @@ impl Keeper {
         });
         let stateless_types = spec.clone().and_then(|spec| globs(&spec.stateless_types));
         let data_types = spec.clone().and_then(|spec| globs(&spec.data_types));
-        let assembly =
-            Assembly { operator: &self.operator, secrets: &recipe.secrets, credentials: Default::default() };
+        let factory =
+            Factory { operator: &self.operator, secrets: &recipe.secrets, credentials: Default::default() };
         let fault = [&types, &stateless_types, &data_types].into_iter().find_map(|it| it.as_ref().err());
         let backend = match selector.as_ref().err().or(fault) {
             Some(fault) => Err(fault.clone()),
-            None => spec.clone().and_then(|spec| assembly.backend(spec, limits)),
+            None => spec.clone().and_then(|spec| factory.backend(spec, limits)),
         };
         // A rotated Secret must not double the limits while calls with the old one still run.
         let budget = earlier.map(|it| it.provisioner.budget.clone()).filter(|budget| budget.limits == limits);
@@ -161,7 +161,7 @@ impl Keeper {
             stateless_types: stateless_types.unwrap_or_default(),
             budget: budget
                 .unwrap_or_else(|| Budget::new(limits, self.operator.metrics.observer(&object.name_any()))),
-            credentials: assembly.credentials.into_inner(),
+            credentials: factory.credentials.into_inner(),
             backend,
         });
         let health = tokio::spawn(health::report(self.operator.clone(), object.clone(), provisioner.clone()));

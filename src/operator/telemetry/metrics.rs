@@ -193,7 +193,7 @@ impl Metrics {
         self.provisioner_ready.get_or_create_owned(&[("provisioner", provisioner.to_owned())])
     }
 
-    pub fn forget_provisioner(&self, provisioner: &str) {
+    pub fn remove_provisioner(&self, provisioner: &str) {
         self.provisioner_ready.remove(&[("provisioner", provisioner.to_owned())]);
         for (count, duration) in CALLS.map(|(kind, is_ok)| call_labels(provisioner, kind, is_ok)) {
             self.calls.remove(&count);

@@ -12,16 +12,16 @@ use tokio::net::TcpListener;
 use super::metrics::Metrics;
 
 #[derive(Clone, Default)]
-pub struct Readiness(Arc<AtomicBool>);
+pub struct ReadyProbe(Arc<AtomicBool>);
 
-impl Readiness {
+impl ReadyProbe {
     pub fn set(&self, is_ready: bool) {
         self.0.store(is_ready, Ordering::Relaxed);
     }
 }
 
-pub async fn serve(listener: TcpListener, metrics: Arc<Metrics>, readiness: Readiness) {
-    let ready = async move || match readiness.0.load(Ordering::Relaxed) {
+pub async fn serve(listener: TcpListener, metrics: Arc<Metrics>, ready_probe: ReadyProbe) {
+    let ready = async move || match ready_probe.0.load(Ordering::Relaxed) {
         true => (StatusCode::OK, "ok\n"),
         false => (StatusCode::SERVICE_UNAVAILABLE, "neither watching Environments nor standing by\n"),
     };

@@ -16,17 +16,17 @@ use super::retry::retry;
 use crate::engine::import::Holders;
 use crate::engine::propose::Subject;
 use crate::engine::refresh::reading;
-use crate::engine::{Context, Halt, Ledger, Store, StoreError, recorded};
+use crate::engine::{Context, Interrupted, RecordWriter, Store, StoreError, recorded};
 use crate::expr::{Expr, Reference, Resolver, Scope};
 use crate::model::{Action, Binding, Object, ResourceId};
 use crate::plan::RecordScope;
 use crate::provisioner::{Error, Failure, Purpose, Served};
-use crate::record::{Approved, Edit, Entry, Existing, Intended, Outcome, Progress, Record, Step, Wanted};
+use crate::record::{Approved, Edit, Entry, Existing, Goal, Intent, Outcome, Progress, Record, Step};
 use crate::value::{Path, Redactor, Shape, Value};
 
 pub struct Run<'a, S> {
     pub context: &'a Context,
-    pub ledger: &'a Ledger<S>,
+    pub writer: &'a RecordWriter<S>,
     pub approved: &'a Approved,
     /// Asked after the approval was saved, so that of two applies that import one object, one sees the other.
     pub holders: OnceCell<Holders>,
@@ -39,7 +39,7 @@ impl<'a, S: Store> Run<'a, S> {
         &self,
         task: Task<'a>,
         failed: Option<&'a ResourceId>,
-    ) -> (Task<'a>, Result<Option<&'a ResourceId>, Halt>) {
+    ) -> (Task<'a>, Result<Option<&'a ResourceId>, Interrupted>) {
         let id = task.id();
         let Some(step) = self.approved.steps.get(id).filter(|it| !it.action.changes_only_the_record()) else {
             return (task, Ok(failed));
@@ -87,7 +87,7 @@ pub struct StepRun<'a, S> {
 
 impl<S: Store> StepRun<'_, S> {
     /// Returns whether what waits for this task may go ahead.
-    pub async fn perform(&self, task: Task<'_>, failed: Option<&ResourceId>) -> Result<bool, Halt> {
+    pub async fn perform(&self, task: Task<'_>, failed: Option<&ResourceId>) -> Result<bool, Interrupted> {
         let progress = self.progress().await;
         let result = match (task, &progress, failed) {
             (_, Progress::Done(outcome), _) => return Ok(outcome.is_success()),
@@ -102,12 +102,12 @@ impl<S: Store> StepRun<'_, S> {
         match result {
             Ok(()) => Ok(true),
             Err(Trouble::Store(error)) => Err(error.into()),
-            Err(Trouble::Failed(Error::Stopped)) => Err(Halt::Stopped),
+            Err(Trouble::Failed(Error::Stopped)) => Err(Interrupted::Stopped),
             Err(Trouble::Failed(error)) => self.give_up(Outcome::Failed, self.explain(&error).await).await,
         }
     }
 
-    async fn give_up(&self, outcome: fn(String) -> Outcome, mut reason: String) -> Result<bool, Halt> {
+    async fn give_up(&self, outcome: fn(String) -> Outcome, mut reason: String) -> Result<bool, Interrupted> {
         let old = self.step.from.as_ref().map(|from| &from.key);
         if self.step.action == Action::Replace && self.entry().await.as_ref().map(|entry| &entry.key) != old {
             reason += match self.step.creates_first {
@@ -125,7 +125,7 @@ impl<S: Store> StepRun<'_, S> {
         let read = || async {
             let found =
                 served.backend.read(served.call(&context.caller), &[recorded(self.id, entry)]).await.pop();
-            found.unwrap_or_else(|| Err(Error::passing("the backend gave no answer")))
+            found.unwrap_or_else(|| Err(Error::transient("the backend gave no answer")))
         };
         let real = reading(context, entry, retry(context, read).await?).object().cloned();
         match &real {
@@ -156,28 +156,28 @@ impl<S: Store> StepRun<'_, S> {
         }
     }
 
-    async fn intend(&self, to: &Wanted, served: &Served) -> Result<Intended, Error> {
+    async fn intend(&self, to: &Goal, served: &Served) -> Result<Intent, Error> {
         let mut resolver = Resolver::default();
-        let record = self.run.ledger.read().await;
+        let record = self.run.writer.read().await;
         let mut resolve =
             |expr: &Expr, shape| resolver.resolve(expr, shape, &Path::default(), &Finished(&record));
         let resolved = resolve(&to.config, &served.schema.settings);
         let triggers = to.triggers.as_ref().map(|expr| resolve(expr, &Shape::Any).value).unwrap_or_default();
         match resolver.problems.is_empty() {
-            true => Ok(Intended { triggers, ..Intended::new(&served.binding, resolved, to.traits.clone()) }),
+            true => Ok(Intent { triggers, ..Intent::new(&served.binding, resolved, to.traits.clone()) }),
             false => Err(Error::Rejected(resolver.problems)),
         }
     }
 
-    fn subject<'s>(&'s self, served: &'s Served, intended: &'s Intended) -> Subject<'s> {
+    fn subject<'s>(&'s self, served: &'s Served, intended: &'s Intent) -> Subject<'s> {
         Subject { context: self.run.context, id: self.id, served, intended }
     }
 
     /// The step may have been given secrets that the Environment had not seen when the apply began.
     async fn explain(&self, error: &Error) -> String {
-        let record = self.run.ledger.read().await;
+        let record = self.run.writer.read().await;
         let mut resolver = Resolver::default();
-        let resolve = |to: &Wanted| {
+        let resolve = |to: &Goal| {
             resolver.resolve(&to.config, &Default::default(), &Path::default(), &RecordScope(&record))
         };
         let given = self.step.to.as_ref().map(resolve);
@@ -190,11 +190,11 @@ impl<S: Store> StepRun<'_, S> {
     }
 
     async fn entry(&self) -> Option<Arc<Entry>> {
-        self.run.ledger.read().await.resources.get(self.id).cloned()
+        self.run.writer.read().await.resources.get(self.id).cloned()
     }
 
     async fn progress(&self) -> Progress {
-        self.run.ledger.read().await.report.progress(self.id).cloned().unwrap_or(Progress::Waiting)
+        self.run.writer.read().await.report.progress(self.id).cloned().unwrap_or(Progress::Waiting)
     }
 
     async fn save(
@@ -202,7 +202,7 @@ impl<S: Store> StepRun<'_, S> {
         edits: impl IntoIterator<Item = Edit>,
         progress: Progress,
     ) -> Result<(), StoreError> {
-        self.run.ledger.save(edits.into_iter().chain([Edit::Progress(self.id.clone(), progress)])).await
+        self.run.writer.save(edits.into_iter().chain([Edit::Progress(self.id.clone(), progress)])).await
     }
 }
 

@@ -13,10 +13,8 @@ use crate::engine::propose::Subject;
 use crate::engine::{Store, current, desired, recorded};
 use crate::model::{Action, Incarnation, Object};
 use crate::plan::render::UNCERTAIN;
-use crate::provisioner::{Error, Failure, Left, Own, Planned, Served};
-use crate::record::{
-    Creating, Edit, Entry, Existing, Intended, Outcome, Progress, Record, Soundness, Wanted,
-};
+use crate::provisioner::{Error, Failure, Own, PartialState, Planned, Served};
+use crate::record::{Creating, Edit, Entry, Existing, Goal, Intent, Outcome, Progress, Record, Soundness};
 use crate::value::{Value, fits};
 
 /// What the record has under the id of a resource that is being created.
@@ -25,7 +23,7 @@ enum Earlier<'a> {
     Nothing,
     Absent(&'a Existing, &'a Entry),
     /// An object that is deleted after the create.
-    Predecessor(&'a Entry),
+    Deposed(&'a Entry),
 }
 
 impl<S: Store> StepRun<'_, S> {
@@ -36,7 +34,7 @@ impl<S: Store> StepRun<'_, S> {
         let _place = places.acquire().await;
         let intended = self.intend(to, &served).await?;
         if !intended.config.is_known() || !intended.triggers.is_known() {
-            return Err(Error::Final("a value that it refers to is still unknown".into()).into());
+            return Err(Error::Permanent("a value that it refers to is still unknown".into()).into());
         }
         let subject = self.subject(&served, &intended);
         match (self.step.action, &self.step.from, self.entry().await) {
@@ -54,9 +52,9 @@ impl<S: Store> StepRun<'_, S> {
             (Action::Replace, Some(from), Some(old)) if self.step.creates_first => {
                 let real = self.real(&self.serve(&from.binding).await?, from, &old).await?;
                 let is_creating = self.progress().await == Progress::Putting
-                    && self.run.ledger.read().await.creating.contains_key(self.id);
+                    && self.run.writer.read().await.creating.contains_key(self.id);
                 match is_creating || self.is_still_to_replace(to, &old, real.as_ref()).await? {
-                    true => self.create(subject, to, Earlier::Predecessor(&old)).await,
+                    true => self.create(subject, to, Earlier::Deposed(&old)).await,
                     false => self.update(subject, from, to, &old).await,
                 }
             }
@@ -67,7 +65,7 @@ impl<S: Store> StepRun<'_, S> {
         }
     }
 
-    async fn import(&self, subject: Subject<'_>, from: &Existing, to: &Wanted) -> Result<(), Trouble> {
+    async fn import(&self, subject: Subject<'_>, from: &Existing, to: &Goal) -> Result<(), Trouble> {
         let (context, external_id) =
             (subject.context, self.step.imports.as_ref().ok_or_else(|| outdated("the record has changed"))?);
         // The plan has looked at this Environment's own record, which nobody else changes.
@@ -90,19 +88,22 @@ impl<S: Store> StepRun<'_, S> {
         if self.step.action == Action::Import { Ok(()) } else { self.update(subject, from, to, &entry).await }
     }
 
-    async fn create(&self, subject: Subject<'_>, to: &Wanted, before: Earlier<'_>) -> Result<(), Trouble> {
-        let (absent, predecessor) = match before {
+    async fn create(&self, subject: Subject<'_>, to: &Goal, before: Earlier<'_>) -> Result<(), Trouble> {
+        let (absent, deposed) = match before {
             Earlier::Nothing => (None, None),
             Earlier::Absent(from, entry) => (Some((from, entry)), None),
-            Earlier::Predecessor(entry) => (None, Some(entry)),
+            Earlier::Deposed(entry) => (None, Some(entry)),
         };
         let Subject { id, served, intended, context } = subject;
         // Repeating a create under its first key finds the object, if that one got through after all.
-        let earlier = self.run.ledger.read().await.creating.get(id).cloned().filter(|it| {
+        let earlier = self.run.writer.read().await.creating.get(id).cloned().filter(|it| {
             (&it.intended.type_name, &it.intended.provisioner) == (&intended.type_name, &intended.provisioner)
         });
-        if earlier.is_some() && !served.backend.knows_keys() && self.progress().await == Progress::Putting {
-            return Err(Error::Final(format!("it is uncertain. {UNCERTAIN}")).into());
+        if earlier.is_some()
+            && !served.backend.has_idempotent_create()
+            && self.progress().await == Progress::Putting
+        {
+            return Err(Error::Permanent(format!("it is uncertain. {UNCERTAIN}")).into());
         }
         let incarnation = earlier.as_ref().map_or_else(Incarnation::random, |it| it.incarnation.clone());
         let own_keys: Vec<_> = absent.iter().map(|(_, entry)| &entry.key).chain([&incarnation.key]).collect();
@@ -124,7 +125,7 @@ impl<S: Store> StepRun<'_, S> {
             incarnation: incarnation.clone(),
             intended: intended.clone(),
             since: Timestamp::now(),
-            goes_first: predecessor.is_some(),
+            goes_first: deposed.is_some(),
         };
         self.save([Edit::BeginCreate(id.clone(), Arc::new(creating))], Progress::Putting).await?;
         if let Some((served, entry)) = &leftovers {
@@ -136,10 +137,10 @@ impl<S: Store> StepRun<'_, S> {
         let call = served.call(&context.caller);
         let made = |object, soundness| {
             let entry = Entry::new(incarnation.key.clone(), intended.clone(), object, soundness);
-            let old = predecessor.map(|old| old.superseded(id)).map(|(id, old)| Edit::Put(id, Arc::new(old)));
+            let old = deposed.map(|old| old.deposed(id)).map(|(id, old)| Edit::Put(id, Arc::new(old)));
             old.into_iter().chain([Edit::Put(id.clone(), Arc::new(entry)), Edit::EndCreate(id.clone())])
         };
-        let next = if predecessor.is_some() && !self.step.keeps_old {
+        let next = if deposed.is_some() && !self.step.keeps_old {
             Progress::Placed
         } else {
             Progress::Done(Outcome::Succeeded)
@@ -151,13 +152,17 @@ impl<S: Store> StepRun<'_, S> {
         {
             Ok(object) => Ok(self.save(made(object, Soundness::Whole), next).await?),
             Err(Failure { error, left }) => match left {
-                Left::Unfinished(object) => self.fail_with(made(*object, Soundness::Unfinished), error).await,
-                Left::Tainted(object) => self.fail_with(made(*object, Soundness::Tainted), error).await,
-                Left::Nothing if earlier.is_none() => {
-                    self.run.ledger.save([Edit::EndCreate(id.clone())]).await?;
+                PartialState::Unfinished(object) => {
+                    self.fail_with(made(*object, Soundness::Unfinished), error).await
+                }
+                PartialState::Tainted(object) => {
+                    self.fail_with(made(*object, Soundness::Tainted), error).await
+                }
+                PartialState::Nothing if earlier.is_none() => {
+                    self.run.writer.save([Edit::EndCreate(id.clone())]).await?;
                     Err(error.into())
                 }
-                Left::Nothing | Left::Unknown => Err(error.into()),
+                PartialState::Nothing | PartialState::Unknown => Err(error.into()),
             },
         }
     }
@@ -166,14 +171,14 @@ impl<S: Store> StepRun<'_, S> {
         &self,
         subject: Subject<'_>,
         from: &Existing,
-        to: &Wanted,
+        to: &Goal,
         entry: &Entry,
     ) -> Result<(), Trouble> {
         let Subject { id, served, intended, context } = subject;
         let real = self.real(served, from, entry).await?.ok_or_else(|| outdated("the object has gone"))?;
         let planned = retry(self.run.context, || subject.plan_update(entry, &real)).await?;
         check_update(subject, from, to, &real, &planned)?;
-        let became = |intended: &Intended, object| {
+        let became = |intended: &Intent, object| {
             let object = intended.guard(object, Some(&Object { settings: Value::Null, ..real.clone() }));
             entry.followed_by(intended.clone(), object, &real.settings)
         };
@@ -197,7 +202,7 @@ impl<S: Store> StepRun<'_, S> {
             Ok(object) => {
                 Ok(self.save(put(became(intended, object).applied()), Progress::Done(done)).await?)
             }
-            Err(Failure { error, left: Left::Unfinished(left) | Left::Tainted(left) }) => {
+            Err(Failure { error, left: PartialState::Unfinished(left) | PartialState::Tainted(left) }) => {
                 let left = intended.guard(*left, Some(&real));
                 let settings = achieved(&entry.object.settings, &left.settings, &planned, served);
                 self.fail_with(put(became(&entry.intended, Object { settings, ..left })), error).await

@@ -6,15 +6,15 @@ use crate::engine::apply::retry::retry;
 use crate::engine::{Store, current, recorded};
 use crate::model::Object;
 use crate::provisioner::Own;
-use crate::record::{Edit, Entry, Outcome, Progress, Wanted};
+use crate::record::{Edit, Entry, Goal, Outcome, Progress};
 
 impl<S: Store> StepRun<'_, S> {
     pub(super) async fn remove(&self) -> Result<(), Trouble> {
         let id = match &self.step.from {
-            Some(from) if self.step.creates_first => &self.id.of_predecessor(&from.key),
+            Some(from) if self.step.creates_first => &self.id.of_deposed(&from.key),
             _ => self.id,
         };
-        let entry = self.run.ledger.read().await.resources.get(id).cloned();
+        let entry = self.run.writer.read().await.resources.get(id).cloned();
         let (Some(from), Some(entry)) = (&self.step.from, entry) else {
             return Err(outdated("the record has changed").into());
         };
@@ -51,13 +51,13 @@ impl<S: Store> StepRun<'_, S> {
         let is_same = |other: &Entry| other.replaced_by.is_none() && identity(other) == identity(old);
         old.replaced_by.is_some()
             && identity(old).is_some()
-            && self.run.ledger.read().await.resources.values().any(|it| is_same(it))
+            && self.run.writer.read().await.resources.values().any(|it| is_same(it))
     }
 
     /// The last look before data is lost: the replacement may have become needless or impossible.
     pub(super) async fn is_still_to_replace(
         &self,
-        to: &Wanted,
+        to: &Goal,
         entry: &Entry,
         real: Option<&Object>,
     ) -> Result<bool, Trouble> {
