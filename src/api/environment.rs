@@ -16,7 +16,7 @@ use super::{AnyMap, OBJECT_NAME};
     shortname = "env",
     category = "joomiz",
     status = "EnvironmentStatus",
-    doc = "Infrastructure described by a joomiz.yaml. Joomiz keeps comparing it with reality and writes drift and a plan into the status. The annotation joomiz.io/approve, set to status.plan.id, applies exactly that plan. A new value in the annotation joomiz.io/refresh refreshes at once. The annotation joomiz.io/hold lists resources to which no change is planned.",
+    doc = "Infrastructure described by a joomiz.yaml. Joomiz keeps comparing it with reality and writes drift and a plan into the status. The annotation joomiz.io/approve, set to status.plan.id, applies exactly that plan. A new value in the annotation joomiz.io/refresh refreshes at once. The annotation joomiz.io/hold lists resources to which no change is made. The annotation joomiz.io/cancel, set to status.lastApply.id, stops that apply.",
     validation = Rule::new("size(self.metadata.name) <= 240").message("the name may have up to 240 characters, since Secrets are named after it"),
     printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"),
     printcolumn(name = "Ready", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].status"#),

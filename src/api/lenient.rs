@@ -14,7 +14,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::{Environment, FIELD_MANAGER, FINALIZER, SHARD};
+use super::status::EnvironmentStatus;
+use super::{APPROVE, Environment, FIELD_MANAGER, FINALIZER, Ids, SHARD};
 
 #[derive(Clone, Debug)]
 pub struct Lenient<K: HasSpec + HasStatus> {
@@ -156,6 +157,21 @@ pub type EnvironmentObject = Lenient<Environment>;
 impl EnvironmentObject {
     pub fn has_finalizer(&self) -> bool {
         self.finalizers().iter().any(|it| it == FINALIZER)
+    }
+
+    /// Whether the annotation names an id that `status` offers for approval.
+    pub fn approves_any_in(&self, status: &EnvironmentStatus) -> bool {
+        self.annotation(APPROVE).is_some_and(|value| Ids::in_status(status).includes(value.trim()))
+    }
+
+    /// Whether nothing differs that a person can ask for. Only the metadata of both is looked at.
+    pub fn asks_the_same_as(&self, other: &Self) -> bool {
+        self.metadata.uid == other.metadata.uid
+            && self.metadata.generation == other.metadata.generation
+            && self.metadata.deletion_timestamp == other.metadata.deletion_timestamp
+            && self.has_finalizer() == other.has_finalizer()
+            && self.annotations() == other.annotations()
+            && self.shard() == other.shard()
     }
 
     pub fn is_being_destroyed(&self) -> bool {

@@ -4,6 +4,7 @@ mod catalog;
 pub mod details;
 mod environment;
 mod free;
+mod ids;
 mod lenient;
 mod preview;
 mod provisioner;
@@ -18,6 +19,7 @@ pub use catalog::{CatalogSetting, CatalogType, SettingType};
 pub use environment::{ApprovalMode, DeletionPolicy, Environment, EnvironmentSpec, KeyRef};
 pub use free::AnyMap;
 use free::AnyValue;
+pub use ids::Ids;
 pub use lenient::{EnvironmentObject, Lenient};
 pub use preview::{
     Absorb, Describe, Draft, OfferedSetting, OfferedType, Preview, PreviewPhase, PreviewSpec, PreviewStatus,
@@ -29,6 +31,7 @@ use crate::model::EnvironmentId;
 pub const APPROVE: &str = "joomiz.io/approve";
 pub const REFRESH: &str = "joomiz.io/refresh";
 pub const HOLD: &str = "joomiz.io/hold";
+pub const CANCEL: &str = "joomiz.io/cancel";
 pub const SHARD: &str = "joomiz.io/shard";
 pub const FINALIZER: &str = "joomiz.io/destroy";
 pub const FIELD_MANAGER: &str = "joomiz";

@@ -44,6 +44,12 @@ pub struct EnvironmentStatus {
     pub last_handled_refresh: Option<String>,
 }
 
+impl EnvironmentStatus {
+    pub fn running_apply(&self) -> Option<&LastApply> {
+        self.last_apply.as_ref().filter(|apply| apply.result == ApplyResult::Running)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum Phase {
     #[default]
@@ -318,6 +324,9 @@ pub struct LastApply {
     pub plan: String,
     /// Running, Succeeded or Failed.
     pub result: ApplyResult,
+    /// Why it was stopped before its end, if it was. Its result is then Failed, unless no step was left.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<StopReason>,
     /// How many steps it has.
     #[serde(default)]
     pub steps: i64,
@@ -344,6 +353,9 @@ pub struct PastApply {
     /// Whether spec.approval or spec.deletionPolicy let it go ahead, and not the annotation.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unasked: bool,
+    /// Why it was stopped before its end, if it was. Its result is then Failed, unless no step was left.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<StopReason>,
     /// When the approval was accepted.
     pub start_time: Time,
     /// When the last step ended.
@@ -356,4 +368,15 @@ pub enum ApplyResult {
     Running,
     Succeeded,
     Failed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum StopReason {
+    Cancelled,
+    Withdrawn,
+    ModeLowered,
+    Observing,
+    Retained,
+    Orphaned,
+    Restored,
 }

@@ -1,90 +1,75 @@
 //! Whether a plan may be applied without the annotation.
 
-use std::time::Duration;
-
 use jiff::{SignedDuration, Timestamp};
 
-use crate::api::status::{AutoApproval, AutoApprovalReason};
-use crate::api::{ApprovalMode, DeletionPolicy, EnvironmentSpec};
+use super::{Controls, Deletion};
+use crate::api::ApprovalMode;
 use crate::model::{Action, ResourceId};
 use crate::plan::{Change, Plan, PlanOutcome};
-use crate::record::{Apply, Record, Verdict};
-use crate::status::history::time;
-use crate::value::text::{count, shortened};
+use crate::record::{Apply, Authority, Record, Verdict};
+use crate::value::text::count;
 
 const FIRST_PAUSE: SignedDuration = SignedDuration::from_secs(10);
 const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(30);
 /// A change that has held for this long was no fight.
 const PEACE: SignedDuration = SignedDuration::from_hours(1);
 
-#[derive(Debug, PartialEq)]
-pub enum Ruling {
-    /// There is no plan, or no mode that would apply one.
-    Nothing,
-    Go,
+/// Why a mode or a deletion policy doesn't apply a plan unasked.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Objection {
     NeedsApproval(String),
-    BackOff {
-        until: Timestamp,
-        why: String,
-    },
+    BackOff { until: Timestamp, why: String },
 }
 
-impl Ruling {
-    pub fn pause(&self) -> Option<Duration> {
-        let Self::BackOff { until, .. } = self else { return None };
-        Some(until.duration_since(Timestamp::now()).try_into().unwrap_or_default())
-    }
-
-    pub fn status(&self) -> Option<AutoApproval> {
-        let (reason, why, retry_time) = match self {
-            Self::Nothing | Self::Go => return None,
-            Self::NeedsApproval(why) => (AutoApprovalReason::NeedsApproval, why, None),
-            Self::BackOff { until, why } => (AutoApprovalReason::BackingOff, why, Some(time(*until))),
-        };
-        Some(AutoApproval { reason, message: shortened(why, 500).into_owned(), retry_time })
-    }
-}
-
-pub fn rule(
-    spec: &EnvironmentSpec,
-    is_being_destroyed: bool,
+/// What lets the plan go ahead. There is no objection if nothing would apply any plan unasked.
+pub fn authority(
+    controls: &Controls,
     outcome: &PlanOutcome,
     record: &Record,
     now: Timestamp,
-) -> Ruling {
-    let Some(plan) = outcome.plan().ok().filter(|plan| !plan.changes.is_empty()) else {
-        return Ruling::Nothing;
+) -> Result<Authority, Option<Objection>> {
+    let Ok(plan) = outcome.plan() else { return Err(None) };
+    let only_reverts = plan.changes.values().all(is_mere_revert);
+    let authority = match (controls.deletion, controls.mode) {
+        (_, ApprovalMode::Never) | (Deletion::Retain | Deletion::DestroyOnApproval, _) => return Err(None),
+        (Deletion::Destroy, _) => Authority::Destroy,
+        (Deletion::NotRequested, ApprovalMode::Manual) => return Err(None),
+        (Deletion::NotRequested, ApprovalMode::Auto) if !only_reverts => Authority::Auto,
+        (Deletion::NotRequested, ApprovalMode::Auto | ApprovalMode::SelfHeal) => Authority::SelfHeal,
     };
-    let objection = match spec.approval {
-        ApprovalMode::Never => return Ruling::Nothing,
-        _ if is_being_destroyed && spec.deletion_policy == DeletionPolicy::Destroy => plan
-            .changes
-            .iter()
-            .find(|(_, it)| it.step.unprotects)
-            .map(|(id, _)| format!("it lifts the prevent-destroy of {id}")),
-        _ if is_being_destroyed => return Ruling::Nothing,
-        ApprovalMode::Manual => return Ruling::Nothing,
-        mode => plan.changes.iter().find_map(|(id, change)| objection(mode, id, change)),
-    };
-    match objection.or_else(|| outcome.is_incomplete().then(|| "it is incomplete".to_owned())) {
-        Some(why) => Ruling::NeedsApproval(format!("The plan needs an approval, since {why}.")),
-        None => back_off(plan, &record.applies, now).unwrap_or(Ruling::Go),
+    let needs_approval =
+        |why: &str| Err(Some(Objection::NeedsApproval(format!("The plan needs an approval, since {why}."))));
+    if let Some(apply) = record.open_cancel() {
+        return needs_approval(&format!("apply {} was cancelled", apply.id));
+    }
+    if let Some(why) = plan.changes.iter().find_map(|(id, change)| beyond(authority, id, change)) {
+        return needs_approval(&why);
+    }
+    if outcome.is_incomplete() {
+        return needs_approval("it is incomplete");
+    }
+    match back_off(plan, &record.applies, now) {
+        Some(objection) => Err(Some(objection)),
+        None => Ok(authority),
     }
 }
 
-fn objection(mode: ApprovalMode, id: &ResourceId, change: &Change) -> Option<String> {
-    let step = &change.step;
-    Some(match step.action {
-        Action::Delete => format!("it deletes {id}"),
+/// What is read only shows in other steps, which answer for themselves.
+fn is_mere_revert(change: &Change) -> bool {
+    change.step.action() == Action::Read || change.is_revert && change.step.actions().count() == 1
+}
+
+/// Why the change is more than `authority` covers, if it is.
+fn beyond(authority: Authority, id: &ResourceId, change: &Change) -> Option<String> {
+    Some(match change.step.action() {
+        Action::Delete if authority != Authority::Destroy => format!("it deletes {id}"),
         Action::Replace => format!("it replaces {id}"),
-        _ if step.unprotects => format!("it lifts the prevent-destroy of {id}"),
+        _ if change.step.unprotects() => format!("it lifts the prevent-destroy of {id}"),
         Action::Create if change.holds_data => {
             format!("{id} is absent, and would be created again without its data")
         }
         _ if change.is_uncertain => format!("{id} may exist already"),
-        // What is read only shows in other steps, which answer for themselves.
-        Action::Read => return None,
-        _ if mode == ApprovalMode::SelfHeal && !(change.is_revert && step.actions().count() == 1) => {
+        _ if authority == Authority::SelfHeal && !is_mere_revert(change) => {
             format!("its change to {id} is more than a revert of changed settings")
         }
         _ => return None,
@@ -92,7 +77,7 @@ fn objection(mode: ApprovalMode, id: &ResourceId, change: &Change) -> Option<Str
 }
 
 /// It goes by the record, so a restart forgets nothing. An edit of the file or an approval starts it anew.
-fn back_off(plan: &Plan, applies: &[Apply], now: Timestamp) -> Option<Ruling> {
+fn back_off(plan: &Plan, applies: &[Apply], now: Timestamp) -> Option<Objection> {
     let settings = plan.settings();
     let mut later = now;
     let recent = applies.iter().take_while(|apply| {
@@ -126,19 +111,19 @@ fn back_off(plan: &Plan, applies: &[Apply], now: Timestamp) -> Option<Ruling> {
     };
     let factor = 3_i32.saturating_pow(u32::try_from(pauses).ok()?.checked_sub(1)?);
     let until = last.finished? + FIRST_PAUSE.saturating_mul(factor).min(LONGEST_PAUSE);
-    (until > now).then_some(Ruling::BackOff { until, why })
+    (until > now).then_some(Objection::BackOff { until, why })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::model::{ApplyId, PlanId};
-    use crate::record::Step;
+    use crate::testing::step;
 
     /// The seconds to wait after applies of the same plan that ended so many seconds ago.
     fn pause(verdict: Verdict, ago: &[i64]) -> Option<i64> {
         let (now, mut plan) = (Timestamp::now(), Plan::default());
-        plan.changes.insert("jobs".parse().unwrap(), Change::of(Step::new(Action::Update, None, None)));
+        plan.changes.insert("jobs".parse().unwrap(), Change::of(step(Action::Update)));
         let apply = |ago: &i64| Apply {
             id: ApplyId::random(),
             plan: PlanId::random(),
@@ -149,9 +134,10 @@ mod tests {
             verdict,
             is_settled: false,
             unasked: Some(plan.settings()),
+            stopped: None,
         };
         match back_off(&plan, &ago.iter().map(apply).collect::<Vec<_>>(), now)? {
-            Ruling::BackOff { until, .. } => Some(until.duration_since(now).as_secs()),
+            Objection::BackOff { until, .. } => Some(until.duration_since(now).as_secs()),
             _ => None,
         }
     }

@@ -1,5 +1,17 @@
-//! Facts in, decision out.
+//! Whether a change may start or go on: facts in, decision out.
+//!
+//! `decide` is the only place that answers this, and it has no I/O and no clock. The operator asks it before
+//! planning, after planning, again on fresh facts just before an approval is saved, when it takes an apply
+//! up, and before each change that the apply sends. docs/architecture.md has its table.
 
-pub mod auto;
+mod auto;
+mod controls;
+mod decision;
 pub mod ids;
 pub mod seal;
+#[cfg(test)]
+mod tests;
+
+pub use auto::Objection;
+pub use controls::{Controls, Deletion};
+pub use decision::{Candidate, Decision, decide};

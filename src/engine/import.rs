@@ -41,8 +41,8 @@ impl Holdings {
             add(id, &it.incarnation.key, "", &it.intended.provisioner, &it.intended.type_name);
         }
         let steps =
-            record.approved.iter().flat_map(|it| &it.steps).filter(|(_, step)| step.imports.is_some());
-        for (id, from) in steps.filter_map(|(id, step)| Some((id, step.from.as_ref()?))) {
+            record.approved.iter().flat_map(|it| &it.steps).filter(|(_, step)| step.imports().is_some());
+        for (id, from) in steps.filter_map(|(id, step)| Some((id, step.from()?))) {
             let Binding { provisioner, type_name, .. } = &from.binding;
             add(id, &from.key, &from.external_id, provisioner, type_name);
         }

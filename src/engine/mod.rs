@@ -1,4 +1,8 @@
-//! Walks the graph to refresh, plan and apply, over the provisioner and store interfaces.
+//! Refreshes, plans and applies one Environment, over the interfaces of backends and of the store.
+//!
+//! Refreshing and planning change nothing real. An apply makes only the approved steps, and only while its
+//! gate is open. It saves each intent before the call and each result right after, so it can be
+//! taken up again from its record after a crash at any point.
 
 mod apply;
 mod import;
@@ -14,11 +18,13 @@ mod tests;
 
 use std::sync::Arc;
 
-pub use apply::{Interrupted, accept, apply, approve};
+pub use apply::{
+    Clearance, Gate, Held, Hold, Interrupted, Recheck, accept, apply, approve, open_all_creates,
+};
 pub use import::{Holdings, OwnershipIndex};
 pub use plan::{PlanRequest, Reviewed, plan};
 pub use real_values::{corrections, draft};
-pub use record_writer::{RecordWriter, Store, StoreError};
+pub use record_writer::{NoStore, RecordWriter, Store, StoreError};
 pub use recorded::{plan_and_save, refresh_and_save};
 pub use refresh::{Reality, refresh};
 pub use safeguards::{final_file, safeguards};

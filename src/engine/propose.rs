@@ -4,7 +4,7 @@ use super::{Context, current, desired};
 use crate::model::{Action, Key, Object, ResourceId};
 use crate::plan::{Change, is_compared};
 use crate::provisioner::{Error, Own, Planned, Served};
-use crate::record::{Entry, Existing, Goal, Intent, Soundness, Step};
+use crate::record::{Entry, Existing, Goal, Intent, Paperwork, ReplaceOrder, Soundness, Step};
 use crate::value::text::is_name;
 use crate::value::{Difference, Path, Redactor, Value, differences};
 
@@ -29,10 +29,7 @@ impl Known<'_> {
     }
 
     pub fn deletion(self) -> Change {
-        Change {
-            holds_data: self.holds_data(),
-            ..Change::of(Step::new(Action::Delete, Some(self.existing()), None))
-        }
+        Change { holds_data: self.holds_data(), ..Change::of(Step::Delete { from: self.existing() }) }
     }
 }
 
@@ -71,7 +68,7 @@ impl Subject<'_> {
     pub async fn read_data(self) -> Result<Value, Error> {
         let call = self.served.call(&self.context.caller);
         let outputs = self.served.backend.read_data(call, desired(self.id, self.intended)).await?;
-        Ok(Redactor::of(self.intended.values()).taint(outputs))
+        Ok(marked_as_derived(Redactor::of(self.intended.values()).taint(outputs), &self.intended.config))
     }
 
     pub fn differences(self, before: &Value, planned: &Planned) -> Vec<Difference> {
@@ -149,7 +146,13 @@ impl Subject<'_> {
         !to_do.is_empty() && self.differences(&entry.object.settings, planned).iter().any(is_to_do)
     }
 
-    pub fn change(self, proposal: Proposal, known: Option<Known<'_>>, to: Goal) -> Change {
+    pub fn change(
+        self,
+        proposal: Proposal,
+        known: Option<Known<'_>>,
+        to: Goal,
+        paperwork: Paperwork,
+    ) -> Change {
         let Proposal { action, planned, may_create_first } = proposal;
         let same_type = known.filter(|known| known.entry.intended.type_name == self.intended.type_name);
         let before = same_type
@@ -171,6 +174,13 @@ impl Subject<'_> {
         let replaced = known.filter(|_| action == Action::Replace);
         differences
             .extend(replaced.iter().flat_map(|known| self.intended.triggered_since(&known.entry.intended)));
+        let step = match (action, known.map(Known::existing)) {
+            (Action::Update, Some(from)) => Step::Update { from, to, paperwork },
+            (Action::Replace, Some(from)) => {
+                Step::Replace { from, to, order: ReplaceOrder::DeleteFirst, paperwork }
+            }
+            (_, absent) => Step::Create { absent, to, paperwork },
+        };
         Change {
             is_revert: action == Action::Update
                 && known.is_some_and(|it| self.only_reverts(it.entry, &planned, &differences)),
@@ -182,7 +192,28 @@ impl Subject<'_> {
             forced_by: planned.forced_by,
             unseen: planned.unseen,
             may_create_first,
-            ..Change::of(Step::new(action, known.map(Known::existing), Some(to)))
+            ..Change::of(step)
         }
     }
+}
+
+/// A data source can compress, hash or encode a secret beyond any search. So if it was given one, each text
+/// of its answer is sensitive, unless that only repeats a setting that isn't.
+fn marked_as_derived(outputs: Value, config: &Value) -> Value {
+    fn mark(value: Value, setting: &Value) -> Value {
+        match value {
+            Value::Text(_) if value != *setting => value.sensitive(),
+            Value::Map(map) => Value::map(map.into_iter().map(|(key, it)| {
+                let setting = if setting.is_sensitive() { &Value::Null } else { setting.field(&key) };
+                (key, mark(it, setting))
+            })),
+            Value::List(items) => {
+                let settings = if setting.is_sensitive() { &[] } else { setting.items() };
+                let marked = |(index, it): (usize, _)| mark(it, settings.get(index).unwrap_or(&Value::Null));
+                Value::List(items.into_iter().enumerate().map(marked).collect::<Vec<Value>>())
+            }
+            other => other,
+        }
+    }
+    if config.holds_sensitive() { mark(outputs, config) } else { outputs }
 }

@@ -46,7 +46,7 @@ async fn of_one(
     reality: &Reality,
     mut paths: Vec<Path>,
 ) -> Vec<Correction> {
-    let (Some(served), Some(real)) = (reality.served.get(id), reality.readings[id].object()) else {
+    let (Some(served), Some(real)) = (reality.served.get(id), reality.object(id)) else {
         return Vec::new();
     };
     let (shape, settings) = (&served.schema.settings, &real.settings);

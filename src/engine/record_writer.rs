@@ -1,4 +1,4 @@
-//! A record in memory that is never ahead of its store for long.
+//! The one way in which a loaded record changes.
 
 use tokio::sync::{Mutex, MutexGuard};
 
@@ -10,6 +10,8 @@ pub enum StoreError {
     Superseded,
     #[error("the record could not be saved: {0}")]
     Refused(String),
+    #[error("a save of the record was given up halfway")]
+    Abandoned,
 }
 
 pub trait Store: Send {
@@ -21,7 +23,17 @@ pub trait Store: Send {
     ) -> impl Future<Output = Result<(), StoreError>> + Send;
 }
 
-/// After a failed save, every later one fails too, until a `reset`.
+/// For a copy of a record, whose edits go nowhere.
+pub struct NoStore;
+
+impl Store for NoStore {
+    async fn save(&mut self, _: &[Edit], _: &Record) -> Result<(), StoreError> {
+        Ok(())
+    }
+}
+
+/// A record with its store. After a save that failed or was dropped, every later one fails too: the
+/// record has to be loaded again.
 pub struct RecordWriter<S> {
     waiting: parking_lot::Mutex<Vec<Edit>>,
     state: Mutex<State<S>>,
@@ -35,16 +47,8 @@ struct State<S> {
 
 impl<S: Store> RecordWriter<S> {
     pub fn new(record: Record, store: S) -> Self {
-        Self {
-            waiting: parking_lot::Mutex::default(),
-            state: Mutex::new(State { record, store, failure: None }),
-        }
-    }
-
-    /// Starts again from a record that was just loaded.
-    pub fn reset(&mut self, record: Record) {
-        let state = self.state.get_mut();
-        (state.record, state.failure) = (record, None);
+        let state = Mutex::new(State { record, store, failure: None });
+        Self { waiting: parking_lot::Mutex::default(), state }
     }
 
     pub fn record(&mut self) -> &Record {
@@ -53,6 +57,11 @@ impl<S: Store> RecordWriter<S> {
 
     pub fn store(&mut self) -> &mut S {
         &mut self.state.get_mut().store
+    }
+
+    /// False if the record in memory may be ahead of the stored one.
+    pub fn is_saved(&mut self) -> bool {
+        self.state.get_mut().failure.is_none() && self.waiting.get_mut().is_empty()
     }
 
     /// The record as last saved. Saves wait while it is held.
@@ -65,11 +74,11 @@ impl<S: Store> RecordWriter<S> {
         self.waiting.lock().extend(edits);
         let State { record, store, failure } = &mut *self.state.lock().await;
         let edits = std::mem::take(&mut *self.waiting.lock());
-        if failure.is_none() && !edits.is_empty() {
-            edits.iter().for_each(|edit| record.edit(edit.clone()));
-            if record.has_begun() {
-                *failure = store.save(&edits, record).await.err();
-            }
+        // Also after a failure: if that came from a restore, the record in memory is the one to keep.
+        edits.iter().for_each(|edit| record.edit(edit.clone()));
+        if failure.is_none() && !edits.is_empty() && record.has_begun() {
+            *failure = Some(StoreError::Abandoned);
+            *failure = store.save(&edits, record).await.err();
         }
         failure.clone().map_or(Ok(()), Err)
     }

@@ -52,9 +52,9 @@ impl Reality {
         objects.collect::<Vec<_>>()
     }
 
-    /// Whether a create may have left an object that the record doesn't have.
-    pub fn has_lost_creates(&self) -> bool {
-        !self.unfound.is_empty() || !self.uncertain.is_empty()
+    /// None if it is absent, unchecked, or was not read at all.
+    pub(super) fn object(&self, id: &ResourceId) -> Option<&Object> {
+        self.readings.get(id)?.object()
     }
 
     pub(super) fn rename(&mut self, new_ids: &BTreeMap<ResourceId, ResourceId>) {
@@ -126,8 +126,14 @@ pub async fn refresh(context: &Context, record: &Record, forgotten: &BTreeSet<Re
                     .discoveries
                     .extend([Edit::Put(id.clone(), Arc::new(entry)), Edit::EndCreate(id.clone())]);
             }
-            Ok((served, None)) => {
-                reality.uncertain.extend((!served.backend.has_idempotent_create()).then(|| id.clone()))
+            Ok((served, None)) if !served.backend.has_idempotent_create() => {
+                reality.uncertain.insert(id.clone());
+            }
+            Ok((_, None)) if creating.is_answered => reality.discoveries.push(Edit::EndCreate(id.clone())),
+            Ok((_, None)) => {}
+            // After a restore, even the object's name may depend on what the record has lost.
+            Err(Error::Permanent(_)) if !creating.intended.config.is_known() => {
+                reality.uncertain.insert(id.clone());
             }
             Err(error) => {
                 let reason = format!(
@@ -195,6 +201,7 @@ async fn find(
         .directory
         .served_by(caller, &intended.provisioner, &intended.type_name, Purpose::Resource)
         .await?;
-    let object = served.backend.find(served.call(caller), desired(id, intended), incarnation).await?;
+    let desired = desired(creating.first_id.as_ref().unwrap_or(id), intended);
+    let object = served.backend.find(served.call(caller), desired, incarnation).await?;
     Ok((served, object))
 }

@@ -77,7 +77,8 @@ impl<K: Kind> Cache<K> {
         }
     }
 
-    fn tell(&self, address: &Address, version: &Version) {
+    /// Tells the subscribers of an object which version the watch has seen.
+    pub fn tell(&self, address: &Address, version: &Version) {
         for subscriber in self.subscribers.lock().get(address).into_iter().flatten() {
             *subscriber.news.lock() = Some(version.clone());
             subscriber.wake.notify_one();
@@ -85,31 +86,64 @@ impl<K: Kind> Cache<K> {
     }
 
     /// `wake` is notified whenever the object may have changed.
-    pub fn track(self: &Arc<Self>, api: Api<K>, name: &str, wake: &Arc<Notify>) -> Cached<K> {
-        let address = (api.namespace().map(str::to_owned), name.to_owned());
+    pub fn subscribe(self: &Arc<Self>, address: Address, wake: &Arc<Notify>) -> Subscription<K> {
         let subscriber = Arc::new(Subscriber { news: Mutex::default(), wake: wake.clone() });
         self.subscribers.lock().entry(address.clone()).or_default().push(subscriber.clone());
-        Cached { api, cache: self.clone(), address, subscriber, known: None }
+        Subscription { cache: self.clone(), address, subscriber }
+    }
+
+    pub fn track(self: &Arc<Self>, api: Api<K>, name: &str, wake: &Arc<Notify>) -> Cached<K> {
+        let subscription = self.subscribe((api.namespace().map(str::to_owned), name.to_owned()), wake);
+        Cached { api, subscription, known: None }
+    }
+}
+
+/// What the watch has seen of one object.
+pub struct Subscription<K> {
+    cache: Arc<Cache<K>>,
+    pub address: Address,
+    subscriber: Arc<Subscriber>,
+}
+
+impl<K> Subscription<K> {
+    /// Whether the watch has seen another version than `known` since the last `clear`.
+    pub fn has_seen_other_than(&self, known: Option<&str>) -> bool {
+        self.subscriber.news.lock().as_ref().is_some_and(|seen| seen.as_deref() != known)
+    }
+
+    /// Call it before fetching the object, so that a change during the request is not missed.
+    pub fn clear(&self) {
+        self.subscriber.news.lock().take();
+    }
+}
+
+impl<K> Drop for Subscription<K> {
+    fn drop(&mut self) {
+        let mut all = self.cache.subscribers.lock();
+        let others = all.entry(self.address.clone()).or_default();
+        others.retain(|other| !Arc::ptr_eq(other, &self.subscriber));
+        if others.is_empty() {
+            all.remove(&self.address);
+        }
     }
 }
 
 pub struct Cached<K> {
     pub api: Api<K>,
-    cache: Arc<Cache<K>>,
-    address: Address,
-    subscriber: Arc<Subscriber>,
+    subscription: Subscription<K>,
+    /// None until it is fetched, and then none inside if there is no such object.
     known: Option<Option<Box<K>>>,
 }
 
 impl<K: Kind> Cached<K> {
     pub fn name(&self) -> &str {
-        &self.address.1
+        &self.subscription.address.1
     }
 
     /// Whether the watch has seen another version than the one last fetched or written.
     pub fn has_changed(&self) -> bool {
-        let known = self.known.as_ref().map(|object| object.as_ref().and_then(|it| it.resource_version()));
-        self.subscriber.news.lock().as_ref().zip(known).is_some_and(|(seen, known)| *seen != known)
+        let version = self.peek().and_then(|object| object.meta().resource_version.as_deref());
+        self.known.is_some() && self.subscription.has_seen_other_than(version)
     }
 
     pub async fn get(&mut self) -> Result<Option<&K>, kube::Error> {
@@ -118,14 +152,7 @@ impl<K: Kind> Cached<K> {
             let object = self.api.get_opt(self.name()).await?;
             self.set(object);
         }
-        Ok(self.known.as_ref().and_then(Option::as_deref))
-    }
-
-    /// Asks the API server. Returns true if it has another version than the cached one.
-    pub async fn refetch(&mut self) -> Result<bool, kube::Error> {
-        let cached = self.peek().map(ResourceExt::resource_version);
-        self.invalidate();
-        Ok(self.get().await?.map(ResourceExt::resource_version) != cached)
+        Ok(self.peek())
     }
 
     /// As last fetched.
@@ -133,9 +160,11 @@ impl<K: Kind> Cached<K> {
         self.known.as_ref()?.as_deref()
     }
 
-    /// Spares the first `get` its request, if the stock knows the object.
+    /// Spares the first `get` its request, if the object was prefetched.
     pub fn seed(&mut self, prefetch: &Prefetch<K>) {
-        self.known = prefetch.take(&self.address, self.address.0.is_none());
+        let address = &self.subscription.address;
+        // Many Environments share one namespace, which is the only kind here without a namespace itself.
+        self.known = prefetch.take(address, address.0.is_none());
     }
 
     /// Takes the answer to a write of our own, so that its echo is no news.
@@ -149,17 +178,6 @@ impl<K: Kind> Cached<K> {
     /// Makes the next `get` ask the API server. Call it before a write, which may or may not land.
     pub fn invalidate(&mut self) {
         self.known = None;
-        self.subscriber.news.lock().take();
-    }
-}
-
-impl<K> Drop for Cached<K> {
-    fn drop(&mut self) {
-        let mut all = self.cache.subscribers.lock();
-        let others = all.entry(self.address.clone()).or_default();
-        others.retain(|other| !Arc::ptr_eq(other, &self.subscriber));
-        if others.is_empty() {
-            all.remove(&self.address);
-        }
+        self.subscription.clear();
     }
 }

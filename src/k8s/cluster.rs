@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+use kube::client::Body;
 use kube::{Client, Config};
 
 use crate::value::text::with_causes;
@@ -26,6 +28,20 @@ impl Cluster {
         });
         Ok(Self { requests: requests.try_into()?, watches: watch_config.clone().try_into()?, watch_config })
     }
+
+    /// When the API server that answers was started, to the second. None if it won't say.
+    pub async fn api_server_start(&self) -> Result<Option<Timestamp>, kube::Error> {
+        let request =
+            http::Request::get("/metrics/slis").body(Body::empty()).map_err(kube::Error::HttpError)?;
+        let response = self.requests.send(request).await?;
+        let status = response.status();
+        if status.is_server_error() || status == http::StatusCode::TOO_MANY_REQUESTS {
+            return Err(kube::Error::Service(format!("/metrics/slis answered {status}").into()));
+        }
+        let seconds =
+            response.headers().get("Process-Start-Time-Unix").and_then(|it| it.to_str().ok()?.parse().ok());
+        Ok(seconds.and_then(|seconds| Timestamp::from_second(seconds).ok()))
+    }
 }
 
 pub fn describe(error: &kube::Error) -> String {
@@ -39,6 +55,9 @@ pub fn describe(error: &kube::Error) -> String {
 pub fn is_transient(error: &kube::Error) -> bool {
     match error {
         kube::Error::Api(status) => matches!(status.code, 401 | 408 | 429 | 500..),
+        // Asking again would give the same request, or the same answer that can't be read.
+        kube::Error::SerdeError(error) => error.is_eof(),
+        kube::Error::FromUtf8(_) | kube::Error::BuildRequest(_) | kube::Error::HttpError(_) => false,
         _ => true,
     }
 }

@@ -1,13 +1,17 @@
 //! Watches that never end.
 
 use std::fmt::Debug;
+use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::StreamExt;
 use kube::Api;
 use kube::core::Resource;
-use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event, watcher};
 use serde::de::DeserializeOwned;
+
+const BACKOFF: ExponentialBuilder =
+    ExponentialBuilder::new().with_max_delay(Duration::from_secs(15)).without_max_times().with_jitter();
 
 pub trait Kind:
     Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static
@@ -18,7 +22,7 @@ impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + S
 /// Namespace and name.
 pub type Address = (Option<String>, String);
 
-/// The events of a watch that never ends. Its errors are logged and retried.
+/// The events of a watch that never ends. After an error it starts over with a list.
 pub fn events<K: Kind>(api: Api<K>) -> impl futures::Stream<Item = Event<K>> + Send + Unpin {
     labelled_events(api, "")
 }
@@ -28,7 +32,34 @@ pub fn labelled_events<K: Kind>(
     api: Api<K>,
     labels: &str,
 ) -> impl futures::Stream<Item = Event<K>> + Send + Unpin + use<K> {
+    let config = watcher::Config::default().labels(labels);
+    let start = move || watcher(api.clone(), config.clone()).boxed();
+    let events = futures::stream::unfold((start(), start), async |(mut events, start)| {
+        let event = events.next().await?;
+        // The API server may come back with a restored etcd, in which a resumed watch would miss all changes.
+        if event.is_err() {
+            events = start();
+        }
+        Some((event, (events, start)))
+    });
     let log = |error| tracing::warn!("watching {} failed and is retried: {error}", K::plural(&()));
-    let events = watcher(api, watcher::Config::default().labels(labels)).default_backoff();
-    events.filter_map(move |event| std::future::ready(event.map_err(log).ok())).boxed()
+    let mut pauses = BACKOFF.build();
+    let events = events.then(move |event| {
+        let pause = match &event {
+            Err(_) => pauses.next(),
+            Ok(Event::InitDone) => {
+                pauses = BACKOFF.build();
+                None
+            }
+            Ok(_) => None,
+        };
+        async move {
+            let event = event.map_err(log).ok();
+            if let Some(pause) = pause {
+                tokio::time::sleep(pause).await;
+            }
+            event
+        }
+    });
+    events.filter_map(std::future::ready).boxed()
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rand::seq::IndexedRandom;
 use serde::{Deserialize, Serialize};
 
-use super::digest;
+use super::{ambient, digest};
 use crate::value::Path;
 use crate::value::text::{is_name, mention};
 
@@ -135,7 +135,7 @@ const ALPHABET: &[u8] = b"abcdefghijklmnopqrstuvwxyz0123456789";
 const ID_LENGTH: usize = 10;
 
 fn random(prefix: &str, length: usize) -> Arc<str> {
-    let mut rng = rand::rng();
+    let mut rng = ambient::rng();
     let letters = (0..length).filter_map(|_| ALPHABET.choose(&mut rng).map(|&b| char::from(b)));
     prefix.chars().chain(letters).collect::<String>().into()
 }
@@ -143,6 +143,11 @@ fn random(prefix: &str, length: usize) -> Arc<str> {
 impl Key {
     pub fn random() -> Self {
         Self(random("k-", 24))
+    }
+
+    /// The same whenever the approval that `seed` stands for is carried out.
+    pub fn of_create(seed: &str, id: &ResourceId) -> Self {
+        Self(format!("k-{}", &digest(&(seed, id))[..24]).into())
     }
 
     /// The same for each plan of one import.

@@ -2,6 +2,7 @@
 
 mod action;
 mod address;
+pub mod ambient;
 mod digest;
 mod object;
 mod problem;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rand::distr::{Alphanumeric, SampleString};
 use serde::{Deserialize, Serialize};
 
-use super::Key;
+use super::{Key, ambient};
 use crate::value::{Marks, Path, Redactor, Shape, Value};
 
 #[derive(Debug, Default)]
@@ -96,11 +96,8 @@ pub struct Incarnation {
 }
 
 impl Incarnation {
-    pub fn random() -> Self {
-        Self {
-            key: Key::random(),
-            password: Value::Text(Alphanumeric.sample_string(&mut rand::rng(), 32)).sensitive(),
-        }
+    pub fn new(key: Key) -> Self {
+        Self { key, password: Value::Text(Alphanumeric.sample_string(&mut ambient::rng(), 32)).sensitive() }
     }
 }
 

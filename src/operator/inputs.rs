@@ -49,18 +49,6 @@ impl InputCache {
             || self.secrets.values().any(Cached::has_changed)
     }
 
-    /// Like `has_changed`, but asks the API server, since a watch may lag.
-    pub async fn have_changed_on_server(&mut self) -> Result<bool, kube::Error> {
-        let mut has_changed = self.namespace.refetch().await?;
-        if let Some(config_map) = &mut self.config_map {
-            has_changed |= config_map.refetch().await?;
-        }
-        for secret in self.secrets.values_mut() {
-            has_changed |= secret.refetch().await?;
-        }
-        Ok(has_changed)
-    }
-
     /// For an Environment that is not planned for a while.
     pub fn drop_parsed_file(&mut self) {
         self.parsed = None;

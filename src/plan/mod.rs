@@ -86,7 +86,7 @@ impl Plan {
     /// `+1 ~2 -1 -/+1 import:1`, without the actions that don't occur.
     pub fn summary(&self) -> String {
         use Action::{Create, Delete, Forget, Import, Move, Read, Replace, Unprotect, Update};
-        let early = self.changes.values().filter(|change| change.step.creates_first).count();
+        let early = self.changes.values().filter(|change| change.step.creates_first()).count();
         let counted =
             |action| (show::symbol(action), self.count(action) - if action == Replace { early } else { 0 });
         let counts =
@@ -104,7 +104,7 @@ impl Plan {
             let known = change
                 .differences
                 .iter()
-                .filter(|it| change.step.action == Action::Update && it.after.is_known());
+                .filter(|it| change.step.action() == Action::Update && it.after.is_known());
             let paths: BTreeSet<_> = known.map(|it| format!("{id}: {}", wording.path(&it.path))).collect();
             if paths.is_empty() { BTreeSet::from([id.to_string()]) } else { paths }
         });
@@ -142,7 +142,7 @@ struct Content<'a> {
     unseen: &'a Value,
     // Left out where it says nothing, so that an upgrade retires no plan.
     #[serde(skip_serializing_if = "Option::is_none")]
-    manner: Option<([bool; 3], &'a Option<ResourceId>, &'a Option<String>)>,
+    manner: Option<([bool; 3], Option<&'a ResourceId>, Option<&'a str>)>,
 }
 
 impl Change {
@@ -164,21 +164,20 @@ impl Change {
     }
 
     fn content(&self) -> Content<'_> {
-        let Step { action, from, to, creates_first, keeps_old, moved_from, imports, unprotects } = &self.step;
+        let step = &self.step;
+        let (from, to) = (step.from(), step.to());
+        let flags = [step.creates_first(), step.keeps_old(), step.unprotects()];
+        let manner = (flags, step.moved_from(), step.imports());
         Content {
-            action: *action,
-            created: to
-                .as_ref()
-                .filter(|_| matches!(action, Action::Create | Action::Replace | Action::Read))
-                .map(|to| &to.planned),
+            action: step.action(),
+            created: to.filter(|_| step.creates() || step.action() == Action::Read).map(|to| &to.planned),
             is_uncertain: self.is_uncertain,
             unseen: &self.unseen,
-            manner: Some(([*creates_first, *keeps_old, *unprotects], moved_from, imports))
-                .filter(|it| *it != ([false; 3], &None, &None)),
-            from: (from.as_ref()).map(|it| (&it.binding, &*it.key, &*it.external_id, it.settings.is_some())),
-            to: to.as_ref().map(|to| &to.binding),
+            manner: Some(manner).filter(|it| *it != ([false; 3], None, None)),
+            from: from.map(|it| (&it.binding, &*it.key, &*it.external_id, it.settings.is_some())),
+            to: to.map(|to| &to.binding),
             differences: self.differences.iter().map(|d| (&d.path, &d.before, &d.after)).collect(),
-            unknowns: to.as_ref().map(|to| &to.config).filter(|config| !config.references().is_empty()),
+            unknowns: to.map(|to| &to.config).filter(|config| !config.references().is_empty()),
         }
     }
 }

@@ -111,7 +111,7 @@ impl PlanText<'_> {
             self.drift
                 .differing()
                 .filter(|(id, _)| {
-                    plan.changes.get(*id).is_some_and(|it| !it.step.action.changes_only_the_record())
+                    plan.changes.get(*id).is_some_and(|it| !it.step.action().changes_only_the_record())
                 })
                 .count()
         };
@@ -171,28 +171,28 @@ impl PlanText<'_> {
     fn change(&self, lines: &mut Lines, id: &ResourceId, change: &Change, detail: Detail) {
         let EnvironmentId { namespace, name } = self.environment;
         let (step, type_name) = (&change.step, change.step.type_name());
-        let (verb, done) = verb(step.action);
+        let (verb, done) = verb(step.action());
         let would = format!("Would {verb} '{id}' ({type_name}) in environment '{name}'");
         lines.add(2, format!("{id} ({done}): succeeded — {would}. Nothing was changed."));
-        if let Some(external_id) = &step.imports {
+        if let Some(external_id) = step.imports() {
             lines.add(3, format!("import {}", mention(external_id)));
         }
-        if let Some(old) = &step.moved_from {
+        if let Some(old) = step.moved_from() {
             lines.add(3, format!("move from {old}"));
         }
-        if step.unprotects {
+        if step.unprotects() {
             lines.add(3, "- prevent-destroy");
         }
-        if step.creates_first {
+        if step.creates_first() {
             lines.add(3, format!("{CREATES_FIRST} the new object is created before the old one is deleted"));
         }
-        if step.keeps_old {
+        if step.keeps_old() {
             lines.add(
                 3,
                 "# the old object waits for a later plan, since something that uses it can't be updated now",
             );
         }
-        match (step.action, &step.from) {
+        match (step.action(), step.from()) {
             (Action::Read, _) => {
                 lines.add(3, "<= read during the apply, after the changes that it depends on")
             }
@@ -263,10 +263,10 @@ fn warnings(lines: &mut Lines, plan: &Plan) {
         lines.add(1, format!("Warning: this plan destroys {}", count(destroyed.len(), "resource")));
     }
     for (id, Change { step, holds_data, .. }) in destroyed {
-        let type_name = step.from.as_ref().map_or(step.type_name(), |from| &from.binding.type_name);
+        let type_name = step.from().map_or(step.type_name(), |from| &from.binding.type_name);
         let loss = if *holds_data { ". It holds data, which will be lost" } else { "" };
         let (symbol, done) =
-            (if step.creates_first { CREATES_FIRST } else { symbol(step.action) }, verb(step.action).1);
+            (if step.creates_first() { CREATES_FIRST } else { symbol(step.action()) }, verb(step.action()).1);
         lines.add(2, format!("{symbol} {type_name} {id} will be {done}{loss}."));
     }
 }

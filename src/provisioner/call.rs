@@ -4,6 +4,7 @@ use std::pin::pin;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use async_trait::async_trait;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
@@ -27,6 +28,12 @@ pub enum Priority {
     Background,
 }
 
+/// Has the last word before a change is sent, after any wait for the Provisioner's budget.
+#[async_trait]
+pub trait Admission: Send + Sync {
+    async fn admit(&self) -> bool;
+}
+
 /// On whose behalf calls are made.
 #[derive(Clone)]
 pub struct Caller {
@@ -39,6 +46,8 @@ pub struct Caller {
     pub stop: CancellationToken,
     /// No change starts while this is in doubt.
     pub leader_guard: LeaderGuard,
+    /// Without one, no change is sent.
+    pub admission: Option<Arc<dyn Admission>>,
     /// A backend that watches its objects notifies this when one that was read has changed.
     pub alarm: Weak<Notify>,
 }
@@ -53,6 +62,7 @@ impl Caller {
             namespace_is_ending: false,
             stop,
             leader_guard: LeaderGuard::default(),
+            admission: None,
             alarm: Weak::new(),
         }
     }
@@ -106,7 +116,14 @@ impl Call<'_> {
     ) -> Result<T, E> {
         let turn = async {
             let permit = self.budget.turn(Lane::Change, &self.caller.environment).await?;
-            if self.caller.leader_guard.holds().await { Ok(permit) } else { Err(Error::Stopped) }
+            let Some(admission) = &self.caller.admission else { return Err(Error::Stopped) };
+            // Either may wait, so the leadership is checked on both sides of the admission.
+            let guard = &self.caller.leader_guard;
+            if guard.holds().await && admission.admit().await && guard.holds().await {
+                Ok(permit)
+            } else {
+                Err(Error::Stopped)
+            }
         };
         let permit = self.caller.stop.run_until_cancelled(turn).await.ok_or(Error::Stopped)??;
         let answer = self

@@ -135,6 +135,7 @@ pub enum Unserved {
     Unavailable(Error),
 }
 
+#[derive(Clone)]
 pub struct Offer {
     pub provisioner: Arc<Provisioner>,
     /// Its `namespaceSelector` takes in the Environment's namespace.
@@ -143,7 +144,7 @@ pub struct Offer {
     pub preferred: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Directory(pub Vec<Offer>);
 
 impl Directory {
@@ -151,9 +152,16 @@ impl Directory {
         self.admitted().flat_map(|offer| &offer.provisioner.credentials)
     }
 
+    fn backend(&self, provisioner: &str) -> Option<&Arc<dyn Backend>> {
+        self.admitted().find(|offer| offer.provisioner.name == provisioner)?.provisioner.backend().ok()
+    }
+
     pub fn settles_late(&self, provisioner: &str) -> bool {
-        let named = self.admitted().find(|offer| offer.provisioner.name == provisioner);
-        named.is_some_and(|offer| offer.provisioner.backend().is_ok_and(|backend| backend.settles_late()))
+        self.backend(provisioner).is_some_and(|backend| backend.settles_late())
+    }
+
+    pub fn has_idempotent_create(&self, provisioner: &str) -> bool {
+        self.backend(provisioner).is_some_and(|backend| backend.has_idempotent_create())
     }
 
     /// Whether a type that some record names stands for the same objects as `served`.

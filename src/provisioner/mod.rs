@@ -9,7 +9,7 @@ mod leader_guard;
 
 pub use backend::{Backend, Current, Desired, Found, Imported, Own, Planned, Recorded};
 pub use budget::{Budget, Limits};
-pub use call::{Call, CallKind, Caller, Observer, Priority};
+pub use call::{Admission, Call, CallKind, Caller, Observer, Priority};
 pub use directory::{Directory, Offer, Provisioner, Purpose, Served, Unserved};
 pub use error::{Error, Failure, PartialState};
 pub use leader_guard::LeaderGuard;

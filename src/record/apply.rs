@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Step;
 use crate::expr::Expr;
-use crate::model::{Action, ApplyId, Graph, PlanId, ResourceId, TypeName};
+use crate::model::{Action, ApplyId, Graph, Incarnation, PlanId, ResourceId, TypeName};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -23,6 +23,42 @@ pub struct Apply {
     /// For an apply that nobody approved by annotation: the first settings that it changed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unasked: Option<Vec<String>>,
+    /// Why it was stopped, if it was. Saved at once, so that no crash lets it go on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<StopReason>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum StopReason {
+    Cancelled,
+    /// The approval was taken back, or the file changed, while the approval was being saved.
+    Withdrawn,
+    /// The mode or the deletion policy that let it go ahead unasked no longer would.
+    ModeLowered,
+    /// The approval mode is `Never`.
+    Observing,
+    /// The Environment is deleted under `Retain`.
+    Retained,
+    /// The Environment object that it belongs to is gone.
+    Orphaned,
+    /// The record is from a backup, so its steps may have been taken long ago.
+    Restored,
+}
+
+impl StopReason {
+    /// What the report says of each step that was left.
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::Cancelled => "the apply was cancelled",
+            Self::Withdrawn => "the approval was withdrawn, or the file changed, before the apply began",
+            Self::ModeLowered => "the spec no longer lets this plan be applied unasked",
+            Self::Observing => "spec.approval became Never",
+            Self::Retained => "the Environment was deleted with the policy Retain",
+            Self::Orphaned => "the Environment of this apply is gone",
+            Self::Restored => "the record may be from a backup, so the apply was given up",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,6 +80,10 @@ pub struct Approved {
     /// None in formats 1 and 2.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub owner: Option<Owner>,
+    /// The key and password of each object to be made. They are fixed with the approval, so that a record
+    /// which is restored to any point of the apply still names what the apply went on to make.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub incarnations: BTreeMap<ResourceId, Incarnation>,
 }
 
 /// The Environment object that an apply belongs to. Another one of the same name doesn't inherit it.
@@ -53,6 +93,19 @@ pub struct Owner {
     pub uid: String,
     /// The apply carries out the object's deletion policy.
     pub is_destroy: bool,
+    pub authority: Authority,
+}
+
+/// What let an apply go ahead.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Authority {
+    Annotation,
+    /// The plan only reverts, so `SelfHeal` and `Auto` both allow it.
+    SelfHeal,
+    Auto,
+    /// The deletion policy `Destroy`.
+    Destroy,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -114,7 +167,7 @@ impl Report {
     pub(super) fn waiting_for(approved: &Approved) -> Self {
         let waiting = |step: &Step| StepReport {
             type_name: step.type_name().clone(),
-            action: step.action,
+            action: step.action(),
             progress: Progress::Waiting,
         };
         Self(approved.steps.iter().map(|(id, step)| (id.clone(), waiting(step))).collect())
@@ -126,16 +179,20 @@ impl Report {
         }
     }
 
-    pub(super) fn close(&mut self) -> Verdict {
+    pub(super) fn close(&mut self, stopped: Option<StopReason>) -> Verdict {
+        let reason = stopped.map_or("the apply was given up before this step ended", StopReason::explanation);
         for step in self.0.values_mut().filter(|step| step.outcome().is_none()) {
-            let reason = "the apply was given up before this step ended".to_owned();
-            step.progress = Progress::Done(Outcome::Skipped(reason));
+            step.progress = Progress::Done(Outcome::Skipped(reason.to_owned()));
         }
         if self.failures().next().is_none() { Verdict::Succeeded } else { Verdict::Failed }
     }
 
     pub fn progress(&self, id: &ResourceId) -> Option<&Progress> {
         self.0.get(id).map(|step| &step.progress)
+    }
+
+    pub fn has_ended(&self, id: &ResourceId) -> bool {
+        matches!(self.progress(id), Some(Progress::Done(_)))
     }
 
     /// The steps that failed or were skipped.

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Existing, Traits};
 use crate::expr::Resolved;
-use crate::model::{Binding, Incarnation, Key, Lifecycle, Object, ResourceId, TypeName};
+use crate::model::{Binding, Key, Lifecycle, Object, ResourceId, TypeName};
 use crate::value::{Difference, Path, Redactor, Shape, Value, differences};
 
 /// What was asked of whom.
@@ -204,16 +203,4 @@ impl Entry {
             is_leaving: self.is_leaving,
         }
     }
-}
-
-/// Saved before a create, so that an object whose answer got lost can be found.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Creating {
-    pub incarnation: Incarnation,
-    pub intended: Intent,
-    pub since: Timestamp,
-    /// The recorded object still exists, and becomes the new one's deposed object.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub goes_first: bool,
 }

@@ -1,6 +1,10 @@
 //! What Joomiz last applied, and the form in which that is stored.
+//!
+//! A record changes only by edits, and its log is those edits in order. Every form here is part of a
+//! released format: fields may be added with a default, and never renamed or given another meaning.
 
 mod apply;
+mod creating;
 mod entry;
 pub mod export;
 pub mod log;
@@ -12,12 +16,13 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub use apply::{Apply, Approved, Outcome, Owner, Progress, Report, Verdict};
-pub use entry::{Creating, Entry, Intent, Soundness};
-pub use step::{Existing, Goal, Step, Traits};
+pub use apply::{Apply, Approved, Authority, Outcome, Owner, Progress, Report, StopReason, Verdict};
+pub use creating::Creating;
+pub use entry::{Entry, Intent, Soundness};
+pub use step::{Existing, Goal, Paperwork, ReplaceOrder, Step, Traits};
 
 use crate::expr::Expr;
-use crate::model::{PlanId, ResourceId};
+use crate::model::{ApplyId, PlanId, ResourceId};
 use crate::value::Value;
 
 const APPLIES_KEPT: usize = 10;
@@ -53,8 +58,9 @@ pub enum Edit {
     Outputs(BTreeMap<String, Expr>),
     BeginApply(Apply, Arc<Approved>),
     Progress(ResourceId, Progress),
+    StopApply(ApplyId, StopReason),
     EndApply(Timestamp),
-    /// Nothing is left of what the newest apply failed at.
+    /// Nothing is left of what the last applied plan failed at.
     Settle,
     /// Restates the applies in a snapshot.
     Applies(Vec<Apply>, Report, Option<Arc<Approved>>),
@@ -67,7 +73,7 @@ impl Record {
             Edit::Remove(id) => _ = self.resources.remove(&id),
             Edit::Move(new_ids) => self.rename(&new_ids),
             Edit::Data(id, outputs) => _ = self.data.insert(id, outputs),
-            Edit::BeginCreate(id, creating) => _ = self.creating.insert(id, creating),
+            Edit::BeginCreate(id, creating) => self.begin_create(id, creating),
             Edit::EndCreate(id) => _ = self.creating.remove(&id),
             Edit::Outputs(outputs) => self.outputs = outputs,
             Edit::BeginApply(apply, approved) => {
@@ -77,26 +83,53 @@ impl Record {
                 self.approved = Some(approved);
             }
             Edit::Progress(id, progress) => self.report.advance(&id, progress),
+            Edit::StopApply(id, reason) => {
+                if let Some(apply) = self.applies.iter_mut().find(|apply| apply.id == id) {
+                    apply.stopped = Some(reason);
+                }
+            }
             Edit::EndApply(now) => {
                 self.approved = None;
                 self.data.clear();
-                let verdict = self.report.close();
                 if let Some(apply) = self.applies.first_mut() {
-                    (apply.finished, apply.verdict) = (Some(now), verdict);
-                    apply.is_settled = verdict == Verdict::Succeeded;
+                    apply.finished = Some(now);
+                    apply.verdict = self.report.close(apply.stopped);
+                    apply.is_settled = apply.verdict == Verdict::Succeeded;
                 }
             }
-            Edit::Settle => self.applies.iter_mut().take(1).for_each(|apply| apply.is_settled = true),
+            Edit::Settle => {
+                if let Some(apply) = self.applies.iter_mut().find(|apply| !apply.plan.is_refresh_only()) {
+                    apply.is_settled = true;
+                }
+            }
             Edit::Applies(applies, report, approved) => {
                 (self.applies, self.report, self.approved) = (applies, report, approved);
             }
         }
     }
 
+    /// An open create of another key is not overwritten: it gets an id of its own, and is still looked for.
+    fn begin_create(&mut self, id: ResourceId, creating: Arc<Creating>) {
+        let key = creating.incarnation.key.clone();
+        if let Some(mut earlier) = self.creating.insert(id.clone(), creating)
+            && earlier.incarnation.key != key
+        {
+            let aside = id.of_deposed(&earlier.incarnation.key);
+            let displaced = Arc::make_mut(&mut earlier);
+            displaced.first_id.get_or_insert(id);
+            self.creating.insert(aside, earlier);
+        }
+    }
+
     fn rename(&mut self, new_ids: &BTreeMap<ResourceId, ResourceId>) {
         let renamed = |id: &ResourceId| new_ids.get(id).unwrap_or(id).clone();
         rekey(&mut self.resources, new_ids);
-        rekey(&mut self.creating, new_ids);
+        for (old, new) in new_ids {
+            if let Some(mut creating) = self.creating.remove(old) {
+                Arc::make_mut(&mut creating).first_id.get_or_insert_with(|| old.clone());
+                self.begin_create(new.clone(), creating);
+            }
+        }
         for entry in self.resources.values_mut() {
             if entry
                 .intended
@@ -141,6 +174,21 @@ impl Record {
         self.applies.iter().find(|apply| apply.plan == *plan)
     }
 
+    /// The apply that has not ended, with its approved plan.
+    pub fn running(&self) -> Option<(&Apply, &Approved)> {
+        self.applies.first().zip(self.approved.as_deref())
+    }
+
+    /// The newest apply that did more than take drift into the record.
+    pub fn last_change(&self) -> Option<&Apply> {
+        self.applies.iter().find(|apply| !apply.plan.is_refresh_only())
+    }
+
+    /// The last apply, if it was cancelled and some of its work is still to do.
+    pub fn open_cancel(&self) -> Option<&Apply> {
+        self.last_change().filter(|apply| apply.stopped == Some(StopReason::Cancelled) && !apply.is_settled)
+    }
+
     /// The newest apply, if it failed and what it failed at is still to do.
     pub fn open_failure(&self) -> Option<&Apply> {
         self.applies.first().filter(|apply| apply.verdict == Verdict::Failed && !apply.is_settled)
@@ -150,7 +198,9 @@ impl Record {
     pub fn values(&self) -> impl Iterator<Item = &Value> {
         let creating =
             self.creating.values().flat_map(|it| it.intended.values().chain([&it.incarnation.password]));
-        self.resources.values().flat_map(|entry| entry.values()).chain(creating).chain(self.data.values())
+        let passwords = self.approved.iter().flat_map(|it| it.incarnations.values()).map(|it| &it.password);
+        let entries = self.resources.values().flat_map(|entry| entry.values());
+        entries.chain(creating).chain(passwords).chain(self.data.values())
     }
 }
 

@@ -9,65 +9,238 @@ use crate::model::{Action, Binding, Key, Lifecycle, ResourceId, TypeName};
 use crate::value::{Path, Value};
 
 /// A step holds all that its apply needs, so a later edit of the file or a Secret can't change it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Step {
-    pub action: Action,
-    /// None for a resource that is not in the record, unless it is imported.
-    pub from: Option<Existing>,
-    /// None for a resource that leaves the record.
-    pub to: Option<Goal>,
-    /// A replacement whose old object is deleted last.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub creates_first: bool,
-    /// Not in this apply, since something that uses the old object is held or unchecked.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub keeps_old: bool,
-    // Each of the rest is an action of its own, and can also go before another one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "StoredStep<Existing, Goal>")]
+pub enum Step {
+    /// `absent` is the recorded object, if the resource had one that is gone.
+    Create {
+        absent: Option<Existing>,
+        to: Goal,
+        paperwork: Paperwork,
+    },
+    Update {
+        from: Existing,
+        to: Goal,
+        paperwork: Paperwork,
+    },
+    Replace {
+        from: Existing,
+        to: Goal,
+        order: ReplaceOrder,
+        paperwork: Paperwork,
+    },
+    Delete {
+        from: Existing,
+    },
+    /// Of a data entry that has to wait for other changes.
+    Read {
+        to: Goal,
+    },
+    /// An import, a move or an unprotect of an object that needs no change.
+    Keep {
+        from: Existing,
+        to: Goal,
+        paperwork: Paperwork,
+    },
+    /// The resource, or its open create, leaves the record.
+    Forget {
+        from: Existing,
+        unprotects: bool,
+    },
+    /// Takes drift into the record.
+    Accept {
+        from: Existing,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ReplaceOrder {
+    DeleteFirst,
+    CreateFirst,
+    /// The delete is left to a later plan, since something that uses the old object is held or unchecked.
+    CreateOnly,
+}
+
+/// What a step changes in the record before it changes anything real.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Paperwork {
     pub moved_from: Option<ResourceId>,
     /// The id by which the file names the object.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub imports: Option<String>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unprotects: bool,
 }
 
 impl Step {
-    pub fn new(action: Action, from: Option<Existing>, to: Option<Goal>) -> Self {
-        Self {
-            action,
-            from,
-            to,
-            creates_first: false,
-            keeps_old: false,
-            moved_from: None,
-            imports: None,
-            unprotects: false,
+    pub fn action(&self) -> Action {
+        match self {
+            Self::Create { .. } => Action::Create,
+            Self::Update { .. } => Action::Update,
+            Self::Replace { .. } => Action::Replace,
+            Self::Delete { .. } => Action::Delete,
+            Self::Read { .. } => Action::Read,
+            Self::Keep { paperwork, .. } if paperwork.imports.is_some() => Action::Import,
+            Self::Keep { paperwork, .. } if paperwork.unprotects => Action::Unprotect,
+            Self::Keep { .. } => Action::Move,
+            Self::Forget { .. } => Action::Forget,
+            Self::Accept { .. } => Action::Accept,
         }
     }
 
     /// All that it does, ending with its own action.
-    pub fn actions(&self) -> impl Iterator<Item = Action> {
+    pub fn actions(&self) -> impl Iterator<Item = Action> + use<> {
+        let own = self.action();
         let before = [
-            (self.imports.is_some(), Action::Import),
-            (self.moved_from.is_some(), Action::Move),
-            (self.unprotects, Action::Unprotect),
+            (self.imports().is_some(), Action::Import),
+            (self.moved_from().is_some(), Action::Move),
+            (self.unprotects(), Action::Unprotect),
         ];
-        let before = before.into_iter().filter(|(does, action)| *does && *action != self.action);
-        before.map(|(_, action)| action).chain([self.action])
+        let before = before.into_iter().filter(move |(does, action)| *does && *action != own);
+        before.map(|(_, action)| action).chain([own])
+    }
+
+    pub fn from(&self) -> Option<&Existing> {
+        match self {
+            Self::Create { absent, .. } => absent.as_ref(),
+            Self::Read { .. } => None,
+            Self::Update { from, .. }
+            | Self::Replace { from, .. }
+            | Self::Delete { from }
+            | Self::Keep { from, .. }
+            | Self::Forget { from, .. }
+            | Self::Accept { from } => Some(from),
+        }
+    }
+
+    pub fn to(&self) -> Option<&Goal> {
+        match self {
+            Self::Create { to, .. }
+            | Self::Update { to, .. }
+            | Self::Replace { to, .. }
+            | Self::Read { to }
+            | Self::Keep { to, .. } => Some(to),
+            Self::Delete { .. } | Self::Forget { .. } | Self::Accept { .. } => None,
+        }
+    }
+
+    fn paperwork(&self) -> Option<&Paperwork> {
+        match self {
+            Self::Create { paperwork, .. }
+            | Self::Update { paperwork, .. }
+            | Self::Replace { paperwork, .. }
+            | Self::Keep { paperwork, .. } => Some(paperwork),
+            _ => None,
+        }
+    }
+
+    pub fn moved_from(&self) -> Option<&ResourceId> {
+        self.paperwork()?.moved_from.as_ref()
+    }
+
+    pub fn imports(&self) -> Option<&str> {
+        self.paperwork()?.imports.as_deref()
+    }
+
+    pub fn unprotects(&self) -> bool {
+        matches!(self, Self::Forget { unprotects: true, .. })
+            || self.paperwork().is_some_and(|it| it.unprotects)
+    }
+
+    /// Whether it makes a new object.
+    pub fn creates(&self) -> bool {
+        matches!(self, Self::Create { .. } | Self::Replace { .. })
+    }
+
+    pub fn deletes_first(&self) -> bool {
+        matches!(self, Self::Replace { order: ReplaceOrder::DeleteFirst, .. })
+    }
+
+    pub fn creates_first(&self) -> bool {
+        matches!(self, Self::Replace { order: ReplaceOrder::CreateFirst | ReplaceOrder::CreateOnly, .. })
+    }
+
+    pub fn keeps_old(&self) -> bool {
+        matches!(self, Self::Replace { order: ReplaceOrder::CreateOnly, .. })
     }
 
     /// Whether a real object ends.
     pub fn destroys(&self) -> bool {
-        matches!(self.action, Action::Delete | Action::Replace)
-            && self.from.as_ref().is_some_and(|from| from.settings.is_some())
+        matches!(self, Self::Delete { from } | Self::Replace { from, .. } if from.settings.is_some())
     }
 
     pub fn type_name(&self) -> &TypeName {
-        let to = self.to.as_ref().map(|to| &to.binding);
-        let binding = to.or(self.from.as_ref().map(|from| &from.binding));
-        &binding.expect("a step has at least one side").type_name
+        match self {
+            Self::Create { to, .. }
+            | Self::Update { to, .. }
+            | Self::Replace { to, .. }
+            | Self::Read { to }
+            | Self::Keep { to, .. } => &to.binding.type_name,
+            Self::Delete { from } | Self::Forget { from, .. } | Self::Accept { from } => {
+                &from.binding.type_name
+            }
+        }
+    }
+}
+
+/// A step as every format stores it.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct StoredStep<F, T> {
+    action: Action,
+    from: Option<F>,
+    to: Option<T>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    creates_first: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    keeps_old: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    moved_from: Option<ResourceId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    imports: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    unprotects: bool,
+}
+
+impl Serialize for Step {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let stored = StoredStep {
+            action: self.action(),
+            from: self.from(),
+            to: self.to(),
+            creates_first: self.creates_first(),
+            keeps_old: self.keeps_old(),
+            moved_from: self.moved_from().cloned(),
+            imports: self.imports().map(str::to_owned),
+            unprotects: self.unprotects(),
+        };
+        stored.serialize(serializer)
+    }
+}
+
+impl TryFrom<StoredStep<Existing, Goal>> for Step {
+    type Error = &'static str;
+
+    fn try_from(stored: StoredStep<Existing, Goal>) -> Result<Self, Self::Error> {
+        let StoredStep { action, from, to, creates_first, keeps_old, moved_from, imports, unprotects } =
+            stored;
+        let paperwork = Paperwork { moved_from, imports, unprotects };
+        let order = match (creates_first, keeps_old) {
+            (false, _) => ReplaceOrder::DeleteFirst,
+            (true, false) => ReplaceOrder::CreateFirst,
+            (true, true) => ReplaceOrder::CreateOnly,
+        };
+        Ok(match (action, from, to) {
+            (Action::Create, absent, Some(to)) => Self::Create { absent, to, paperwork },
+            (Action::Update, Some(from), Some(to)) => Self::Update { from, to, paperwork },
+            (Action::Replace, Some(from), Some(to)) => Self::Replace { from, to, order, paperwork },
+            (Action::Delete, Some(from), None) => Self::Delete { from },
+            (Action::Read, None, Some(to)) => Self::Read { to },
+            (Action::Import | Action::Move | Action::Unprotect, Some(from), Some(to)) => {
+                Self::Keep { from, to, paperwork }
+            }
+            (Action::Forget, Some(from), None) => Self::Forget { from, unprotects },
+            (Action::Accept, Some(from), None) => Self::Accept { from },
+            _ => return Err("a step lacks a side that its action needs"),
+        })
     }
 }
 

@@ -5,7 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::history::time;
 use crate::api::approve_command;
-use crate::api::status::{ApplyResult, EnvironmentStatus, Phase, Plan};
+use crate::api::status::{EnvironmentStatus, Phase, Plan};
 use crate::model::EnvironmentId;
 use crate::value::text::{count, shortened};
 
@@ -35,6 +35,7 @@ pub enum Readiness {
 }
 
 pub struct Situation {
+    pub now: Timestamp,
     pub generation: i64,
     pub is_deleting: bool,
     /// The deletion waits for us.
@@ -65,7 +66,13 @@ impl Statement {
         Self::new(Some(false), reason, message)
     }
 
-    pub fn condition(self, type_: &str, generation: i64, previous: &[Condition]) -> Condition {
+    pub fn condition(
+        self,
+        type_: &str,
+        generation: i64,
+        previous: &[Condition],
+        now: Timestamp,
+    ) -> Condition {
         let status = self.holds.map_or("Unknown", |holds| if holds { "True" } else { "False" });
         let unchanged = previous.iter().find(|it| it.type_ == type_ && it.status == status);
         Condition {
@@ -74,8 +81,7 @@ impl Statement {
             reason: self.reason,
             message: self.message,
             observed_generation: Some(generation),
-            last_transition_time: unchanged
-                .map_or_else(|| time(Timestamp::now()), |it| it.last_transition_time.clone()),
+            last_transition_time: unchanged.map_or_else(|| time(now), |it| it.last_transition_time.clone()),
         }
     }
 }
@@ -120,10 +126,11 @@ pub fn settle(status: &mut EnvironmentStatus, environment: &EnvironmentId, situa
         (STALLED, stalled.unwrap_or_else(|| Statement::no("NothingToFix", ""))),
         ("Drifted", drifted(status)),
     ];
-    let conditions =
-        statements.map(|(type_, it)| it.condition(type_, situation.generation, &status.conditions));
-    (status.phase, status.conditions, status.observed_generation) =
-        (phase, conditions.into(), situation.generation);
+    let conditions = statements
+        .map(|(type_, it)| it.condition(type_, situation.generation, &status.conditions, situation.now));
+    status.phase = phase;
+    status.conditions = conditions.into();
+    status.observed_generation = situation.generation;
 }
 
 fn release_command(EnvironmentId { namespace, name }: &EnvironmentId) -> String {
@@ -138,9 +145,7 @@ fn phase(status: &EnvironmentStatus, situation: &Situation) -> Phase {
         _ if situation.is_deleting => Phase::Deleting,
         _ if situation.is_suspended => Phase::Suspended,
         _ if matches!(stall, Some(Stall::InvalidSpec | Stall::InvalidFile)) => Phase::Invalid,
-        _ if status.last_apply.as_ref().is_some_and(|apply| apply.result == ApplyResult::Running) => {
-            Phase::Applying
-        }
+        _ if status.running_apply().is_some() => Phase::Applying,
         _ if stall.is_some() => Phase::Failed,
         _ if status.drift.as_ref().is_some_and(|drift| drift.count > 0) => Phase::Drifted,
         Some(plan) if plan.id.is_some() || !plan.summary.is_empty() => Phase::ChangesPending,
@@ -153,7 +158,7 @@ fn phase(status: &EnvironmentStatus, situation: &Situation) -> Phase {
 
 /// What stands between the Environment and its file.
 fn waiting(status: &EnvironmentStatus, environment: &EnvironmentId, situation: &Situation) -> Statement {
-    let running = status.last_apply.as_ref().filter(|apply| apply.result == ApplyResult::Running);
+    let running = status.running_apply();
     match (running, &status.plan) {
         _ if situation.is_suspended => {
             Statement::yes("Suspended", "Nothing is planned or applied while spec.suspend is true.")

@@ -9,7 +9,7 @@ use super::truncate::Truncator;
 use crate::api::status::{self as api, ApplyResult, DriftState};
 use crate::model::{EnvironmentId, ResourceId};
 use crate::plan::{Drift, Drifted, State, apply_text};
-use crate::record::{Record, Verdict};
+use crate::record::{Record, StopReason, Verdict};
 
 const APPLY_TEXT: usize = 6 << 10;
 
@@ -35,8 +35,8 @@ impl FirstSeen {
         self.0[&(id.to_string(), drift_state(drifted))].clone()
     }
 
-    pub fn update(&mut self, drift: &Drift) {
-        let now = time(Timestamp::now());
+    pub fn update(&mut self, drift: &Drift, now: Timestamp) {
+        let now = time(now);
         self.0.retain(|(id, seen), _| {
             drift
                 .0
@@ -69,11 +69,24 @@ fn result(verdict: Verdict) -> ApplyResult {
     }
 }
 
+fn stop_reason(reason: StopReason) -> api::StopReason {
+    match reason {
+        StopReason::Cancelled => api::StopReason::Cancelled,
+        StopReason::Withdrawn => api::StopReason::Withdrawn,
+        StopReason::ModeLowered => api::StopReason::ModeLowered,
+        StopReason::Observing => api::StopReason::Observing,
+        StopReason::Retained => api::StopReason::Retained,
+        StopReason::Orphaned => api::StopReason::Orphaned,
+        StopReason::Restored => api::StopReason::Restored,
+    }
+}
+
 pub fn last_apply(environment: &EnvironmentId, record: &Record) -> Option<api::LastApply> {
     record.applies.first().map(|apply| api::LastApply {
         id: apply.id.to_string(),
         plan: apply.plan.to_string(),
         result: result(apply.verdict),
+        stopped: apply.stopped.map(stop_reason),
         steps: number(record.report.0.len()),
         ended: number(record.report.0.values().filter_map(|step| step.outcome()).count()),
         text: Truncator::default().text(&apply_text(environment, apply, &record.report), APPLY_TEXT),
@@ -87,6 +100,7 @@ pub fn history(record: &Record) -> Vec<api::PastApply> {
         revision: apply.revision.clone(),
         summary: apply.summary.clone(),
         result: result(apply.verdict),
+        stopped: apply.stopped.map(stop_reason),
         unasked: apply.unasked.is_some(),
         start_time: time(apply.started),
         end_time: apply.finished.map(time),

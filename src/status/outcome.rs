@@ -3,7 +3,7 @@
 use super::conditions::{Readiness, Stall};
 use crate::api::status;
 use crate::plan::{Drifted, PlanOutcome, State};
-use crate::record::{Outcome, Record};
+use crate::record::{Outcome, Record, StopReason};
 use crate::value::text::count;
 
 /// Keeps each reason that differs from the one `reported` only in numbers, such as a request's id.
@@ -43,14 +43,49 @@ pub fn stall(outcome: &PlanOutcome, record: &Record) -> Option<(Stall, String)> 
     }
 }
 
-/// An edit of the file counts as the fix: its plan waits for approval like any other.
+/// An edit of the file counts as the fix: its plan waits for approval like any other. An apply that a
+/// person has stopped or held is no failure to fix, but one that a restore has ended is.
 pub fn failed_apply(record: &Record, revision: &str) -> Option<(Stall, String)> {
     let apply = record.open_failure().filter(|apply| apply.revision == revision)?;
-    let mut failures: Vec<_> = record.report.failures().collect();
-    failures.sort_by_key(|(_, outcome)| !matches!(outcome, Outcome::Failed(_)));
-    let cause = match failures.first() {
-        Some((id, Outcome::Failed(reason) | Outcome::Skipped(reason))) => format!(" at {id}: {reason}"),
-        _ => String::new(),
+    let failed = record.report.failures().find_map(|(id, outcome)| match outcome {
+        Outcome::Failed(reason) => Some(format!(" at {id}: {reason}")),
+        _ => None,
+    });
+    let cause = match (failed, apply.stopped) {
+        (Some(cause), _) => cause,
+        (None, Some(reason @ StopReason::Restored)) => format!(": {}", reason.explanation()),
+        (None, _) => return None,
     };
     Some((Stall::ApplyFailed, format!("Apply {} failed{cause}", apply.id)))
+}
+
+/// What a deletion waits for, unless that is an approval or a running apply.
+pub fn obstacle_to_deletion(
+    outcome: &PlanOutcome,
+    record: &Record,
+    only_observes: bool,
+) -> Option<(Stall, String)> {
+    let cause = match outcome.plan() {
+        _ if record.running().is_some() => return None,
+        _ if only_observes => "spec.approval is Never".to_owned(),
+        Err(_) => {
+            let protected =
+                record.resources.iter().filter(|(_, it)| it.intended.is_protected() && !it.is_leaving);
+            let ids: Vec<_> = protected.take(5).map(|(id, _)| &**id).collect();
+            format!("prevent-destroy is set for {}", ids.join(", "))
+        }
+        Ok(plan) => {
+            let staying = plan.held_back.iter().chain(&plan.held).next();
+            let open = record.creating.keys().next().filter(|_| record.resources.is_empty());
+            match (outcome.drift.unchecked().next(), staying, open) {
+                (Some((id, _, reason)), ..) => format!("{id} can't be read: {reason}"),
+                (None, Some((id, it)), _) => format!("{id} stays: {}", it.reason),
+                (None, None, Some(id)) => format!(
+                    "the create of {id} was interrupted, and its object may exist; approving the plan forgets it"
+                ),
+                (None, None, None) => return failed_apply(record, &plan.revision),
+            }
+        }
+    };
+    Some((Stall::DeletionBlocked, format!("The deletion can't end, since {cause}.")))
 }

@@ -4,9 +4,9 @@
 
 use super::history::{FirstSeen, drift_state, number};
 use super::truncate::Truncator;
+use crate::api::Ids;
 use crate::api::details::{Details, PlanStatus};
 use crate::api::status::{self as api, CheckResult, DriftState};
-use crate::approval::ids::Ids;
 use crate::model::{Action, EnvironmentId, PlanId, ResourceId};
 use crate::plan::render::PlanText;
 use crate::plan::{Change, Detail, Drifted, Judgement, Plan, PlanOutcome, State, Wording};
@@ -175,7 +175,7 @@ fn change(id: &ResourceId, Change { step, .. }: &Change) -> api::Change {
     api::Change {
         id: id.to_string(),
         type_name: step.type_name().to_string(),
-        action: match step.action {
+        action: match step.action() {
             Action::Create => api::Action::Create,
             Action::Update | Action::Accept => api::Action::Update,
             Action::Delete => api::Action::Delete,
@@ -186,10 +186,10 @@ fn change(id: &ResourceId, Change { step, .. }: &Change) -> api::Change {
             Action::Forget => api::Action::Forget,
             Action::Unprotect => api::Action::Unprotect,
         },
-        creates_first: step.creates_first,
-        imports: step.imports.as_deref().map(printable),
-        moved_from: step.moved_from.as_ref().map(ToString::to_string),
-        unprotects: step.unprotects,
+        creates_first: step.creates_first(),
+        imports: step.imports().map(printable),
+        moved_from: step.moved_from().map(ToString::to_string),
+        unprotects: step.unprotects(),
         settings: Vec::new(),
     }
 }

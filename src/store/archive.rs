@@ -10,13 +10,15 @@ use kube::{Api, ResourceExt};
 use tokio::sync::Mutex;
 
 use super::manifest::{self, Manifest, head_name};
-use super::{LoadError, SecretStore, random_suffix, read};
-use crate::engine::{Holdings, OwnershipIndex, Store, StoreError};
+use super::read::{Stored, read};
+use super::write::random_suffix;
+use super::{LoadError, SecretStore};
+use crate::engine::{Holdings, OwnershipIndex, Store, StoreError, open_all_creates};
 use crate::k8s::Cluster;
-use crate::k8s::cache::{Cache, Version};
-use crate::model::EnvironmentId;
+use crate::k8s::cache::Version;
+use crate::model::{EnvironmentId, ambient};
 use crate::provisioner::Error;
-use crate::record::{Edit, Record};
+use crate::record::{Edit, Record, StopReason};
 
 pub struct Archive {
     cluster: Cluster,
@@ -58,33 +60,17 @@ impl Archive {
     }
 
     pub async fn load(&self, id: &EnvironmentId) -> Result<Option<Filed>, LoadError> {
-        let mut tried = None;
-        while let Some(head) = self.api.get_opt(&head_name(id)).await? {
-            match read(&self.api, head.clone(), id).await {
-                // Its writer may just have swapped the segments.
-                Err(LoadError::Damaged(_)) if tried != head.resource_version() => {
-                    tried = head.resource_version()
-                }
-                read => {
-                    return read.map(|(record, stored)| {
-                        Some(Filed { record, namespace_uid: stored.manifest.namespace_uid })
-                    });
-                }
-            }
-        }
-        Ok(None)
+        let Some(head) = self.api.get_opt(&head_name(id)).await? else { return Ok(None) };
+        let filed = |(record, stored): (Record, Stored)| Filed {
+            record,
+            namespace_uid: stored.manifest.namespace_uid,
+        };
+        Ok(read(&self.api, head, id).await?.map(filed))
     }
 
     async fn namespace_uid(&self, id: &EnvironmentId) -> Result<String, kube::Error> {
         let namespace = Api::<Namespace>::all(self.cluster.requests.clone()).get(&id.namespace).await?;
         Ok(namespace.uid().unwrap_or_default())
-    }
-
-    fn store(&self, id: &EnvironmentId) -> SecretStore {
-        SecretStore::new(
-            Cache::new(&self.cluster).track(self.api.clone(), &head_name(id), &Arc::default()),
-            id.clone(),
-        )
     }
 
     /// Hands a record to the namespace that has its Environment's name now. False if there is no record.
@@ -106,22 +92,27 @@ impl Archive {
 
     /// As with any backup, an apply that it shows as running is not resumed.
     pub async fn restore(&self, id: &EnvironmentId, mut record: Record) -> Result<(), RestoreError> {
-        let mut store = self.store(id);
         let namespace_uid = self.namespace_uid(id).await.map_err(LoadError::from)?;
-        match store.load(&namespace_uid).await {
-            Err(error @ LoadError::Api(_)) => return Err(error.into()),
-            Ok(existing) if !existing.has_begun() => {}
-            _ => return Err(RestoreError::Exists(id.clone())),
+        let stored = match self.api.get_opt(&head_name(id)).await.map_err(LoadError::from)? {
+            None => None,
+            Some(head) => match read(&self.api, head, id).await {
+                Err(error @ LoadError::Api(_)) => return Err(error.into()),
+                Ok(Some((existing, stored))) if !existing.has_begun() => Some(stored),
+                _ => return Err(RestoreError::Exists(id.clone())),
+            },
+        };
+        if let Some((apply, _)) = record.running() {
+            let end =
+                [Edit::StopApply(apply.id.clone(), StopReason::Restored), Edit::EndApply(ambient::now())];
+            open_all_creates(&record).into_iter().chain(end).for_each(|edit| record.edit(edit));
         }
-        if record.approved.is_some() {
-            record.edit(Edit::EndApply(jiff::Timestamp::now()));
-        }
+        let mut store = SecretStore::new(self.api.clone(), id.clone(), &namespace_uid, stored);
         Ok(store.save(&record.snapshot(), &record).await?)
     }
 
     /// False if there is no record.
     pub async fn delete(&self, id: &EnvironmentId) -> Result<bool, kube::Error> {
-        self.store(id).purge().await
+        SecretStore::new(self.api.clone(), id.clone(), "", None).purge().await
     }
 }
 

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::ObjectMeta;
@@ -37,6 +38,12 @@ pub struct Manifest {
     pub snapshot_bytes: usize,
     /// New with every save, so that a writer can tell whether its own write has landed.
     pub write: String,
+    /// Counts the saves. A head with a lower one than we have seen was rolled back.
+    #[serde(default)]
+    pub serial: u64,
+    /// The time of the last save.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub saved: Option<Timestamp>,
     /// The operator of the last save, unless that has let go of the Environment.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub writer: Option<Leader>,

@@ -10,22 +10,17 @@ use tokio_util::sync::CancellationToken;
 use super::cloud::{Cloud, Link, SECRET, provisioners};
 use crate::config::{Diagnostic, File, Inputs};
 use crate::engine::{
-    self, Context, Holdings, OwnershipIndex, PlanRequest, Reality, RecordWriter, Store, StoreError,
+    self, Clearance, Context, Gate, Held, Holdings, NoStore, OwnershipIndex, PlanRequest, Reality,
+    RecordWriter,
 };
 use crate::model::{EnvironmentId, Key, PlanId};
 use crate::plan::render::PlanText;
 use crate::plan::{Detail, Drift, Plan};
 use crate::provisioner::{Caller, Directory, Error, Offer};
-use crate::record::{Edit, Owner, Record};
+use crate::record::{Authority, Owner, Record};
 use crate::value::{Redactor, Value, value};
 
 struct Nowhere;
-
-impl Store for Nowhere {
-    async fn save(&mut self, _: &[Edit], _: &Record) -> Result<(), StoreError> {
-        Ok(())
-    }
-}
 
 #[async_trait]
 impl OwnershipIndex for Nowhere {
@@ -88,7 +83,13 @@ impl Rig {
         for edit in std::mem::take(&mut reality.discoveries) {
             self.record.edit(edit);
         }
-        let request = PlanRequest { file: &file, inputs: &self.inputs, held: &self.held, reviewed: None };
+        let request = PlanRequest {
+            file: &file,
+            inputs: &self.inputs,
+            held: &self.held,
+            is_destroy: false,
+            reviewed: None,
+        };
         let plan = engine::plan(&self.context, request, &self.record, &reality).await.map(|(plan, edits)| {
             edits.into_iter().for_each(|edit| self.record.edit(edit));
             plan
@@ -98,10 +99,20 @@ impl Rig {
 
     pub async fn apply(&mut self, file: &str) {
         let Planned { plan, reality, .. } = self.plan(file).await;
-        let mut writer = RecordWriter::new(self.record.clone(), Nowhere);
-        let owner = Owner { uid: String::new(), is_destroy: false };
-        engine::approve(&writer, &plan.unwrap(), PlanId::random(), false, owner).await.unwrap();
-        engine::apply(&self.context, &writer, &reality).await.unwrap();
+        let mut writer = RecordWriter::new(self.record.clone(), NoStore);
+        let owner = Owner { uid: String::new(), is_destroy: false, authority: Authority::Annotation };
+        let id = PlanId::random();
+        engine::approve(&writer, &plan.unwrap(), id.clone(), owner, &id).await.unwrap();
+        let (gate, mut rechecks) = Gate::new(CancellationToken::new());
+        let gate = Arc::new(gate);
+        gate.set(Clearance::Go(Held::new()));
+        tokio::spawn(async move {
+            while let Some(recheck) = rechecks.recv().await {
+                _ = recheck.send(());
+            }
+        });
+        let provisioners = || self.context.directory.clone();
+        engine::apply(&self.context, &writer, &reality, &gate, &provisioners).await.unwrap();
         self.record = writer.record().clone();
     }
 

@@ -19,6 +19,8 @@ rules:
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, update, delete]}
   - {apiGroups: [""], resources: [configmaps, namespaces], verbs: [get, list, watch]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
+  # Tells when the API server started. A restore of etcd restarts it.
+  - {nonResourceURLs: [/metrics/slis], verbs: [get]}
 ---
 {{ include "joomiz.binding" (list . "joomiz-operator" "" "ClusterRole") }}
 ---

@@ -3,12 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use jiff::Timestamp;
-
 use crate::engine::{Context, Reality, RecordWriter, Store, StoreError};
-use crate::model::{Action, ApplyId, PlanId};
+use crate::model::{ApplyId, Incarnation, Key, PlanId, ambient};
 use crate::plan::{Drift, Plan, State, accepted};
-use crate::record::{Apply, Approved, Edit, Outcome, Owner, Progress, Record, Step, Verdict};
+use crate::record::{Apply, Approved, Authority, Edit, Outcome, Owner, Progress, Record, Step, Verdict};
 
 fn begin(
     id: PlanId,
@@ -22,46 +20,63 @@ fn begin(
         plan: id,
         revision: revision.to_owned(),
         summary,
-        started: Timestamp::now(),
+        started: ambient::now(),
         finished: None,
         verdict: Verdict::Running,
         is_settled: false,
         unasked,
+        stopped: None,
     };
-    let done = approved.steps.iter().filter(|(_, step)| step.action.changes_only_the_record());
+    let done = approved.steps.iter().filter(|(_, step)| step.action().changes_only_the_record());
     let done: Vec<_> =
         done.map(|(id, _)| Edit::Progress(id.clone(), Progress::Done(Outcome::Succeeded))).collect();
     [Edit::BeginApply(apply, Arc::new(approved))].into_iter().chain(done).collect()
 }
 
-/// From here on the plan is applied, whatever becomes of the annotation.
+/// Makes the plan the record's running apply. The keys of its new objects are made from `seed`, which has to
+/// be the same for the same approval: one that a restore brings back then finds its objects again.
 pub async fn approve(
     writer: &RecordWriter<impl Store>,
     plan: &Plan,
     id: PlanId,
-    is_unasked: bool,
     owner: Owner,
+    seed: &str,
 ) -> Result<(), StoreError> {
-    let approved = Approved { owner: Some(owner), ..plan.approved() };
-    let mut edits = begin(id, &plan.revision, plan.summary(), is_unasked.then(|| plan.settings()), approved);
+    let unasked = (owner.authority != Authority::Annotation).then(|| plan.settings());
+    let created = plan.changes.iter().filter(|(_, change)| change.step.creates());
+    let incarnations =
+        created.map(|(id, _)| (id.clone(), Incarnation::new(Key::of_create(seed, id)))).collect();
+    let approved = Approved { owner: Some(owner), incarnations, ..plan.approved() };
+    let mut edits = begin(id, &plan.revision, plan.summary(), unasked, approved);
     edits.extend(paperwork(plan, &*writer.read().await));
     writer.save(edits).await
 }
 
 fn paperwork(plan: &Plan, record: &Record) -> Vec<Edit> {
-    let (mut edits, mut new_ids) = (Vec::new(), BTreeMap::new());
-    for (id, step) in plan.changes.iter().map(|(id, change)| (id, &change.step)) {
-        let recorded_id = step.moved_from.as_ref().unwrap_or(id);
-        if step.action == Action::Forget {
-            edits.extend([Edit::Remove(id.clone()), Edit::EndCreate(id.clone())]);
-        } else if let Some((entry, to)) = record.resources.get(recorded_id).zip(step.to.as_ref()) {
-            let has_new_lifecycle = entry.intended.traits.lifecycle != to.traits.lifecycle;
-            let entry = || Arc::new((**entry).clone().with_lifecycle(to.traits.lifecycle.clone()));
-            edits.extend(has_new_lifecycle.then(|| Edit::Put(recorded_id.clone(), entry())));
+    let mut edits = Vec::new();
+    let mut new_ids = BTreeMap::new();
+    for (id, change) in &plan.changes {
+        let step = &change.step;
+        if let Step::Forget { from, .. } = step {
+            let open =
+                record.creating.iter().filter(|(other, it)| *other == id || it.incarnation.key == from.key);
+            edits.extend(open.map(|(id, _)| Edit::EndCreate(id.clone())));
+            edits.push(Edit::Remove(id.clone()));
         }
-        new_ids.extend(step.moved_from.clone().map(|old| (old, id.clone())));
+        let recorded_id = step.moved_from().unwrap_or(id);
+        if let (Some(entry), Some(to)) = (record.resources.get(recorded_id), step.to())
+            && entry.intended.traits.lifecycle != to.traits.lifecycle
+        {
+            let entry = (**entry).clone().with_lifecycle(to.traits.lifecycle.clone());
+            edits.push(Edit::Put(recorded_id.clone(), Arc::new(entry)));
+        }
+        if let Some(old) = step.moved_from() {
+            new_ids.insert(old.clone(), id.clone());
+        }
     }
-    edits.extend((!new_ids.is_empty()).then_some(Edit::Move(new_ids)));
+    if !new_ids.is_empty() {
+        edits.push(Edit::Move(new_ids));
+    }
     edits
 }
 
@@ -74,17 +89,17 @@ pub async fn accept(
     id: PlanId,
     revision: &str,
 ) -> Result<(), StoreError> {
-    let (record, mut approved, mut puts) = (writer.record(), Approved::default(), Vec::new());
+    let record = writer.record();
+    let mut approved = Approved::default();
+    let mut puts = Vec::new();
     for (id, drifted) in drift.differing() {
-        let (entry, real) = (&record.resources[id], reality.readings[id].object());
+        let entry = &record.resources[id];
         let from = entry.existing(reality.served[id].binding.clone(), &entry.object);
-        approved.steps.insert(id.clone(), Step::new(Action::Accept, Some(from), None));
+        approved.steps.insert(id.clone(), Step::Accept { from });
         let settings = if let State::Changed { settings, .. } = &drifted.state { &settings[..] } else { &[] };
-        puts.push(Edit::Put(
-            id.clone(),
-            Arc::new(accepted(entry, real, settings, context.compare_references)),
-        ));
+        let entry = accepted(entry, reality.object(id), settings, context.compare_references);
+        puts.push(Edit::Put(id.clone(), Arc::new(entry)));
     }
     let edits = begin(id, revision, format!("accept:{}", puts.len()), None, approved);
-    writer.save(edits.into_iter().chain(puts).chain([Edit::EndApply(Timestamp::now())])).await
+    writer.save(edits.into_iter().chain(puts).chain([Edit::EndApply(ambient::now())])).await
 }

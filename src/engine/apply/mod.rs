@@ -1,29 +1,34 @@
 //! Carrying out an approved plan, in parallel where its steps are independent.
+//!
+//! `begin` saves the approval. `order` turns the steps into a graph of tasks, and `step` runs each of them.
+//! A change is sent only from `step/calls.rs`, and only if the `gate` admits it at that moment.
 
 mod begin;
 mod check;
+mod gate;
 mod order;
 mod post_apply_read;
-mod retry;
+mod restore;
 mod step;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use jiff::Timestamp;
-use parking_lot::Mutex;
 use petgraph::Direction::Incoming;
-use tokio::sync::OnceCell;
 
 pub use self::begin::{accept, approve};
+pub use self::gate::{Clearance, Gate, Held, Hold, Recheck};
 use self::order::order;
 use self::post_apply_read::post_apply_read;
+pub use self::restore::open_all_creates;
 use self::step::Run;
 use super::{Context, Reality, RecordWriter, Store, StoreError};
 use crate::expr::{Reference, Resolver, Scope};
-use crate::model::ResourceId;
+use crate::model::{ResourceId, ambient};
 use crate::plan::RecordScope;
+use crate::provisioner::Directory;
 use crate::record::{Approved, Edit, Record};
 use crate::value::{Path, Shape, Value};
 
@@ -36,44 +41,55 @@ pub enum Interrupted {
     Store(#[from] StoreError),
 }
 
-/// Runs what is left of the approved plan. `reality` is what the plan saw, if that is still known.
+/// Runs what is left of the approved plan, as far as the `gate` lets it, and ends the apply.
+///
+/// `reality` is what the plan saw, if that is still known. `provisioners` gives them as they are at the time.
 pub async fn apply(
     context: &Context,
     writer: &RecordWriter<impl Store>,
     reality: &Reality,
+    gate: &Arc<Gate>,
+    provisioners: &(dyn Fn() -> Directory + Sync),
 ) -> Result<(), Interrupted> {
     let Some(approved) = writer.read().await.approved.clone() else {
         return Ok(());
     };
-    let run =
-        Run { context, writer, approved: &approved, places: Mutex::default(), holders: OnceCell::new() };
-    let tasks = order(&approved);
-    let mut waits: HashMap<_, _> =
-        tasks.nodes().map(|t| (t, tasks.neighbors_directed(t, Incoming).count())).collect();
-    let mut causes = HashMap::new();
-    let mut interrupted = None;
-    let mut running: FuturesUnordered<_> =
-        tasks.nodes().filter(|t| waits[t] == 0).map(|t| run.task(t, None)).collect();
-    while let Some((task, result)) = running.next().await {
-        let failed = result.unwrap_or_else(|reason| {
-            interrupted = Some(reason);
-            None
-        });
-        for next in tasks.neighbors(task).filter(|_| interrupted.is_none()) {
-            if let Some(failed) = failed {
-                causes.entry(next).or_insert(failed);
+    run_in_order(&Run::new(context, writer, &approved, gate, provisioners)).await?;
+    post_apply_read(context, writer, &approved, reality).await?;
+    let outputs = outputs_after(&approved, &*writer.read().await);
+    Ok(writer.save([outputs, Edit::EndApply(ambient::now())]).await?)
+}
+
+/// After an interruption no further task starts, but those that run are waited for.
+async fn run_in_order(run: &Run<'_, impl Store>) -> Result<(), Interrupted> {
+    let tasks = order(run.approved);
+    let mut waits_for: HashMap<_, _> =
+        tasks.nodes().map(|task| (task, tasks.neighbors_directed(task, Incoming).count())).collect();
+    let mut blockers = HashMap::new();
+    let mut result = Ok(());
+    let ready = tasks.nodes().filter(|task| waits_for[task] == 0);
+    let mut running: FuturesUnordered<_> = ready.map(|task| run.task(task, None)).collect();
+    while let Some((task, ended)) = running.next().await {
+        let blocker = match ended {
+            Ok(blocker) if result.is_ok() => blocker,
+            Ok(_) => continue,
+            Err(interrupted) => {
+                result = Err(interrupted);
+                continue;
             }
-            if *waits.entry(next).and_modify(|waits| *waits -= 1).or_default() == 0 {
-                running.push(run.task(next, causes.get(&next).copied()));
+        };
+        for next in tasks.neighbors(task) {
+            if let Some(blocker) = blocker {
+                blockers.entry(next).or_insert(blocker);
+            }
+            let waits = waits_for.entry(next).or_default();
+            *waits -= 1;
+            if *waits == 0 {
+                running.push(run.task(next, blockers.get(&next).copied()));
             }
         }
     }
-    if let Some(interrupted) = interrupted {
-        return Err(interrupted);
-    }
-    post_apply_read(context, writer, &approved, reality).await?;
-    let outputs = outputs_after(&approved, &*writer.read().await);
-    Ok(writer.save([outputs, Edit::EndApply(Timestamp::now())]).await?)
+    result
 }
 
 /// Takes over each approved output that has a value by now. After a failure the others keep theirs.

@@ -6,7 +6,7 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
 
 use crate::model::{Action, ResourceId};
-use crate::record::Approved;
+use crate::record::{Approved, Step};
 
 /// A replacement is both: other work can lie between its halves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -36,17 +36,17 @@ pub enum Reason {
 /// A graph without cycles, whose edges lead from each task to those that wait for it.
 pub fn order(approved: &Approved) -> DiGraphMap<Task<'_>, Reason> {
     use Task::{Put, Remove};
-    let action = |id: &ResourceId| approved.steps.get_key_value(id).map(|(id, step)| (id, step.action));
+    let action = |id: &ResourceId| approved.steps.get_key_value(id).map(|(id, step)| (id, step.action()));
     let mut tasks = DiGraphMap::new();
     // An old object goes once its successor is there, and all that used it has been switched over.
     let mut deposed = HashMap::<_, Vec<_>>::new();
     for (id, step) in &approved.steps {
-        let left_over = step
-            .from
-            .as_ref()
-            .and_then(|from| from.replaced_by.as_ref())
-            .filter(|_| step.action == Action::Delete);
-        if let Some(successor) = left_over.or(step.creates_first.then_some(id)) {
+        let successor = match step {
+            Step::Delete { from } => from.replaced_by.as_ref(),
+            _ if step.creates_first() => Some(id),
+            _ => None,
+        };
+        if let Some(successor) = successor {
             deposed.entry(successor).or_default().push(id);
         }
     }
@@ -63,22 +63,22 @@ pub fn order(approved: &Approved) -> DiGraphMap<Task<'_>, Reason> {
         }
     }
     for (id, step) in &approved.steps {
-        match step.action {
+        match step.action() {
             Action::Delete => _ = tasks.add_node(Remove(id)),
-            Action::Replace if step.creates_first => {
+            Action::Replace if step.creates_first() => {
                 _ = tasks.add_edge(Put(id), Remove(id), Reason::Necessity)
             }
             Action::Replace => _ = tasks.add_edge(Remove(id), Put(id), Reason::Necessity),
             _ => {}
         }
-        let used = step.from.iter().flat_map(|from| &from.depends_on);
-        if step.from.as_ref().is_some_and(|from| from.replaced_by.is_some()) {
+        let used = step.from().into_iter().flat_map(|from| &from.depends_on);
+        if step.from().is_some_and(|from| from.replaced_by.is_some()) {
             for old in used.clone().filter_map(|used| deposed.get(used)).flatten() {
                 tasks.add_edge(Remove(id), Remove(old), Reason::Recorded);
             }
         }
         for (used, its_action) in used.filter_map(action) {
-            match (step.action, its_action) {
+            match (step.action(), its_action) {
                 (Action::Delete | Action::Replace, Action::Delete | Action::Replace) => {
                     tasks.add_edge(Remove(id), Remove(used), Reason::Recorded);
                 }
@@ -108,8 +108,8 @@ mod tests {
     use petgraph::algo::{has_path_connecting, is_cyclic_directed};
 
     use super::*;
-    use crate::model::{Binding, Key};
-    use crate::record::{Existing, Step};
+    use crate::record::ReplaceOrder;
+    use crate::testing;
 
     fn id(name: &str) -> ResourceId {
         name.parse().unwrap()
@@ -120,20 +120,12 @@ mod tests {
         let ids = |letters: &str| letters.chars().map(|letter| id(&letter.to_string())).collect();
         let mut approved = Approved::default();
         for &(name, action, used, uses) in steps {
-            let binding = Binding {
-                type_name: "a/b".parse().unwrap(),
-                provisioner: String::new(),
-                target: String::new(),
-            };
-            let from = Existing {
-                binding,
-                key: Key::random(),
-                external_id: String::new(),
-                depends_on: ids(used),
-                settings: None,
-                replaced_by: None,
-            };
-            approved.steps.insert(id(name), Step::new(action, Some(from), None));
+            let mut step = testing::step(action);
+            if let Step::Update { from, .. } | Step::Replace { from, .. } | Step::Delete { from } = &mut step
+            {
+                from.depends_on = ids(used);
+            }
+            approved.steps.insert(id(name), step);
             approved.graph.extend((action != Action::Delete).then(|| (id(name), ids(uses))));
         }
         approved
@@ -169,7 +161,8 @@ mod tests {
     #[test]
     fn an_old_object_outlasts_its_successors_create_and_its_users_updates() {
         let mut approved = approved(&[("a", Action::Update, "b", "b"), ("b", Action::Replace, "", "")]);
-        approved.steps.get_mut("b").unwrap().creates_first = true;
+        let Some(Step::Replace { order, .. }) = approved.steps.get_mut("b") else { unreachable!() };
+        *order = ReplaceOrder::CreateFirst;
         assert_order(&approved, &[Task::Put(&id("b")), Task::Put(&id("a")), Task::Remove(&id("b"))]);
     }
 

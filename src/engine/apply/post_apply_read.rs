@@ -24,7 +24,7 @@ pub async fn post_apply_read(
         let changed: BTreeSet<_> = approved
             .steps
             .iter()
-            .filter(|(_, it)| !it.action.changes_only_the_record())
+            .filter(|(_, it)| !it.action().changes_only_the_record())
             .map(|(id, _)| id)
             .filter(succeeded)
             .collect();
@@ -62,8 +62,8 @@ fn touched(
 ) -> Record {
     let mut ids = changed.clone();
     for step in changed.iter().map(|id| &approved.steps[*id]) {
-        ids.extend(step.to.iter().flat_map(|to| &to.traits.depends_on));
-        ids.extend(step.from.iter().flat_map(|from| &from.depends_on));
+        ids.extend(step.to().into_iter().flat_map(|to| &to.traits.depends_on));
+        ids.extend(step.from().into_iter().flat_map(|from| &from.depends_on));
     }
     let settles_late = |entry: &Entry| context.directory.settles_late(&entry.intended.provisioner);
     let entries = ids

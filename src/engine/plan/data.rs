@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Draft, Planner};
 use crate::config::{Check, File};
 use crate::expr::{Expr, Reference, Scope};
-use crate::model::{Action, Object, ResourceId};
+use crate::model::{Object, ResourceId};
 use crate::plan::{Change, Sample, judge};
 use crate::provisioner::Error;
 use crate::record::Step;
@@ -33,8 +33,9 @@ pub fn for_checks_only(file: &File) -> BTreeSet<&ResourceId> {
 impl<'a> Planner<'a> {
     pub(super) async fn read(&self, draft: &Draft<'a>) -> Result<Read, Error> {
         let Draft { id, intended, .. } = draft;
-        let is_changing =
-            |other| self.plan.changes.get(other).is_some_and(|it| !it.step.action.changes_only_the_record());
+        let is_changing = |other| {
+            self.plan.changes.get(other).is_some_and(|it| !it.step.action().changes_only_the_record())
+        };
         let waits =
             !self.for_checks_only.contains(id) && self.file.data[*id].depends_on.iter().any(is_changing);
         let is_same = |it: &&Sample| it.type_name == intended.type_name && it.config == intended.config;
@@ -64,8 +65,8 @@ impl<'a> Planner<'a> {
             }
             Read::Deferred if self.for_checks_only.contains(id) => {}
             Read::Deferred => {
-                let to = self.wanted(draft, intended.config.clone());
-                self.plan.changes.insert((*id).clone(), Change::of(Step::new(Action::Read, None, Some(to))));
+                let to = self.goal(draft, intended.config.clone());
+                self.plan.changes.insert((*id).clone(), Change::of(Step::Read { to }));
             }
             Read::Unreviewed => {
                 let note = format!(

@@ -3,6 +3,7 @@
 mod data;
 mod draft;
 mod moves;
+mod open_creates;
 mod orphans;
 mod record_sync;
 mod resource;
@@ -36,6 +37,8 @@ pub struct PlanRequest<'a> {
     pub inputs: &'a Inputs,
     /// The ids on hold.
     pub held: &'a BTreeSet<String>,
+    /// The Environment is being destroyed, so nothing will look for a late object afterwards.
+    pub is_destroy: bool,
     /// For a preview: the Environment's own file, which alone is trusted with secrets and reads.
     pub reviewed: Option<&'a Reviewed>,
 }
@@ -93,10 +96,12 @@ pub async fn plan(
     if !file.errors.is_empty() || !planner.resolver.problems.is_empty() {
         return Err(file.diagnose(planner.resolver.problems));
     }
+    let closed = planner.plan_open_creates();
     planner.pass_on_early_creates();
     planner.judge_checks();
     planner.note_stray_holds();
-    Ok(planner.finish())
+    let (plan, synced) = planner.finish();
+    Ok((plan, [closed, synced].concat()))
 }
 
 struct Planner<'a> {
@@ -225,6 +230,7 @@ impl<'a> Planner<'a> {
         let is_known = |id: &str| {
             file.resources.contains_key(id)
                 || record.resources.contains_key(id)
+                || record.creating.contains_key(id)
                 || file.handovers.moved.get(id).is_some_and(|(_, to)| self.old_ids.contains_key(to))
         };
         for id in self.request.held.iter().filter(|id| !is_known(id)).take(10) {

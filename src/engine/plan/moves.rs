@@ -36,5 +36,14 @@ pub fn due(file: &File, record: &Record, problems: &mut Vec<Problem>) -> BTreeMa
         };
         problems.push(Problem::new(Path::of(["moved"]).child(*index), problem));
     }
+    // An open create moves too, so that its warning and its key go with the resource.
+    for (from, (_, to)) in &file.handovers.moved {
+        let is_only_open = record.creating.contains_key(from) && !record.resources.contains_key(from);
+        let is_renamed = !file.resources.contains_key(from) && file.resources.contains_key(to);
+        let is_free = !record.resources.contains_key(to) && !record.creating.contains_key(to);
+        if is_only_open && is_renamed && is_free && taken.insert(to) {
+            due.insert(from.clone(), to.clone());
+        }
+    }
     due
 }

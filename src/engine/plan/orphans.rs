@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Planner;
-use crate::model::{Action, Binding, Problem, ResourceId};
+use crate::model::{Binding, Problem, ResourceId};
 use crate::plan::{Change, HeldBack};
 use crate::record::{Entry, Existing, Step};
 use crate::value::Path;
@@ -86,8 +86,5 @@ fn forgetting(entry: &Entry) -> Change {
         settings: None,
         ..entry.existing(Binding { type_name, provisioner, target: String::new() }, &entry.object)
     };
-    Change::of(Step {
-        unprotects: entry.intended.is_protected(),
-        ..Step::new(Action::Forget, Some(from), None)
-    })
+    Change::of(Step::Forget { from, unprotects: entry.intended.is_protected() })
 }

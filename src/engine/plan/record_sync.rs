@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use jiff::{SignedDuration, Timestamp};
-
 use super::Planner;
 use crate::engine::propose::Known;
 use crate::expr::{Expr, Reference, Scope};
@@ -12,9 +10,6 @@ use crate::model::{Lifecycle, Object, ResourceId};
 use crate::plan::{Plan, synced};
 use crate::record::{Edit, Entry, Intent};
 use crate::value::Value;
-
-/// How long a create that was given up is still looked for once its resource has left the file.
-const LATE_CREATE: SignedDuration = SignedDuration::from_hours(24);
 
 impl<'a> Planner<'a> {
     pub(super) fn latest(&self, id: &ResourceId) -> Option<&Entry> {
@@ -72,25 +67,25 @@ impl<'a> Planner<'a> {
                 Some(outputs.collect()).filter(|outputs| *outputs != record.outputs).map(Edit::Outputs),
             );
         }
-        for (id, creating) in &record.creating {
-            let is_wanted = file.resources.contains_key(id) || self.reality.obstacle(id).is_some();
-            if !is_wanted && Timestamp::now().duration_since(creating.since) > LATE_CREATE {
-                edits.push(Edit::EndCreate(id.clone()));
-            }
-        }
-        let is_open = |id| {
-            self.plan.changes.contains_key(id)
-                || self.plan.held_back.contains_key(id)
-                || self.blocked.contains_key(id)
-        };
-        let has_deposed = record.resources.values().any(|entry| entry.replaced_by.is_some());
-        if record.open_failure().is_some()
-            && !has_deposed
-            && !record.report.failures().any(|(id, _)| is_open(id))
-        {
+        if self.is_last_apply_made_up_for() {
             edits.push(Edit::Settle);
         }
         (self.plan, edits)
+    }
+
+    /// Whether the last apply has left work, and none of that is still to do.
+    fn is_last_apply_made_up_for(&self) -> bool {
+        let Plan { changes, held, held_back, .. } = &self.plan;
+        // The rest of a cancelled apply may come back under any id, so nothing at all may be left.
+        if self.record.open_cancel().is_some() {
+            return changes.is_empty() && held.is_empty() && held_back.is_empty() && self.blocked.is_empty();
+        }
+        let is_open =
+            |id| changes.contains_key(id) || held_back.contains_key(id) || self.blocked.contains_key(id);
+        let has_deposed = self.record.resources.values().any(|entry| entry.replaced_by.is_some());
+        self.record.open_failure().is_some()
+            && !has_deposed
+            && !self.record.report.failures().any(|(id, _)| is_open(id))
     }
 
     /// Only references to resources stay open, and those to data that has not been read.

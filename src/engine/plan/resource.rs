@@ -9,7 +9,7 @@ use crate::engine::propose::{Known, Proposal};
 use crate::model::{Action, Problem, ResourceId};
 use crate::plan::{Change, HeldBack};
 use crate::provisioner::Error;
-use crate::record::{Entry, Goal, Step};
+use crate::record::{Entry, Goal, Paperwork, ReplaceOrder, Step};
 use crate::value::{Path, Value};
 
 pub struct Proposed {
@@ -53,18 +53,16 @@ impl<'a> Planner<'a> {
             imported.as_ref().map(|entry| Known { entry, served: draft.served, real: Some(&entry.object) });
         let known = imported.or(self.known(id));
         let is_replaced = proposal.as_ref().is_some_and(|it| it.action == Action::Replace);
-        let (moved_from, unprotects) =
-            (self.old_ids.get(id).map(|old| (*old).clone()), self.is_unprotected(id));
-        let paperwork = [
-            (imported.is_some(), Action::Import),
-            (unprotects, Action::Unprotect),
-            (moved_from.is_some(), Action::Move),
-        ];
-        let paperwork = paperwork.into_iter().find_map(|(is_due, action)| is_due.then_some(action));
+        let paperwork = Paperwork {
+            moved_from: self.old_ids.get(id).map(|old| (*old).clone()),
+            imports: draft.import.clone(),
+            unprotects: self.is_unprotected(id),
+        };
+        let has_paperwork = paperwork != Paperwork::default();
         if proposal.is_none() {
             self.sync_record(id, &draft.intended);
         }
-        if self.is_held(id) && (proposal.is_some() || paperwork.is_some()) {
+        if self.is_held(id) && (proposal.is_some() || has_paperwork) {
             return self.hold(id, config, "it is named in the hold annotation".to_owned());
         }
         if let Some(proposal) = proposal.as_ref().filter(|_| is_replaced) {
@@ -76,32 +74,22 @@ impl<'a> Planner<'a> {
         self.claim(draft, claim.or_else(|| proposal.as_ref()?.planned.claim.clone()));
 
         // A protection is lifted by one approval, and what it prevented needs another.
-        let (mut change, object) = match (
-            proposal.filter(|_| !(is_replaced && unprotects)),
-            known.and_then(|it| it.real),
-            paperwork,
-        ) {
-            (Some(proposal), ..) => {
-                let (object, to) = (
-                    proposal.planned.object.clone(),
-                    self.wanted(draft, proposal.planned.object.settings.clone()),
-                );
-                (self.subject(draft).change(proposal, known, to), object)
+        let proposal = if is_replaced && paperwork.unprotects { None } else { proposal };
+        let (mut change, object) = match (proposal, known) {
+            (Some(proposal), _) => {
+                let object = proposal.planned.object.clone();
+                let to = self.goal(draft, object.settings.clone());
+                (self.subject(draft).change(proposal, known, to, paperwork), object)
             }
-            (None, Some(real), Some(action)) => {
-                let step = Step::new(
-                    action,
-                    known.map(Known::existing),
-                    Some(self.wanted(draft, real.settings.clone())),
-                );
+            (None, Some(known @ Known { real: Some(real), .. })) if has_paperwork => {
+                let to = self.goal(draft, real.settings.clone());
+                let step = Step::Keep { from: known.existing(), to, paperwork };
                 (Change { replacement_follows: is_replaced, ..Change::of(step) }, real.clone())
             }
-            (None, real, _) => {
-                return real.into_iter().for_each(|real| self.expect(id, config, real.clone()));
-            }
+            (None, Some(Known { real: Some(real), .. })) => return self.expect(id, config, real.clone()),
+            (None, _) => return,
         };
-        change.step = Step { moved_from, unprotects, imports: draft.import.clone(), ..change.step };
-        change.is_uncertain = self.reality.uncertain.contains(id) && imported.is_none();
+        change.is_uncertain = change.step.creates() && self.reality.uncertain.contains(id);
         change.foreign.extend(draft.intended.traits.carried.iter().cloned());
         let is_triggered = |entry: &Entry| draft.intended.triggered_since(&entry.intended).next().is_some();
         self.plan.file_is_applied &= self.applied(id, config).is_some_and(|entry| !is_triggered(entry));
@@ -112,7 +100,7 @@ impl<'a> Planner<'a> {
         }
     }
 
-    pub(super) fn wanted(&self, draft: &Draft<'a>, planned: Value) -> Goal {
+    pub(super) fn goal(&self, draft: &Draft<'a>, planned: Value) -> Goal {
         let resource = self.file.entry(draft.id).expect("a draft is of an entry of the file");
         Goal {
             binding: draft.served.binding.clone(),
@@ -173,13 +161,16 @@ impl<'a> Planner<'a> {
             waiting.flat_map(|entry| entry.intended.traits.depends_on.clone()).collect();
         let mut needed = BTreeSet::new();
         for id in self.file.levels.iter().rev().flatten() {
-            if let Some(Change { step, may_create_first: true, .. }) = self.plan.changes.get_mut(id)
+            if let Some(Change { step: Step::Replace { from, order, .. }, may_create_first: true, .. }) =
+                self.plan.changes.get_mut(id)
                 && (self.file.resources[id].lifecycle.create_before_destroy || needed.contains(id))
             {
-                (step.creates_first, step.keeps_old) = (true, in_use.contains(id));
-                let used = step.from.iter().flat_map(|from| &from.depends_on).cloned();
-                in_use.extend(used.clone().filter(|_| step.keeps_old));
-                needed.extend(used);
+                *order = ReplaceOrder::CreateFirst;
+                if in_use.contains(id) {
+                    *order = ReplaceOrder::CreateOnly;
+                    in_use.extend(from.depends_on.iter().cloned());
+                }
+                needed.extend(from.depends_on.iter().cloned());
             }
         }
     }

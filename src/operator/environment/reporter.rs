@@ -3,18 +3,19 @@
 use std::sync::Arc;
 
 use futures::FutureExt;
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use kube::api::{Patch, PatchParams};
 use kube::{Api, ResourceExt};
 use serde_json::json;
 
 use super::events;
 use crate::api::status::{ApplyResult, EnvironmentStatus, LastApply};
-use crate::api::{APPROVE, EnvironmentObject, FIELD_MANAGER, FINALIZER, HOLD, REFRESH};
-use crate::model::EnvironmentId;
+use crate::api::{EnvironmentObject, FIELD_MANAGER, FINALIZER};
+use crate::model::{EnvironmentId, ambient};
 use crate::operator::Operator;
 use crate::operator::telemetry::metrics::Share;
 use crate::status::conditions::{self, Readiness, Situation, Stall};
+use crate::status::events::between;
 use crate::status::history::time;
 
 pub const HEARTBEAT: SignedDuration = SignedDuration::from_mins(10);
@@ -58,15 +59,7 @@ impl Reporter {
     }
 
     fn differs_from(&self, other: &EnvironmentObject) -> bool {
-        let wishes = |it: &EnvironmentObject| {
-            (
-                it.metadata.generation,
-                it.metadata.deletion_timestamp.is_some(),
-                it.has_finalizer(),
-                [APPROVE, REFRESH, HOLD].map(|key| it.annotation(key).map(str::to_owned)),
-            )
-        };
-        wishes(&self.object) != wishes(other) || self.status != other.status
+        !self.object.asks_the_same_as(other) || self.status != other.status
     }
 
     /// Returns whether anything was new, which a deletion is. Another object of this name is left to its own worker.
@@ -83,12 +76,17 @@ impl Reporter {
         Ok(is_news)
     }
 
+    /// Makes the next `current` ask the API server.
+    pub fn invalidate(&mut self) {
+        self.is_outdated = true;
+    }
+
     /// None if it has been deleted, or has left this shard.
-    pub async fn object(&mut self, afresh: bool) -> Result<Option<Arc<EnvironmentObject>>, kube::Error> {
-        if afresh || self.is_outdated {
+    pub async fn current(&mut self) -> Result<Option<Arc<EnvironmentObject>>, kube::Error> {
+        if self.is_outdated {
             self.reload().await?;
         }
-        Ok((!self.is_outdated).then(|| self.object.clone()))
+        Ok(if self.is_outdated { None } else { Some(self.object.clone()) })
     }
 
     /// Does nothing if the Environment has changed since it was last read.
@@ -124,24 +122,27 @@ impl Reporter {
         }
     }
 
-    /// Writes nothing if nothing is new, except the time of the refresh every ten minutes.
+    /// Writes nothing if nothing is new, except the time of the refresh every ten minutes. `object` is the
+    /// version that the status describes.
     pub async fn report(
         &mut self,
+        object: &EnvironmentObject,
         mut status: EnvironmentStatus,
         stall: Option<(Stall, String)>,
         readiness: Readiness,
         has_refreshed: bool,
     ) -> Result<(), kube::Error> {
+        let now = ambient::now();
         let situation = Situation {
-            generation: self.object.metadata.generation.unwrap_or(0),
-            is_deleting: self.object.metadata.deletion_timestamp.is_some(),
-            is_being_destroyed: self.object.is_being_destroyed(),
-            is_suspended: self.object.spec.as_ref().is_ok_and(|spec| spec.suspend),
+            now,
+            generation: object.metadata.generation.unwrap_or(0),
+            is_deleting: object.metadata.deletion_timestamp.is_some(),
+            is_being_destroyed: object.is_being_destroyed(),
+            is_suspended: object.spec.as_ref().is_ok_and(|spec| spec.suspend),
             stall,
             readiness,
         };
         conditions::settle(&mut status, &self.id, &situation);
-        let now = Timestamp::now();
         let is_due =
             status.last_refresh_time.as_ref().is_none_or(|last| now.duration_since(last.0) >= HEARTBEAT);
         if has_refreshed && (is_due || status != self.status) {
@@ -154,7 +155,7 @@ impl Reporter {
         let written =
             self.object.write_status(&self.api, &status).await.inspect_err(|_| self.is_outdated = true)?;
         let earlier = std::mem::replace(&mut self.status, written.status);
-        for notice in events::between(&earlier, &status) {
+        for notice in between(&earlier, &status) {
             events::send(&self.operator.cluster.requests, &self.object, notice).await;
         }
         Ok(())

@@ -4,17 +4,15 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures::FutureExt;
-use tokio::sync::Notify;
+use rand::RngExt;
 use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::Latest;
 use super::reconcile::Reconciler;
 use super::schedule::{SLOWEST_RETRY, Schedule};
-use crate::api::status::ApplyResult;
-use crate::api::{APPROVE, EnvironmentObject};
-use crate::approval::ids::Ids;
-use crate::model::EnvironmentId;
+use crate::api::EnvironmentObject;
+use crate::model::{EnvironmentId, ambient};
 use crate::operator::{Operator, Prefetches};
 
 /// Returns when the Environment is gone or the operator stops.
@@ -44,16 +42,19 @@ async fn live(
     latest: &mut Latest,
     prefetches: Option<Prefetches>,
 ) {
-    let (wake, uid) = (Arc::new(Notify::new()), object.metadata.uid.clone());
+    let uid = object.metadata.uid.clone();
     let mut registry = operator.registry.subscribe();
-    let first = if prefetches.is_some() && !is_urgent(&object) {
-        operator.startup_limiter.next()
-    } else {
-        Instant::now()
-    };
-    let mut reconciler = Reconciler::new(operator.clone(), id.clone(), object, latest.clone(), wake.clone());
-    prefetches.into_iter().for_each(|prefetches| reconciler.seed(&prefetches));
-    let (alarm, mut schedule) = (reconciler.alarm.clone(), Schedule::new(first, rand::random()));
+    // After a restart, those that an approval or an apply waits for go first.
+    let is_urgent = object.approves_any_in(&object.status) || object.status.running_apply().is_some();
+    let first =
+        if prefetches.is_some() && !is_urgent { operator.startup_limiter.next() } else { Instant::now() };
+    let mut schedule = Schedule::new(first, ambient::rng().random());
+    let mut reconciler = Reconciler::new(operator.clone(), id.clone(), object);
+    if let Some(prefetches) = prefetches {
+        reconciler.seed(&prefetches);
+    }
+    let wake = reconciler.wake.clone();
+    let alarm = reconciler.alarm.clone();
     loop {
         tokio::select! {
             biased;
@@ -68,7 +69,9 @@ async fn live(
                 }
             }
             _ = registry.changed() => {
-                reconciler.minds_provisioners().then(|| schedule.also_at(operator.startup_limiter.next()));
+                if reconciler.minds_provisioners() {
+                    schedule.also_at(operator.startup_limiter.next());
+                }
                 continue;
             }
             () = schedule.due() => {}
@@ -77,12 +80,14 @@ async fn live(
                 continue;
             }
             () = wake.notified() => {
-                reconciler.has_changed_inputs().then(|| schedule.inputs_changed());
+                if reconciler.has_changed_inputs() {
+                    schedule.inputs_changed();
+                }
                 continue;
             }
         }
         // Boxed, so that an Environment at rest doesn't hold the memory of a whole reconcile.
-        match Box::pin(reconciler.reconcile(schedule.start_reconcile())).await {
+        match Box::pin(reconciler.reconcile(schedule.start_reconcile(), latest.clone())).await {
             Ok(next) => schedule.succeeded(&next),
             Err(error) => {
                 tracing::warn!("{error}");
@@ -101,11 +106,4 @@ async fn leave(reconciler: &mut Reconciler) {
         }
         tokio::time::sleep(std::time::Duration::from_secs(1)).await;
     }
-}
-
-/// Whether an approval or an apply waits for an operator.
-fn is_urgent(object: &EnvironmentObject) -> bool {
-    let is_approved =
-        object.annotation(APPROVE).is_some_and(|value| Ids::in_status(&object.status).includes(value.trim()));
-    is_approved || object.status.last_apply.as_ref().is_some_and(|apply| apply.result == ApplyResult::Running)
 }

@@ -7,15 +7,14 @@ use kube::{Api, ResourceExt};
 
 use super::{PreviewObject, types};
 use crate::api::details::{Details, Drafted, PlanStatus};
-use crate::api::{self, Draft, EnvironmentSpec, HOLD, PreviewPhase, PreviewSpec, PreviewStatus, held_ids};
-use crate::approval::ids::Ids;
+use crate::api::{
+    self, Draft, EnvironmentSpec, HOLD, Ids, PreviewPhase, PreviewSpec, PreviewStatus, held_ids,
+};
 use crate::config::{File, Inputs};
-use crate::engine::{self, Context, Interrupted, PlanRequest, RecordWriter, Reviewed, Store, StoreError};
-use crate::model::EnvironmentId;
+use crate::engine::{self, Context, Interrupted, NoStore, PlanRequest, RecordWriter, Reviewed};
+use crate::model::{EnvironmentId, ambient};
 use crate::operator::inputs::InputCache;
-use crate::operator::records::{self, Records};
-use crate::operator::{OWN_NAMESPACE, Operator};
-use crate::record::{Edit, Record};
+use crate::operator::{OWN_NAMESPACE, Operator, records};
 use crate::status::history::FirstSeen;
 use crate::status::plan::Viewpoint;
 use crate::store::LoadError;
@@ -42,18 +41,10 @@ impl From<Interrupted> for Error {
 
 type Answer = Result<(PreviewStatus, Option<Details>), Error>;
 
-struct Unsaved;
-
-impl Store for Unsaved {
-    async fn save(&mut self, _: &[Edit], _: &Record) -> Result<(), StoreError> {
-        Ok(())
-    }
-}
-
 /// An Environment as it stands, or as a new one would.
 struct Subject {
     context: Context,
-    writer: RecordWriter<Unsaved>,
+    writer: RecordWriter<NoStore>,
     file: Arc<File>,
     inputs: Inputs,
     held: BTreeSet<String>,
@@ -99,19 +90,20 @@ impl Subject {
         let mut spec =
             spec.map_err(|why| Error::Refused(format!("the Environment is invalid: {}", printable(&why))))?;
         spec.provisioners = preview.provisioners.clone().unwrap_or(spec.provisioners);
-        let (mut cache, mut records) =
-            (InputCache::new(operator, &id, &Arc::default()), Records::new(operator, &id, &Arc::default()));
+        let mut cache = InputCache::new(operator, &id, &Arc::default());
+        let mut records = records::cache(operator, &id, &Arc::default());
         let (file, inputs) = cache.load(&spec).await?;
         let namespace = cache.namespace.get().await?;
-        records.load(&namespace.and_then(ResourceExt::uid).unwrap_or_default()).await.map_err(|error| {
-            match error {
+        let mut record = records
+            .load(&namespace.and_then(ResourceExt::uid).unwrap_or_default())
+            .await
+            .map_err(|error| match error {
                 LoadError::Api(error) => Error::Api(error),
                 other => Error::Refused(records::stall(&other, &id, &operator.namespace).1),
-            }
-        })?;
+            })?;
         Ok(Self {
-            context: operator.context(&spec, namespace, &inputs, records.record()),
-            writer: RecordWriter::new(records.record().clone(), Unsaved),
+            context: operator.context(&spec, namespace, &inputs, record.record()),
+            writer: RecordWriter::new(record.record().clone(), NoStore),
             held: held_ids(environment.as_ref().and_then(|it| it.annotation(HOLD))),
             first_seen: FirstSeen::in_status(environment.as_ref().and_then(|it| it.status.drift.as_ref())),
             exists: environment.is_some(),
@@ -125,19 +117,31 @@ impl Subject {
         let reality = engine::refresh_and_save(context, &mut self.writer, candidate).await?;
         let mut reviewed = Reviewed { file: self.file.clone(), data: Default::default() };
         if !candidate.data.is_empty() {
-            let own = PlanRequest { file: &self.file, inputs: &self.inputs, held, reviewed: None };
+            let own = PlanRequest {
+                file: &self.file,
+                inputs: &self.inputs,
+                held,
+                is_destroy: false,
+                reviewed: None,
+            };
             reviewed.data = engine::plan(context, own, self.writer.record(), &reality)
                 .await
                 .map(|(plan, _)| plan.data)
                 .unwrap_or_default();
         }
         self.inputs.vars = spec.vars.as_ref().map_or(self.inputs.vars, |vars| vars.json().into());
-        let request = PlanRequest { file: candidate, inputs: &self.inputs, held, reviewed: Some(&reviewed) };
+        let request = PlanRequest {
+            file: candidate,
+            inputs: &self.inputs,
+            held,
+            is_destroy: false,
+            reviewed: Some(&reviewed),
+        };
         let mut outcome = engine::plan_and_save(context, &mut self.writer, request, &reality).await?;
         if !self.exists {
             outcome.note(format!("there is no Environment {} yet", self.inputs.environment));
         }
-        self.first_seen.update(&outcome.drift);
+        self.first_seen.update(&outcome.drift, ambient::now());
         let viewpoint = Viewpoint {
             environment: &self.inputs.environment,
             outcome: &outcome,

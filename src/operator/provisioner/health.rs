@@ -40,7 +40,8 @@ pub async fn report(
             Err((_, Error::Stopped)) => return,
             Err((reason, error)) => Statement::no(reason, error.explain(&[&secrets])),
         };
-        let conditions = vec![ready.condition(READY, generation, &object.status.conditions)];
+        let conditions =
+            vec![ready.condition(READY, generation, &object.status.conditions, jiff::Timestamp::now())];
         let status = ProvisionerStatus { observed_generation: generation, conditions };
         gauge.set(checked.is_ok().into());
         if status != object.status && operator.leader_guard.holds().await {

@@ -1,13 +1,13 @@
 //! What `/metrics` tells. No label names an Environment or a resource, so the fleet's size adds no series.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
+use tokio::time::Instant;
 
 use crate::api::status::{AutoApprovalReason, CheckResult, EnvironmentStatus, Phase};
 use crate::provisioner::{CallKind, Observer};
@@ -54,7 +54,7 @@ pub struct Metrics {
     pub leader: Gauge,
     refreshes: Counter,
     refresh_duration: Histogram,
-    pub refresh_lateness: Histogram,
+    refresh_lateness: Histogram,
     environments: Family<Labels<1>, Gauge>,
     sums: [Gauge; SUMS.len()],
     applies: Family<Labels<2>, Counter>,
@@ -157,9 +157,13 @@ impl Metrics {
         self.environments.get_or_create_owned(&[("phase", format!("{phase:?}"))])
     }
 
-    pub fn refreshed(&self, took: Duration) {
+    /// For a refresh that ends now. `due` is the time for which it was set, if it was.
+    pub fn refreshed(&self, due: Option<Instant>, started: Instant) {
         self.refreshes.inc();
-        self.refresh_duration.observe(took.as_secs_f64());
+        self.refresh_duration.observe(started.elapsed().as_secs_f64());
+        if let Some(due) = due {
+            self.refresh_lateness.observe((started - due).as_secs_f64());
+        }
     }
 
     pub fn applied(&self, apply: &Apply) {

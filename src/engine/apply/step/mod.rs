@@ -1,6 +1,8 @@
-//! One approved step: plan it again, check that it is still the same, save the intent, make the
-//! call, save the result.
+//! One approved step: read its object, plan it again, check that it is still the same, save the intent,
+//! make the call, and save the result.
 
+mod calls;
+mod create;
 mod put;
 mod remove;
 
@@ -8,51 +10,88 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::sync::{OnceCell, Semaphore};
+use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 
+use self::calls::GivenUp;
 use super::check::outdated;
+use super::gate::Gate;
 use super::order::Task;
-use super::retry::retry;
 use crate::engine::import::Holders;
 use crate::engine::propose::Subject;
 use crate::engine::refresh::reading;
 use crate::engine::{Context, Interrupted, RecordWriter, Store, StoreError, recorded};
 use crate::expr::{Expr, Reference, Resolver, Scope};
-use crate::model::{Action, Binding, Object, ResourceId};
+use crate::model::{Object, ResourceId};
 use crate::plan::RecordScope;
-use crate::provisioner::{Error, Failure, Purpose, Served};
+use crate::provisioner::{Directory, Error, Served};
 use crate::record::{Approved, Edit, Entry, Existing, Goal, Intent, Outcome, Progress, Record, Step};
 use crate::value::{Path, Redactor, Shape, Value};
 
+/// What the steps of one apply share.
 pub struct Run<'a, S> {
-    pub context: &'a Context,
-    pub writer: &'a RecordWriter<S>,
+    context: &'a Context,
+    writer: &'a RecordWriter<S>,
     pub approved: &'a Approved,
+    gate: &'a Arc<Gate>,
+    provisioners: &'a (dyn Fn() -> Directory + Sync),
     /// Asked after the approval was saved, so that of two applies that import one object, one sees the other.
-    pub holders: OnceCell<Holders>,
-    pub places: Mutex<HashMap<String, Arc<Semaphore>>>,
+    holders: OnceCell<Holders>,
+    places: Mutex<HashMap<String, Arc<Semaphore>>>,
+    /// Every credential that a Provisioner has had during the apply. An error may quote any of them.
+    credentials: Mutex<Vec<Value>>,
 }
 
 impl<'a, S: Store> Run<'a, S> {
-    /// Also gives the resource whose failure holds up all that comes after this task.
+    pub fn new(
+        context: &'a Context,
+        writer: &'a RecordWriter<S>,
+        approved: &'a Approved,
+        gate: &'a Arc<Gate>,
+        provisioners: &'a (dyn Fn() -> Directory + Sync),
+    ) -> Self {
+        Self {
+            context,
+            writer,
+            approved,
+            gate,
+            provisioners,
+            holders: OnceCell::new(),
+            places: Mutex::default(),
+            credentials: Mutex::default(),
+        }
+    }
+
+    /// A blocker is the resource whose step failed or was skipped, and so holds up all that waits for it.
     pub async fn task(
         &self,
         task: Task<'a>,
-        failed: Option<&'a ResourceId>,
+        blocker: Option<&'a ResourceId>,
     ) -> (Task<'a>, Result<Option<&'a ResourceId>, Interrupted>) {
         let id = task.id();
-        let Some(step) = self.approved.steps.get(id).filter(|it| !it.action.changes_only_the_record()) else {
-            return (task, Ok(failed));
+        let Some(step) = self.approved.steps.get(id).filter(|it| !it.action().changes_only_the_record())
+        else {
+            return (task, Ok(blocker));
         };
-        let succeeded = StepRun { run: self, id, step }.perform(task, failed).await;
-        (task, succeeded.map(|succeeded| (!succeeded).then_some(failed.unwrap_or(id))))
+        let has_succeeded = StepRun { run: self, id, step, completes: false }.perform(task, blocker).await;
+        (task, has_succeeded.map(|yes| if yes { None } else { Some(blocker.unwrap_or(id)) }))
+    }
+
+    fn provisioners(&self) -> Directory {
+        let directory = (self.provisioners)();
+        let mut seen = self.credentials.lock();
+        for credential in directory.credentials() {
+            if !seen.contains(credential) {
+                seen.push(credential.clone());
+            }
+        }
+        directory
     }
 
     /// Keeps steps from saving an intent long before their Provisioner has room for the call.
-    pub fn places(&self, served: &Served) -> Arc<Semaphore> {
-        let mut places = self.places.lock();
+    async fn place(&self, served: &Served) -> Option<OwnedSemaphorePermit> {
         let new = || Arc::new(Semaphore::new(served.budget.limits.concurrency));
-        places.entry(served.binding.provisioner.clone()).or_insert_with(new).clone()
+        let places = self.places.lock().entry(served.binding.provisioner.clone()).or_insert_with(new).clone();
+        places.acquire_owned().await.ok()
     }
 }
 
@@ -67,9 +106,9 @@ impl From<Error> for Trouble {
     }
 }
 
-impl From<Failure> for Trouble {
-    fn from(failure: Failure) -> Self {
-        Self::Failed(failure.error)
+impl From<GivenUp> for Trouble {
+    fn from(given_up: GivenUp) -> Self {
+        Self::Failed(given_up.error)
     }
 }
 
@@ -79,83 +118,107 @@ impl From<StoreError> for Trouble {
     }
 }
 
-pub struct StepRun<'a, S> {
-    pub run: &'a Run<'a, S>,
-    pub id: &'a ResourceId,
-    pub step: &'a Step,
+struct StepRun<'a, S> {
+    run: &'a Run<'a, S>,
+    id: &'a ResourceId,
+    step: &'a Step,
+    /// It completes a replacement whose old object is gone, which a wind-down still allows.
+    completes: bool,
 }
 
 impl<S: Store> StepRun<'_, S> {
     /// Returns whether what waits for this task may go ahead.
-    pub async fn perform(&self, task: Task<'_>, failed: Option<&ResourceId>) -> Result<bool, Interrupted> {
-        let progress = self.progress().await;
-        let result = match (task, &progress, failed) {
-            (_, Progress::Done(outcome), _) => return Ok(outcome.is_success()),
-            (Task::Remove(_), Progress::Removed | Progress::Putting, _) => return Ok(true),
-            (Task::Put(_), Progress::Placed, _) => return Ok(true),
-            (.., Some(other)) => {
-                return self.give_up(Outcome::Skipped, format!("it waits for {other}, which failed")).await;
+    async fn perform(mut self, task: Task<'_>, blocker: Option<&ResourceId>) -> Result<bool, Interrupted> {
+        let gate = self.run.gate;
+        match (task, self.progress().await) {
+            (_, Progress::Done(outcome)) => return Ok(outcome.is_success()),
+            (Task::Remove(_), Progress::Removed | Progress::Putting) => return Ok(true),
+            (Task::Put(_), Progress::Placed) => return Ok(true),
+            _ => {}
+        }
+        self.completes = self.step.deletes_first() && self.entry().await.is_none();
+        let is_refused = gate.refusal(self.id, self.completes).is_some();
+        let mut result = match (task, blocker) {
+            _ if is_refused => Err(Error::Stopped.into()),
+            // A wind-down skips what the step waits for, and that must not leave it without an object.
+            (_, Some(blocker)) if !(self.completes && gate.is_winding_down()) => {
+                return self.wait_in_vain(blocker).await;
             }
-            (Task::Remove(_), ..) => self.remove().await,
-            (Task::Put(_), ..) => self.put().await,
+            (Task::Remove(_), _) => self.remove().await,
+            (Task::Put(_), _) => self.put().await,
         };
+        if matches!(result, Err(Trouble::Failed(Error::Stopped))) && self.may_have_lost_its_object().await {
+            result = StepRun { completes: true, ..self }.remove().await;
+        }
         match result {
             Ok(()) => Ok(true),
             Err(Trouble::Store(error)) => Err(error.into()),
-            Err(Trouble::Failed(Error::Stopped)) => Err(Interrupted::Stopped),
+            Err(Trouble::Failed(Error::Stopped)) => match gate.refusal(self.id, self.completes) {
+                Some(reason) if !self.is_paused_halfway().await => {
+                    self.give_up(Outcome::Skipped, reason.to_owned()).await
+                }
+                _ => Err(Interrupted::Stopped),
+            },
             Err(Trouble::Failed(error)) => self.give_up(Outcome::Failed, self.explain(&error).await).await,
         }
     }
 
+    /// In a wind-down, whether this is a replacement whose delete was sent and never answered.
+    async fn may_have_lost_its_object(&self) -> bool {
+        let gate = self.run.gate;
+        self.step.deletes_first()
+            && gate.is_winding_down()
+            && gate.refusal(self.id, true).is_none()
+            && self.progress().await == Progress::Removing
+    }
+
+    /// The operator is stopping before it could tell whether such a replacement has to be completed.
+    async fn is_paused_halfway(&self) -> bool {
+        self.run.context.caller.stop.is_cancelled() && self.may_have_lost_its_object().await
+    }
+
+    async fn wait_in_vain(&self, blocker: &ResourceId) -> Result<bool, Interrupted> {
+        let fate = match self.run.writer.read().await.report.progress(blocker) {
+            Some(Progress::Done(Outcome::Skipped(_))) => "was skipped",
+            _ => "failed",
+        };
+        self.give_up(Outcome::Skipped, format!("it waits for {blocker}, which {fate}")).await
+    }
+
     async fn give_up(&self, outcome: fn(String) -> Outcome, mut reason: String) -> Result<bool, Interrupted> {
-        let old = self.step.from.as_ref().map(|from| &from.key);
-        if self.step.action == Action::Replace && self.entry().await.as_ref().map(|entry| &entry.key) != old {
-            reason += match self.step.creates_first {
-                true => " (the new object exists, and the old one is still to be deleted)",
-                false => " (the old object is deleted)",
+        if let Step::Replace { from, .. } = self.step
+            && self.entry().await.is_none_or(|entry| entry.key != from.key)
+        {
+            reason += if self.step.creates_first() {
+                " (the new object exists, and the old one is still to be deleted)"
+            } else {
+                " (the old object is deleted)"
             };
         }
         self.save([], Progress::Done(outcome(reason))).await?;
         Ok(false)
     }
 
-    /// Reads the object again, since an apply can take long. It is returned if it is the one that was approved. None if it is absent.
-    async fn real(&self, served: &Served, from: &Existing, entry: &Entry) -> Result<Option<Object>, Trouble> {
+    /// Reads the object again, since an apply can take long. It has to be the approved one. None if it is absent.
+    async fn real(&self, from: &Existing, entry: &Entry) -> Result<Option<Object>, Error> {
         let context = self.run.context;
-        let read = || async {
+        let read = |served: Served| async move {
             let found =
                 served.backend.read(served.call(&context.caller), &[recorded(self.id, entry)]).await.pop();
             found.unwrap_or_else(|| Err(Error::transient("the backend gave no answer")))
         };
-        let real = reading(context, entry, retry(context, read).await?).object().cloned();
+        let real = reading(context, entry, self.read(&from.binding, read).await?).object().cloned();
         match &real {
-            _ if entry.key != from.key => Err(outdated("the record has changed").into()),
-            Some(_) if from.settings.is_none() => Err(outdated("the absent object has come back").into()),
+            _ if entry.key != from.key => Err(outdated("the record has changed")),
+            Some(_) if from.settings.is_none() => Err(outdated("the absent object has come back")),
             Some(real) if real.external_id != from.external_id => {
-                Err(outdated("another object has taken its place").into())
+                Err(outdated("another object has taken its place"))
             }
             _ => Ok(real),
         }
     }
 
-    async fn serve(&self, binding: &Binding) -> Result<Served, Trouble> {
-        let context = self.run.context;
-        let serve = || {
-            context.directory.served_by(
-                &context.caller,
-                &binding.provisioner,
-                &binding.type_name,
-                Purpose::of(self.id),
-            )
-        };
-        let served = retry(context, serve).await?;
-        if served.binding == *binding {
-            Ok(served)
-        } else {
-            Err(outdated("the Provisioner's target has changed").into())
-        }
-    }
-
+    /// The step's settings, with the values that earlier steps have made known.
     async fn intend(&self, to: &Goal, served: &Served) -> Result<Intent, Error> {
         let mut resolver = Resolver::default();
         let record = self.run.writer.read().await;
@@ -163,10 +226,10 @@ impl<S: Store> StepRun<'_, S> {
             |expr: &Expr, shape| resolver.resolve(expr, shape, &Path::default(), &Finished(&record));
         let resolved = resolve(&to.config, &served.schema.settings);
         let triggers = to.triggers.as_ref().map(|expr| resolve(expr, &Shape::Any).value).unwrap_or_default();
-        match resolver.problems.is_empty() {
-            true => Ok(Intent { triggers, ..Intent::new(&served.binding, resolved, to.traits.clone()) }),
-            false => Err(Error::Rejected(resolver.problems)),
+        if !resolver.problems.is_empty() {
+            return Err(Error::Rejected(resolver.problems));
         }
+        Ok(Intent { triggers, ..Intent::new(&served.binding, resolved, to.traits.clone()) })
     }
 
     fn subject<'s>(&'s self, served: &'s Served, intended: &'s Intent) -> Subject<'s> {
@@ -176,17 +239,17 @@ impl<S: Store> StepRun<'_, S> {
     /// The step may have been given secrets that the Environment had not seen when the apply began.
     async fn explain(&self, error: &Error) -> String {
         let record = self.run.writer.read().await;
-        let mut resolver = Resolver::default();
-        let resolve = |to: &Goal| {
-            resolver.resolve(&to.config, &Default::default(), &Path::default(), &RecordScope(&record))
-        };
-        let given = self.step.to.as_ref().map(resolve);
-        let given = given.iter().flat_map(|it| it.secrets.iter().chain([&it.value]));
-        let password = record.creating.get(self.id).map(|it| &it.incarnation.password);
-        error.explain(&[
-            &self.run.context.secrets,
-            &Redactor::of(given.chain(password).chain(self.step.to.as_ref().map(|to| &to.planned))),
-        ])
+        let mut secrets = self.run.credentials.lock().clone();
+        if let Some(to) = self.step.to() {
+            let given =
+                Resolver::default().resolve(&to.config, &Shape::Any, &Path::default(), &RecordScope(&record));
+            secrets.extend(given.secrets.into_iter().chain([given.value, to.planned.clone()]));
+        }
+        let open = record.creating.get(self.id).map(|it| &it.incarnation);
+        secrets.extend(
+            open.into_iter().chain(self.run.approved.incarnations.get(self.id)).map(|it| it.password.clone()),
+        );
+        error.explain(&[&self.run.context.secrets, &Redactor::of(&secrets)])
     }
 
     async fn entry(&self) -> Option<Arc<Entry>> {
@@ -203,6 +266,12 @@ impl<S: Store> StepRun<'_, S> {
         progress: Progress,
     ) -> Result<(), StoreError> {
         self.run.writer.save(edits.into_iter().chain([Edit::Progress(self.id.clone(), progress)])).await
+    }
+
+    /// Saves what a failed call left together with the failure, so that no crash can part them.
+    async fn fail_with(&self, edits: impl IntoIterator<Item = Edit>, error: Error) -> Result<(), Trouble> {
+        self.save(edits, Progress::Done(Outcome::Failed(self.explain(&error).await))).await?;
+        Err(error.into())
     }
 }
 

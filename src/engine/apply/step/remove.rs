@@ -1,46 +1,61 @@
 //! The half of a step that deletes.
 
+use super::calls::{Attempt, Repeat};
 use super::{StepRun, Trouble};
 use crate::engine::apply::check::{check_fit, outdated};
-use crate::engine::apply::retry::retry;
 use crate::engine::{Store, current, recorded};
 use crate::model::Object;
-use crate::provisioner::Own;
-use crate::record::{Edit, Entry, Goal, Outcome, Progress};
+use crate::provisioner::Error;
+use crate::record::{Edit, Entry, Existing, Goal, Outcome, Progress, Step};
 
 impl<S: Store> StepRun<'_, S> {
     pub(super) async fn remove(&self) -> Result<(), Trouble> {
-        let id = match &self.step.from {
-            Some(from) if self.step.creates_first => &self.id.of_deposed(&from.key),
-            _ => self.id,
+        // `sequel` is the object that is still to be created afterwards.
+        let (id, from, sequel) = match self.step {
+            Step::Delete { from } => (self.id.clone(), from, None),
+            Step::Replace { from, .. } if self.step.creates_first() => {
+                (self.id.of_deposed(&from.key), from, None)
+            }
+            Step::Replace { from, to, .. } => (self.id.clone(), from, Some(to)),
+            _ => return Ok(()),
         };
-        let entry = self.run.writer.read().await.resources.get(id).cloned();
-        let (Some(from), Some(entry)) = (&self.step.from, entry) else {
-            return Err(outdated("the record has changed").into());
-        };
-        if self.lives_on(&entry).await {
-            return Ok(self.save([Edit::Remove(id.clone())], Progress::Done(Outcome::Spared)).await?);
+        let entry = self.run.writer.read().await.resources.get(&id).cloned();
+        let entry = &*entry.ok_or_else(|| outdated("the record has changed"))?;
+        if self.lives_on(entry).await {
+            return Ok(self.save([Edit::Remove(id)], Progress::Done(Outcome::Spared)).await?);
         }
-        let served = self.serve(&from.binding).await?;
-        let places = self.run.places(&served);
-        let _place = places.acquire().await;
-        let real = self.real(&served, from, &entry).await?;
-        let sequel = self.step.to.as_ref().filter(|_| !self.step.creates_first);
+        let _place = self.run.place(&self.serve(&from.binding).await?).await;
+        let real = self.real(from, entry).await?;
+        // A wind-down completes a replacement only if its delete has gone through.
+        if self.completes && real.is_some() {
+            return Err(Error::Stopped.into());
+        }
         if let Some(to) = sequel
-            && !self.is_still_to_replace(to, &entry, real.as_ref()).await?
+            && !self.is_still_to_replace(to, entry, real.as_ref()).await?
         {
             return Ok(());
         }
-        self.save([], if self.step.creates_first { Progress::Placed } else { Progress::Removing }).await?;
-        let (backend, call) = (&served.backend, served.call(&self.run.context.caller));
+
+        self.save([], if self.step.creates_first() { Progress::Placed } else { Progress::Removing }).await?;
         match &real {
             Some(real) => {
-                retry(self.run.context, || backend.delete(call, current(self.id, &entry, real))).await?
+                let delete = |attempt: Attempt| async move {
+                    attempt.served.backend.delete(attempt.call(), current(self.id, entry, real)).await
+                };
+                self.change(&from.binding, Repeat::Harmless, delete).await?;
             }
-            None => retry(self.run.context, || backend.clean_up(call, recorded(self.id, &entry))).await?,
+            None => self.clean_up(from, entry).await?,
         }
         let next = if sequel.is_some() { Progress::Removed } else { Progress::Done(Outcome::Succeeded) };
-        Ok(self.save([Edit::Remove(id.clone())], next).await?)
+        Ok(self.save([Edit::Remove(id)], next).await?)
+    }
+
+    /// Removes what an absent object has left behind.
+    pub(super) async fn clean_up(&self, from: &Existing, absent: &Entry) -> Result<(), Error> {
+        let clean_up = |attempt: Attempt| async move {
+            attempt.served.backend.clean_up(attempt.call(), recorded(self.id, absent)).await
+        };
+        self.change(&from.binding, Repeat::Harmless, clean_up).await.map_err(|given_up| given_up.error)
     }
 
     /// Some services answer a create with the object that already has the name.
@@ -60,18 +75,20 @@ impl<S: Store> StepRun<'_, S> {
         to: &Goal,
         entry: &Entry,
         real: Option<&Object>,
-    ) -> Result<bool, Trouble> {
+    ) -> Result<bool, Error> {
         let served = self.serve(&to.binding).await?;
         let intended = self.intend(to, &served).await?;
-        let subject = self.subject(&served, &intended);
-        if let Some(real) = real.filter(|_| !subject.must_replace(entry))
-            && (self.step.creates_first || self.progress().await == Progress::Waiting)
-            && retry(self.run.context, || subject.plan_update(entry, real)).await?.forced_by.is_empty()
+        // Once a delete was sent it may still land, so there is no way back to an update.
+        let is_untouched = self.step.creates_first() || self.progress().await == Progress::Waiting;
+        if let Some(real) = real
+            && is_untouched
+            && !self.subject(&served, &intended).must_replace(entry)
+            && self.plan_update(to, &intended, entry, real).await?.forced_by.is_empty()
         {
             return Ok(false);
         }
-        let own = Own { keys: &[&entry.key], external_id: entry.object.name() };
-        check_fit(to, &retry(self.run.context, || subject.plan_create(own)).await?, &served)?;
+        let planned = self.plan_create(to, &intended, Some(&entry.key), entry.object.name()).await?;
+        check_fit(to, &planned, &served)?;
         Ok(true)
     }
 }

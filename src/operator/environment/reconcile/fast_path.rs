@@ -7,15 +7,19 @@ use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
+use tokio::time::Instant;
 
-use super::{Error, Reconciler, Turn};
+use super::load::{Pass, Planned};
+use super::{Error, Reconciler};
 use crate::api::status::Phase;
 use crate::config::File;
 use crate::engine::{self, Context, Reality};
-use crate::model::ResourceId;
+use crate::model::{ResourceId, ambient};
 use crate::operator::environment::reporter::HEARTBEAT;
 use crate::provisioner::Directory;
+use crate::record::Record;
+use crate::store::LoadedRecord;
 
 pub struct FastPath {
     context: Context,
@@ -28,67 +32,67 @@ pub struct FastPath {
 
 pub enum Check {
     Same,
-    /// With what was read, if anything.
-    Unsettled(Option<Reality>),
+    /// A full reconcile is due. It can use what was read, if that is given, with the time of the read.
+    Unsettled(Option<(Reality, Instant)>),
 }
 
 impl Reconciler {
-    /// After a turn that has been reported.
-    pub(super) fn enter_fast_path(&mut self, turn: &Turn<'_>, mut context: Context, file: &File) {
+    /// After a plan that has been reported.
+    pub(super) fn enter_fast_path(&mut self, planned: Planned, file: &File, record: &Record) {
         let status = &self.reporter.status;
-        let is_settled = status.phase == Phase::InSync
-            && file.data.is_empty()
-            && self.records.writer.record().creating.is_empty();
-        let Some(heartbeat) =
-            status.last_refresh_time.as_ref().filter(|_| is_settled).map(|last| last.0 + HEARTBEAT)
-        else {
+        let Some(last_refresh) = &status.last_refresh_time else { return };
+        if status.phase != Phase::InSync || !file.data.is_empty() || !record.creating.is_empty() {
             return;
-        };
+        }
         let references =
             file.references().map(|(_, it)| it).chain(file.resources.values().flat_map(|it| it.references()));
-        let (referred, hasher) =
-            (references.filter_map(|it| it.resource().cloned()).collect(), RandomState::new());
+        let referred = references.filter_map(|it| it.resource().cloned()).collect();
+        let Planned { mut context, reality, .. } = planned;
         context.secrets.rest();
         context.directory.0.retain(|offer| offer.admits);
-        let fingerprint = hasher.hash_one(turn.reality.fingerprint(&referred));
-        let until = heartbeat.min(Timestamp::now() + SignedDuration::from_mins(10));
+        let hasher = RandomState::new();
+        let fingerprint = hasher.hash_one(reality.fingerprint(&referred));
+        let until = last_refresh.0.min(ambient::now()) + HEARTBEAT;
         self.fast_path = Some(Box::new(FastPath { context, referred, hasher, fingerprint, until }));
         self.inputs.drop_parsed_file();
-        self.records.pack();
     }
 
     /// Reads every resource, as any refresh does.
-    pub(super) async fn check_on_fast_path(&mut self) -> Result<Check, Error> {
-        let Some(mut fast_path) = self
-            .fast_path
-            .take()
-            .filter(|fast_path| Timestamp::now() < fast_path.until && !self.has_changed_inputs())
-        else {
+    pub(super) async fn check_on_fast_path(
+        &mut self,
+        pass: &Pass<'_>,
+        record: &mut LoadedRecord,
+    ) -> Result<Check, Error> {
+        let Some(mut fast_path) = self.fast_path.take().filter(|it| ambient::now() < it.until) else {
             return Ok(Check::Unsettled(None));
         };
-        self.load_record().await?;
-        let reality = engine::refresh(&fast_path.context, self.records.record(), &BTreeSet::new()).await;
-        if !reality.discoveries.is_empty()
-            || fast_path.hasher.hash_one(reality.fingerprint(&fast_path.referred)) != fast_path.fingerprint
-        {
-            return Ok(Check::Unsettled(Some(reality)));
+        let started = Instant::now();
+        let reality = engine::refresh(&fast_path.context, record.record(), &BTreeSet::new()).await;
+        if !reality.discoveries.is_empty() {
+            return Ok(Check::Unsettled(None));
+        }
+        if fast_path.hasher.hash_one(reality.fingerprint(&fast_path.referred)) != fast_path.fingerprint {
+            return Ok(Check::Unsettled(Some((reality, started))));
         }
         fast_path.context.secrets.rest();
         self.fast_path = Some(fast_path);
-        self.records.pack();
+        self.operator.metrics.refreshed(pass.due, started);
         Ok(Check::Same)
     }
 
-    /// Whether a change among the Provisioners calls for a turn. One that doesn't admit it is no concern of
-    /// an Environment in sync.
+    /// Whether a change among the Provisioners calls for a reconcile. One that doesn't admit it is no concern
+    /// of an Environment in sync.
     pub fn minds_provisioners(&mut self) -> bool {
         let labels = self.inputs.namespace.peek().and_then(|it| it.metadata.labels.as_ref());
         let now = labels.map(|labels| self.operator.registry.borrow().directory(labels, &[]));
         let admitted = |directory: &Directory| {
             directory.admitted().map(|offer| Arc::as_ptr(&offer.provisioner)).collect::<Vec<_>>()
         };
-        self.fast_path
-            .take_if(|fast_path| now.as_ref().map(admitted) != Some(admitted(&fast_path.context.directory)));
+        if let Some(fast_path) = &self.fast_path
+            && now.as_ref().map(admitted) != Some(admitted(&fast_path.context.directory))
+        {
+            self.fast_path = None;
+        }
         self.fast_path.is_none()
     }
 }

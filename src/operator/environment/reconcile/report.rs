@@ -1,111 +1,178 @@
-//! What a turn writes: the plan Secret, the outputs Secret and the status.
+//! What a reconcile writes: the plan Secret, the outputs Secret and the status.
 
-use super::{Error, Reconciler, Turn};
+use std::time::Duration;
+
+use super::load::{Declared, Pass, Planned};
+use super::{Error, Reconciler};
 use crate::api::details::PlanStatus;
-use crate::api::status::EnvironmentStatus;
-use crate::api::{EnvironmentObject, REFRESH};
-use crate::approval::ids::Ids;
+use crate::api::status::{AutoApproval, AutoApprovalReason, EnvironmentStatus};
+use crate::api::{APPROVE, ApprovalMode, Ids, REFRESH};
+use crate::approval::Objection;
 use crate::k8s::is_transient;
+use crate::model::ambient;
 use crate::operator::environment::schedule::Requeue;
 use crate::operator::secrets;
+use crate::record::Record;
+use crate::status::approval::Request;
 use crate::status::conditions::{READY, Readiness, Stall, holding};
-use crate::status::history;
-use crate::status::outcome::{self, failed_apply};
 use crate::status::plan::Viewpoint;
+use crate::status::{history, outcome};
+use crate::store::LoadedRecord;
 use crate::value::text::shortened;
 
 impl Reconciler {
-    /// The last status, with what the record says of applies and of the approval.
-    fn status(&mut self, object: &EnvironmentObject, ids: &Ids) -> EnvironmentStatus {
-        let earlier = self.reporter.status.clone();
-        EnvironmentStatus {
-            approval: self.request(object).outcome(ids, earlier.approval.as_ref()),
-            last_apply: history::last_apply(&self.id, self.records.record()),
-            history: history::history(self.records.record()),
-            ..earlier
+    /// Reports a plan that nothing approves, and sets the time of the next refresh.
+    pub(super) async fn wait(
+        &mut self,
+        pass: &Pass<'_>,
+        declared: &Declared<'_>,
+        planned: Planned,
+        record: &mut LoadedRecord,
+        objection: Option<Objection>,
+    ) -> Result<Requeue, Error> {
+        let operator = self.operator.clone();
+        let _place = operator.api_place(pass.priority).await?;
+        self.report(declared, &planned, record.record(), objection.as_ref()).await?;
+        self.enter_fast_path(planned, &declared.file, record.record());
+        let mut pause: Duration = pass.spec.interval.into();
+        if let Some(Objection::BackOff { until, .. }) = objection {
+            pause = pause.min(until.duration_since(ambient::now()).try_into().unwrap_or_default());
         }
+        Ok(Requeue::After(pause))
     }
 
-    pub(super) async fn report(&mut self, turn: &Turn<'_>) -> Result<(), Error> {
-        let Turn { object, spec, outcome, ids, ruling, .. } = turn;
-        let is_applying = self.records.record().approved.is_some();
-        let open_ids =
-            if is_applying { &Ids { is_incomplete: ids.is_incomplete, ..Ids::default() } } else { ids };
-        self.first_seen.update(&outcome.drift);
+    pub(super) async fn rest(
+        &mut self,
+        declared: &Declared<'_>,
+        record: &mut LoadedRecord,
+    ) -> Result<Requeue, Error> {
+        self.report_without_refresh(declared, record.record()).await?;
+        Ok(Requeue::OnChange)
+    }
+
+    pub(super) async fn report(
+        &mut self,
+        declared: &Declared<'_>,
+        Planned { outcome, ids, .. }: &Planned,
+        record: &Record,
+        objection: Option<&Objection>,
+    ) -> Result<(), Error> {
+        let none_open = Ids { is_incomplete: ids.is_incomplete, ..Ids::default() };
+        let open_ids = if record.running().is_some() { &none_open } else { ids };
+        self.first_seen.update(&outcome.drift, ambient::now());
         let viewpoint = Viewpoint {
             environment: &self.id,
             outcome,
-            record: self.records.writer.record(),
+            record,
             plan_id: ids.current_id(),
             ids: open_ids,
             first_seen: &self.first_seen,
-            compare_references: spec.compare_references,
+            compare_references: declared.spec.compare_references,
         };
         let (PlanStatus { drift, mut plan, checks }, details) = viewpoint.plan_status();
-        let written = self.published.plan.write(details, object.as_owner()).await;
-        (plan.secret_name, plan.secret_digest) =
-            written.inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default().unzip();
-        let stall = match object.is_being_destroyed() {
-            true => self.obstacle_to_deletion(turn),
-            false => outcome::stall(outcome, self.records.record())
-                .or(self.publish_outputs(outcome::readiness(outcome)).await?),
+        match self.secrets.plan.write(details, declared.object.as_owner()).await {
+            Ok(written) => (plan.secret_name, plan.secret_digest) = written.unzip(),
+            Err(error) => tracing::warn!("{error}"),
+        }
+        let readiness = outcome::readiness(outcome);
+        let stall = if declared.controls.deletion.destroys() {
+            outcome::obstacle_to_deletion(outcome, record, declared.controls.mode == ApprovalMode::Never)
+        } else {
+            outcome::stall(outcome, record).or(self.publish_outputs(record, &readiness).await?)
         };
         let status = EnvironmentStatus {
             drift: Some(drift),
             plan: Some(plan),
             checks,
-            auto_approval: ruling.status().filter(|_| !is_applying),
-            last_handled_refresh: self.handled_refresh(),
-            ..self.status(object, open_ids)
+            auto_approval: objection.map(auto_approval),
+            last_handled_refresh: self.handled_refresh(declared.object.annotation(REFRESH)),
+            ..self.with_applies(declared, record, open_ids)
         };
-        Ok(self.reporter.report(status, stall, outcome::readiness(outcome), true).await?)
-    }
-
-    fn handled_refresh(&self) -> Option<String> {
-        let asked = self.reporter.object.annotation(REFRESH).map(|value| shortened(value, 256).into_owned());
-        asked.or_else(|| self.reporter.status.last_handled_refresh.clone())
-    }
-
-    async fn publish_outputs(&mut self, readiness: Readiness) -> Result<Option<(Stall, String)>, Error> {
-        match self.published.write_outputs(self.records.record(), readiness != Readiness::Pending).await {
-            Err(secrets::Error::Api(name, error))
-                if is_transient(&error) || matches!(&error, kube::Error::Api(it) if it.code == 409) =>
-            {
-                Err(secrets::Error::Api(name, error).into())
-            }
-            result => Ok(result
-                .err()
-                .map(|error| (Stall::OutputsNotWritten, format!("The outputs are not published: {error}")))),
-        }
+        Ok(self.reporter.report(declared.object, status, stall, readiness, true).await?)
     }
 
     /// Drift and plan stay as last seen, and so does Ready while the file is the same.
     pub(super) async fn report_without_refresh(
         &mut self,
-        object: &EnvironmentObject,
-        revision: &str,
+        declared: &Declared<'_>,
+        record: &Record,
     ) -> Result<(), Error> {
-        let mut status = self.status(object, &Ids::in_status(&self.reporter.status));
-        if self.records.record().approved.is_some() {
-            status.plan.iter_mut().for_each(|plan| (plan.id, plan.seal, plan.complete) = (None, None, None));
-            status.drift.iter_mut().for_each(|drift| (drift.accept_id, drift.accept_seal) = (None, None));
+        let mut status = self.with_applies(declared, record, &Ids::in_status(&self.reporter.status));
+        if record.running().is_some() {
+            if let Some(plan) = &mut status.plan {
+                (plan.id, plan.seal, plan.complete) = Default::default();
+            }
+            if let Some(drift) = &mut status.drift {
+                (drift.accept_id, drift.accept_seal) = Default::default();
+            }
         }
-        let is_same_file = status.plan.as_ref().and_then(|plan| plan.revision.as_deref()) == Some(revision);
-        let readiness = if is_same_file && holding(&status, READY).is_some() {
-            Readiness::Applied
-        } else {
-            Readiness::Pending
-        };
-        let stall = failed_apply(self.records.record(), revision);
-        Ok(self.reporter.report(status, stall, readiness, false).await?)
+        let revision = declared.planned_file(record).revision(&declared.inputs.vars);
+        let is_same_file = status.plan.as_ref().and_then(|plan| plan.revision.as_ref()) == Some(&revision);
+        let was_ready = holding(&status, READY).is_some();
+        let readiness = if is_same_file && was_ready { Readiness::Applied } else { Readiness::Pending };
+        let stall = outcome::failed_apply(record, &revision);
+        Ok(self.reporter.report(declared.object, status, stall, readiness, false).await?)
     }
 
     /// Nothing is known, or what is known may be another team's: only the cause is reported.
     pub(super) async fn refuse(&mut self, stall: (Stall, String)) -> Result<Requeue, Error> {
-        let (conditions, last_handled_refresh) =
-            (self.reporter.status.conditions.clone(), self.handled_refresh());
-        let status = EnvironmentStatus { conditions, last_handled_refresh, ..EnvironmentStatus::default() };
-        self.reporter.report(status, Some(stall), Readiness::Pending, false).await?;
+        let object = self.reporter.object.clone();
+        let status = EnvironmentStatus {
+            conditions: self.reporter.status.conditions.clone(),
+            last_handled_refresh: self.handled_refresh(object.annotation(REFRESH)),
+            ..EnvironmentStatus::default()
+        };
+        self.reporter.report(&object, status, Some(stall), Readiness::Pending, false).await?;
         Ok(Requeue::OnChange)
     }
+
+    /// The last status, with what the record says of applies and of the approval.
+    fn with_applies(&self, declared: &Declared<'_>, record: &Record, ids: &Ids) -> EnvironmentStatus {
+        let earlier = self.reporter.status.clone();
+        let request = Request {
+            environment: &self.id,
+            annotation: declared.object.annotation(APPROVE),
+            record,
+            is_suspended: declared.controls.is_suspended,
+            only_observes: declared.controls.mode == ApprovalMode::Never,
+        };
+        EnvironmentStatus {
+            approval: request.answer(ids, earlier.approval.as_ref()),
+            last_apply: history::last_apply(&self.id, record),
+            history: history::history(record),
+            ..earlier
+        }
+    }
+
+    fn handled_refresh(&self, annotation: Option<&str>) -> Option<String> {
+        let asked = annotation.map(|value| shortened(value, 256).into_owned());
+        asked.or_else(|| self.reporter.status.last_handled_refresh.clone())
+    }
+
+    async fn publish_outputs(
+        &mut self,
+        record: &Record,
+        readiness: &Readiness,
+    ) -> Result<Option<(Stall, String)>, Error> {
+        let is_conflict = |error: &kube::Error| matches!(error, kube::Error::Api(it) if it.code == 409);
+        match self.secrets.write_outputs(record, *readiness != Readiness::Pending).await {
+            Ok(()) => Ok(None),
+            Err(secrets::Error::Api(name, error)) if is_transient(&error) || is_conflict(&error) => {
+                Err(secrets::Error::Api(name, error).into())
+            }
+            Err(error) => {
+                Ok(Some((Stall::OutputsNotWritten, format!("The outputs are not published: {error}"))))
+            }
+        }
+    }
+}
+
+fn auto_approval(objection: &Objection) -> AutoApproval {
+    let (reason, why, retry_time) = match objection {
+        Objection::NeedsApproval(why) => (AutoApprovalReason::NeedsApproval, why, None),
+        Objection::BackOff { until, why } => {
+            (AutoApprovalReason::BackingOff, why, Some(history::time(*until)))
+        }
+    };
+    AutoApproval { reason, message: shortened(why, 500).into_owned(), retry_time }
 }

@@ -1,0 +1,87 @@
+//! All that people can say to an Environment about its changes, in one place.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use kube::ResourceExt;
+
+use crate::api::{
+    APPROVE, ApprovalMode, CANCEL, DeletionPolicy, EnvironmentObject, EnvironmentSpec, HOLD, held_ids,
+};
+use crate::config::{File, Inputs};
+use crate::model::{PlanId, ResourceId};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Deletion {
+    #[default]
+    NotRequested,
+    /// It is being deleted, and its resources stay.
+    Retain,
+    DestroyOnApproval,
+    Destroy,
+}
+
+impl Deletion {
+    pub fn destroys(self) -> bool {
+        matches!(self, Self::DestroyOnApproval | Self::Destroy)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Controls {
+    pub uid: String,
+    pub created: Timestamp,
+    pub deletion: Deletion,
+    pub mode: ApprovalMode,
+    pub is_suspended: bool,
+    pub approves: Option<PlanId>,
+    /// The id of the apply that is to be cancelled.
+    pub cancels: Option<String>,
+    /// The ids in the hold annotation.
+    pub held: BTreeSet<String>,
+    /// The old ids of those, where the file moves them. A running apply and a destroy know only these.
+    pub held_before_move: BTreeSet<String>,
+    /// The resources whose objects the file says must not end, under their old ids too.
+    pub protected: BTreeSet<ResourceId>,
+    pub revision: String,
+    /// The id of the last apply that the status has shown.
+    pub announced: Option<String>,
+}
+
+impl Controls {
+    pub fn of(object: &EnvironmentObject, spec: &EnvironmentSpec, file: &File, inputs: &Inputs) -> Self {
+        let deletion = match spec.deletion_policy {
+            _ if object.metadata.deletion_timestamp.is_none() => Deletion::NotRequested,
+            DeletionPolicy::DestroyOnApproval if object.has_finalizer() => Deletion::DestroyOnApproval,
+            DeletionPolicy::Destroy if object.has_finalizer() => Deletion::Destroy,
+            _ => Deletion::Retain,
+        };
+        let held = held_ids(object.annotation(HOLD));
+        let guarded = file.resources.iter().filter(|(_, resource)| resource.lifecycle.prevent_destroy);
+        let mut protected: BTreeSet<_> =
+            guarded.map(|(id, _)| id).chain(&file.handovers.forgotten).cloned().collect();
+        let mut held_before_move = BTreeSet::new();
+        for (old, (_, new)) in &file.handovers.moved {
+            if held.contains(&**new) {
+                held_before_move.insert(old.to_string());
+            }
+            if protected.contains(new) && !file.resources.contains_key(old) {
+                protected.insert(old.clone());
+            }
+        }
+        Self {
+            uid: object.uid().unwrap_or_default(),
+            created: object.creation_timestamp().map(|time| time.0).unwrap_or_default(),
+            deletion,
+            mode: spec.approval,
+            is_suspended: spec.suspend,
+            approves: object.annotation(APPROVE).and_then(|value| value.trim().parse().ok()),
+            cancels: object.annotation(CANCEL).map(|value| value.trim().to_owned()),
+            held,
+            held_before_move,
+            protected,
+            revision: file.revision(&inputs.vars),
+            announced: object.status.last_apply.as_ref().map(|apply| apply.id.clone()),
+        }
+    }
+}

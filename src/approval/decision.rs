@@ -1,0 +1,172 @@
+//! The one decision.
+
+use jiff::Timestamp;
+
+use super::auto::{self, Objection};
+use super::{Controls, Deletion};
+use crate::api::{ApprovalMode, Ids};
+use crate::engine::{Clearance, Held, Hold};
+use crate::model::{ApplyId, PlanId};
+use crate::plan::PlanOutcome;
+use crate::record::{Apply, Approved, Authority, Owner, Record, Step, StopReason, Verdict};
+
+/// A plan that was just made, with its ids.
+#[derive(Clone, Copy)]
+pub struct Candidate<'a> {
+    pub outcome: &'a PlanOutcome,
+    pub ids: &'a Ids,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Decision {
+    /// Nothing is read, planned or applied.
+    Rest,
+    /// The cancel came after this apply had failed. It still keeps the modes from trying again.
+    RecordCancel(ApplyId),
+    /// Refresh and plan, and then ask again.
+    Plan,
+    /// Nothing is approved. A mode that would apply the plan says why it doesn't.
+    Wait(Option<Objection>),
+    /// Take the drift into the record.
+    Accept(PlanId),
+    Start(PlanId, Authority),
+    /// The record has a running apply.
+    Running(Clearance),
+}
+
+/// Whether a change may start or go on. There are no `controls` if the Environment is gone.
+pub fn decide(
+    controls: Option<&Controls>,
+    record: &Record,
+    plan: Option<Candidate<'_>>,
+    now: Timestamp,
+) -> Decision {
+    if let Some((apply, approved)) = record.running() {
+        return Decision::Running(clearance(controls, record, apply, approved));
+    }
+    let Some(controls) = controls else { return Decision::Rest };
+    if let Some(apply) = record.last_change()
+        && controls.cancels.as_deref() == Some(&apply.id)
+        && apply.verdict == Verdict::Failed
+        && apply.stopped != Some(StopReason::Cancelled)
+    {
+        return Decision::RecordCancel(apply.id.clone());
+    }
+    if controls.is_suspended || controls.deletion == Deletion::Retain {
+        return Decision::Rest;
+    }
+    let Some(Candidate { outcome, ids }) = plan else { return Decision::Plan };
+    if controls.mode == ApprovalMode::Never {
+        return Decision::Wait(None);
+    }
+    if let Some(id) = &controls.approves
+        && record.apply_of(id).is_none()
+    {
+        if ids.accept.as_ref().is_some_and(|accept| accept.id == **id) {
+            return Decision::Accept(id.clone());
+        }
+        if ids.current_id().as_ref() == Some(id) {
+            return Decision::Start(id.clone(), Authority::Annotation);
+        }
+    }
+    let Some(id) = ids.current_id() else { return Decision::Wait(None) };
+    match auto::authority(controls, outcome, record, now) {
+        Ok(authority) => Decision::Start(id, authority),
+        Err(objection) => Decision::Wait(objection),
+    }
+}
+
+fn clearance(controls: Option<&Controls>, record: &Record, apply: &Apply, approved: &Approved) -> Clearance {
+    let Some(controls) = controls else { return Clearance::Stop(StopReason::Orphaned) };
+    let owner = approved.owner.clone().unwrap_or_else(|| presumed_owner(controls, apply, approved));
+    if let Some(reason) = reason_to_stop(controls, apply, &owner) {
+        return Clearance::Stop(reason);
+    }
+    let has_open_replacement =
+        approved.steps.iter().any(|(id, step)| step.deletes_first() && !record.report.has_ended(id));
+    match reason_to_wind_down(controls, apply, &owner) {
+        Some(reason) if !controls.is_suspended => Clearance::WindDown(reason, held(controls, approved)),
+        Some(reason) if !has_open_replacement => Clearance::Stop(reason),
+        _ if controls.is_suspended => Clearance::Pause,
+        _ => Clearance::Go(held(controls, approved)),
+    }
+}
+
+/// For these, not even a replacement is completed.
+fn reason_to_stop(controls: &Controls, apply: &Apply, owner: &Owner) -> Option<StopReason> {
+    use StopReason::{Observing, Orphaned, Restored, Retained};
+    if let Some(reason @ (Observing | Orphaned | Restored | Retained)) = apply.stopped {
+        return Some(reason);
+    }
+    if owner.uid != controls.uid {
+        return Some(Orphaned);
+    }
+    if controls.deletion == Deletion::Retain {
+        return Some(Retained);
+    }
+    // A deletion can't be taken back, so only a restore can have undone it.
+    if owner.is_destroy && !controls.deletion.destroys() {
+        return Some(Restored);
+    }
+    if controls.mode == ApprovalMode::Never {
+        return Some(Observing);
+    }
+    None
+}
+
+fn reason_to_wind_down(controls: &Controls, apply: &Apply, owner: &Owner) -> Option<StopReason> {
+    if controls.cancels.as_deref() == Some(&apply.id) {
+        return Some(StopReason::Cancelled);
+    }
+    if apply.stopped.is_some() {
+        return apply.stopped;
+    }
+    let is_still_allowed = match owner.authority {
+        Authority::Annotation => true,
+        Authority::SelfHeal => matches!(controls.mode, ApprovalMode::SelfHeal | ApprovalMode::Auto),
+        Authority::Auto => controls.mode == ApprovalMode::Auto,
+        Authority::Destroy => controls.deletion == Deletion::Destroy,
+    };
+    if !is_still_allowed {
+        return Some(StopReason::ModeLowered);
+    }
+    // Until the status shows the apply, people still see a plan that they can take back.
+    let is_announced = controls.announced.as_deref() == Some(&apply.id);
+    let is_withdrawn =
+        owner.authority == Authority::Annotation && controls.approves.as_ref() != Some(&apply.plan);
+    let has_another_file = !owner.is_destroy && controls.revision != apply.revision;
+    if !is_announced && (is_withdrawn || has_another_file) {
+        return Some(StopReason::Withdrawn);
+    }
+    None
+}
+
+fn held(controls: &Controls, approved: &Approved) -> Held {
+    let is_named = |id: &str| controls.held.contains(id) || controls.held_before_move.contains(id);
+    let mut held = Held::new();
+    for (id, step) in &approved.steps {
+        let successor = step.from().and_then(|from| from.replaced_by.as_ref());
+        let mut names = [Some(id), step.moved_from(), successor].into_iter().flatten();
+        if !id.is_data() && names.any(|id| is_named(id)) {
+            held.insert(id.clone(), Hold::Annotation);
+        } else if step.destroys() && controls.protected.contains(id) {
+            held.insert(id.clone(), Hold::Protected);
+        }
+    }
+    held
+}
+
+/// Formats 1 and 2 name no owner. An object that is younger than the apply can't be it, and only a destroy
+/// has an empty graph.
+fn presumed_owner(controls: &Controls, apply: &Apply, approved: &Approved) -> Owner {
+    let only_removes =
+        approved.steps.values().all(|step| matches!(step, Step::Delete { .. } | Step::Forget { .. }));
+    let is_destroy = controls.deletion != Deletion::NotRequested && only_removes && approved.graph.is_empty();
+    let authority = match (&apply.unasked, is_destroy) {
+        (None, _) => Authority::Annotation,
+        (Some(_), true) => Authority::Destroy,
+        (Some(_), false) => Authority::SelfHeal,
+    };
+    let uid = if controls.created <= apply.started { controls.uid.clone() } else { String::new() };
+    Owner { uid, is_destroy, authority }
+}

@@ -1,0 +1,40 @@
+//! A running apply in a record that may be from a backup.
+
+use std::sync::Arc;
+
+use crate::expr::Resolver;
+use crate::model::ambient;
+use crate::plan::RecordScope;
+use crate::record::{Creating, Edit, Intent, Progress, Record};
+use crate::value::{Path, Shape};
+
+/// The apply may have gone on after the backup, so any create that it had left may have been made.
+/// As open creates they are looked for by their keys, or else they are uncertain.
+pub fn open_all_creates(record: &Record) -> Vec<Edit> {
+    let Some((_, approved)) = record.running() else { return Vec::new() };
+    let mut edits = Vec::new();
+    for (id, incarnation) in &approved.incarnations {
+        let is_made = matches!(record.report.progress(id), Some(Progress::Placed | Progress::Done(_)));
+        let step = approved.steps.get(id);
+        let Some((step, to)) = step.and_then(|step| Some((step, step.to()?))) else { continue };
+        if is_made
+            || record.creating.get(id).is_some_and(|open| open.intended.type_name == to.binding.type_name)
+        {
+            continue;
+        }
+        let shape = Shape::of(&to.planned);
+        let resolved =
+            Resolver::default().resolve(&to.config, &shape, &Path::default(), &RecordScope(record));
+        let creating = Creating {
+            incarnation: incarnation.clone(),
+            intended: Intent::new(&to.binding, resolved, to.traits.clone()),
+            since: ambient::now(),
+            goes_first: step.creates_first(),
+            is_answered: true,
+            claim: None,
+            first_id: None,
+        };
+        edits.push(Edit::BeginCreate(id.clone(), Arc::new(creating)));
+    }
+    edits
+}

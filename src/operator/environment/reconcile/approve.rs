@@ -1,0 +1,58 @@
+//! From a decision to start to the saved approval.
+
+use super::load::{Declared, Pass, Planned};
+use super::{Error, Reconciler};
+use crate::approval::Decision;
+use crate::engine;
+use crate::operator::environment::schedule::Requeue;
+use crate::record::{Owner, Record};
+use crate::store::LoadedRecord;
+
+impl Reconciler {
+    pub(super) async fn approve(
+        &mut self,
+        pass: &Pass<'_>,
+        declared: &Declared<'_>,
+        planned: Planned,
+        record: &mut LoadedRecord,
+        decision: Decision,
+    ) -> Result<Requeue, Error> {
+        if !self.is_confirmed(declared, &planned, record.record(), &decision).await? {
+            return Ok(Requeue::Now);
+        }
+        let Planned { context, reality, outcome, .. } = &planned;
+        match (decision, outcome.plan()) {
+            (Decision::Accept(id), plan) => {
+                let revision = plan.map_or("", |plan| &plan.revision);
+                engine::accept(context, record, &outcome.drift, reality, id, revision).await?;
+                Ok(Requeue::Now)
+            }
+            (Decision::Start(id, authority), Ok(plan)) => {
+                let controls = &declared.controls;
+                let owner =
+                    Owner { uid: controls.uid.clone(), is_destroy: controls.deletion.destroys(), authority };
+                let seed = self.operator.sealer.seal(&id, "keys");
+                engine::approve(record, plan, id, owner, &seed).await?;
+                self.run(pass, declared, Some(planned), record).await
+            }
+            _ => Ok(Requeue::Now),
+        }
+    }
+
+    /// A refresh can take minutes, and a watch can lag. So just before an approval is saved, the Environment
+    /// and its inputs are read from the API server, and must give the same plan and the same decision.
+    async fn is_confirmed(
+        &mut self,
+        declared: &Declared<'_>,
+        planned: &Planned,
+        record: &Record,
+        decision: &Decision,
+    ) -> Result<bool, Error> {
+        self.inputs.invalidate();
+        self.reporter.reload().await?;
+        let Some(object) = self.reporter.current().await? else { return Ok(false) };
+        let Ok(spec) = &object.spec else { return Ok(false) };
+        let fresh = Declared::load(&mut self.inputs, &object, spec).await?;
+        Ok(fresh.plans_like(declared) && planned.decide(&fresh, record) == *decision)
+    }
+}

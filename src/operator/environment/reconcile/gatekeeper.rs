@@ -1,0 +1,141 @@
+//! Keeps the gate of a running apply in step with what people say.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kube::api::GetParams;
+use kube::{Api, Resource};
+use tokio::sync::{Notify, mpsc};
+
+use super::load::Declared;
+use crate::api::EnvironmentObject;
+use crate::approval::{Decision, decide};
+use crate::engine::{Clearance, Gate, Recheck};
+use crate::k8s::describe;
+use crate::model::{EnvironmentId, ambient};
+use crate::operator::environment::Latest;
+use crate::operator::environment::reporter::Reporter;
+use crate::operator::inputs::InputCache;
+use crate::record::{Edit, Record};
+use crate::store::LoadedRecord;
+
+const BETWEEN_ATTEMPTS: Duration = Duration::from_millis(500);
+
+pub struct Gatekeeper {
+    gate: Arc<Gate>,
+    id: EnvironmentId,
+    api: Api<EnvironmentObject>,
+    /// The record as the run found it. The writer's own is out of reach while a save hangs.
+    record: Record,
+    /// The version of the Environment that the gate was last set by.
+    pub known: Arc<EnvironmentObject>,
+}
+
+impl Gatekeeper {
+    pub fn new(gate: &Arc<Gate>, id: &EnvironmentId, reporter: &Reporter, record: &Record) -> Self {
+        Self {
+            gate: gate.clone(),
+            id: id.clone(),
+            api: reporter.api.clone(),
+            record: record.clone(),
+            known: reporter.object.clone(),
+        }
+    }
+
+    /// Decides again whenever the Environment or an input changes, and before each change of the apply.
+    pub async fn keep(
+        &mut self,
+        inputs: &mut InputCache,
+        writer: &LoadedRecord,
+        mut rechecks: mpsc::UnboundedReceiver<Recheck>,
+        mut latest: Latest,
+        wake: &Notify,
+    ) -> Infallible {
+        loop {
+            let mut waiting = Vec::new();
+            tokio::select! {
+                biased;
+                Ok(()) = latest.changed() => {
+                    if latest.borrow().as_ref().is_some_and(|seen| seen.asks_the_same_as(&self.known)) {
+                        continue;
+                    }
+                }
+                _ = rechecks.recv_many(&mut waiting, usize::MAX) => {}
+                () = wake.notified() => {
+                    if !inputs.has_changed() {
+                        continue;
+                    }
+                }
+            }
+            // No change passes the gate meanwhile.
+            let mut result = self.recheck(inputs, writer).await;
+            while let Err(error) = result {
+                tracing::warn!("the apply waits until the Environment can be read: {}", describe(&error));
+                tokio::time::sleep(BETWEEN_ATTEMPTS).await;
+                result = self.decide(inputs, writer).await;
+            }
+            for recheck in waiting {
+                _ = recheck.send(());
+            }
+        }
+    }
+
+    /// Most rechecks find nothing new, which the metadata alone can tell.
+    async fn recheck(&mut self, inputs: &mut InputCache, writer: &LoadedRecord) -> Result<(), kube::Error> {
+        if !inputs.has_changed() && self.is_unchanged().await? {
+            return Ok(());
+        }
+        self.decide(inputs, writer).await
+    }
+
+    async fn is_unchanged(&self) -> Result<bool, kube::Error> {
+        let request = kube::core::Request::new(EnvironmentObject::url_path(&(), Some(&self.id.namespace)));
+        let request =
+            request.get_metadata(&self.id.name, &GetParams::default()).map_err(kube::Error::BuildRequest)?;
+        match self.api.clone().into_client().request::<EnvironmentObject>(request).await {
+            Ok(metadata) => Ok(metadata.asks_the_same_as(&self.known)),
+            Err(kube::Error::Api(status)) if status.code == 404 => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Reads the Environment from the API server, and sets the gate by the decision.
+    pub async fn decide(
+        &mut self,
+        inputs: &mut InputCache,
+        writer: &LoadedRecord,
+    ) -> Result<(), kube::Error> {
+        let found = self.api.get_opt(&self.id.name).await?.map(Arc::new);
+        let found = found.filter(|it| it.metadata.uid == self.known.metadata.uid);
+        let controls = match found.as_deref() {
+            None => None,
+            Some(object) => match &object.spec {
+                Ok(spec) if object.shard() == self.known.shard() => {
+                    Some(Declared::load(inputs, object, spec).await?.controls)
+                }
+                // It is another shard's to go on with, or nobody can tell what it asks for.
+                _ => {
+                    self.gate.set(Clearance::Pause);
+                    return Ok(());
+                }
+            },
+        };
+        let Decision::Running(clearance) = decide(controls.as_ref(), &self.record, None, ambient::now())
+        else {
+            return Ok(());
+        };
+        self.known = found.unwrap_or_else(|| self.known.clone());
+        let reason = clearance.stop_reason();
+        self.gate.set(clearance);
+        if let (Some(reason), Some((apply, _))) = (reason, self.record.running())
+            && apply.stopped != Some(reason)
+        {
+            let edit = Edit::StopApply(apply.id.clone(), reason);
+            self.record.edit(edit.clone());
+            // If this fails, so does the apply's next save, which ends the run.
+            _ = writer.save([edit]).await;
+        }
+        Ok(())
+    }
+}

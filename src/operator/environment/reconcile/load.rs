@@ -1,0 +1,204 @@
+//! The first half of a reconcile: loading, refreshing and planning. None of it changes anything real.
+
+use std::sync::Arc;
+
+use kube::ResourceExt;
+use tokio::time::Instant;
+
+use super::{Error, Reconciler};
+use crate::api::status::EnvironmentStatus;
+use crate::api::{ApprovalMode, EnvironmentObject, EnvironmentSpec, Ids};
+use crate::approval::{Candidate, Controls, Decision, decide, ids};
+use crate::config::{File, Inputs};
+use crate::engine::{self, Context, PlanRequest, Reality};
+use crate::model::ambient;
+use crate::operator::environment::Latest;
+use crate::operator::inputs::InputCache;
+use crate::plan::PlanOutcome;
+use crate::provisioner::Priority;
+use crate::record::Record;
+use crate::status::outcome;
+use crate::store::LoadedRecord;
+
+/// One reconcile, and the version of the Environment that it is about.
+pub struct Pass<'a> {
+    pub object: &'a EnvironmentObject,
+    pub spec: &'a EnvironmentSpec,
+    pub priority: Priority,
+    pub due: Option<Instant>,
+    pub latest: Latest,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(
+        object: &'a EnvironmentObject,
+        spec: &'a EnvironmentSpec,
+        status: &EnvironmentStatus,
+        due: Option<Instant>,
+        latest: Latest,
+    ) -> Self {
+        let is_urgent = object.approves_any_in(status) || status.running_apply().is_some();
+        let priority = if is_urgent { Priority::Approved } else { Priority::Background };
+        Self { object, spec, priority, due, latest }
+    }
+
+    /// Background work may wait long for its places, so it is dropped when an approval comes or the
+    /// Environment goes.
+    pub async fn yielding<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        let mut latest = self.latest.clone();
+        let overtaken = async {
+            while latest.changed().await.is_ok() {
+                if latest.borrow().as_ref().is_none_or(|seen| seen.approves_any_in(&seen.status)) {
+                    return;
+                }
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            result = work => result,
+            () = overtaken, if self.priority == Priority::Background => Err(Error::Outdated),
+        }
+    }
+}
+
+/// All that people have declared: the Environment, its file, and what that refers to.
+pub struct Declared<'a> {
+    pub object: &'a EnvironmentObject,
+    pub spec: &'a EnvironmentSpec,
+    pub file: Arc<File>,
+    pub inputs: Inputs,
+    pub controls: Controls,
+}
+
+impl<'a> Declared<'a> {
+    pub async fn load(
+        cache: &mut InputCache,
+        object: &'a EnvironmentObject,
+        spec: &'a EnvironmentSpec,
+    ) -> Result<Self, kube::Error> {
+        let (file, inputs) = cache.load(spec).await?;
+        let controls = Controls::of(object, spec, &file, &inputs);
+        Ok(Self { object, spec, file, inputs, controls })
+    }
+
+    /// Whether both give the same plan, for the same record and reality.
+    pub fn plans_like(&self, other: &Self) -> bool {
+        self.controls.revision == other.controls.revision
+            && self.file.errors == other.file.errors
+            && self.inputs.secrets == other.inputs.secrets
+            && self.controls.held == other.controls.held
+            && self.controls.deletion.destroys() == other.controls.deletion.destroys()
+            && self.spec.provisioners == other.spec.provisioners
+            && self.spec.service_account_name == other.spec.service_account_name
+            && self.spec.compare_references == other.spec.compare_references
+    }
+
+    /// The file that is planned: while the Environment is being destroyed, an empty one.
+    pub fn planned_file(&self, record: &Record) -> Arc<File> {
+        if self.controls.deletion.destroys() {
+            Arc::new(engine::final_file(record))
+        } else {
+            self.file.clone()
+        }
+    }
+
+    pub fn has_nothing_left_to_destroy(&self, record: &Record) -> bool {
+        self.controls.deletion.destroys() && record.resources.is_empty() && record.creating.is_empty()
+    }
+}
+
+/// What a refresh and its plan have found.
+pub struct Planned {
+    pub context: Context,
+    pub reality: Reality,
+    pub outcome: PlanOutcome,
+    pub ids: Ids,
+}
+
+impl Planned {
+    pub fn decide(&self, declared: &Declared<'_>, record: &Record) -> Decision {
+        let candidate = Candidate { outcome: &self.outcome, ids: &self.ids };
+        decide(Some(&declared.controls), record, Some(candidate), ambient::now())
+    }
+}
+
+impl Reconciler {
+    pub(super) async fn load_record(&mut self, pass: &Pass<'_>) -> Result<LoadedRecord, Error> {
+        if self.has_changed_inputs() {
+            self.fast_path = None;
+        }
+        // Taking a record for missing here would end the deletion with nothing destroyed.
+        if pass.object.is_being_destroyed() {
+            self.records.invalidate();
+        }
+        let operator = self.operator.clone();
+        let _place = if self.fast_path.is_some() { None } else { operator.api_place(pass.priority).await? };
+        let namespace_uid = self.inputs.namespace.get().await?.and_then(ResourceExt::uid);
+        Ok(self.records.load(&namespace_uid.unwrap_or_default()).await?)
+    }
+
+    pub(super) async fn load_inputs<'a>(
+        &mut self,
+        pass: &Pass<'a>,
+        record: &mut LoadedRecord,
+    ) -> Result<Declared<'a>, Error> {
+        let _place = self.operator.api_place(pass.priority).await?;
+        let declared = Declared::load(&mut self.inputs, pass.object, pass.spec).await?;
+        // A running apply may be another operator's, whom a save would fence out.
+        if record.record().running().is_none() {
+            let safeguards = engine::safeguards(&declared.file, record.record());
+            record.save(safeguards).await?;
+        }
+        Ok(declared)
+    }
+
+    pub(super) async fn context(
+        &mut self,
+        pass: &Pass<'_>,
+        declared: &Declared<'_>,
+        record: &Record,
+    ) -> Result<Context, Error> {
+        let namespace = self.inputs.namespace.get().await?;
+        let mut context = self.operator.context(declared.spec, namespace, &declared.inputs, record);
+        context.caller.alarm = Arc::downgrade(&self.alarm);
+        context.caller.priority = pass.priority;
+        Ok(context)
+    }
+
+    /// `read` is what the fast path has just read, if that is of use.
+    pub(super) async fn refresh_and_plan(
+        &mut self,
+        pass: &Pass<'_>,
+        declared: &Declared<'_>,
+        record: &mut LoadedRecord,
+        read: Option<(Reality, Instant)>,
+    ) -> Result<Planned, Error> {
+        let Declared { inputs, controls, .. } = declared;
+        let context = self.context(pass, declared, record.record()).await?;
+        let file = &declared.planned_file(record.record());
+        let (reality, started) = match read {
+            Some(read) => read,
+            None => {
+                let started = Instant::now();
+                (engine::refresh_and_save(&context, record, file).await?, started)
+            }
+        };
+        let is_destroy = controls.deletion.destroys();
+        let held =
+            &if is_destroy { &controls.held | &controls.held_before_move } else { controls.held.clone() };
+        let request = PlanRequest { file, inputs, held, is_destroy, reviewed: None };
+        let mut outcome = engine::plan_and_save(&context, record, request, &reality).await?;
+        outcome::keep_reasons(&mut outcome, self.reporter.status.drift.as_ref());
+        self.operator.metrics.refreshed(pass.due, started);
+        self.check_leadership().await?;
+
+        let ids = if controls.mode == ApprovalMode::Never {
+            Ids { is_incomplete: outcome.is_incomplete(), ..Ids::default() }
+        } else {
+            let earlier = Ids::in_status(&self.reporter.status);
+            ids::assign(&outcome, earlier, &self.operator.sealer, &controls.uid, record.record())
+        };
+        Ok(Planned { context, reality, outcome, ids })
+    }
+}

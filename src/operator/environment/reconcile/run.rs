@@ -1,0 +1,89 @@
+//! Running the record's apply, with a keeper at its gate and its progress in the status.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use super::gatekeeper::Gatekeeper;
+use super::load::{Declared, Pass, Planned};
+use super::{Error, Reconciler};
+use crate::engine::{self, Gate, Reality};
+use crate::operator::environment::schedule::Requeue;
+use crate::provisioner::Priority;
+use crate::status::history;
+use crate::store::LoadedRecord;
+
+const BETWEEN_PROGRESS_REPORTS: Duration = Duration::from_secs(1);
+
+impl Reconciler {
+    /// Returns when the apply has ended or is paused. `planned` is there if it was approved just now.
+    pub(super) async fn run(
+        &mut self,
+        pass: &Pass<'_>,
+        declared: &Declared<'_>,
+        planned: Option<Planned>,
+        record: &mut LoadedRecord,
+    ) -> Result<Requeue, Error> {
+        let mut context = self.context(pass, declared, record.record()).await?;
+        context.caller.priority = Priority::Approved;
+        let (gate, rechecks) = Gate::new(context.caller.stop.clone());
+        let gate = Arc::new(gate);
+        let mut keeper = Gatekeeper::new(&gate, &self.id, &self.reporter, record.record());
+
+        // Before the status shows the apply, since until then an approval can still be withdrawn.
+        keeper.decide(&mut self.inputs, record).await?;
+        if planned.is_none() && !keeper.known.asks_the_same_as(declared.object) {
+            return Err(Error::Outdated);
+        }
+        let announced = match &planned {
+            Some(planned) => self.report(declared, planned, record.record(), None).await,
+            None => self.report_without_refresh(declared, record.record()).await,
+        };
+        if let Err(error) = announced {
+            tracing::warn!("the apply goes on, though {error}");
+        }
+        if gate.is_paused() {
+            // A suspension that this pass didn't know of is news to the next one.
+            return if declared.controls.is_suspended { Ok(Requeue::OnChange) } else { Err(Error::Outdated) };
+        }
+
+        let reality = planned.map_or_else(Reality::default, |planned| planned.reality);
+        let labels =
+            self.inputs.namespace.peek().and_then(|it| it.metadata.labels.clone()).unwrap_or_default();
+        let provisioners = || self.operator.registry.borrow().directory(&labels, &declared.spec.provisioners);
+        // A report costs as much as the plan is long, so a long one is reported less often.
+        let pause =
+            BETWEEN_PROGRESS_REPORTS.mul_f64((record.record().report.0.len() as f64 / 1000.0).max(1.0));
+        let has_ended = CancellationToken::new();
+        let writer = &*record;
+        let apply = async {
+            let _guard = has_ended.drop_guard_ref();
+            tokio::select! {
+                biased;
+                never = keeper.keep(&mut self.inputs, writer, rechecks, pass.latest.clone(), &self.wake) => match never {},
+                result = engine::apply(&context, writer, &reality, &gate, &provisioners) => result,
+            }
+        };
+        let progress = async {
+            while has_ended.run_until_cancelled(tokio::time::sleep(pause)).await.is_some() {
+                let last_apply = history::last_apply(&self.id, &*writer.read().await);
+                if !context.caller.stop.is_cancelled() {
+                    self.reporter.report_progress(last_apply).await;
+                }
+            }
+        };
+        let (result, ()) = tokio::join!(apply, progress);
+        self.reporter.invalidate();
+        result?;
+
+        if let Some(apply) = record.record().applies.first() {
+            self.operator.metrics.applied(apply);
+        }
+        // Applications should not wait for the refresh that follows. That one reports any error.
+        if !declared.object.is_being_destroyed() && self.operator.leader_guard.holds().await {
+            _ = self.secrets.write_outputs(record.record(), true).await;
+        }
+        Ok(Requeue::Now)
+    }
+}

@@ -1,0 +1,118 @@
+//! Events. Each stands for a change of the status, so a restart or an idle refresh makes none.
+
+use super::conditions::{STALLED, holding};
+use crate::api::status::{
+    ApplyResult, ApprovalResult, AutoApprovalReason, Check, CheckResult, DriftState, DriftedResource,
+    EnvironmentStatus,
+};
+
+pub struct Notice {
+    pub is_warning: bool,
+    pub reason: String,
+    pub action: &'static str,
+    pub note: String,
+}
+
+pub fn between(old: &EnvironmentStatus, new: &EnvironmentStatus) -> Vec<Notice> {
+    let mut notices = Vec::new();
+    let mut tell = |is_warning, reason: &str, action, note| {
+        notices.push(Notice { is_warning, reason: reason.to_owned(), action, note })
+    };
+
+    let verdict =
+        |status: &EnvironmentStatus| status.approval.as_ref().map(|it| (it.value.clone(), it.result));
+    if let Some(approval) = new.approval.as_ref().filter(|_| verdict(old) != verdict(new)) {
+        let is_warning = approval.result == ApprovalResult::Rejected;
+        tell(is_warning, &format!("Approval{:?}", approval.result), "Approve", approval.message.clone());
+    }
+    let progress =
+        |status: &EnvironmentStatus| status.last_apply.as_ref().map(|it| (it.id.clone(), it.result));
+    if let Some(apply) = new.last_apply.as_ref().filter(|it| {
+        progress(old) != progress(new) && (old.observed_generation > 0 || it.result == ApplyResult::Running)
+    }) {
+        let subject = format!("Apply {} of plan {}", apply.id, apply.plan);
+        match apply.result {
+            ApplyResult::Running => tell(false, "ApplyStarted", "Apply", format!("{subject} has started.")),
+            ApplyResult::Succeeded => {
+                tell(false, "ApplySucceeded", "Apply", format!("{subject} has succeeded."))
+            }
+            // The event for the stall has the cause.
+            ApplyResult::Failed if holding(new, STALLED).is_some_and(|it| it.reason == "ApplyFailed") => {}
+            ApplyResult::Failed if apply.stopped.is_some() => tell(
+                true,
+                "ApplyStopped",
+                "Apply",
+                format!("{subject} was stopped, and has left steps undone."),
+            ),
+            ApplyResult::Failed => tell(true, "ApplyFailed", "Apply", format!("{subject} has failed.")),
+        }
+    }
+
+    let ([was_drifted, was_unchecked], [drifted, unchecked]) = (listed(old), listed(new));
+    let is_new = |it: &&DriftedResource| !was_drifted.contains(it);
+    let fresh: Vec<_> = drifted.iter().copied().filter(is_new).map(summary).collect();
+    if !fresh.is_empty() {
+        tell(true, "DriftDetected", "Refresh", fresh.join("; "));
+    }
+    if !was_drifted.is_empty() && new.drift.is_some() && drifted.is_empty() && unchecked.is_empty() {
+        tell(false, "DriftResolved", "Refresh", "Reality is as recorded again.".to_owned());
+    }
+    if was_unchecked.is_empty() && !unchecked.is_empty() {
+        tell(true, "Unchecked", "Refresh", unchecked.into_iter().map(summary).collect::<Vec<_>>().join("; "));
+    }
+
+    let plan_id = |status: &EnvironmentStatus| status.plan.as_ref().and_then(|plan| plan.id.clone());
+    if let Some((id, plan)) = plan_id(new).zip(new.plan.as_ref()).filter(|_| plan_id(old) != plan_id(new)) {
+        let warning = if plan.destructive { " It destroys resources." } else { "" };
+        tell(false, "Planned", "Plan", format!("Plan {id} ({}) waits for approval.{warning}", plan.summary));
+    }
+    let hesitation = |status: &EnvironmentStatus| status.auto_approval.as_ref().map(|it| it.message.clone());
+    if let Some(it) = new.auto_approval.as_ref().filter(|_| hesitation(old) != hesitation(new)) {
+        tell(
+            it.reason == AutoApprovalReason::BackingOff,
+            &format!("{:?}", it.reason),
+            "Approve",
+            it.message.clone(),
+        );
+    }
+
+    let has_failed =
+        |name: &str| old.checks.iter().any(|it| it.name == name && it.result == CheckResult::Failed);
+    for Check { name, result, message } in &new.checks {
+        match (result, has_failed(name)) {
+            (CheckResult::Failed, false) => tell(
+                true,
+                "CheckFailed",
+                "Refresh",
+                format!("{name}: {}", message.as_deref().unwrap_or_default()),
+            ),
+            (CheckResult::Passed, true) => {
+                tell(false, "CheckPassed", "Refresh", format!("{name} passes again."))
+            }
+            _ => {}
+        }
+    }
+
+    if let Some(stalled) =
+        holding(new, STALLED).filter(|it| holding(old, STALLED).is_none_or(|old| old.message != it.message))
+    {
+        tell(true, &stalled.reason, "Reconcile", stalled.message.clone());
+    }
+    notices
+}
+
+/// The drifted and the unchecked.
+fn listed(status: &EnvironmentStatus) -> [Vec<&DriftedResource>; 2] {
+    let resources = status.drift.iter().flat_map(|drift| &drift.resources);
+    <[_; 2]>::from(resources.partition::<Vec<_>, _>(|it| it.state != DriftState::Unchecked))
+}
+
+fn summary(resource: &DriftedResource) -> String {
+    let paths: Vec<_> = resource.settings.iter().map(|setting| setting.path.as_str()).collect();
+    let what = match resource.state {
+        DriftState::Changed => format!("changed ({})", paths.join(", ")),
+        DriftState::Absent => "absent".to_owned(),
+        DriftState::Unchecked => resource.reason.clone().unwrap_or_default(),
+    };
+    format!("{} {}: {what}", resource.type_name, resource.id)
+}

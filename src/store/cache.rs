@@ -1,0 +1,181 @@
+//! The one owner of an Environment's record. It lends the record to each reconcile, and takes it back.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Secret;
+use kube::Api;
+use tokio::sync::Notify;
+
+use super::manifest::{Manifest, head_name};
+use super::read::{read, read_version};
+use super::{LoadError, LoadedRecord, SecretStore};
+use crate::k8s::cache::{Cache, Subscription};
+use crate::k8s::election::Leader;
+use crate::k8s::prefetch::Prefetch;
+use crate::model::EnvironmentId;
+use crate::record::Record;
+
+pub struct RecordCache {
+    api: Api<Secret>,
+    environment: EnvironmentId,
+    me: Leader,
+    subscription: Subscription<Secret>,
+    known: Known,
+    /// The next load has to ask the API server, whatever the watch says.
+    is_in_doubt: bool,
+}
+
+enum Known {
+    /// Not fetched yet, or lent out.
+    Nothing,
+    /// Only the head, or that there is none.
+    Head(Option<Box<Secret>>),
+    Record(Box<LoadedRecord>),
+}
+
+impl Known {
+    fn head(&mut self) -> Option<&Secret> {
+        match self {
+            Self::Nothing => None,
+            Self::Head(head) => head.as_deref(),
+            Self::Record(record) => record.store().stored.as_ref().map(|stored| &stored.head),
+        }
+    }
+}
+
+fn version(head: Option<&Secret>) -> Option<&str> {
+    head?.metadata.resource_version.as_deref()
+}
+
+/// Whether `found` is the very Secret that we have `known`, with fewer saves in it.
+fn is_rolled_back(known: &Secret, found: &Secret) -> bool {
+    let (Ok(newer), Ok(older)) = (Manifest::of(known), Manifest::of(found)) else { return false };
+    known.metadata.uid == found.metadata.uid && older.serial < newer.serial
+}
+
+impl RecordCache {
+    /// `api` is of the operator's namespace. `wake` is notified when the head may have changed.
+    pub fn new(
+        secrets: &Arc<Cache<Secret>>,
+        api: Api<Secret>,
+        id: &EnvironmentId,
+        me: Leader,
+        wake: &Arc<Notify>,
+    ) -> Self {
+        let subscription = secrets.subscribe((api.namespace().map(str::to_owned), head_name(id)), wake);
+        Self { api, environment: id.clone(), me, subscription, known: Known::Nothing, is_in_doubt: false }
+    }
+
+    pub fn seed(&mut self, prefetch: &Prefetch<Secret>) {
+        self.known = prefetch.take(&self.subscription.address, false).map_or(Known::Nothing, Known::Head);
+    }
+
+    pub fn invalidate(&mut self) {
+        self.is_in_doubt = true;
+    }
+
+    pub fn has_changed(&mut self) -> bool {
+        self.is_in_doubt || self.subscription.has_seen_other_than(version(self.known.head()))
+    }
+
+    /// Whether the record that was last taken back has an apply that has not ended.
+    pub fn has_running_apply(&mut self) -> bool {
+        match &mut self.known {
+            Known::Record(record) => record.record().running().is_some(),
+            _ => false,
+        }
+    }
+
+    /// An empty record only if the API server has none.
+    pub async fn load(&mut self, namespace_uid: &str) -> Result<LoadedRecord, LoadError> {
+        if matches!(self.known, Known::Nothing) || self.has_changed() {
+            self.fetch_head().await?;
+        }
+        if let Known::Record(record) = &mut self.known
+            && record.store().namespace_uid == namespace_uid
+            && let Known::Record(record) = std::mem::replace(&mut self.known, Known::Nothing)
+        {
+            return Ok(*record);
+        }
+        let stored = match self.known.head().cloned() {
+            Some(head) if Manifest::of(&head)?.namespace_uid != namespace_uid => {
+                return Err(LoadError::OtherNamespace);
+            }
+            Some(head) => read(&self.api, head, &self.environment).await?,
+            None => None,
+        };
+        self.known = Known::Nothing;
+        let (record, stored) = stored.unzip();
+        let store = SecretStore::new(self.api.clone(), self.environment.clone(), namespace_uid, stored);
+        Ok(self.open(record.unwrap_or_default(), store))
+    }
+
+    fn open(&self, record: Record, mut store: SecretStore) -> LoadedRecord {
+        store.writer = Some(self.me.clone());
+        LoadedRecord::new(record, store)
+    }
+
+    /// Takes the record back after a reconcile, however that has ended.
+    pub fn keep(&mut self, mut record: LoadedRecord) {
+        self.is_in_doubt |= !record.is_saved();
+        self.known = Known::Record(Box::new(record));
+    }
+
+    /// Keeps only the compressed form, if the head holds all of that.
+    pub fn pack(&mut self) {
+        if let Known::Record(record) = &mut self.known
+            && record.is_saved()
+            && let Some(stored) = record.store().stored.take_if(|stored| stored.manifest.segments.is_empty())
+        {
+            self.known = Known::Head(Some(Box::new(stored.head)));
+        }
+    }
+
+    async fn fetch_head(&mut self) -> Result<(), LoadError> {
+        self.is_in_doubt = true;
+        self.subscription.clear();
+        let mut found = self.api.get_opt(&self.subscription.address.1).await?;
+        if let Some(head) = &mut found {
+            head.metadata.managed_fields = None;
+        }
+        let is_saved = match &mut self.known {
+            Known::Record(record) => record.is_saved(),
+            _ => false,
+        };
+        match (self.known.head(), found) {
+            (Some(known), Some(found)) if is_rolled_back(known, &found) => self.write_back(found).await?,
+            (known, found) if is_saved && version(known) == version(found.as_ref()) => {}
+            (_, found) => self.known = Known::Head(found.map(Box::new)),
+        }
+        self.is_in_doubt = false;
+        Ok(())
+    }
+
+    /// A restore of etcd has undone saves, but not what they tell of reality. So our newer record stays.
+    async fn write_back(&mut self, older: Secret) -> Result<(), LoadError> {
+        let (record, stored) = match &mut self.known {
+            Known::Record(known) => (known.record().clone(), known.store().stored.as_deref().cloned()),
+            Known::Head(Some(head)) => {
+                match read_version(&self.api, (**head).clone(), &self.environment).await {
+                    Ok((record, stored)) => (record, Some(stored)),
+                    Err(error @ LoadError::Api(_)) => return Err(error),
+                    // Its segments went with the restore.
+                    Err(_) => (Record::default(), None),
+                }
+            }
+            _ => (Record::default(), None),
+        };
+        let Some(stored) = stored else {
+            self.known = Known::Head(Some(Box::new(older)));
+            return Ok(());
+        };
+        tracing::warn!("the record's Secret was rolled back, so the newer record in memory is saved again");
+        let namespace_uid = stored.manifest.namespace_uid.clone();
+        let mut store =
+            SecretStore::new(self.api.clone(), self.environment.clone(), &namespace_uid, Some(stored));
+        store.writer = Some(self.me.clone());
+        store.overwrite(older, &record).await?;
+        self.known = Known::Record(Box::new(self.open(record, store)));
+        Ok(())
+    }
+}
