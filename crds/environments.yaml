@@ -37,7 +37,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Infrastructure described by a joomiz.yaml. Joomiz keeps comparing it with reality and writes drift and a plan into the status. The annotation joomiz.io/approve, set to status.plan.id, applies exactly that plan. A new value in the annotation joomiz.io/refresh refreshes at once. The annotation joomiz.io/hold lists resources to which no change is planned.
+        description: Infrastructure described by a joomiz.yaml. Joomiz keeps comparing it with reality and writes drift and a plan into the status. The annotation joomiz.io/approve, set to status.plan.id, applies exactly that plan. A new value in the annotation joomiz.io/refresh refreshes at once. The annotation joomiz.io/hold lists resources to which no change is made. The annotation joomiz.io/cancel, set to status.lastApply.id, stops that apply.
         properties:
           spec:
             description: The file that says what the Environment should hold, and how to watch over it.
@@ -362,6 +362,19 @@ spec:
                       description: When the approval was accepted.
                       format: date-time
                       type: string
+                    stopped:
+                      description: Why it was stopped before its end, if it was. Its result is then Failed, unless no step was left.
+                      enum:
+                      - Cancelled
+                      - Withdrawn
+                      - ModeLowered
+                      - Observing
+                      - Retained
+                      - Orphaned
+                      - Restored
+                      - null
+                      nullable: true
+                      type: string
                     summary:
                       description: The plan's changes in brief.
                       type: string
@@ -404,6 +417,19 @@ spec:
                     description: How many steps it has.
                     format: int64
                     type: integer
+                  stopped:
+                    description: Why it was stopped before its end, if it was. Its result is then Failed, unless no step was left.
+                    enum:
+                    - Cancelled
+                    - Withdrawn
+                    - ModeLowered
+                    - Observing
+                    - Retained
+                    - Orphaned
+                    - Restored
+                    - null
+                    nullable: true
+                    type: string
                   text:
                     description: The report, with a line for each resource.
                     type: string

@@ -7,6 +7,7 @@ use crate::model::EnvironmentId;
 use crate::value::text::{hint, mention};
 use crate::value::{PathStep, Value};
 
+#[derive(Clone)]
 pub struct Inputs {
     pub environment: EnvironmentId,
     pub vars: Value,

@@ -1,4 +1,7 @@
-//! The controller: watches, scheduling, approval, status, and Secrets as the record's store.
+//! Start-up, and the three controllers: of Environments, of Previews and of Provisioners.
+//!
+//! Only the leader reconciles. When it is told to stop, loses its Lease or loses a background task, it starts
+//! no further call, records those that are running, and ends.
 
 mod context;
 mod environment;
@@ -9,7 +12,10 @@ mod provisioner;
 mod records;
 mod registry;
 mod secrets;
+#[cfg(test)]
+mod simulation;
 mod startup_limiter;
+mod supervisor;
 mod telemetry;
 
 use std::net::SocketAddr;
@@ -22,10 +28,10 @@ use kube::api::ListParams;
 use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::AbortOnDropHandle;
 
 use self::registry::Registry;
 use self::startup_limiter::StartupLimiter;
+use self::supervisor::Supervisor;
 use self::telemetry::metrics::Metrics;
 use self::telemetry::server::{self, ReadyProbe};
 use crate::approval::seal::Sealer;
@@ -65,6 +71,8 @@ pub enum Error {
     Election(String, kube::Error),
     #[error("another operator has taken over the Lease {0}")]
     Deposed(String),
+    #[error("{0} has ended, which is a defect; the operator stops, so that another can take over")]
+    Task(&'static str),
 }
 
 /// What all Environments share.
@@ -99,8 +107,8 @@ pub async fn run(cluster: Cluster, options: Options, stop: CancellationToken) ->
     let listener =
         TcpListener::bind(options.listen).await.map_err(|error| Error::Listen(options.listen, error))?;
     let (metrics, ready_probe) = (Arc::new(Metrics::default()), ReadyProbe::default());
-    let _server =
-        AbortOnDropHandle::new(tokio::spawn(server::serve(listener, metrics.clone(), ready_probe.clone())));
+    let mut supervisor = Supervisor::default();
+    supervisor.spawn("the HTTP server", server::serve(listener, metrics.clone(), ready_probe.clone()));
     let Options { namespace, providers, shard, pod, lease_duration, .. } = options;
     let election = Election::new(&cluster, &namespace, shard.as_deref(), pod.as_deref(), lease_duration);
     let lease = election.me.lease.clone();
@@ -140,11 +148,15 @@ pub async fn run(cluster: Cluster, options: Options, stop: CancellationToken) ->
         leader_guard,
     });
     // The Lease is kept while the last calls end, so that no successor repeats them.
-    let keeping = AbortOnDropHandle::new(tokio::spawn(keep_lease(operator.clone(), renewal)));
-    lead(&operator).await;
-    drop(keeping);
+    supervisor.spawn("the renewal of the Lease", keep_lease(operator.clone(), renewal));
+    let result = supervisor.oversee(&operator.stop, lead(&operator)).await.flatten();
+    drop(supervisor);
     operator.election.resign().await;
-    if stop.is_cancelled() { Ok(()) } else { Err(Error::Deposed(lease)) }
+    match result {
+        Err(task) => Err(Error::Task(task)),
+        Ok(()) if stop.is_cancelled() => Ok(()),
+        Ok(()) => Err(Error::Deposed(lease)),
+    }
 }
 
 async fn keep_lease(operator: Arc<Operator>, renewal: watch::Sender<tokio::time::Instant>) {
@@ -152,28 +164,36 @@ async fn keep_lease(operator: Arc<Operator>, renewal: watch::Sender<tokio::time:
     operator.election.keep(renewal).await;
     operator.metrics.leader.set(0);
     operator.stop.cancel();
+    // Losing the Lease is no defect for the supervisor to report.
+    std::future::pending().await
 }
 
-async fn lead(operator: &Arc<Operator>) {
-    // An Environment that started before these were known would report errors that aren't there.
-    let start = async {
-        let ((secrets, secret_prefetch), (config_maps, _), (namespaces, namespace_prefetch)) =
-            tokio::join!(operator.secrets.start(), operator.config_maps.start(), operator.namespaces.start());
-        let client = || operator.cluster.requests.clone();
-        let of_type = |type_: &str| ListParams::default().fields(&format!("type={type_}"));
-        let (provisioners, ..) = tokio::join!(
-            provisioner::start(operator.clone()),
-            secret_prefetch.fill(Api::namespaced(client(), &operator.namespace), of_type(store::SECRET_TYPE)),
-            secret_prefetch.fill(Api::all(client()), of_type(secrets::OUTPUTS_TYPE)),
-            namespace_prefetch.fill(Api::all(client()), ListParams::default()),
-        );
-        (
-            [secrets, config_maps, namespaces, provisioners],
-            Prefetches { secrets: secret_prefetch, namespaces: namespace_prefetch },
-        )
+/// The error names the background task that has ended.
+async fn lead(operator: &Arc<Operator>) -> Result<(), &'static str> {
+    let mut supervisor = Supervisor::default();
+    let Some(prefetches) = operator.stop.run_until_cancelled(start_watches(operator, &mut supervisor)).await
+    else {
+        return Ok(());
     };
-    if let Some((_watches, prefetches)) = operator.stop.run_until_cancelled(start).await {
-        let _previews = AbortOnDropHandle::new(tokio::spawn(preview::run(operator.clone())));
-        environment::run(operator, prefetches).await;
-    }
+    supervisor.spawn("the controller of Previews", preview::run(operator.clone()));
+    supervisor.oversee(&operator.stop, environment::run(operator, prefetches)).await
+}
+
+/// An Environment that started before these were known would report errors that aren't there.
+async fn start_watches(operator: &Arc<Operator>, supervisor: &mut Supervisor) -> Prefetches {
+    let ((secret_watch, secrets), (config_map_watch, _), (namespace_watch, namespaces)) =
+        tokio::join!(operator.secrets.start(), operator.config_maps.start(), operator.namespaces.start());
+    supervisor.adopt("the watch of Secrets", secret_watch);
+    supervisor.adopt("the watch of ConfigMaps", config_map_watch);
+    supervisor.adopt("the watch of namespaces", namespace_watch);
+    let client = || operator.cluster.requests.clone();
+    let of_type = |type_: &str| ListParams::default().fields(&format!("type={type_}"));
+    let (provisioners, ..) = tokio::join!(
+        provisioner::start(operator.clone()),
+        secrets.fill(Api::namespaced(client(), &operator.namespace), of_type(store::SECRET_TYPE)),
+        secrets.fill(Api::all(client()), of_type(secrets::OUTPUTS_TYPE)),
+        namespaces.fill(Api::all(client()), ListParams::default()),
+    );
+    supervisor.adopt("the controller of Provisioners", provisioners);
+    Prefetches { secrets, namespaces }
 }

@@ -126,6 +126,12 @@ pub trait Backend: Send + Sync {
         true
     }
 
+    /// Whether a text at `path` could decide where a planning call sends the other settings. The empty path
+    /// asks about all of them.
+    fn directs_calls(&self, _type_name: &str, _path: &Path) -> bool {
+        true
+    }
+
     /// Whether applying one resource can change the settings of those that it depends on.
     fn settles_late(&self) -> bool {
         false

@@ -139,3 +139,20 @@ fn an_item_of_a_list_goes_as_a_whole_and_is_not_mistaken_for_another() {
     let status = environment.edit_file(&edited);
     assert_eq!(status["phase"], "InSync", "{}", status.text());
 }
+
+#[test]
+fn absorb_passes_over_a_resource_that_waits_to_be_forgotten() {
+    let (environment, mock) = with_mock(
+        "absorb-leaving",
+        "resources: {a: {type: mock/queue}, b: {type: mock/queue, settings: {size: 1}}}",
+    );
+    environment.sync();
+    let file =
+        "resources: {b: {type: mock/queue, settings: {size: 1}}}\nremoved: [{from: a, destroy: false}]\n";
+    environment.edit_file(file);
+    mock.change_by_hand("b", |settings| settings["size"] = json!(2));
+    let local = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&local, file).unwrap();
+    environment.team.joomiz(&["absorb", "test", "-f", local.path().to_str().unwrap()], "").ok();
+    assert_eq!(std::fs::read_to_string(&local).unwrap(), file.replace("size: 1", "size: 2"));
+}

@@ -105,3 +105,32 @@ resources:
         "Move it to another namespace",
     );
 }
+
+#[test]
+fn a_candidate_cant_send_a_secret_somewhere_new() {
+    let mock = Mock::start();
+    let team = Team::within(World::own(), "redirected").with_mock(&mock).with_kubernetes();
+    team.put_secret("app", json!({"key": SECRET}));
+    let secret = "${{ secrets.app.key }}";
+    let object = |name: &str, key: &str| {
+        let settings = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"key": key}});
+        json!({"type": "kubernetes/object", "settings": settings})
+    };
+    let own =
+        json!({"jobs": {"type": "mock/queue", "settings": {"note": secret}}, "map": object("it", secret)});
+    team.environment("test", &json!({"resources": own}).to_string()).sync();
+    let plan = |id: &str, resource: Value| {
+        let mut resources = own.clone();
+        resources[id] = resource;
+        team.joomiz(&["plan", "test", "-f", "-"], &json!({"resources": resources}).to_string()).ok()
+    };
+    for (id, resource) in
+        [("jobs", object(secret, "")), ("map", object(secret, "")), ("map", object("other", secret))]
+    {
+        assert_has(plan(id, resource), &format!("a secret stays unknown to {id} in a preview"));
+    }
+    assert_lacks(std::fs::read_to_string(team.world.file("audit.log")).unwrap(), SECRET);
+    let text = plan("jobs", json!({"type": "mock/queue", "settings": {"note": secret, "tags": {"a": "b"}}}));
+    assert_has(&text, "+ tags.a");
+    assert_lacks(text, "note");
+}

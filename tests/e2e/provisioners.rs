@@ -104,3 +104,24 @@ fn the_concurrency_limit_holds() {
     environment.reaches("InSync");
     other.reaches("InSync");
 }
+
+#[test]
+fn a_running_apply_uses_a_rotated_credential() {
+    let (mock, team) = (Mock::start(), Team::new("rotated-late"));
+    let rotate =
+        |token: &str| team.world.put_secret("joomiz-system", "rotated-late", json!({"token": token}));
+    rotate("old");
+    let http = json!({"url": mock.url, "tokenSecretRef": {"name": "rotated-late", "key": "token"}});
+    team.provisioner("mock", json!({"category": "mock", "http": http}));
+    let environment = team.environment("test", "resources: {db: {type: mock/queue}}");
+    environment.sync();
+    environment.edit_file("resources: {db: {type: mock/queue, settings: {region: us}}}");
+    mock.fail("delete db", || Fault::Hang);
+    environment.begin_apply();
+    mock.receives("delete db");
+    rotate("new");
+    until("the Provisioner has the new token", || mock.authorization() == "Bearer new");
+    mock.heal();
+    environment.reaches("InSync");
+    assert_eq!(mock.authorization_of("create db"), "Bearer new");
+}

@@ -115,3 +115,65 @@ fn an_apply_ends_with_its_environment() {
     assert_eq!((&status["lastApply"]["result"], status.summary()), (&json!("Failed"), "+2"));
     assert_eq!(mock.changes(), [""; 0]);
 }
+
+#[test]
+fn cancel_completes_a_replacement_and_the_rest_waits_under_auto() {
+    let file = |region: &str, size: u32| {
+        format!(
+            "resources:
+  db: {{type: mock/queue, settings: {{region: {region}}}}}
+  app: {{type: mock/queue, settings: {{size: {size}}}, depends-on: [db]}}"
+        )
+    };
+    let (environment, mock) = with_mock("cancelled", &file("eu", 1));
+    environment.sync();
+    mock.changes();
+    environment.edit(json!({"joomizYaml": file("us", 2), "approval": "Auto"}));
+    mock.fail("delete db", || Fault::Hang);
+    environment.begin_apply();
+    mock.receives("delete db");
+    let report = std::thread::scope(|scope| {
+        let command = scope.spawn(|| environment.team.joomiz(&["cancel", "test"], "").ok());
+        let annotations =
+            || environment.team.world.get(&environment.path()).unwrap()["metadata"]["annotations"].take();
+        until("it is asked for", || annotations()["joomiz.io/cancel"].is_string());
+        mock.heal();
+        command.join().unwrap()
+    });
+    assert_has(report, "app (updated): skipped — the apply was cancelled");
+    assert_eq!(mock.changes(), ["delete db", "create db"]);
+
+    environment.annotate("cancel", None);
+    let status = environment.refresh();
+    assert_eq!(
+        (&status["phase"], &status["lastApply"]["stopped"]),
+        (&json!("ChangesPending"), &json!("Cancelled"))
+    );
+    assert_has(status["autoApproval"]["message"].as_str().unwrap(), "was cancelled");
+    environment.team.event("ApplyStopped");
+    environment.sync();
+    assert_has(environment.team.joomiz(&["cancel", "test"], "").refused(), "running");
+    environment.edit_file(&file("us", 3));
+    assert_eq!(environment.reaches("InSync")["history"][0]["unasked"], true);
+}
+
+#[test]
+fn a_hold_or_a_protection_skips_its_step_and_the_others_go_on() {
+    let all = "resources: {a: {type: mock/queue}, b: {type: mock/queue}, c: {type: mock/queue}, \
+               user: {type: mock/queue, depends-on: [a, b, c]}}";
+    let (environment, mock) = with_mock("held-late", all);
+    environment.sync();
+    environment.edit_file("resources: {}");
+    mock.fail("delete user", || Fault::Hang);
+    environment.begin_apply();
+    mock.receives("delete user");
+    let protected = "resources: {b: {type: mock/queue, lifecycle: {prevent-destroy: true}}}";
+    patch(
+        &environment,
+        json!({"metadata": {"annotations": {"joomiz.io/hold": "a"}}, "spec": {"joomizYaml": protected}}),
+    );
+    mock.heal();
+    let status = environment.reaches("ChangesPending");
+    assert_has(status.report(), "a (deleted): skipped — it is named in the hold annotation");
+    assert_eq!(mock.resources(), ["a", "b"]);
+}

@@ -88,6 +88,14 @@ impl Backend for Catalog {
         self.kinds.contains_key(type_name) || self.base.may_hold_data(type_name, config)
     }
 
+    /// A small type's setting may stand for any of its base's.
+    fn directs_calls(&self, type_name: &str, path: &crate::value::Path) -> bool {
+        match self.kinds.get(type_name) {
+            Some(kind) => self.base.directs_calls(&kind.base, &Default::default()),
+            None => self.base.directs_calls(type_name, path),
+        }
+    }
+
     fn settles_late(&self) -> bool {
         self.base.settles_late()
     }

@@ -130,6 +130,10 @@ impl Backend for Http {
         self.fetch_kinds(call).await?.values().find_map(|kind| kind.clone().err()).map_or(Ok(None), Err)
     }
 
+    fn directs_calls(&self, _: &str, _: &crate::value::Path) -> bool {
+        false
+    }
+
     async fn type_names(&self, call: Call<'_>) -> Result<Vec<String>, Error> {
         Ok(self.kinds(call).await?.keys().cloned().collect())
     }

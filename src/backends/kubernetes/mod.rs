@@ -180,6 +180,10 @@ impl Backend for Kubernetes {
         Ok((type_name == TYPE).then(|| self.schema.clone()))
     }
 
+    fn directs_calls(&self, _: &str, path: &Path) -> bool {
+        Address::paths().iter().any(|part| part.overlaps(path))
+    }
+
     fn may_hold_data(&self, _: &str, config: &Value) -> bool {
         manifest::may_hold_data(config)
     }

@@ -206,6 +206,10 @@ impl Backend for Postgres {
         self.ask(call, check).await
     }
 
+    fn directs_calls(&self, _: &str, _: &Path) -> bool {
+        false
+    }
+
     async fn type_names(&self, _: Call<'_>) -> Result<Vec<String>, Error> {
         Ok(vec![TYPE.to_owned()])
     }

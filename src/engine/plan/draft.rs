@@ -18,7 +18,10 @@ impl<'a> Planner<'a> {
         let entry = self.record.resources.get(id);
         let guess = entry.filter(|_| served.is_err()).map(|entry| Shape::of(&entry.intended.config));
         let shape = served.as_ref().map_or(guess.as_ref().unwrap_or(&Shape::Any), |it| &it.schema.settings);
-        let resolved = self.resolve(id, &resource.settings, shape, &settings_path(id));
+        let mut resolved = self.resolve(id, &resource.settings, shape, &settings_path(id));
+        if let Ok(served) = served {
+            resolved.value = self.confined(id, served, resolved.value);
+        }
         let triggers = resource.triggers.as_ref().map(|expr| {
             self.resolve(
                 id,

@@ -5,6 +5,7 @@ mod draft;
 mod moves;
 mod open_creates;
 mod orphans;
+mod preview;
 mod record_sync;
 mod resource;
 mod scope;
@@ -16,8 +17,8 @@ use std::sync::Arc;
 use futures::future::join_all;
 use tokio::sync::OnceCell;
 
+pub use self::preview::Reviewed;
 use self::scope::Expected;
-pub use self::scope::Reviewed;
 use super::import::Holders;
 use super::propose::{Known, Subject};
 use super::{Context, Reality};

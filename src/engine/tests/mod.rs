@@ -1,3 +1,4 @@
 //! The engine over a cloud in memory.
 
 mod golden;
+mod secrets;

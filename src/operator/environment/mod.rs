@@ -1,10 +1,14 @@
-//! Gives each Environment a worker of its own, so that none can hold up another.
+//! The controller of Environments. Each gets a worker of its own, so that none can hold up another.
+//!
+//! `worker` and `schedule` say when a reconcile runs, `reconcile` what it does, and `reporter` writes its status.
+//! kube's `Controller` doesn't fit: an apply has to see its Environment change while it runs, and each worker
+//! keeps its record and inputs between reconciles.
 
 mod events;
 mod reconcile;
 mod reporter;
 mod schedule;
-mod worker;
+pub(super) mod worker;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -31,27 +35,15 @@ pub async fn run(operator: &Arc<Operator>, prefetches: Prefetches) {
         operator,
         prefetches: Some(prefetches),
         inboxes: HashMap::new(),
+        unlisted: HashSet::new(),
         workers: JoinSet::new(),
     };
-    let mut unlisted = HashSet::new();
     loop {
         tokio::select! {
-                    () = operator.stop.cancelled() => break,
-                    Some(Ok(id)) = pool.workers.join_next() => pool.retire(id),
-                    Some(event) = events.next() => match event {
-                        Event::Init => unlisted = pool.inboxes.keys().cloned().collect(),
-                        Event::InitApply(object) | Event::Apply(object) => {
-                            unlisted.remove(&id_of(&object));
-                            pool.deliver(id_of(&object), Some(Arc::new(object)));
-                        }
-                        Event::Delete(object) => pool.deliver(id_of(&object), None),
-                        Event::InitDone => {
-                            unlisted.drain().for_each(|id| pool.deliver(id, None));
-                            pool.prefetches = None;
-        operator.ready_probe.set(true);
-                        }
-                    },
-                }
+            () = operator.stop.cancelled() => break,
+            Some(Ok(id)) = pool.workers.join_next() => pool.retire(id),
+            Some(event) = events.next() => pool.follow(event),
+        }
     }
     operator.ready_probe.set(false);
     while pool.workers.join_next().await.is_some() {}
@@ -67,10 +59,30 @@ struct WorkerPool<'a> {
     prefetches: Option<Prefetches>,
     /// One for each worker that has not been seen to end, so a name never has two.
     inboxes: HashMap<EnvironmentId, watch::Sender<Option<Arc<EnvironmentObject>>>>,
+    /// During a list, those that it has not shown yet.
+    unlisted: HashSet<EnvironmentId>,
     workers: JoinSet<EnvironmentId>,
 }
 
 impl WorkerPool<'_> {
+    fn follow(&mut self, event: Event<EnvironmentObject>) {
+        match event {
+            Event::Init => self.unlisted = self.inboxes.keys().cloned().collect(),
+            Event::InitApply(object) | Event::Apply(object) => {
+                self.unlisted.remove(&id_of(&object));
+                self.deliver(id_of(&object), Some(Arc::new(object)));
+            }
+            Event::Delete(object) => self.deliver(id_of(&object), None),
+            Event::InitDone => {
+                for id in std::mem::take(&mut self.unlisted) {
+                    self.deliver(id, None);
+                }
+                self.prefetches = None;
+                self.operator.ready_probe.set(true);
+            }
+        }
+    }
+
     fn deliver(&mut self, id: EnvironmentId, object: Option<Arc<EnvironmentObject>>) {
         match self.inboxes.get(&id) {
             Some(inbox) => _ = inbox.send_replace(object),

@@ -50,6 +50,7 @@ struct Subject {
     held: BTreeSet<String>,
     first_seen: FirstSeen,
     exists: bool,
+    has_same_provisioners: bool,
 }
 
 pub async fn answer(operator: &Arc<Operator>, namespace: &str, preview: &PreviewObject) -> Answer {
@@ -89,6 +90,7 @@ impl Subject {
         let spec = environment.as_ref().map_or_else(|| Ok(EnvironmentSpec::default()), |it| it.spec.clone());
         let mut spec =
             spec.map_err(|why| Error::Refused(format!("the Environment is invalid: {}", printable(&why))))?;
+        let has_same_provisioners = preview.provisioners.as_ref().is_none_or(|it| *it == spec.provisioners);
         spec.provisioners = preview.provisioners.clone().unwrap_or(spec.provisioners);
         let mut cache = InputCache::new(operator, &id, &Arc::default());
         let mut records = records::cache(operator, &id, &Arc::default());
@@ -106,6 +108,7 @@ impl Subject {
             writer: RecordWriter::new(record.record().clone(), NoStore),
             held: held_ids(environment.as_ref().and_then(|it| it.annotation(HOLD))),
             first_seen: FirstSeen::in_status(environment.as_ref().and_then(|it| it.status.drift.as_ref())),
+            has_same_provisioners,
             exists: environment.is_some(),
             file,
             inputs,
@@ -115,7 +118,13 @@ impl Subject {
     async fn plan(mut self, candidate: &File, spec: &PreviewSpec) -> Answer {
         let (context, held) = (&self.context, &self.held);
         let reality = engine::refresh_and_save(context, &mut self.writer, candidate).await?;
-        let mut reviewed = Reviewed { file: self.file.clone(), data: Default::default() };
+        let mut reviewed = Reviewed {
+            file: self.file.clone(),
+            inputs: self.inputs.clone(),
+            record: self.writer.record().clone(),
+            data: Default::default(),
+            has_same_provisioners: self.has_same_provisioners,
+        };
         if !candidate.data.is_empty() {
             let own = PlanRequest {
                 file: &self.file,

@@ -4,11 +4,12 @@ mod answer;
 mod types;
 
 use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use jiff::{SignedDuration, Timestamp};
 use kube::api::{DeleteParams, Preconditions};
 use kube::runtime::watcher::Event;
@@ -84,10 +85,16 @@ async fn respond(
         message: Some(message),
         ..PreviewStatus::default()
     };
-    let (mut status, details) = match answer::answer(operator, &namespace, preview).await {
+    // A defect that one Preview brings out must not leave it unanswered.
+    let answer = AssertUnwindSafe(answer::answer(operator, &namespace, preview)).catch_unwind().await;
+    let defect = |_| {
+        Err(answer::Error::Refused("Joomiz has met a defect of its own; its log has the place".to_owned()))
+    };
+    let (mut status, details) = match answer.unwrap_or_else(defect) {
         Ok(answer) => answer,
         Err(answer::Error::Refused(message)) => (failure(message), None),
-        Err(answer::Error::Api(error)) => return Err(error),
+        Err(answer::Error::Api(error)) if is_transient(&error) => return Err(error),
+        Err(answer::Error::Api(error)) => (failure(describe(&error)), None),
         Err(answer::Error::NotOurs) => return Ok(()),
     };
     if !operator.leader_guard.holds().await {

@@ -1,8 +1,10 @@
 //! A Provisioner's status.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use kube::Api;
 
 use crate::api::{self, Lenient, ProvisionerStatus};
@@ -16,8 +18,20 @@ use crate::value::Redactor;
 const WHILE_READY: Duration = Duration::from_secs(30);
 const WHILE_UNREADY: Duration = Duration::from_secs(5);
 
+/// A defect that one backend brings out must not freeze its status.
+pub async fn keep_reporting(
+    operator: Arc<Operator>,
+    object: Lenient<api::Provisioner>,
+    provisioner: Arc<Provisioner>,
+) {
+    let report = || AssertUnwindSafe(report(operator.clone(), object.clone(), provisioner.clone()));
+    while report().catch_unwind().await.is_err() {
+        tokio::time::sleep(WHILE_READY).await;
+    }
+}
+
 /// Checks the backend again and again, and writes the status whenever the answer is another.
-pub async fn report(
+async fn report(
     operator: Arc<Operator>,
     mut object: Lenient<api::Provisioner>,
     provisioner: Arc<Provisioner>,
@@ -55,9 +69,10 @@ pub async fn report(
             }
         }
         // Environments need not wait out their interval once the backend is back.
-        if !std::mem::replace(&mut was_ready, checked.is_ok()) && was_ready {
+        if checked.is_ok() && !was_ready {
             operator.registry.send_modify(|_| {});
         }
+        was_ready = checked.is_ok();
         tokio::time::sleep(if was_ready { WHILE_READY } else { WHILE_UNREADY }).await;
     }
 }

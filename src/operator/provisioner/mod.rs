@@ -164,7 +164,8 @@ impl Keeper {
             credentials: factory.credentials.into_inner(),
             backend,
         });
-        let health = tokio::spawn(health::report(self.operator.clone(), object.clone(), provisioner.clone()));
+        let health =
+            tokio::spawn(health::keep_reporting(self.operator.clone(), object.clone(), provisioner.clone()));
         Built { recipe, provisioner, selector: selector.ok(), _health: AbortOnDropHandle::new(health) }
     }
 }

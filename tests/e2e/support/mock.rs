@@ -40,6 +40,8 @@ struct Store {
     requests: Vec<String>,
     changes: Vec<String>,
     authorization: String,
+    /// That of the last request of each name.
+    authorizations: BTreeMap<String, String>,
     injector: Option<Injector>,
     /// Served when the fault is changed.
     late: Vec<(String, Value)>,
@@ -103,6 +105,10 @@ impl Mock {
         self.store().authorization.clone()
     }
 
+    pub fn authorization_of(&self, request: &str) -> String {
+        self.store().authorizations[request].clone()
+    }
+
     /// The resource id of each queue that exists.
     pub fn resources(&self) -> Vec<String> {
         let mut ids: Vec<_> = self.store().queues.values().map(|queue| queue.resource.clone()).collect();
@@ -159,6 +165,8 @@ async fn serve(
         store.requests.push(name.clone());
         store.authorization =
             headers.get("authorization").map(|it| it.to_str().unwrap().to_owned()).unwrap_or_default();
+        let authorization = store.authorization.clone();
+        store.authorizations.insert(name.clone(), authorization);
         (store.injector.as_mut().and_then(|inject| inject(&name, &body)), store.epoch)
     };
     let hang = async || {
