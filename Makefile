@@ -1,7 +1,7 @@
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 export JOOMIZ := $(abspath $(TARGET)/debug/joomiz)
 
-.PHONY: demo up down test test-aws test-install chaos bench image build tools test-tools crds
+.PHONY: demo up down test test-aws test-install simulate chaos bench image build tools test-tools crds
 
 demo: tools build ## Walk through plan, approval, drift and repair on throwaway servers
 	@scripts/demo
@@ -23,6 +23,9 @@ test-aws: test-tools ## The AWS provider against moto: a large download, and slo
 
 test-install: tools ## Run the demo with the binaries of `cargo package` and `cargo install --git`
 	@scripts/test-install
+
+simulate: ## The seeded simulation, through 100,000 crashes
+	SIMULATE_CRASHES=100000 cargo test --locked --config profile.test.package.joomiz.opt-level=2 --bin joomiz simulation:: -- --nocapture
 
 chaos: test-tools ## Kill the operator at random moments through 200 applies. SEED picks another run
 	CHAOS_APPLIES=200 CHAOS_SEED=$(or $(SEED),1) cargo test --locked --test e2e chaos:: -- --nocapture

@@ -40,8 +40,12 @@ struct Facts {
 
 impl Facts {
     fn new() -> Self {
-        let facts =
-            Self { controls: Controls::default(), is_gone: false, record: Record::default(), plan: None };
+        let facts = Self {
+            controls: Controls { uid: "object".into(), ..Controls::default() },
+            is_gone: false,
+            record: Record::default(),
+            plan: None,
+        };
         facts.plans(Action::Update)
     }
 
@@ -106,7 +110,7 @@ impl Facts {
             unasked: (authority != Authority::Annotation).then(Vec::new),
             stopped: None,
         };
-        let owner = Owner { uid: String::new(), is_destroy: self.controls.deletion.destroys(), authority };
+        let owner = Owner { uid: "object".into(), is_destroy: self.controls.deletion.destroys(), authority };
         let approved =
             Approved { steps: [(db(), step(action))].into(), owner: Some(owner), ..Approved::default() };
         self.controls.announced = Some(apply.id.to_string());

@@ -31,6 +31,11 @@ pub fn encode(edits: &[Edit]) -> Vec<u8> {
 }
 
 pub fn decode(log: &[u8]) -> Result<Record, Damaged> {
+    replay(Record::default(), log)
+}
+
+/// The `record` after the edits of `log`.
+pub fn replay(mut record: Record, log: &[u8]) -> Result<Record, Damaged> {
     let mut lines = Vec::new();
     MultiGzDecoder::new(log)
         .read_to_end(&mut lines)
@@ -38,7 +43,6 @@ pub fn decode(log: &[u8]) -> Result<Record, Damaged> {
     let mut json = serde_json::Deserializer::from_slice(&lines);
     // Values were bounded on their way in, but an edit wraps them in more levels.
     json.disable_recursion_limit();
-    let mut record = Record::default();
     for (edit, number) in json.into_iter().zip(1..) {
         record.edit(edit.map_err(|_| Damaged(number))?);
     }

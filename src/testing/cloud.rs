@@ -11,7 +11,7 @@ use futures::future::join_all;
 use globset::{Glob, GlobSet};
 use parking_lot::Mutex;
 
-use crate::model::{Incarnation, Key, Object, TypeSchema};
+use crate::model::{Incarnation, Key, Object, ResourceId, TypeSchema};
 use crate::provisioner::{
     Backend, Budget, Call, Current, Desired, Error, Failure, Found, Imported, Limits, Own, Planned,
     Provisioner, Recorded,
@@ -32,9 +32,18 @@ pub struct Thing {
 pub enum Request {
     Read { id: String },
     Find { key: Key },
-    Create { key: Option<Key>, settings: Value },
-    Update { id: String, settings: Value },
-    Delete { id: String },
+    Create { resource: ResourceId, key: Option<Key>, settings: Value },
+    Update { resource: ResourceId, id: String, settings: Value },
+    Delete { resource: ResourceId, id: String },
+}
+
+impl Request {
+    pub fn settings(&self) -> &Value {
+        match self {
+            Self::Create { settings, .. } | Self::Update { settings, .. } => settings,
+            _ => &Value::Null,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -60,15 +69,15 @@ impl Cloud {
         let id = match request {
             Request::Read { id } => id,
             Request::Find { key } => self.find(&key)?,
-            Request::Create { key, settings } => match key.as_ref().and_then(|key| self.find(key)) {
+            Request::Create { key, settings, .. } => match key.as_ref().and_then(|key| self.find(key)) {
                 Some(id) => id,
                 None => self.add(Thing { key, settings }),
             },
-            Request::Update { id, settings } => {
+            Request::Update { id, settings, .. } => {
                 self.things.get_mut(&id)?.settings = settings;
                 id
             }
-            Request::Delete { id } => {
+            Request::Delete { id, .. } => {
                 self.things.remove(&id);
                 id
             }
@@ -219,11 +228,12 @@ impl Backend for Things {
     async fn create(
         &self,
         call: Call<'_>,
-        _: Desired<'_>,
+        desired: Desired<'_>,
         planned: &Planned,
         incarnation: &Incarnation,
     ) -> Result<Object, Failure> {
         let request = Request::Create {
+            resource: desired.id.clone(),
             key: self.has_idempotent_create.then(|| incarnation.key.clone()),
             settings: plain(&planned.object.settings),
         };
@@ -233,11 +243,12 @@ impl Backend for Things {
     async fn update(
         &self,
         call: Call<'_>,
-        _: Desired<'_>,
+        desired: Desired<'_>,
         planned: &Planned,
         current: Current<'_>,
     ) -> Result<Object, Failure> {
         let request = Request::Update {
+            resource: desired.id.clone(),
             id: current.real.external_id.clone(),
             settings: plain(&planned.object.settings),
         };
@@ -245,7 +256,8 @@ impl Backend for Things {
     }
 
     async fn delete(&self, call: Call<'_>, current: Current<'_>) -> Result<(), Error> {
-        let request = Request::Delete { id: current.real.external_id.clone() };
+        let request =
+            Request::Delete { resource: current.recorded.id.clone(), id: current.real.external_id.clone() };
         call.change(self.link.send(request)).await.map(drop)
     }
 

@@ -31,15 +31,6 @@ pub enum Clearance {
     Pause,
 }
 
-impl Clearance {
-    pub fn stop_reason(&self) -> Option<StopReason> {
-        match self {
-            Self::WindDown(reason, _) | Self::Stop(reason) => Some(*reason),
-            Self::Go(_) | Self::Pause => None,
-        }
-    }
-}
-
 /// Asks the gate's keeper to decide again on fresh facts, and to answer once the gate shows that.
 pub type Recheck = oneshot::Sender<()>;
 
@@ -81,6 +72,13 @@ impl Gate {
             // The old object is gone, so there is nothing left to protect.
             Hold::Protected if completes => None,
             Hold::Protected => Some("the file now protects its object"),
+        }
+    }
+
+    pub fn stop_reason(&self) -> Option<StopReason> {
+        match *self.clearance.lock() {
+            Clearance::WindDown(reason, _) | Clearance::Stop(reason) => Some(reason),
+            Clearance::Go(_) | Clearance::Pause => None,
         }
     }
 

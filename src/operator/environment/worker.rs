@@ -35,7 +35,7 @@ pub async fn run(
 }
 
 /// Returns when the name no longer stands for this object.
-async fn live(
+pub async fn live(
     operator: &Arc<Operator>,
     id: &EnvironmentId,
     object: Arc<EnvironmentObject>,

@@ -69,24 +69,25 @@ impl Gatekeeper {
                 }
             }
             // No change passes the gate meanwhile.
-            let mut result = self.recheck(inputs, writer).await;
+            let mut result = self.recheck(inputs).await;
             while let Err(error) = result {
                 tracing::warn!("the apply waits until the Environment can be read: {}", describe(&error));
                 tokio::time::sleep(BETWEEN_ATTEMPTS).await;
-                result = self.decide(inputs, writer).await;
+                result = self.decide(inputs).await;
             }
             for recheck in waiting {
                 _ = recheck.send(());
             }
+            self.record_stop(writer).await;
         }
     }
 
     /// Most rechecks find nothing new, which the metadata alone can tell.
-    async fn recheck(&mut self, inputs: &mut InputCache, writer: &LoadedRecord) -> Result<(), kube::Error> {
+    async fn recheck(&mut self, inputs: &mut InputCache) -> Result<(), kube::Error> {
         if !inputs.has_changed() && self.is_unchanged().await? {
             return Ok(());
         }
-        self.decide(inputs, writer).await
+        self.decide(inputs).await
     }
 
     async fn is_unchanged(&self) -> Result<bool, kube::Error> {
@@ -101,11 +102,7 @@ impl Gatekeeper {
     }
 
     /// Reads the Environment from the API server, and sets the gate by the decision.
-    pub async fn decide(
-        &mut self,
-        inputs: &mut InputCache,
-        writer: &LoadedRecord,
-    ) -> Result<(), kube::Error> {
+    pub async fn decide(&mut self, inputs: &mut InputCache) -> Result<(), kube::Error> {
         let found = self.api.get_opt(&self.id.name).await?.map(Arc::new);
         let found = found.filter(|it| it.metadata.uid == self.known.metadata.uid);
         let controls = match found.as_deref() {
@@ -126,9 +123,13 @@ impl Gatekeeper {
             return Ok(());
         };
         self.known = found.unwrap_or_else(|| self.known.clone());
-        let reason = clearance.stop_reason();
         self.gate.set(clearance);
-        if let (Some(reason), Some((apply, _))) = (reason, self.record.running())
+        Ok(())
+    }
+
+    /// A stop is final, so it is saved at once: taking it back, or a crash, doesn't let the apply go on.
+    pub async fn record_stop(&mut self, writer: &LoadedRecord) {
+        if let (Some(reason), Some((apply, _))) = (self.gate.stop_reason(), self.record.running())
             && apply.stopped != Some(reason)
         {
             let edit = Edit::StopApply(apply.id.clone(), reason);
@@ -136,6 +137,5 @@ impl Gatekeeper {
             // If this fails, so does the apply's next save, which ends the run.
             _ = writer.save([edit]).await;
         }
-        Ok(())
     }
 }

@@ -32,7 +32,8 @@ impl Reconciler {
         let mut keeper = Gatekeeper::new(&gate, &self.id, &self.reporter, record.record());
 
         // Before the status shows the apply, since until then an approval can still be withdrawn.
-        keeper.decide(&mut self.inputs, record).await?;
+        keeper.decide(&mut self.inputs).await?;
+        keeper.record_stop(record).await;
         if planned.is_none() && !keeper.known.asks_the_same_as(declared.object) {
             return Err(Error::Outdated);
         }

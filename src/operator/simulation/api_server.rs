@@ -1,0 +1,230 @@
+//! As much of an API server as one Environment's reconciler uses.
+
+use std::collections::BTreeMap;
+
+use http::Method;
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
+use serde_json::{Value as Json, json};
+use tokio::sync::mpsc::UnboundedSender;
+
+use crate::k8s::cache::Version;
+use crate::k8s::watch::Address;
+use crate::model::ambient;
+use crate::status::history::time;
+
+pub const NAMESPACE: &str = "shop";
+pub const NAME: &str = "test";
+pub const OPERATOR_NAMESPACE: &str = "joomiz-system";
+
+/// What a backup holds.
+#[derive(Clone, Default)]
+pub struct Etcd {
+    pub environment: Option<Json>,
+    pub secrets: BTreeMap<Address, Secret>,
+    revision: u64,
+}
+
+pub enum Event {
+    /// As JSON. None if it is gone.
+    Environment(Option<Vec<u8>>),
+    Secret(Address, Version),
+}
+
+pub struct ApiServer {
+    pub etcd: Etcd,
+    pub started: Timestamp,
+    pub watch: Option<UnboundedSender<Event>>,
+    /// Counts the operator's writes.
+    pub writes: u64,
+    /// Counts the requests that are on their way.
+    pub in_flight: u64,
+    environment_bytes: Option<Vec<u8>>,
+    uids: u64,
+}
+
+/// The body, or else the status code.
+pub type Answer = Result<Vec<u8>, u16>;
+
+fn body(object: &impl serde::Serialize) -> Answer {
+    Ok(serde_json::to_vec(object).unwrap())
+}
+
+impl ApiServer {
+    pub fn new() -> Self {
+        let started = ambient::now() - jiff::SignedDuration::from_hours(1);
+        Self {
+            etcd: Etcd::default(),
+            started,
+            watch: None,
+            writes: 0,
+            in_flight: 0,
+            environment_bytes: None,
+            uids: 0,
+        }
+    }
+
+    fn next_version(&mut self) -> String {
+        self.etcd.revision += 1;
+        self.etcd.revision.to_string()
+    }
+
+    fn next_uid(&mut self) -> String {
+        self.uids += 1;
+        format!("uid-{}", self.uids)
+    }
+
+    fn send(&self, event: impl FnOnce() -> Event) {
+        if let Some(watch) = &self.watch {
+            _ = watch.send(event());
+        }
+    }
+
+    pub fn environment(&self) -> Option<Vec<u8>> {
+        self.environment_bytes.clone()
+    }
+
+    fn set_environment(&mut self, object: Option<Json>) {
+        self.environment_bytes = object.as_ref().map(|it| serde_json::to_vec(it).unwrap());
+        self.etcd.environment = object;
+        self.send(|| Event::Environment(self.environment()));
+    }
+
+    pub fn head(&self) -> Option<&Secret> {
+        self.etcd
+            .secrets
+            .values()
+            .find(|it| it.data.as_ref().is_some_and(|data| data.contains_key("manifest")))
+    }
+
+    pub fn create_environment(&mut self, spec: Json) {
+        let metadata = json!({
+            "name": NAME, "namespace": NAMESPACE, "uid": self.next_uid(), "generation": 1,
+            "creationTimestamp": time(ambient::now()), "annotations": {},
+        });
+        let status = json!({"observedGeneration": -1, "phase": "Pending"});
+        self.etcd.environment = Some(json!({"metadata": metadata, "spec": spec, "status": status}));
+        self.edit_environment(|_| {});
+    }
+
+    /// A deleted Environment goes with its last finalizer.
+    pub fn edit_environment(&mut self, edit: impl FnOnce(&mut Json)) -> Option<Vec<u8>> {
+        let mut object = self.etcd.environment.take()?;
+        let version = |it: &Json| (it["spec"].clone(), it["metadata"]["deletionTimestamp"].clone());
+        let before = version(&object);
+        edit(&mut object);
+        if version(&object) != before {
+            object["metadata"]["generation"] = json!(object["metadata"]["generation"].as_u64().unwrap() + 1);
+        }
+        object["metadata"]["resourceVersion"] = self.next_version().into();
+        if object["metadata"]["deletionTimestamp"].is_null()
+            || object["metadata"]["finalizers"][0].is_string()
+        {
+            self.etcd.environment = Some(object.clone());
+        }
+        self.send(|| Event::Environment(self.object()));
+        Some(object)
+    }
+
+    pub fn put_secret(&mut self, namespace: &str, mut secret: Secret) -> Answer {
+        let address = (Some(namespace.to_owned()), secret.name_any());
+        let uid = self.etcd.secrets.get(&address).and_then(ResourceExt::uid);
+        secret.metadata.uid = Some(uid.unwrap_or_else(|| self.next_uid()));
+        secret.metadata.resource_version = Some(self.next_version());
+        self.send(|| Event::Secret(address.clone(), secret.resource_version()));
+        let answer = body(&secret);
+        self.etcd.secrets.insert(address, secret);
+        answer
+    }
+
+    /// The API server starts anew, and the watches list all again.
+    pub fn restore(&mut self, backup: Etcd) {
+        let before = std::mem::replace(&mut self.etcd, backup);
+        self.started = ambient::now();
+        for address in before.secrets.keys().chain(self.etcd.secrets.keys()) {
+            self.send(|| {
+                Event::Secret(
+                    address.clone(),
+                    self.etcd.secrets.get(address).and_then(ResourceExt::resource_version),
+                )
+            });
+        }
+        self.send(|| Event::Environment(self.object()));
+    }
+
+    pub fn serve(&mut self, method: &Method, path: &str, request: &[u8]) -> Answer {
+        self.writes += u64::from(method != Method::GET);
+        let parts: Vec<_> = path.split('/').skip_while(|part| *part != "namespaces").skip(1).collect();
+        match (method.as_str(), &parts[..]) {
+            ("GET", []) if path == "/metrics/slis" => body(&()),
+            ("GET", [name]) => {
+                body(&json!({"metadata": {"name": name, "uid": "namespace", "resourceVersion": "1"}}))
+            }
+            ("POST", [_, "events"]) => Ok(request.to_vec()),
+            (_, [namespace, "secrets", name @ ..]) => {
+                self.serve_secret(method, namespace, name.first().copied(), request)
+            }
+            ("GET", [_, "environments", _]) => self.environment().ok_or(404),
+            ("PATCH", [_, "environments", _, status @ ..]) => {
+                self.patch_environment(!status.is_empty(), serde_json::from_slice(request).unwrap())
+            }
+            _ => panic!("the operator has sent {method} {path}"),
+        }
+    }
+
+    fn patch_environment(&mut self, is_status: bool, mut patch: Json) -> Answer {
+        let metadata = &self.etcd.environment.as_ref().ok_or(404_u16)?["metadata"];
+        if is_status {
+            if patch[0]["value"] != metadata["uid"] {
+                return Err(422);
+            }
+            return self.edit_environment(|object| object["status"] = patch[1]["value"].take()).ok_or(404);
+        }
+        let (version, finalizers) = (&patch["metadata"]["resourceVersion"], &patch["metadata"]["finalizers"]);
+        let only_finalizers = json!({"metadata": {"resourceVersion": version, "finalizers": finalizers}});
+        assert_eq!(patch, only_finalizers, "the operator writes only the status and its finalizer");
+        if *version != metadata["resourceVersion"] {
+            return Err(409);
+        }
+        self.edit_environment(|object| object["metadata"]["finalizers"] = finalizers.clone()).ok_or(404)
+    }
+
+    fn serve_secret(
+        &mut self,
+        method: &Method,
+        namespace: &str,
+        name: Option<&str>,
+        request: &[u8],
+    ) -> Answer {
+        let address = |name: &str| (Some(namespace.to_owned()), name.to_owned());
+        let sent = || serde_json::from_slice::<Secret>(request).unwrap();
+        let Some(name) = name else {
+            if method == Method::GET {
+                let within =
+                    self.etcd.secrets.iter().filter(|((its, _), _)| its.as_deref() == Some(namespace));
+                let items: Vec<_> = within.map(|(_, secret)| json!({"metadata": secret.metadata})).collect();
+                return body(&json!({"metadata": {}, "items": items}));
+            }
+            let secret = sent();
+            let is_taken = self.etcd.secrets.contains_key(&address(&secret.name_any()));
+            return if is_taken { Err(409) } else { self.put_secret(namespace, secret) };
+        };
+        let stored = self.etcd.secrets.get(&address(name)).ok_or(404_u16)?;
+        match *method {
+            Method::GET => body(stored),
+            Method::DELETE => {
+                let answer = body(stored);
+                self.etcd.secrets.remove(&address(name));
+                self.send(|| Event::Secret(address(name), None));
+                answer
+            }
+            _ => {
+                let secret = sent();
+                let is_current =
+                    (secret.uid(), secret.resource_version()) == (stored.uid(), stored.resource_version());
+                if is_current { self.put_secret(namespace, secret) } else { Err(409) }
+            }
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! The way from the operator to the API server and to the cloud. A request that is sent lands, or not,
+//! whether or not its sender still lives.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use http::{Method, Response};
+use kube::client::Body;
+use rand::RngExt;
+use serde_json::json;
+use tokio::time::sleep;
+
+use super::api_server::OPERATOR_NAMESPACE;
+use super::world::{Shared, World};
+use crate::model::Object;
+use crate::provisioner::Error;
+use crate::testing::cloud::{Link, Request};
+
+pub const FAULTS: &[&str] = &[
+    "save fails before it lands",
+    "save fails after it lands",
+    "save is refused",
+    "save is slow",
+    "API request fails",
+    "read is lost",
+    "read is slow",
+    "change is lost",
+    "change is refused",
+    "change's answer is lost",
+    "change's answer is late",
+    "change lands late",
+];
+
+/// What becomes of one request.
+#[derive(Clone, Copy, PartialEq)]
+enum Fate {
+    Served,
+    Lost,
+    Refused,
+    AnswerLost,
+    /// It lands only after this many milliseconds.
+    Slow(u64),
+    /// It lands at once, and is answered after the caller has given up.
+    AnswerLate,
+}
+
+/// Each fault has a chance in hundredths.
+fn fate(world: &mut World, faults: &[(&'static str, u32, Fate)]) -> Fate {
+    world.activity.notify_waiters();
+    for (name, chance, fate) in faults {
+        if world.has_faults && world.rng.random_ratio(*chance, 100) {
+            world.happen(name);
+            return *fate;
+        }
+    }
+    Fate::Served
+}
+
+async fn travel(world: &Shared, at_most: u64) {
+    let milliseconds = world.lock().rng.random_range(1..=at_most);
+    sleep(Duration::from_millis(milliseconds)).await;
+}
+
+pub fn client(world: &Shared) -> kube::Client {
+    let world = world.clone();
+    let service = tower::service_fn(move |request| tokio::spawn(to_api_server(world.clone(), request)));
+    kube::Client::new(service, "default")
+}
+
+async fn to_api_server(world: Shared, request: http::Request<Body>) -> Response<Body> {
+    let (parts, body) = request.into_parts();
+    let (body, path) = (body.collect_bytes().await.unwrap(), parts.uri.path());
+    let is_write = parts.method != Method::GET;
+    let faults: &[_] = if is_write && path.contains(OPERATOR_NAMESPACE) {
+        &[
+            ("save fails before it lands", 2, Fate::Lost),
+            ("save fails after it lands", 2, Fate::AnswerLost),
+            ("save is refused", 1, Fate::Refused),
+            ("save is slow", 4, Fate::Slow(1900)),
+        ]
+    } else {
+        &[("API request fails", 1, Fate::Lost), ("API request fails", 1, Fate::AnswerLost)]
+    };
+    let (fate, started) = {
+        let world = &mut *world.lock();
+        world.api.in_flight += 1;
+        (fate(world, faults), world.api.started)
+    };
+    travel(&world, 5).await;
+    if let Fate::Slow(milliseconds) = fate {
+        sleep(Duration::from_millis(milliseconds)).await;
+    }
+    let answer = match (fate, &mut *world.lock()) {
+        // The API server that it was sent to is gone.
+        (_, world) if world.api.started != started => Err(503),
+        (Fate::Lost, _) => Err(503),
+        (Fate::Refused, _) => Err(422),
+        (_, world) => {
+            let answer = world.api.serve(&parts.method, path, &body);
+            if is_write && answer.is_ok() {
+                world.check_write(path, &body);
+            }
+            if fate == Fate::AnswerLost { Err(504) } else { answer }
+        }
+    };
+    world.lock().api.in_flight -= 1;
+    travel(&world, 5).await;
+    let response = Response::builder().header("Process-Start-Time-Unix", started.as_second());
+    let (code, body) = match answer {
+        Ok(body) => (200, body),
+        Err(code) => {
+            let reason = if code == 404 { "NotFound" } else { "" };
+            (
+                code,
+                json!({"status": "Failure", "code": code, "reason": reason, "message": "no"})
+                    .to_string()
+                    .into_bytes(),
+            )
+        }
+    };
+    response.status(code).body(body.into()).unwrap()
+}
+
+pub struct ToCloud(pub Shared);
+
+#[async_trait]
+impl Link for ToCloud {
+    async fn send(&self, request: Request) -> Result<Option<Object>, Error> {
+        let (fate, ticket) = {
+            let world = &mut *self.0.lock();
+            let ticket = world.check_request(&request);
+            let faults: &[_] = match request {
+                Request::Read { .. } | Request::Find { .. } => {
+                    &[("read is lost", 2, Fate::Lost), ("read is slow", 10, Fate::Slow(3000))]
+                }
+                _ => &[
+                    ("change is lost", 4, Fate::Lost),
+                    ("change is refused", 4, Fate::Refused),
+                    ("change's answer is lost", 6, Fate::AnswerLost),
+                    ("change's answer is late", 2, Fate::AnswerLate),
+                    ("change lands late", 3, Fate::Slow(25_000)),
+                ],
+            };
+            (fate(world, faults), ticket)
+        };
+        let world = self.0.clone();
+        let journey = async move {
+            travel(&world, 150).await;
+            match fate {
+                Fate::Lost => return Err(Error::transient("no connection")),
+                // Services like to quote what they were sent.
+                Fate::Refused => {
+                    return Err(Error::Permanent(format!("refused: {}", request.settings().reveal_json())));
+                }
+                Fate::Slow(milliseconds) => sleep(Duration::from_millis(milliseconds)).await,
+                _ => {}
+            }
+            let answer = world.lock().land(request, ticket);
+            travel(&world, 150).await;
+            match fate {
+                Fate::AnswerLost => return Err(Error::transient("the connection broke")),
+                Fate::AnswerLate => sleep(Duration::from_secs(20)).await,
+                _ => {}
+            }
+            Ok(answer)
+        };
+        tokio::spawn(journey).await.unwrap()
+    }
+}

@@ -1,0 +1,148 @@
+//! The operator's process, which is killed at any await and started again.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
+
+use kube::core::Selector;
+use rand::RngExt;
+use rand::seq::IndexedRandom;
+use tokio::sync::{Semaphore, mpsc, watch};
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::api_server::{Event, NAME, NAMESPACE, OPERATOR_NAMESPACE};
+use super::network::{self, ToCloud};
+use super::world::Shared;
+use crate::api::EnvironmentObject;
+use crate::approval::seal::Sealer;
+use crate::backends::terraform::{Packages, Pool};
+use crate::k8s::Cluster;
+use crate::k8s::cache::Cache;
+use crate::k8s::election::Election;
+use crate::model::EnvironmentId;
+use crate::operator::environment::worker;
+use crate::operator::registry::Registry;
+use crate::operator::{AT_THE_API_SERVER, Operator};
+use crate::store::Archive;
+use crate::testing::cloud::{Link, provisioners};
+
+pub const FAULTS: &[&str] = &["crash", "crash during an apply", "SIGTERM", "watch lags"];
+
+type Inbox = watch::Sender<Option<Arc<EnvironmentObject>>>;
+
+pub async fn run(world: Shared) {
+    loop {
+        live(&world).await;
+        world.lock().has_loaded_the_record = false;
+        // A successor waits for the Lease, which outlasts any request to the API server.
+        let downtime = *[20, 20, 20, 300, 2000].choose(&mut world.lock().rng).unwrap();
+        sleep(Duration::from_millis(downtime)).await;
+        while world.lock().api.in_flight > 0 {
+            sleep(Duration::from_millis(100)).await;
+        }
+    }
+}
+
+async fn live(world: &Shared) {
+    let operator = operator(world);
+    let (inbox, _watch) = watch(world, &operator);
+    let (mut awaits, is_graceful) = {
+        let world = &mut *world.lock();
+        world.process += 1;
+        let at_most = *[10, 20, 20, 30, 40, 40, 70, 250].choose(&mut world.rng).unwrap();
+        (world.rng.random_range(1..at_most), world.rng.random_ratio(1, 10))
+    };
+    let mut work = pin!(work(&operator, &inbox));
+    // Each poll runs the operator from one await to the next.
+    let until_the_moment = std::future::poll_fn(|context| {
+        if world.lock().has_faults {
+            if awaits == 0 {
+                return Poll::Ready(());
+            }
+            awaits -= 1;
+        }
+        work.as_mut().poll(context)
+    });
+    until_the_moment.await;
+    if is_graceful {
+        world.lock().happen("SIGTERM");
+        operator.stop.cancel();
+        work.await;
+    } else {
+        let world = &mut *world.lock();
+        world.happen("crash");
+        if world.promises.record.running().is_some() {
+            world.count("crash during an apply");
+        }
+    }
+}
+
+async fn work(operator: &Arc<Operator>, inbox: &Inbox) {
+    let (id, mut latest) = (EnvironmentId::new(NAMESPACE, NAME), inbox.subscribe());
+    while operator.stop.run_until_cancelled(latest.wait_for(Option::is_some)).await.is_some() {
+        let object = latest.borrow_and_update().clone().unwrap();
+        worker::live(operator, &id, object, &mut latest, None).await;
+    }
+}
+
+fn operator(world: &Shared) -> Arc<Operator> {
+    let client = network::client(world);
+    // Only backends that aren't here would connect by it.
+    let watch_config = kube::Config::new(http::Uri::from_static("http://127.0.0.1:1"));
+    let cluster = Cluster { requests: client.clone(), watches: client, watch_config };
+    let link: Arc<dyn Link> = Arc::new(ToCloud(world.clone()));
+    let registry = Registry(provisioners(&link).map(|it| (it, Some(Selector::default()))).into());
+    Arc::new(Operator {
+        namespace: OPERATOR_NAMESPACE.to_owned(),
+        sealer: Sealer::new(b"key"),
+        archive: Arc::new(Archive::new(&cluster, OPERATOR_NAMESPACE)),
+        providers: Pool::new(Packages::new(Vec::new(), None), 1),
+        secrets: Cache::new(&cluster),
+        config_maps: Cache::new(&cluster),
+        namespaces: Cache::new(&cluster),
+        registry: watch::Sender::new(registry),
+        metrics: Arc::default(),
+        ready_probe: Default::default(),
+        shard: None,
+        election: Election::new(&cluster, OPERATOR_NAMESPACE, None, None, Duration::from_secs(15)),
+        leader_guard: Default::default(),
+        api_places: Semaphore::new(AT_THE_API_SERVER),
+        startup_limiter: Default::default(),
+        stop: CancellationToken::new(),
+        cluster,
+    })
+}
+
+/// Delivers the API server's events in order, and sometimes seconds late.
+fn watch(world: &Shared, operator: &Operator) -> (Inbox, AbortOnDropHandle<()>) {
+    let (sender, mut events) = mpsc::unbounded_channel();
+    world.lock().api.watch = Some(sender);
+    let inbox = Inbox::new(parsed(world.lock().api.environment()));
+    let (world, secrets, environments) = (world.clone(), operator.secrets.clone(), inbox.clone());
+    let deliver = async move {
+        while let Some(event) = events.recv().await {
+            let lag = {
+                let world = &mut *world.lock();
+                if world.has_faults && world.rng.random_ratio(2, 100) {
+                    world.happen("watch lags");
+                    3000
+                } else {
+                    world.rng.random_range(1..8)
+                }
+            };
+            sleep(Duration::from_millis(lag)).await;
+            match event {
+                Event::Environment(object) => _ = environments.send_replace(parsed(object)),
+                Event::Secret(address, version) => secrets.tell(&address, &version),
+            }
+        }
+    };
+    (inbox, AbortOnDropHandle::new(tokio::spawn(deliver)))
+}
+
+fn parsed(json: Option<Vec<u8>>) -> Option<Arc<EnvironmentObject>> {
+    json.map(|json| serde_json::from_slice(&json).unwrap())
+}

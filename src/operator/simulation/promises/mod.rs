@@ -1,0 +1,149 @@
+//! What Joomiz promises, checked at every request that the operator sends and at every write that lands.
+//!
+//! These checks never ask `approval::decide`. They go by what people have said, what the status has shown,
+//! what is stored and what is in the cloud.
+
+mod approval;
+mod objects;
+mod status;
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use self::approval::Approvals;
+use self::objects::Objects;
+use super::api_server::{Etcd, OPERATOR_NAMESPACE};
+use super::people::REAL_TEXT;
+use super::world::World;
+use crate::model::Object;
+use crate::record::{Record, log};
+use crate::testing::cloud::{Request, SECRET};
+
+/// What the runs must have got to, or their checks would prove little.
+pub const CHECKS: &[&str] = &[
+    "create",
+    "update",
+    "delete of a thing",
+    "apply by annotation",
+    "apply unasked",
+    "destroy",
+    "replacement completed after a cancel",
+    "stopped: Cancelled",
+    "stopped: Withdrawn",
+    "stopped: ModeLowered",
+    "stopped: Observing",
+    "stopped: Retained",
+    "stopped: Orphaned",
+    "stopped: Restored",
+    "uncertain create is shown",
+    "create repeated under its key",
+    "restore during an apply",
+    "empty plan after an apply",
+    "InSync is true",
+    "quiet at the end",
+];
+
+/// A refresh that began before a disturbance has surely ended after this long.
+const SETTLING: Duration = Duration::from_secs(15);
+
+#[derive(Default)]
+pub struct Promises {
+    pub broken: Vec<String>,
+    /// As it is stored.
+    pub record: Record,
+    log: Vec<u8>,
+    /// When file, spec or reality last changed behind the operator's back.
+    disturbed: Option<Instant>,
+    approvals: Approvals,
+    objects: Objects,
+}
+
+impl World {
+    fn expect(&mut self, holds: bool, promise: impl FnOnce() -> String) {
+        if !holds {
+            let promise = promise();
+            self.log(format!("BROKEN: {promise}"));
+            self.promises.broken.push(promise);
+        }
+    }
+
+    fn disturb(&mut self) {
+        self.promises.disturbed = Some(Instant::now());
+    }
+
+    fn was_settled_at(&self, time: Instant) -> bool {
+        self.promises.disturbed.is_none_or(|disturbed| disturbed + SETTLING < time)
+    }
+
+    /// Returns a number by which the request is known when it lands.
+    pub fn check_request(&mut self, request: &Request) -> usize {
+        if matches!(request, Request::Read { .. } | Request::Find { .. }) {
+            return 0;
+        }
+        self.log(format!("> {request:?}"));
+        self.check_is_approved(request);
+        self.note_sent(request)
+    }
+
+    pub fn land(&mut self, request: Request, number: usize) -> Option<Object> {
+        if matches!(request, Request::Read { .. } | Request::Find { .. }) {
+            return self.cloud.serve(request);
+        }
+        let object = self.land_change(request, number);
+        self.check_nothing_is_lost();
+        object
+    }
+
+    pub fn check_write(&mut self, path: &str, body: &[u8]) {
+        if path.contains(OPERATOR_NAMESPACE) {
+            let before = self.read_record();
+            self.note_save(&before);
+            self.check_nothing_is_lost_by_a_save();
+        } else if !path.contains("/secrets") {
+            let text = String::from_utf8_lossy(body);
+            self.expect(!text.contains(SECRET) && !text.contains(REAL_TEXT), || {
+                format!("a secret or real text shows in {text}")
+            });
+            self.note_what_is_said(false);
+            if path.ends_with("/status") {
+                self.check_status();
+            }
+        }
+    }
+
+    pub fn restore(&mut self, backup: Etcd) {
+        let newer = self.api.etcd.clone();
+        self.api.restore(backup);
+        self.read_record();
+        self.note_restore(&newer);
+        self.promises.approvals.forget_used_plans();
+    }
+
+    /// Follows the stored record, and returns the one before.
+    fn read_record(&mut self) -> Record {
+        let data = self.api.head().and_then(|head| head.data.as_ref());
+        let bytes = data.map(|data| data["log"].0.clone()).unwrap_or_default();
+        let Promises { record, log, .. } = &mut self.promises;
+        let next = match bytes.strip_prefix(&log[..]) {
+            _ if bytes.is_empty() => Record::default(),
+            Some([]) => record.clone(),
+            Some(appended) => log::replay(record.clone(), appended).unwrap(),
+            None => log::decode(&bytes).unwrap(),
+        };
+        *log = bytes;
+        std::mem::replace(record, next)
+    }
+
+    /// After checks that found nothing new. `writes` is the count from before them.
+    pub fn check_the_end(&mut self, writes: u64) {
+        // The status may say when it was last refreshed.
+        self.expect(self.api.writes <= writes + 1, || {
+            "a check that found nothing new has written".to_owned()
+        });
+        self.end_restore();
+        self.check_nothing_is_lost();
+        self.check_reality_is_the_file();
+        self.count("quiet at the end");
+    }
+}

@@ -1,0 +1,72 @@
+//! All that outlasts a crash of the operator.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rand::SeedableRng;
+use rand::rngs::SmallRng;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::api_server::{ApiServer, Etcd};
+use super::file::Model;
+use super::promises::Promises;
+use super::{Tally, people};
+use crate::testing::cloud::Cloud;
+
+pub type Shared = Arc<Mutex<World>>;
+
+pub struct World {
+    pub rng: SmallRng,
+    pub api: ApiServer,
+    pub cloud: Cloud,
+    /// The file as people have it in Git.
+    pub file: Model,
+    pub backup: Option<Etcd>,
+    pub promises: Promises,
+    pub has_faults: bool,
+    /// Notified at each request of the operator.
+    pub activity: Arc<Notify>,
+    /// Counts the operator's processes.
+    pub process: u64,
+    /// The present process has saved the record, and so has it in memory.
+    pub has_loaded_the_record: bool,
+    pub tally: Tally,
+    pub trace: Vec<String>,
+    started: Instant,
+}
+
+impl World {
+    pub fn new(seed: u64) -> Shared {
+        let mut world = Self {
+            rng: SmallRng::seed_from_u64(seed),
+            api: ApiServer::new(),
+            cloud: Cloud::default(),
+            file: Model::default(),
+            backup: None,
+            promises: Promises::default(),
+            has_faults: true,
+            activity: Arc::default(),
+            process: 0,
+            has_loaded_the_record: false,
+            tally: Tally::new(),
+            trace: Vec::new(),
+            started: Instant::now(),
+        };
+        people::begin(&mut world);
+        Arc::new(Mutex::new(world))
+    }
+
+    pub fn count(&mut self, name: &'static str) {
+        *self.tally.entry(name).or_default() += 1;
+    }
+
+    pub fn log(&mut self, line: impl AsRef<str>) {
+        self.trace.push(format!("{:9.3} {}", self.started.elapsed().as_secs_f64(), line.as_ref()));
+    }
+
+    pub fn happen(&mut self, name: &'static str) {
+        self.count(name);
+        self.log(name);
+    }
+}
