@@ -1,7 +1,7 @@
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 export JOOMIZ := $(abspath $(TARGET)/debug/joomiz)
 
-.PHONY: demo up down test test-aws test-install simulate chaos bench image build tools test-tools crds
+.PHONY: demo up down test test-aws test-upgrade test-install simulate chaos bench image build tools test-tools crds
 
 demo: tools build ## Walk through plan, approval, drift and repair on throwaway servers
 	@scripts/demo
@@ -12,7 +12,7 @@ up: tools build ## Start those servers and keep them running
 down: ## Stop them and delete their data
 	@scripts/playground down
 
-test: test-tools ## Formatting, lints and all tests but those of the AWS provider
+test: test-tools ## Formatting, lints and all tests but those of test-aws and test-upgrade
 	cargo fmt --check
 	cargo clippy --locked --all-targets --all-features -- -D warnings
 	cargo test --locked -- --test-threads=4
@@ -20,6 +20,11 @@ test: test-tools ## Formatting, lints and all tests but those of the AWS provide
 test-aws: test-tools ## The AWS provider against moto: a large download, and slow
 	@scripts/install-tools aws
 	cargo test --locked --features aws-tests --test e2e aws::
+
+test-upgrade: test-tools ## The released commit leaves Environments in every state, and this build takes over
+	cargo test --locked --features upgrade-tests --test e2e --no-run
+	released=$$(scripts/build-released debug) && RELEASED=$$released \
+	  cargo test --locked --features upgrade-tests --test e2e upgrade:: -- --test-threads=2
 
 test-install: tools ## Run the demo with the binaries of `cargo package` and `cargo install --git`
 	@scripts/test-install

@@ -35,3 +35,5 @@ mod supervision;
 mod support;
 mod terraform;
 mod unasked;
+#[cfg(feature = "upgrade-tests")]
+mod upgrade;

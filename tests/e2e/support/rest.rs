@@ -1,6 +1,6 @@
 //! A REST service for the provider `restapi` to manage: JSON objects under `/things/<id>`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -16,6 +16,14 @@ pub struct Things {
     pub authorization: String,
     /// While true, a create takes effect but its answer waits.
     pub holds_answers: bool,
+    /// Any write to one of these ids takes effect, but its answer waits while the id is here.
+    pub held: BTreeSet<String>,
+    /// The method and the id of each request that was not a read.
+    pub writes: Vec<(Method, String)>,
+    /// The ids of creates whose object existed already. A service that picks the ids would have two.
+    pub made_twice: Vec<String>,
+    /// What a read still answers for each deleted object, if the service was started that way.
+    deleted: Option<BTreeMap<String, Value>>,
 }
 
 pub struct Rest {
@@ -27,6 +35,14 @@ impl Rest {
     pub fn start() -> Self {
         let things = Arc::<Mutex<Things>>::default();
         Self { url: super::serve(Router::new().fallback(answer).with_state(things.clone())), things }
+    }
+
+    /// Reads go on finding a deleted object, as in a service that is slow to agree with itself. That is for
+    /// tests that interrupt deletes: `restapi` 3.0.0 fails to read a missing object, under OpenTofu too.
+    pub fn with_stale_reads() -> Self {
+        let rest = Self::start();
+        rest.things().deleted = Some(BTreeMap::new());
+        rest
     }
 
     pub fn provider(&self) -> Value {
@@ -52,13 +68,30 @@ async fn answer(
         things.authorization =
             headers.get("authorization").map(|it| it.to_str().unwrap().to_owned()).unwrap_or_default();
         things.creates += usize::from(method == Method::POST);
+        if method != Method::GET {
+            things.writes.push((method.clone(), id.clone()));
+        }
+        if method == Method::POST && things.objects.contains_key(&id) {
+            things.made_twice.push(id.clone());
+        }
         match method {
-            Method::GET => things.objects.get(&id).cloned(),
-            Method::DELETE => things.objects.remove(&id),
-            _ => Some(things.objects.entry(id).insert_entry(object).get().clone()),
+            Method::GET => things.objects.get(&id).or_else(|| things.deleted.as_ref()?.get(&id)).cloned(),
+            Method::DELETE => {
+                let removed = things.objects.remove(&id);
+                if let (Some(deleted), Some(object)) = (&mut things.deleted, &removed) {
+                    deleted.insert(id.clone(), object.clone());
+                }
+                removed
+            }
+            _ => Some(things.objects.entry(id.clone()).insert_entry(object).get().clone()),
         }
     };
-    while method == Method::POST && things.lock().unwrap().holds_answers {
+    let is_held = || {
+        let things = things.lock().unwrap();
+        (method == Method::POST && things.holds_answers)
+            || (method != Method::GET && things.held.contains(&id))
+    };
+    while is_held() {
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
     found.map_or((StatusCode::NOT_FOUND, String::new()), |object| (StatusCode::OK, object.to_string()))

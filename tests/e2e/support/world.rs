@@ -17,6 +17,19 @@ pub struct World {
     operator_args: Vec<String>,
     dir: PathBuf,
     control_plane: Mutex<Script>,
+    build: Mutex<Build>,
+}
+
+/// A binary with the chart that belongs to it.
+struct Build {
+    joomiz: PathBuf,
+    chart: PathBuf,
+}
+
+impl Build {
+    fn of_working_tree() -> Self {
+        Self { joomiz: JOOMIZ.into(), chart: in_project("charts/joomiz") }
+    }
 }
 
 pub fn client(kubeconfig: &Path) -> kube::Client {
@@ -44,6 +57,33 @@ impl World {
 
     /// The operator gets these further arguments.
     pub fn own_with(args: &[&str]) -> Arc<Self> {
+        Self::start(Build::of_working_tree(), args)
+    }
+
+    /// With the chart, the operator and the command line of the released commit.
+    #[cfg(any(feature = "upgrade-tests", feature = "aws-tests"))]
+    #[allow(dead_code, reason = "under aws-tests only the benchmark uses it")]
+    pub fn released() -> Arc<Self> {
+        let folder = std::env::var("RELEASED")
+            .expect("RELEASED must name the folder that scripts/build-released prints");
+        let folder = Path::new(&folder);
+        Self::start(Build { joomiz: folder.join("joomiz"), chart: folder.join("chart") }, &[])
+    }
+
+    /// Upgrades to the working tree's chart, and starts its operator in place of the one that ran.
+    #[cfg(feature = "upgrade-tests")]
+    pub fn upgrade(&self) {
+        *self.build.lock().unwrap() = Build::of_working_tree();
+        self.install(&[]).ok();
+        self.start_operator();
+    }
+
+    /// The binary of the operator and of the command line.
+    pub fn binary(&self) -> PathBuf {
+        self.build.lock().unwrap().joomiz.clone()
+    }
+
+    fn start(build: Build, args: &[&str]) -> Arc<Self> {
         let control_plane = Script::start("control-plane");
         let client = client(&control_plane.dir.join("admin.kubeconfig"));
         let world = Self {
@@ -52,6 +92,7 @@ impl World {
             operator_args: args.iter().map(ToString::to_string).collect(),
             dir: control_plane.dir.clone(),
             control_plane: Mutex::new(control_plane),
+            build: Mutex::new(build),
         };
         world.install(&[]).ok();
         for kind in ["environments", "previews", "provisioners"] {
@@ -69,7 +110,7 @@ impl World {
 
     /// Installs or upgrades the chart. No Pod runs, so its operator is ours to start.
     pub fn install(&self, args: &[&str]) -> Output {
-        let chart = in_project("charts/joomiz");
+        let chart = self.build.lock().unwrap().chart.clone();
         let install = [
             "upgrade",
             "--install",
@@ -114,7 +155,7 @@ impl World {
 
     /// An operator with the rights of the chart's service account, as if in the Pod of this name.
     pub fn spawn_operator(&self, pod: &str, args: &[&str]) -> Daemon {
-        let mut command = Command::new(JOOMIZ);
+        let mut command = Command::new(self.binary());
         command
             .env_clear()
             .args(["operator", "--listen", "127.0.0.1:0", "--kubeconfig"])
@@ -181,7 +222,7 @@ impl World {
     }
 
     pub fn joomiz_command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(JOOMIZ);
+        let mut command = Command::new(self.binary());
         command.env_clear().args(args).arg("--kubeconfig").arg(self.file("admin.kubeconfig"));
         command
     }
