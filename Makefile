@@ -38,7 +38,9 @@ chaos: test-tools ## Kill the operator at random moments through 200 applies. SE
 bench: test-tools ## The figures of docs/performance.md. ONLY="local fleet" picks some
 	@scripts/install-tools aws
 	cargo build --locked --release
-	OPTIMIZED_JOOMIZ=$(abspath $(TARGET)/release/joomiz) cargo bench --locked --profile dev --features aws-tests --bench figures -- $(ONLY)
+	released=$(if $(filter released,$(or $(ONLY),released)),$$(scripts/build-released release)) && \
+	  RELEASED=$$released OPTIMIZED_JOOMIZ=$(abspath $(TARGET)/release/joomiz) \
+	  cargo bench --locked --profile dev --features aws-tests --bench figures -- $(ONLY)
 
 image: ## An OCI image in target/image
 	@scripts/install-tools deploy

@@ -1,7 +1,9 @@
 //! The figures of docs/performance.md. Run it with `make bench`, which names the optimized binary.
 
+mod checks;
 mod fleet;
 mod latency;
+mod released;
 mod scale;
 #[allow(dead_code, unused_imports, reason = "the tests use more of it")]
 #[path = "../../tests/e2e/support/mod.rs"]
@@ -9,10 +11,11 @@ mod support;
 mod usage;
 mod versus;
 
-const PARTS: [(&str, fn()); 6] = [
+const PARTS: [(&str, fn()); 7] = [
     ("postgres", versus::postgres),
     ("local", versus::local),
     ("aws", versus::aws),
+    ("released", released::run),
     ("latency", latency::run),
     ("scale", scale::run),
     ("fleet", fleet::run),
@@ -25,6 +28,7 @@ fn main() {
         "the parts are {:?}",
         PARTS.map(|it| it.0)
     );
+    usage::assert_that_ended_threads_count();
     println!("Measuring {}", support::JOOMIZ);
     for (name, run) in
         PARTS.into_iter().filter(|(name, _)| asked.is_empty() || asked.iter().any(|it| it == name))

@@ -1,14 +1,19 @@
 //! One check of unchanged resources, by `tofu plan` and by Joomiz.
 
+use std::net::TcpListener;
 use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use crate::checks::{self, Cost};
 use crate::support::*;
-use crate::usage::{self, Operator};
+use crate::{setting, usage};
 
-const CHECKS: u64 = 60;
+const PLANS: u64 = 5;
+const SECONDS: u64 = 20;
 
 /// Twenty resources for each side.
 struct Work {
@@ -17,7 +22,9 @@ struct Work {
     /// Each as `(type, settings)`.
     theirs: Vec<(&'static str, Value)>,
     ours: Vec<(String, Value)>,
-    plans: u32,
+    /// The length of one run, for each side.
+    plans: u64,
+    seconds: u64,
 }
 
 pub fn postgres() {
@@ -40,7 +47,8 @@ pub fn postgres() {
         provider: provider("postgresql", server.provider_config()),
         theirs: (0..10).flat_map(pair).collect(),
         ours: ours.collect(),
-        plans: 10,
+        plans: PLANS,
+        seconds: SECONDS,
     };
     work.compare(|side| _ = server.sql(&format!("ALTER DATABASE {side}_9 CONNECTION LIMIT 21")));
 }
@@ -50,24 +58,21 @@ pub fn local() {
     let mut local = provider("local", json!({}));
     local["paths"] = json!({"write": [folder.path()]});
     let path = |side: &str, n| folder.path().join(format!("{side}-{n}"));
-    Work::on_provider(
-        local,
-        "local_file",
-        10,
-        |side, n| json!({"filename": path(side, n), "content": "text"}),
-    )
-    .compare(|side| std::fs::write(path(side, 19), "other").unwrap());
+    let settings = |side: &str, n| json!({"filename": path(side, n), "content": "text"});
+    let work = Work::on_provider(local, "local_file", settings);
+    work.compare(|side| std::fs::write(path(side, 19), "other").unwrap());
 }
 
 pub fn aws() {
     let moto = Moto::start();
-    Work::on_provider(
-        moto.provider(),
-        "aws_ssm_parameter",
-        3,
-        |side, n| json!({"name": format!("{side}-{n}"), "type": "String", "insecure_value": "text"}),
-    )
-    .compare(|side| {
+    let (proxy, stray_calls) = refusing_proxy();
+    let settings =
+        |side: &str, n| json!({"name": format!("{side}-{n}"), "type": "String", "insecure_value": "text"});
+    let mut work = Work::on_provider(moto.provider_without_endpoints(&proxy), "aws_ssm_parameter", settings);
+    // A plan takes seconds here. The provider's large heap is seldom collected, which needs a longer look.
+    work.plans = 2;
+    work.seconds = 40;
+    work.compare(|side| {
         let body =
             json!({"Name": format!("{side}-19"), "Type": "String", "Value": "other", "Overwrite": true});
         moto.call(
@@ -78,103 +83,111 @@ pub fn aws() {
             &body.to_string(),
         );
     });
+    assert_eq!(stray_calls.load(Ordering::Relaxed), 0, "a service has ignored AWS_ENDPOINT_URL");
+}
+
+/// Returns the URL of a proxy that hangs up on every call, and their count.
+fn refusing_proxy() -> (String, Arc<AtomicUsize>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let calls = Arc::<AtomicUsize>::default();
+    let counter = calls.clone();
+    std::thread::spawn(move || {
+        for _ in listener.incoming() {
+            counter.fetch_add(1, Ordering::Relaxed);
+        }
+    });
+    (url, calls)
 }
 
 impl Work {
-    fn on_provider(
-        provider: Value,
-        type_name: &'static str,
-        plans: u32,
-        settings: impl Fn(&str, u32) -> Value,
-    ) -> Self {
+    fn on_provider(provider: Value, type_name: &'static str, settings: impl Fn(&str, u32) -> Value) -> Self {
         let team = Team::within(World::own(), "bench").with_provider(provider.clone());
         // OpenTofu has no limit on its rate either.
         let name = provider["source"].as_str().unwrap().rsplit('/').next().unwrap();
-        team.edit_provisioner(name, json!({"limits": {"requestsPerSecond": 100_000}}));
+        checks::lift_rate_limit(&team, name);
         Self {
             team,
             theirs: (0..20).map(|n| (type_name, settings("tofu", n))).collect(),
             ours: (0..20).map(|n| (format!("terraform/{type_name}"), settings("joomiz", n))).collect(),
             provider,
-            plans,
+            plans: PLANS,
+            seconds: SECONDS,
         }
     }
 
     /// `plant_drift` changes the last resource of a side by hand.
     fn compare(self, plant_drift: impl Fn(&str)) {
-        let (theirs, ours) = (self.tofu(&plant_drift), self.joomiz(&plant_drift));
-        for (name, [cpu, wall, mib]) in [("tofu plan", theirs), ("Joomiz", ours)] {
-            println!(
-                "  {name:10} CPU {:9.2} ms   wall {:9.2} ms   most memory {mib:6.0} MiB",
-                cpu * 1e3,
-                wall * 1e3
-            );
+        let tofu = self.apply_with_tofu();
+        let environment = checks::synced(&self.team, "test", &self.ours);
+        let world = &self.team.world;
+        let mut theirs = Vec::new();
+        let mut ours = Vec::new();
+        // The sides take turns, so that a slow minute of the machine tends to hit both.
+        for _ in 0..checks::RUNS {
+            world.stop_operator("TERM");
+            theirs.push(measure_plans(&tofu, setting("TOFU_PLANS", self.plans)));
+            let [cost] = checks::measure([world], 1, self.seconds);
+            ours.push(cost);
         }
-        println!("  {:.0} times less CPU", theirs[0] / ours[0]);
-    }
 
-    fn tofu(&self, plant_drift: impl Fn(&str)) -> [f64; 3] {
-        let (tofu, mut resources) = (Tofu::new(std::slice::from_ref(&self.provider)), json!({}));
-        self.theirs
-            .iter()
-            .enumerate()
-            .for_each(|(n, (type_name, settings))| resources[type_name][format!("r{n}")] = settings.clone());
-        tofu.configure(&resources);
-        tofu.run(&["apply", "-auto-approve"]);
-        let plan = || {
-            let (mut child, mut most) = (
-                tofu.command(&["plan", "-detailed-exitcode"]).stdout(Stdio::null()).spawn().unwrap(),
-                0.0_f64,
-            );
-            loop {
-                if let Some(status) = child.try_wait().unwrap() {
-                    return (status.code(), most);
-                }
-                most =
-                    most.max(usage::family(child.id()).into_iter().map(|it| usage::mib(it, "VmRSS")).sum());
-                std::thread::sleep(Duration::from_millis(10));
-            }
-        };
-        let (cpu, started) = (usage::cpu_of_ended_children(), Instant::now());
-        let most = (0..self.plans)
-            .map(|_| plan())
-            .inspect(|(code, _)| assert_eq!(*code, Some(0)))
-            .map(|(_, most)| most)
-            .fold(0.0, f64::max);
-        let [cpu, wall] = [usage::cpu_of_ended_children() - cpu, started.elapsed().as_secs_f64()]
-            .map(|all| all / f64::from(self.plans));
-        plant_drift("tofu");
-        assert_eq!(plan().0, Some(2));
-        [cpu, wall, most]
-    }
-
-    /// All that the operator and its providers do in the time counts, idling included.
-    fn joomiz(&self, plant_drift: impl Fn(&str)) -> [f64; 3] {
-        let resources = self.ours.iter().enumerate().map(|(n, (type_name, settings))| {
-            (format!("r{n}"), json!({"type": type_name, "settings": settings}))
-        });
-        let file = json!({"resources": Value::from_iter(resources)}).to_string();
-        let (world, environment) = (
-            &self.team.world,
-            self.team.environment_with("test", json!({"joomizYaml": file, "interval": "1s"})),
-        );
-        environment.sync();
-        let operator = Operator::of(world);
-        let after = |seconds| {
-            std::thread::sleep(Duration::from_secs(seconds));
-            let took = world.with_operator(|it| it.metric("joomiz_refresh_duration_seconds_sum"));
-            [operator.cpu(), took, world.refreshes() as f64, operator.own_cpu()]
-        };
-        let (start, end) = (after(3), after(CHECKS));
-        let [cpu, wall, checks, own] = [0, 1, 2, 3].map(|n| end[n] - start[n]);
-        println!("  of Joomiz's CPU, {:.0}% is the operator's own", 100.0 * own / cpu);
         assert_eq!(environment.status()["phase"], "InSync");
-
+        plant_drift("tofu");
+        assert_eq!(plan(&tofu).0, Some(2));
         // One check may be under way, and the next has to find it.
         plant_drift("joomiz");
         let planted = world.refreshes();
         environment.reaches("Drifted");
         assert!(world.refreshes() <= planted + 2);
-        [cpu / checks, wall / checks, operator.mib("VmHWM")]
+
+        checks::print("tofu plan", &theirs);
+        checks::print("Joomiz", &ours);
+        let shares = ours.iter().map(|cost| 100.0 * cost.own_share);
+        println!("  percent of Joomiz's CPU that is the operator's own: {}", usage::spread(shares, 0));
+        let ratios = theirs.iter().zip(&ours).map(|(theirs, ours)| theirs.cpu / ours.cpu);
+        println!("  times less CPU: {}", usage::spread(ratios, 0));
+    }
+
+    fn apply_with_tofu(&self) -> Tofu {
+        let tofu = Tofu::new(std::slice::from_ref(&self.provider));
+        let mut resources = json!({});
+        for (n, (type_name, settings)) in self.theirs.iter().enumerate() {
+            resources[type_name][format!("r{n}")] = settings.clone();
+        }
+        tofu.configure(&resources);
+        tofu.run(&["apply", "-auto-approve"]);
+        tofu
+    }
+}
+
+/// The mean of several plans that find nothing.
+fn measure_plans(tofu: &Tofu, plans: u64) -> Cost {
+    let cpu_before = usage::cpu_of_ended_children();
+    let started = Instant::now();
+    let mut most_mib = 0.0_f64;
+    for _ in 0..plans {
+        let (code, mib) = plan(tofu);
+        assert_eq!(code, Some(0));
+        most_mib = most_mib.max(mib);
+    }
+    Cost {
+        cpu: (usage::cpu_of_ended_children() - cpu_before) / plans as f64,
+        wall: started.elapsed().as_secs_f64() / plans as f64,
+        most_mib,
+        ..Cost::default()
+    }
+}
+
+/// Returns the exit code and the most memory.
+fn plan(tofu: &Tofu) -> (Option<i32>, f64) {
+    let mut child = tofu.command(&["plan", "-detailed-exitcode"]).stdout(Stdio::null()).spawn().unwrap();
+    let mut most_mib = 0.0_f64;
+    loop {
+        if let Some(status) = child.try_wait().unwrap() {
+            return (status.code(), most_mib);
+        }
+        let family = usage::family(child.id());
+        most_mib = most_mib.max(family.into_iter().map(|process| usage::mib(process, "VmRSS")).sum());
+        std::thread::sleep(Duration::from_millis(10));
     }
 }

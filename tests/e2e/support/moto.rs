@@ -32,6 +32,18 @@ impl Moto {
         aws
     }
 
+    /// Reaches moto through `AWS_ENDPOINT_URL`. The block `endpoints`, which nobody needs for AWS
+    /// itself, doubles the CPU of `tofu plan`. A call to any host but loopback goes to `proxy` instead.
+    #[allow(dead_code, reason = "only the benchmark uses it")]
+    pub fn provider_without_endpoints(&self, proxy: &str) -> Value {
+        let mut aws = self.provider();
+        aws["config"].as_object_mut().unwrap().remove("endpoints");
+        aws["env"]["AWS_ENDPOINT_URL"] = json!(self.url);
+        aws["env"]["HTTP_PROXY"] = json!(proxy);
+        aws["env"]["HTTPS_PROXY"] = json!(proxy);
+        aws
+    }
+
     /// moto takes the service and region from the signature, unchecked.
     pub fn call(
         &self,

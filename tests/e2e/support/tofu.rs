@@ -10,6 +10,8 @@ pub struct Tofu {
     folder: tempfile::TempDir,
     /// What every configuration starts from.
     preamble: Value,
+    /// The providers' `env`, which they inherit from OpenTofu.
+    env: Vec<(String, String)>,
 }
 
 impl Tofu {
@@ -18,14 +20,18 @@ impl Tofu {
         let host =
             in_project(".tools/providers/plugins").read_dir().unwrap().next().unwrap().unwrap().file_name();
         let mut preamble = json!({});
+        let mut env = Vec::new();
         for provider in providers {
             let source = provider["source"].as_str().unwrap();
             let name = source.rsplit('/').next().unwrap();
             preamble["terraform"]["required_providers"][name] =
                 json!({"source": format!("{}/{source}", host.display()), "version": provider["version"]});
             preamble["provider"][name] = provider["config"].clone();
+            for (variable, value) in provider["env"].as_object().into_iter().flatten() {
+                env.push((variable.clone(), value.as_str().unwrap().to_owned()));
+            }
         }
-        let tofu = Self { folder: tempfile::tempdir().unwrap(), preamble };
+        let tofu = Self { folder: tempfile::tempdir().unwrap(), preamble, env };
         tofu.configure(&json!({}));
         let folders: Vec<_> =
             provider_folders().iter().map(|folder| format!("-plugin-dir={}", folder.display())).collect();
@@ -45,7 +51,7 @@ impl Tofu {
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(tool("tofu"));
         command.env_clear().env("HOME", self.folder.path()).env("AWS_EC2_METADATA_DISABLED", "true");
-        command.current_dir(&self.folder).args(args);
+        command.envs(self.env.clone()).current_dir(&self.folder).args(args);
         command
     }
 
