@@ -121,10 +121,11 @@ impl ApiServer {
         if object["metadata"]["deletionTimestamp"].is_null()
             || object["metadata"]["finalizers"][0].is_string()
         {
-            self.etcd.environment = Some(object.clone());
+            self.set_environment(Some(object));
+            return self.environment();
         }
-        self.send(|| Event::Environment(self.object()));
-        Some(object)
+        self.set_environment(None);
+        body(&object).ok()
     }
 
     pub fn put_secret(&mut self, namespace: &str, mut secret: Secret) -> Answer {
@@ -150,7 +151,7 @@ impl ApiServer {
                 )
             });
         }
-        self.send(|| Event::Environment(self.object()));
+        self.set_environment(self.etcd.environment.clone());
     }
 
     pub fn serve(&mut self, method: &Method, path: &str, request: &[u8]) -> Answer {
