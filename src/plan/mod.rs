@@ -1,21 +1,26 @@
 //! Classifies drift and changes, and digests and renders them. No I/O and no clock.
 
 mod checks;
+pub mod document;
 mod drift;
 mod outcome;
 mod outputs;
 pub mod render;
 mod report;
 mod show;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use checks::{Judgement, judge};
+pub use document::Document;
 pub use drift::{Drift, Drifted, Reading, State, accepted, is_compared, synced};
 pub use outcome::PlanOutcome;
 pub use outputs::{RecordScope, lookup_in, published};
 pub use report::apply_text;
-pub use show::{Detail, Wording};
+pub use show::Detail;
+use show::Wording;
 
 use crate::expr::Expr;
 use crate::model::{Action, Binding, ResourceId, TypeName, digest};
@@ -109,10 +114,6 @@ impl Plan {
             if paths.is_empty() { BTreeSet::from([id.to_string()]) } else { paths }
         });
         all.take(20).collect()
-    }
-
-    pub fn is_destructive(&self) -> bool {
-        self.changes.values().any(|change| change.step.destroys())
     }
 
     /// Equal for two plans exactly if one approval stands for both. It covers sensitive values

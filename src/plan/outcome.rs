@@ -1,5 +1,6 @@
-use super::{Drift, Plan};
+use super::{Detail, Document, Drift, Plan};
 use crate::config::Diagnostic;
+use crate::model::{EnvironmentId, PlanId};
 
 /// What one refresh and the plan after it have found.
 pub struct PlanOutcome {
@@ -11,6 +12,10 @@ pub struct PlanOutcome {
 impl PlanOutcome {
     pub fn plan(&self) -> Result<&Plan, &[Diagnostic]> {
         self.plan.as_ref().map_err(Vec::as_slice)
+    }
+
+    pub fn document(&self, environment: &EnvironmentId, id: Option<&PlanId>, detail: Detail) -> Document {
+        Document::new(environment, &self.drift, self.plan(), id, detail)
     }
 
     pub fn note(&mut self, note: String) {

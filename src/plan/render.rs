@@ -1,12 +1,13 @@
-//! The plan's text.
+//! The plan's text, made from its document.
 
 use std::collections::BTreeMap;
 
-use super::show::{CREATES_FIRST, symbol};
-use super::{Change, Detail, Drift, Drifted, Judgement, Plan, State, Wording};
-use crate::config::Diagnostic;
-use crate::model::{Action, EnvironmentId, PlanId, ResourceId, TypeName};
-use crate::record::Existing;
+use super::document::{
+    Change, ChangedSetting, CheckResult, Document, DriftState, DriftedResource, DriftedSetting, Omission,
+    Side,
+};
+use super::show::{CREATES_FIRST, REAL_TEXT, SENSITIVE, UNSET, symbol};
+use crate::model::{Action, EnvironmentId, TypeName};
 use crate::value::text::{count, mention};
 
 pub const UNCERTAIN: &str = "Its create was interrupted, and its backend can't be asked what came of it. \
@@ -42,231 +43,265 @@ pub(super) fn verb(action: Action) -> (&'static str, &'static str) {
 }
 
 pub(super) fn by_type<'a, T>(
-    items: &'a BTreeMap<ResourceId, T>,
-    type_name: impl Fn(&'a T) -> &'a TypeName,
-) -> BTreeMap<&'a TypeName, Vec<(&'a ResourceId, &'a T)>> {
+    items: impl IntoIterator<Item = T>,
+    type_name: impl Fn(&T) -> &'a TypeName,
+) -> BTreeMap<&'a TypeName, Vec<T>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for (id, item) in items {
-        groups.entry(type_name(item)).or_default().push((id, item));
+    for item in items {
+        groups.entry(type_name(&item)).or_default().push(item);
     }
     groups
 }
 
-/// `0 to add, 1 to change, 0 to destroy, 0 to replace`.
-pub fn totals(plan: &Plan) -> String {
-    let [add, change, destroy, replace] =
-        [Action::Create, Action::Update, Action::Delete, Action::Replace].map(|action| plan.count(action));
-    let rare = [Action::Read, Action::Import, Action::Move, Action::Forget, Action::Unprotect]
-        .map(|it| (plan.count(it), verb(it).0));
-    let rare: String = rare
-        .iter()
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, verb)| format!(", {count} to {verb}"))
-        .collect();
-    format!("{add} to add, {change} to change, {destroy} to destroy, {replace} to replace{rare}")
-}
-
-pub struct PlanText<'a> {
-    pub environment: &'a EnvironmentId,
-    pub drift: &'a Drift,
-    /// Or why the file has none.
-    pub plan: Result<&'a Plan, &'a [Diagnostic]>,
-    pub id: Option<&'a PlanId>,
-}
-
-impl PlanText<'_> {
-    pub fn render(&self, detail: Detail) -> String {
+impl Document {
+    /// The plan for people, as in `status.plan.text`.
+    pub fn text(&self) -> String {
         let mut lines = Lines::default();
         lines.add(0, format!("plan for joomiz.yaml in environment {}", self.environment.name));
-        match self.plan {
-            Ok(plan) => warnings(&mut lines, plan),
-            Err(errors) => {
-                lines.add(
-                    1,
-                    format!("joomiz.yaml has {}; nothing will be changed", count(errors.len(), "error")),
-                );
-                errors.iter().for_each(|error| lines.add(2, error.to_string()));
+        errors(&mut lines, self);
+        warnings(&mut lines, self);
+        drift(&mut lines, self);
+        gaps(&mut lines, self);
+        match &self.revision {
+            Some(revision) => {
+                remarks(&mut lines, self);
+                changes(&mut lines, self);
+                let id = self.id.as_ref().map(|id| format!(", plan {id}")).unwrap_or_default();
+                lines.add(0, format!("plan succeeded (revision {revision}{id})"));
             }
+            None => lines.add(0, "plan failed"),
         }
-        self.drift(&mut lines, detail);
-        let is_incomplete = self.unchecked(&mut lines);
-        match (self.plan, self.id) {
-            (Ok(plan), id) => {
-                remarks(&mut lines, plan);
-                self.changes(&mut lines, plan, detail);
-                let id = id.map(|id| format!(", plan {id}")).unwrap_or_default();
-                lines.add(0, format!("plan succeeded (revision {}{id})", plan.revision));
-            }
-            (Err(_), _) => lines.add(0, "plan failed"),
-        }
-        if is_incomplete {
+        if self.is_incomplete() {
             lines.add(0, "incomplete");
         }
         lines.0
     }
+}
 
-    fn drift(&self, lines: &mut Lines, detail: Detail) {
-        let differing = self.drift.differing().count();
-        let planned = |plan: &Plan| {
-            self.drift
-                .differing()
-                .filter(|(id, _)| {
-                    plan.changes.get(*id).is_some_and(|it| !it.step.action().changes_only_the_record())
-                })
-                .count()
-        };
-        let sequel = match self.plan.map_or(0, planned) {
-            _ if differing == 0 => return,
-            0 if self.plan.is_ok_and(|plan| plan.held_back.is_empty() && plan.held.is_empty()) => {
-                "; no change undoes this, but approving status.drift.acceptId records it"
-            }
-            0 => "",
-            all if all == differing => "; the plan below restores the file's values",
-            _ => "; the plan below restores the file's values in some of them",
-        };
-        let subject =
-            format!("{} differ{}", count(differing, "resource"), if differing == 1 { "s" } else { "" });
-        lines.add(1, format!("Drift detected: {subject} from what Joomiz recorded{sequel}"));
-        for (id, Drifted { type_name, state }) in self.drift.differing() {
-            let State::Changed { settings, foreign, changed_by } = state else {
-                lines.add(2, format!("{type_name} {id}: absent"));
-                continue;
-            };
+fn errors(lines: &mut Lines, document: &Document) {
+    if document.is_valid() {
+        return;
+    }
+    let errors = count(document.errors.len(), "error");
+    lines.add(1, format!("joomiz.yaml has {errors}; nothing will be changed"));
+    for error in &document.errors {
+        match error.line.zip(error.column) {
+            Some((line, column)) => lines.add(2, format!("line {line}, column {column}: {}", error.message)),
+            None => lines.add(2, &error.message),
+        }
+    }
+}
+
+fn warnings(lines: &mut Lines, document: &Document) {
+    for Change { id, type_name, .. } in document.changes.iter().filter(|change| change.uncertain) {
+        lines.add(1, format!("Warning: {type_name} {id} is uncertain. {UNCERTAIN}"));
+    }
+    let destroying: Vec<_> = document.changes.iter().filter(|change| change.destroys).collect();
+    if !destroying.is_empty() {
+        lines.add(1, format!("Warning: this plan destroys {}", count(destroying.len(), "resource")));
+    }
+    for change in destroying {
+        let type_name = change.old_type.as_ref().unwrap_or(&change.type_name);
+        let loss = if change.holds_data { ". It holds data, which will be lost" } else { "" };
+        let symbol = if change.creates_first { CREATES_FIRST } else { symbol(change.action) };
+        let (_, done) = verb(change.action);
+        lines.add(2, format!("{symbol} {type_name} {} will be {done}{loss}.", change.id));
+    }
+}
+
+fn drift(lines: &mut Lines, document: &Document) {
+    let differing = document.differing().count();
+    if differing == 0 {
+        return;
+    }
+    let is_restored = |resource: &&DriftedResource| {
+        document.change_of(&resource.id).is_some_and(|change| !change.action.changes_only_the_record())
+    };
+    let omits_nothing = document.is_valid() && document.held_back.is_empty() && document.held.is_empty();
+    let sequel = match document.differing().filter(is_restored).count() {
+        0 if omits_nothing => "; no change undoes this, but approving status.drift.acceptId records it",
+        0 => "",
+        all if all == differing => "; the plan below restores the file's values",
+        _ => "; the plan below restores the file's values in some of them",
+    };
+    let subject = format!("{} differ{}", count(differing, "resource"), if differing == 1 { "s" } else { "" });
+    lines.add(1, format!("Drift detected: {subject} from what Joomiz recorded{sequel}"));
+    for resource in document.differing() {
+        drifted_resource(lines, resource);
+    }
+}
+
+fn drifted_resource(lines: &mut Lines, DriftedResource { id, type_name, state }: &DriftedResource) {
+    match state {
+        DriftState::Changed { changed_by, settings } => {
             let by = changed_by.as_ref().map(|who| format!(" by {who}")).unwrap_or_default();
             lines.add(2, format!("{type_name} {id}: changed{by}"));
-            settings.iter().for_each(|setting| lines.add(3, Wording { detail, foreign }.drift(setting)));
+            for setting in settings {
+                lines.add(3, drifted_setting(setting));
+            }
         }
+        DriftState::Absent => lines.add(2, format!("{type_name} {id}: absent")),
+        DriftState::Unchecked { reason } => lines.add(2, format!("{type_name} {id}: unchecked — {reason}")),
     }
+}
 
-    /// Returns whether there was anything to say.
-    fn unchecked(&self, lines: &mut Lines) -> bool {
-        let unchecked = self.drift.unchecked().count();
-        if unchecked > 0 {
-            lines.add(1, format!("Unchecked: {} could not be read", count(unchecked, "resource")));
-        }
-        for (id, type_name, reason) in self.drift.unchecked() {
-            lines.add(2, format!("{type_name} {id}: unchecked — {reason}"));
-        }
-        let held_back = self.plan.map(|plan| &plan.held_back).ok().filter(|held| !held.is_empty());
-        if let Some(held_back) = held_back {
-            lines.add(1, format!("Held back: {} can't be planned now", count(held_back.len(), "resource")));
-            held_back
-                .iter()
-                .for_each(|(id, it)| lines.add(2, format!("{} {id}: {}", it.type_name, it.reason)));
-        }
-        unchecked > 0 || held_back.is_some()
+/// `storage-gb: recorded 20, real 21`.
+fn drifted_setting(setting: &DriftedSetting) -> String {
+    let path = &setting.path;
+    match (&setting.recorded, &setting.real) {
+        _ if setting.is_sensitive() => format!("{path}: differs (sensitive)"),
+        (Side::Unset, real) if setting.in_set => format!("{path}: added {}", words(real)),
+        (recorded, _) if setting.in_set => format!("{path}: removed {}", words(recorded)),
+        (Side::RealText, Side::RealText) => format!("{path}: differs"),
+        (recorded, Side::RealText) => format!("{path}: differs (recorded {})", words(recorded)),
+        (recorded, real) => format!("{path}: recorded {}, real {}", words(recorded), words(real)),
     }
+}
 
-    fn changes(&self, lines: &mut Lines, plan: &Plan, detail: Detail) {
-        let groups = by_type(&plan.changes, |change| change.step.type_name());
-        for (type_name, changes) in &groups {
-            let planned = count(changes.len(), "change");
-            lines.add(1, format!("{type_name}: succeeded — Planned {planned} for {type_name}."));
-            changes.iter().for_each(|(id, change)| self.change(lines, id, change, detail));
-        }
-        lines.add_counts(groups.len(), plan.changes.len());
-        lines.add(1, format!("Plan: {}.", totals(plan)));
+fn words(side: &Side) -> &str {
+    match side {
+        Side::Unset => UNSET,
+        Side::Sensitive => SENSITIVE,
+        Side::RealText => REAL_TEXT,
+        Side::Text { quoted, .. } => quoted,
+        Side::Other(words) => words,
     }
+}
 
-    fn change(&self, lines: &mut Lines, id: &ResourceId, change: &Change, detail: Detail) {
-        let EnvironmentId { namespace, name } = self.environment;
-        let (step, type_name) = (&change.step, change.step.type_name());
-        let (verb, done) = verb(step.action());
-        let would = format!("Would {verb} '{id}' ({type_name}) in environment '{name}'");
-        lines.add(2, format!("{id} ({done}): succeeded — {would}. Nothing was changed."));
-        if let Some(external_id) = step.imports() {
-            lines.add(3, format!("import {}", mention(external_id)));
-        }
-        if let Some(old) = step.moved_from() {
-            lines.add(3, format!("move from {old}"));
-        }
-        if step.unprotects() {
-            lines.add(3, "- prevent-destroy");
-        }
-        if step.creates_first() {
-            lines.add(3, format!("{CREATES_FIRST} the new object is created before the old one is deleted"));
-        }
-        if step.keeps_old() {
-            lines.add(
-                3,
-                "# the old object waits for a later plan, since something that uses it can't be updated now",
-            );
-        }
-        match (step.action(), step.from()) {
-            (Action::Read, _) => {
-                lines.add(3, "<= read during the apply, after the changes that it depends on")
-            }
-            (Action::Forget, _) => lines.add(3, "forget: it leaves the record, and the real object stays"),
-            _ if change.replacement_follows => {
-                lines.add(3, "# once that is applied, the next plan replaces it")
-            }
-            (Action::Delete, Some(Existing { replaced_by: Some(successor), .. })) => {
-                lines.add(3, format!("# left over from a replacement of {successor}"));
-            }
-            (Action::Replace, Some(from)) if from.binding.type_name != *type_name => {
-                lines.add(
-                    3,
-                    format!("~ type: {} -> {type_name} # forces replacement", from.binding.type_name),
-                );
-            }
-            (Action::Replace, _) if change.forced_by.is_empty() => {
-                lines.add(3, "# its create failed halfway, which forces replacement");
-            }
-            (Action::Delete, _) if !step.destroys() => {
-                lines.add(3, "# already absent: this drops it from the record")
-            }
-            (Action::Update, _) if change.differences.is_empty() => {
-                lines.add(3, "# its backend plans a change that no setting shows");
-            }
-            _ => {}
-        }
-        for path in
-            change.forced_by.iter().filter(|path| !change.differences.iter().any(|it| it.path.overlaps(path)))
-        {
-            lines.add(
-                3,
-                format!("~ {} # forces replacement", Wording { detail, foreign: &change.foreign }.path(path)),
-            );
-        }
-        for difference in &change.differences {
-            let forces = change.forced_by.iter().any(|path| path.overlaps(&difference.path));
-            let line = Wording { detail, foreign: &change.foreign }.change(difference);
-            lines.add(3, line + if forces { " # forces replacement" } else { "" });
-        }
-        for output in &change.secret_outputs {
-            let secret = self.environment.outputs_secret();
-            lines.add(3, format!("outputs.{output}: secret://{namespace}/{secret}/{id}.{output}"));
-        }
+/// What makes the plan incomplete: the resources that are unchecked or held back.
+fn gaps(lines: &mut Lines, document: &Document) {
+    let unchecked = document.unchecked().count();
+    if unchecked > 0 {
+        lines.add(1, format!("Unchecked: {} could not be read", count(unchecked, "resource")));
+    }
+    for resource in document.unchecked() {
+        drifted_resource(lines, resource);
+    }
+    if !document.held_back.is_empty() {
+        let resources = count(document.held_back.len(), "resource");
+        lines.add(1, format!("Held back: {resources} can't be planned now"));
+    }
+    omissions(lines, &document.held_back);
+}
+
+fn omissions(lines: &mut Lines, omissions: &[Omission]) {
+    for Omission { id, type_name, reason } in omissions {
+        lines.add(2, format!("{type_name} {id}: {reason}"));
     }
 }
 
 /// Holds, failed checks and notes.
-fn remarks(lines: &mut Lines, plan: &Plan) {
-    if !plan.held.is_empty() {
-        lines.add(1, format!("On hold: no change is planned for {}", count(plan.held.len(), "resource")));
+fn remarks(lines: &mut Lines, document: &Document) {
+    if !document.held.is_empty() {
+        lines.add(1, format!("On hold: no change is planned for {}", count(document.held.len(), "resource")));
     }
-    plan.held.iter().for_each(|(id, it)| lines.add(2, format!("{} {id}: {}", it.type_name, it.reason)));
-    for (name, judgement) in &plan.checks {
-        if let Judgement::Failed(why) = judgement {
-            lines.add(1, format!("Warning: check {name} failed: {why}"));
+    omissions(lines, &document.held);
+    for check in &document.checks {
+        if let CheckResult::Failed(why) = &check.result {
+            lines.add(1, format!("Warning: check {} failed: {why}", check.name));
         }
     }
-    plan.notes.iter().for_each(|note| lines.add(1, format!("Note: {note}")));
+    for note in &document.notes {
+        lines.add(1, format!("Note: {note}"));
+    }
 }
 
-fn warnings(lines: &mut Lines, plan: &Plan) {
-    for (id, change) in plan.changes.iter().filter(|(_, change)| change.is_uncertain) {
-        lines.add(1, format!("Warning: {} {id} is uncertain. {UNCERTAIN}", change.step.type_name()));
+fn changes(lines: &mut Lines, document: &Document) {
+    let groups = by_type(&document.changes, |change| &change.type_name);
+    for (type_name, changes) in &groups {
+        let planned = count(changes.len(), "change");
+        lines.add(1, format!("{type_name}: succeeded — Planned {planned} for {type_name}."));
+        for it in changes {
+            change(lines, &document.environment, it);
+        }
     }
-    let destroyed: Vec<_> = plan.changes.iter().filter(|(_, change)| change.step.destroys()).collect();
-    if !destroyed.is_empty() {
-        lines.add(1, format!("Warning: this plan destroys {}", count(destroyed.len(), "resource")));
+    lines.add_counts(groups.len(), document.changes.len());
+    lines.add(1, format!("Plan: {}.", totals(document)));
+}
+
+/// `0 to add, 1 to change, 0 to destroy, 0 to replace`, and then the other actions that occur.
+fn totals(document: &Document) -> String {
+    let [add, change, destroy, replace] = [Action::Create, Action::Update, Action::Delete, Action::Replace]
+        .map(|action| document.count(action));
+    let mut totals = format!("{add} to add, {change} to change, {destroy} to destroy, {replace} to replace");
+    for action in [Action::Read, Action::Import, Action::Move, Action::Forget, Action::Unprotect] {
+        let count = document.count(action);
+        if count > 0 {
+            totals += &format!(", {count} to {}", verb(action).0);
+        }
     }
-    for (id, Change { step, holds_data, .. }) in destroyed {
-        let type_name = step.from().map_or(step.type_name(), |from| &from.binding.type_name);
-        let loss = if *holds_data { ". It holds data, which will be lost" } else { "" };
-        let (symbol, done) =
-            (if step.creates_first() { CREATES_FIRST } else { symbol(step.action()) }, verb(step.action()).1);
-        lines.add(2, format!("{symbol} {type_name} {id} will be {done}{loss}."));
+    totals
+}
+
+fn change(lines: &mut Lines, environment: &EnvironmentId, change: &Change) {
+    let EnvironmentId { namespace, name } = environment;
+    let Change { id, type_name, .. } = change;
+    let (verb, done) = verb(change.action);
+    let would = format!("Would {verb} '{id}' ({type_name}) in environment '{name}'");
+    lines.add(2, format!("{id} ({done}): succeeded — {would}. Nothing was changed."));
+    if let Some(external_id) = &change.imports {
+        lines.add(3, format!("import {}", mention(external_id)));
+    }
+    if let Some(old) = &change.moved_from {
+        lines.add(3, format!("move from {old}"));
+    }
+    if change.unprotects {
+        lines.add(3, "- prevent-destroy");
+    }
+    if change.creates_first {
+        lines.add(3, format!("{CREATES_FIRST} the new object is created before the old one is deleted"));
+    }
+    if change.keeps_old {
+        lines.add(
+            3,
+            "# the old object waits for a later plan, since something that uses it can't be updated now",
+        );
+    }
+    if let Some(line) = explanation(change) {
+        lines.add(3, line);
+    }
+    for path in &change.also_forced_by {
+        lines.add(3, format!("~ {path} # forces replacement"));
+    }
+    for setting in &change.settings {
+        lines.add(3, changed_setting(setting));
+    }
+    for output in &change.secret_outputs {
+        let secret = environment.outputs_secret();
+        lines.add(3, format!("outputs.{output}: secret://{namespace}/{secret}/{id}.{output}"));
+    }
+}
+
+/// A line for a change that its settings don't explain.
+fn explanation(change: &Change) -> Option<String> {
+    let is_forced_by_a_setting =
+        !change.also_forced_by.is_empty() || change.settings.iter().any(|it| it.forces_replacement);
+    let line = match (change.action, &change.left_over_from, &change.old_type) {
+        (Action::Read, ..) => "<= read during the apply, after the changes that it depends on".into(),
+        (Action::Forget, ..) => "forget: it leaves the record, and the real object stays".into(),
+        _ if change.replacement_follows => "# once that is applied, the next plan replaces it".into(),
+        (Action::Delete, Some(successor), _) => format!("# left over from a replacement of {successor}"),
+        (Action::Replace, _, Some(old)) => {
+            format!("~ type: {old} -> {} # forces replacement", change.type_name)
+        }
+        (Action::Replace, ..) if !is_forced_by_a_setting => {
+            "# its create failed halfway, which forces replacement".into()
+        }
+        (Action::Delete, ..) if !change.destroys => "# already absent: this drops it from the record".into(),
+        (Action::Update, ..) if change.settings.is_empty() => {
+            "# its backend plans a change that no setting shows".into()
+        }
+        _ => return None,
+    };
+    Some(line)
+}
+
+/// `~ storage-gb: 21 -> 20`.
+fn changed_setting(ChangedSetting { path, before, after, forces_replacement }: &ChangedSetting) -> String {
+    let forces = if *forces_replacement { " # forces replacement" } else { "" };
+    match (before, after) {
+        (None, after) => format!("+ {path}: {}{forces}", after.as_deref().unwrap_or(UNSET)),
+        (Some(before), None) => format!("- {path}: {before}{forces}"),
+        (Some(before), Some(after)) => format!("~ {path}: {before} -> {after}{forces}"),
     }
 }

@@ -15,7 +15,7 @@ pub fn apply_text(environment: &EnvironmentId, apply: &Apply, report: &Report) -
     let mut lines = Lines::default();
     let what = if apply.plan.is_refresh_only() { "drift to the record of" } else { "joomiz.yaml to" };
     lines.add(0, format!("{title} {what} environment {name}"));
-    let groups = by_type(&report.0, |step| &step.type_name);
+    let groups = by_type(&report.0, |(_, step)| &step.type_name);
     for (type_name, steps) in &groups {
         let done = steps.iter().filter(|(_, step)| step.outcome().is_some_and(Outcome::is_success)).count();
         let all = count(steps.len(), "change");

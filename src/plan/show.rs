@@ -2,14 +2,20 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::Action;
 use crate::value::text::{is_name, is_name_char, printable, quoted, shortened};
-use crate::value::{Difference, Path, PathStep, Value};
+use crate::value::{Path, PathStep, Value};
 
 const LONGEST_VALUE: usize = 300;
-const REAL_TEXT: &str = "(real text)";
+pub const REAL_TEXT: &str = "(real text)";
+pub const SENSITIVE: &str = "(sensitive)";
+pub const UNSET: &str = "unset";
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// How much a document shows.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Detail {
     /// For status, events and logs: real text is hidden, and long values are cut.
     Public,
@@ -45,7 +51,7 @@ pub struct Wording<'a> {
 }
 
 impl Wording<'_> {
-    fn hides(self, text: &str) -> bool {
+    pub fn hides(self, text: &str) -> bool {
         self.detail != Detail::Full && self.foreign.contains(text)
     }
 
@@ -80,9 +86,9 @@ impl Wording<'_> {
 
     fn whole(self, value: &Value) -> String {
         match value {
-            Value::Null => "unset".to_owned(),
+            Value::Null => UNSET.to_owned(),
             Value::Unknown => "(known after apply)".to_owned(),
-            Value::Sensitive(_) => "(sensitive)".to_owned(),
+            Value::Sensitive(_) => SENSITIVE.to_owned(),
             Value::Bool(value) => value.to_string(),
             Value::Number(number) => number.to_string(),
             Value::Text(text) if self.hides(text) => REAL_TEXT.to_owned(),
@@ -100,80 +106,8 @@ impl Wording<'_> {
         }
     }
 
-    /// The recorded and the real side of a drift, each if it is there and may be shown.
-    pub fn sides(self, drift: &Difference) -> (Option<String>, Option<String>) {
-        let side = |value: &Value| match value {
-            Value::Null | Value::Sensitive(_) => None,
-            Value::Text(text) => (!self.hides(text)).then(|| self.cut(printable(text))),
-            other => Some(self.value(other)),
-        };
-        (side(&drift.before), side(&drift.after).filter(|_| !self.is_real_text(drift)))
-    }
-
-    fn is_real_text(self, drift: &Difference) -> bool {
-        self.detail != Detail::Full && matches!(drift.after, Value::Text(_))
-    }
-
-    /// `storage-gb: recorded 20, real 21`.
-    pub fn drift(self, drift: &Difference) -> String {
-        let Difference { before, after, .. } = drift;
-        let words = match (self.value(before), self.value(after)) {
-            _ if before.is_sensitive() || after.is_sensitive() => "differs (sensitive)".to_owned(),
-            (_, real) if drift.in_set && before.is_null() => format!("added {real}"),
-            (recorded, _) if drift.in_set => format!("removed {recorded}"),
-            (recorded, _) if self.is_real_text(drift) && recorded == REAL_TEXT => "differs".to_owned(),
-            (recorded, _) if self.is_real_text(drift) => format!("differs (recorded {recorded})"),
-            (recorded, real) => format!("recorded {recorded}, real {real}"),
-        };
-        format!("{}: {words}", self.path(&drift.path))
-    }
-
-    /// `~ storage-gb: 21 -> 20`.
-    pub fn change(self, change: &Difference) -> String {
-        let Difference { path, before, after, .. } = change;
-        let path = self.path(path);
-        match (before.is_null(), after.is_null()) {
-            (true, _) => format!("+ {path}: {}", self.value(after)),
-            (_, true) => format!("- {path}: {}", self.value(before)),
-            _ => format!("~ {path}: {} -> {}", self.value(before), self.value(after)),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::value::{Shape, differences, value};
-
-    #[test]
-    fn drift_shows_numbers_and_hides_real_text() {
-        let foreign = ["typed", "run this!", "team"].map(str::to_owned).into();
-        let shape = Shape::object([("rules", Shape::Set(Box::default()))]);
-        let secret = Value::map([("key", value!("a").sensitive())]);
-        let cases = [
-            (value!({"size": 20}), value!({"size": 21}), "size: recorded 20, real 21"),
-            (value!({"on": true}), value!({}), "on: recorded true, real unset"),
-            (value!({"plan": "small"}), value!({"plan": "typed"}), r#"plan: differs (recorded "small")"#),
-            (value!({"size": 20}), value!({"size": "typed"}), "size: differs (recorded 20)"),
-            (value!({"plan": "typed"}), value!({"plan": "other"}), "plan: differs"),
-            (secret, value!({"key": "typed"}), "key: differs (sensitive)"),
-            (value!({}), value!({"tags": {"team": "typed"}}), "tags.team: differs (recorded unset)"),
-            (
-                value!({}),
-                value!({"tags": {"run this!": 1}}),
-                r#"tags["(real text)"]: recorded unset, real 1"#,
-            ),
-            (
-                value!({"rules": [{"port": 80}]}),
-                value!({"rules": [{"port": 22, "note": "typed"}, {"port": 80}]}),
-                "rules: added {note: (real text), port: 22}",
-            ),
-        ];
-        for (recorded, real, expected) in cases {
-            let wording = Wording { detail: Detail::Public, foreign: &foreign };
-            let lines: Vec<_> =
-                differences(&recorded, &real, &shape).iter().map(|d| wording.drift(d)).collect();
-            assert_eq!(lines, [expected]);
-        }
+    /// A text without quotes.
+    pub fn plain(self, text: &str) -> String {
+        self.cut(printable(text))
     }
 }

@@ -31,8 +31,8 @@ impl FirstSeen {
         Self(resources.map(|it| ((it.id.clone(), it.state), it.since.clone())).collect())
     }
 
-    pub fn of(&self, id: &ResourceId, drifted: &Drifted) -> Time {
-        self.0[&(id.to_string(), drift_state(drifted))].clone()
+    pub fn of(&self, id: &ResourceId, state: DriftState) -> Time {
+        self.0[&(id.to_string(), state)].clone()
     }
 
     pub fn update(&mut self, drift: &Drift, now: Timestamp) {
@@ -49,7 +49,7 @@ impl FirstSeen {
     }
 }
 
-pub fn drift_state(drifted: &Drifted) -> DriftState {
+fn drift_state(drifted: &Drifted) -> DriftState {
     match drifted.state {
         State::Changed { .. } => DriftState::Changed,
         State::Absent => DriftState::Absent,

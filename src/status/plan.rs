@@ -2,17 +2,16 @@
 //!
 //! The allowances below, the last apply, the conditions and the history come to less than 64 KiB.
 
-use super::history::{FirstSeen, drift_state, number};
+use super::history::{FirstSeen, number};
 use super::truncate::Truncator;
 use crate::api::Ids;
 use crate::api::details::{Details, PlanStatus};
 use crate::api::status::{self as api, CheckResult, DriftState};
-use crate::model::{Action, EnvironmentId, PlanId, ResourceId};
-use crate::plan::render::PlanText;
-use crate::plan::{Change, Detail, Drifted, Judgement, Plan, PlanOutcome, State, Wording};
+use crate::model::{Action, EnvironmentId, PlanId};
+use crate::plan::document::{self, Side};
+use crate::plan::{Detail, Document, PlanOutcome};
 use crate::record::Record;
 use crate::value::text::{printable, shortened};
-use crate::value::{Difference, Value};
 
 const PLAN_TEXT: usize = 16 << 10;
 const CHANGES_OR_ERRORS: usize = 8 << 10;
@@ -53,129 +52,147 @@ impl Viewpoint<'_> {
     }
 
     fn at(&self, detail: Detail) -> PlanStatus {
+        let document = self.outcome.document(self.environment, self.plan_id.as_ref(), detail);
+        // The checks have no `truncated` of their own, so a cut in them shows in the plan's.
         let mut truncator = Truncator::for_detail(detail);
-        let checks = self.checks(&mut truncator);
-        PlanStatus { drift: self.drift(detail), plan: self.plan(detail, truncator), checks }
+        let checks = checks(&document, &mut truncator);
+        PlanStatus { drift: self.drift(&document), plan: self.plan(document, truncator), checks }
     }
 
-    fn drift(&self, detail: Detail) -> api::Drift {
-        let (drift, mut truncator, mut settings_truncator) =
-            (&self.outcome.drift, Truncator::for_detail(detail), Truncator::for_detail(detail));
-        let unchecked = drift.0.iter().filter(|(_, it)| drift_state(it) == DriftState::Unchecked);
-        let resources = drift
+    fn drift(&self, document: &Document) -> api::Drift {
+        let mut truncator = Truncator::for_detail(document.detail);
+        let mut settings_truncator = Truncator::for_detail(document.detail);
+        let resources = document
             .differing()
-            .chain(unchecked)
-            .map(|(id, it)| self.drifted(id, it, detail, &mut settings_truncator));
-        let referring =
-            self.record.resources.iter().map(|(id, entry)| (id, &entry.intended.traits.references));
-        let not_compared = referring.filter(|(_, paths)| !self.compare_references && !paths.is_empty()).map(
-            |(id, paths)| api::NotCompared {
-                id: id.to_string(),
-                settings: paths.iter().map(ToString::to_string).collect(),
-            },
-        );
+            .chain(document.unchecked())
+            .map(|it| self.drifted_resource(it, document.detail, &mut settings_truncator));
         api::Drift {
-            count: number(drift.differing().count()),
-            unchecked: number(drift.unchecked().count()),
+            count: number(document.differing().count()),
+            unchecked: number(document.unchecked().count()),
             accept_id: self.ids.accept.as_ref().map(|it| it.id.clone()),
             accept_seal: self.ids.accept.as_ref().map(|it| it.seal.clone()),
             resources: truncator.list(resources, DRIFTED),
-            not_compared: truncator.list(not_compared, NOT_COMPARED),
+            not_compared: self.not_compared(&mut truncator),
             truncated: truncator.has_cut || settings_truncator.has_cut,
         }
     }
 
-    fn drifted(
+    /// This describes the record, and not what a refresh has found, so it is not in the document.
+    fn not_compared(&self, truncator: &mut Truncator) -> Vec<api::NotCompared> {
+        if self.compare_references {
+            return Vec::new();
+        }
+        let all = self.record.resources.iter().map(|(id, entry)| (id, &entry.intended.traits.references));
+        let referring = all.filter(|(_, paths)| !paths.is_empty()).map(|(id, paths)| api::NotCompared {
+            id: id.to_string(),
+            settings: paths.iter().map(ToString::to_string).collect(),
+        });
+        truncator.list(referring, NOT_COMPARED)
+    }
+
+    fn drifted_resource(
         &self,
-        id: &ResourceId,
-        drifted: &Drifted,
+        drifted: &document::DriftedResource,
         detail: Detail,
         truncator: &mut Truncator,
     ) -> api::DriftedResource {
-        let mut resource = api::DriftedResource {
-            id: id.to_string(),
+        let resource = |state| api::DriftedResource {
+            id: drifted.id.to_string(),
             type_name: drifted.type_name.to_string(),
-            state: drift_state(drifted),
-            since: self.first_seen.of(id, drifted),
+            state,
+            since: self.first_seen.of(&drifted.id, state),
             changed_by: None,
             reason: None,
             settings: Vec::new(),
         };
         match &drifted.state {
-            State::Changed { settings, foreign, changed_by } => {
-                let wording = Wording { detail, foreign };
-                let settings = settings.iter().map(|it| {
-                    let ((recorded, real), sensitive) =
-                        (wording.sides(it), it.before.is_sensitive() || it.after.is_sensitive());
-                    api::DriftedSetting { path: wording.path(&it.path), recorded, real, sensitive }
-                });
-                (resource.settings, resource.changed_by) =
-                    (truncator.list(settings, SETTINGS_OF_ONE), changed_by.clone());
+            document::DriftState::Changed { changed_by, settings } => api::DriftedResource {
+                changed_by: changed_by.clone(),
+                settings: truncator
+                    .list(settings.iter().map(|it| drifted_setting(it, detail)), SETTINGS_OF_ONE),
+                ..resource(DriftState::Changed)
+            },
+            document::DriftState::Absent => resource(DriftState::Absent),
+            document::DriftState::Unchecked { reason } => {
+                api::DriftedResource { reason: Some(reason.clone()), ..resource(DriftState::Unchecked) }
             }
-            State::Unchecked(reason) => resource.reason = Some(reason.clone()),
-            State::Absent => {}
         }
-        resource
     }
 
-    fn plan(&self, detail: Detail, mut truncator: Truncator) -> api::Plan {
-        let (plan, ids) = (self.outcome.plan(), self.ids);
-        let text = PlanText {
-            environment: self.environment,
-            drift: &self.outcome.drift,
-            plan,
-            id: self.plan_id.as_ref(),
-        };
-        let all = || plan.iter().flat_map(|plan| &plan.changes);
-        let mut changes = truncator.list(all().map(|(id, it)| change(id, it)), CHANGES_OR_ERRORS);
-        let settings = truncator
-            .list(all().take(changes.len()).map(|(_, it)| changed_settings(it, detail)), CHANGED_SETTINGS);
-        changes.iter_mut().zip(settings).for_each(|(change, settings)| change.settings = settings);
-        let errors = plan.err().into_iter().flatten().map(|error| api::FileError {
-            line: error.position.map(|at| number(at.line)),
-            column: error.position.map(|at| number(at.column)),
-            message: error.message.clone(),
+    fn plan(&self, document: Document, mut truncator: Truncator) -> api::Plan {
+        let text = truncator.text(&document.text(), PLAN_TEXT);
+        let destructive = document.is_destructive();
+        let mut changes = truncator.list(document.changes.iter().map(change), CHANGES_OR_ERRORS);
+        let settings = document.changes.into_iter().take(changes.len()).map(changed_settings);
+        for (change, settings) in changes.iter_mut().zip(truncator.list(settings, CHANGED_SETTINGS)) {
+            change.settings = settings;
+        }
+        let errors = document.errors.into_iter().map(|error| api::FileError {
+            line: error.line.map(number),
+            column: error.column.map(number),
+            message: error.message,
         });
         api::Plan {
-            id: ids.current.as_ref().map(|it| it.id.clone()),
-            seal: ids.current.as_ref().map(|it| it.seal.clone()),
-            complete: ids.complete.clone(),
-            revision: plan.ok().map(|plan| plan.revision.clone()),
-            summary: plan.map(Plan::summary).unwrap_or_default(),
-            destructive: plan.is_ok_and(Plan::is_destructive),
-            incomplete: ids.is_incomplete,
-            text: truncator.text(&text.render(detail), PLAN_TEXT),
+            id: self.ids.current.as_ref().map(|it| it.id.clone()),
+            seal: self.ids.current.as_ref().map(|it| it.seal.clone()),
+            complete: self.ids.complete.clone(),
+            revision: document.revision,
+            summary: document.summary,
+            destructive,
+            incomplete: self.ids.is_incomplete,
+            text,
             secret_name: None,
             secret_digest: None,
             changes,
-            held: truncator
-                .list(plan.iter().flat_map(|plan| plan.held.keys()).map(ToString::to_string), HELD),
+            held: truncator.list(document.held.iter().map(|it| it.id.to_string()), HELD),
             errors: truncator.list(errors, CHANGES_OR_ERRORS),
             truncated: truncator.has_cut,
         }
     }
+}
 
-    /// The failed ones come first, so that a cut list still has one.
-    fn checks(&self, truncator: &mut Truncator) -> Vec<api::Check> {
-        let all = self.outcome.plan().into_iter().flat_map(|plan| &plan.checks).map(|(name, judgement)| {
-            let (result, message) = match judgement {
-                Judgement::Failed(why) => (CheckResult::Failed, Some(shortened(why, 400).into_owned())),
-                Judgement::Unknown => (CheckResult::Unknown, None),
-                Judgement::Passed => (CheckResult::Passed, None),
-            };
-            api::Check { name: name.clone(), result, message }
-        });
-        let mut all: Vec<_> = all.collect();
-        all.sort_by_key(|check| check.result != CheckResult::Failed);
-        truncator.list(all, CHECKS)
+/// The failed ones come first, so that a cut list still has one.
+fn checks(document: &Document, truncator: &mut Truncator) -> Vec<api::Check> {
+    let all = document.checks.iter().map(|check| {
+        let (result, message) = match &check.result {
+            document::CheckResult::Failed(why) => {
+                (CheckResult::Failed, Some(shortened(why, 400).into_owned()))
+            }
+            document::CheckResult::Unknown => (CheckResult::Unknown, None),
+            document::CheckResult::Passed => (CheckResult::Passed, None),
+        };
+        api::Check { name: check.name.clone(), result, message }
+    });
+    let mut all: Vec<_> = all.collect();
+    all.sort_by_key(|check| check.result != CheckResult::Failed);
+    truncator.list(all, CHECKS)
+}
+
+fn drifted_setting(setting: &document::DriftedSetting, detail: Detail) -> api::DriftedSetting {
+    let words = |side: &Side| match side {
+        Side::Unset | Side::Sensitive | Side::RealText => None,
+        Side::Text { plain, .. } => Some(plain.clone()),
+        Side::Other(words) => Some(words.clone()),
+    };
+    let real = match &setting.real {
+        // The field `real` never has a text, not even a set's element that the plan's text shows.
+        Side::Text { .. } if detail != Detail::Full => None,
+        other => words(other),
+    };
+    api::DriftedSetting {
+        path: setting.path.clone(),
+        recorded: words(&setting.recorded),
+        real,
+        sensitive: setting.is_sensitive(),
     }
 }
 
-fn change(id: &ResourceId, Change { step, .. }: &Change) -> api::Change {
+/// Without its settings, which have an allowance of their own.
+fn change(change: &document::Change) -> api::Change {
     api::Change {
-        id: id.to_string(),
-        type_name: step.type_name().to_string(),
-        action: match step.action() {
+        id: change.id.to_string(),
+        type_name: change.type_name.to_string(),
+        action: match change.action {
             Action::Create => api::Action::Create,
             Action::Update | Action::Accept => api::Action::Update,
             Action::Delete => api::Action::Delete,
@@ -186,22 +203,20 @@ fn change(id: &ResourceId, Change { step, .. }: &Change) -> api::Change {
             Action::Forget => api::Action::Forget,
             Action::Unprotect => api::Action::Unprotect,
         },
-        creates_first: step.creates_first(),
-        imports: step.imports().map(printable),
-        moved_from: step.moved_from().map(ToString::to_string),
-        unprotects: step.unprotects(),
+        creates_first: change.creates_first,
+        imports: change.imports.as_deref().map(printable),
+        moved_from: change.moved_from.as_ref().map(ToString::to_string),
+        unprotects: change.unprotects,
         settings: Vec::new(),
     }
 }
 
-fn changed_settings(change: &Change, detail: Detail) -> Vec<api::ChangedSetting> {
-    let wording = Wording { detail, foreign: &change.foreign };
-    let side = |value: &Value| (!value.is_null()).then(|| wording.value(value));
-    let setting = |it: &Difference| api::ChangedSetting {
-        path: wording.path(&it.path),
-        before: side(&it.before),
-        after: side(&it.after),
-        forces_replacement: change.forced_by.iter().any(|path| path.overlaps(&it.path)),
+fn changed_settings(change: document::Change) -> Vec<api::ChangedSetting> {
+    let setting = |it: document::ChangedSetting| api::ChangedSetting {
+        path: it.path,
+        before: it.before,
+        after: it.after,
+        forces_replacement: it.forces_replacement,
     };
-    change.differences.iter().map(setting).collect()
+    change.settings.into_iter().map(setting).collect()
 }

@@ -14,8 +14,7 @@ use crate::engine::{
     RecordWriter,
 };
 use crate::model::{EnvironmentId, Key, PlanId};
-use crate::plan::render::PlanText;
-use crate::plan::{Detail, Drift, Plan};
+use crate::plan::{Detail, Document, Drift, Plan};
 use crate::provisioner::{Caller, Directory, Error, Offer};
 use crate::record::{Authority, Owner, Record};
 use crate::value::{Redactor, Value, value};
@@ -116,9 +115,12 @@ impl Rig {
         self.record = writer.record().clone();
     }
 
-    pub fn text(&self, planned: &Planned, detail: Detail) -> String {
+    pub fn document(&self, planned: &Planned, detail: Detail) -> Document {
         let plan = planned.plan.as_ref().map_err(Vec::as_slice);
-        PlanText { environment: &self.inputs.environment, drift: &planned.drift, plan, id: None }
-            .render(detail)
+        Document::new(&self.inputs.environment, &planned.drift, plan, None, detail)
+    }
+
+    pub fn text(&self, planned: &Planned, detail: Detail) -> String {
+        self.document(planned, detail).text()
     }
 }

@@ -1,0 +1,153 @@
+//! From a plan to its document. No other code reads a plan's steps or values in order to show them.
+
+use std::collections::BTreeMap;
+
+use super::{
+    Change, ChangedSetting, Check, CheckResult, Document, DriftState, DriftedResource, DriftedSetting,
+    FileError, Omission, Side, VERSION,
+};
+use crate::config::Diagnostic;
+use crate::model::{EnvironmentId, PlanId, ResourceId};
+use crate::plan::{self, Detail, Drift, Drifted, HeldBack, Judgement, Plan, State, Wording};
+use crate::value::{Difference, Path, Value};
+
+impl Document {
+    /// Takes the two halves of a `PlanOutcome`.
+    pub fn new(
+        environment: &EnvironmentId,
+        drift: &Drift,
+        plan: Result<&Plan, &[Diagnostic]>,
+        id: Option<&PlanId>,
+        detail: Detail,
+    ) -> Self {
+        let without_plan = Self {
+            version: VERSION,
+            detail,
+            environment: environment.clone(),
+            id: None,
+            revision: None,
+            errors: Vec::new(),
+            drift: drift.0.iter().map(|(id, it)| drifted_resource(id, it, detail)).collect(),
+            summary: String::new(),
+            changes: Vec::new(),
+            held: Vec::new(),
+            held_back: Vec::new(),
+            checks: Vec::new(),
+            notes: Vec::new(),
+        };
+        match plan {
+            Ok(plan) => Self {
+                id: id.cloned(),
+                revision: Some(plan.revision.clone()),
+                summary: plan.summary(),
+                changes: plan.changes.iter().map(|(id, it)| change(id, it, detail)).collect(),
+                held: omissions(&plan.held),
+                held_back: omissions(&plan.held_back),
+                checks: plan.checks.iter().map(|(name, it)| check(name, it)).collect(),
+                notes: plan.notes.iter().cloned().collect(),
+                ..without_plan
+            },
+            Err(errors) => Self { errors: errors.iter().map(file_error).collect(), ..without_plan },
+        }
+    }
+}
+
+fn file_error(error: &Diagnostic) -> FileError {
+    FileError {
+        line: error.position.map(|at| at.line),
+        column: error.position.map(|at| at.column),
+        message: error.message.clone(),
+    }
+}
+
+fn drifted_resource(id: &ResourceId, drifted: &Drifted, detail: Detail) -> DriftedResource {
+    let state = match &drifted.state {
+        State::Changed { settings, foreign, changed_by } => DriftState::Changed {
+            changed_by: changed_by.clone(),
+            settings: settings.iter().map(|it| drifted_setting(it, Wording { detail, foreign })).collect(),
+        },
+        State::Absent => DriftState::Absent,
+        State::Unchecked(reason) => DriftState::Unchecked { reason: reason.clone() },
+    };
+    DriftedResource { id: id.clone(), type_name: drifted.type_name.clone(), state }
+}
+
+fn drifted_setting(drift: &Difference, wording: Wording) -> DriftedSetting {
+    let real = match side(&drift.after, wording) {
+        // Somebody unknown has put this text here, even if the file has the same text elsewhere.
+        Side::Text { .. } if wording.detail != Detail::Full && !drift.in_set => Side::RealText,
+        other => other,
+    };
+    DriftedSetting {
+        path: wording.path(&drift.path),
+        recorded: side(&drift.before, wording),
+        real,
+        in_set: drift.in_set,
+    }
+}
+
+fn side(value: &Value, wording: Wording) -> Side {
+    match value {
+        Value::Null => Side::Unset,
+        Value::Sensitive(_) => Side::Sensitive,
+        Value::Text(text) if wording.hides(text) => Side::RealText,
+        Value::Text(text) => Side::Text { plain: wording.plain(text), quoted: wording.value(value) },
+        other => Side::Other(wording.value(other)),
+    }
+}
+
+fn change(id: &ResourceId, change: &plan::Change, detail: Detail) -> Change {
+    let step = &change.step;
+    let wording = Wording { detail, foreign: &change.foreign };
+    let old_type = step.from().map(|from| &from.binding.type_name);
+    let is_shown = |path: &Path| change.differences.iter().any(|it| it.path.overlaps(path));
+    let also_forced_by = change.forced_by.iter().filter(|path| !is_shown(path));
+    let settings = change.differences.iter().map(|it| changed_setting(it, &change.forced_by, wording));
+    Change {
+        id: id.clone(),
+        type_name: step.type_name().clone(),
+        action: step.action(),
+        old_type: old_type.filter(|old| *old != step.type_name()).cloned(),
+        imports: step.imports().map(str::to_owned),
+        moved_from: step.moved_from().cloned(),
+        left_over_from: step.from().and_then(|from| from.replaced_by.clone()),
+        unprotects: step.unprotects(),
+        replacement_follows: change.replacement_follows,
+        creates_first: step.creates_first(),
+        keeps_old: step.keeps_old(),
+        destroys: step.destroys(),
+        holds_data: change.holds_data,
+        uncertain: change.is_uncertain,
+        settings: settings.collect(),
+        also_forced_by: also_forced_by.map(|path| wording.path(path)).collect(),
+        secret_outputs: change.secret_outputs.clone(),
+    }
+}
+
+fn changed_setting(difference: &Difference, forced_by: &[Path], wording: Wording) -> ChangedSetting {
+    let words = |value: &Value| if value.is_null() { None } else { Some(wording.value(value)) };
+    ChangedSetting {
+        path: wording.path(&difference.path),
+        before: words(&difference.before),
+        after: words(&difference.after),
+        forces_replacement: forced_by.iter().any(|path| path.overlaps(&difference.path)),
+    }
+}
+
+fn omissions(resources: &BTreeMap<ResourceId, HeldBack>) -> Vec<Omission> {
+    let omission = |(id, it): (&ResourceId, &HeldBack)| Omission {
+        id: id.clone(),
+        type_name: it.type_name.clone(),
+        reason: it.reason.clone(),
+    };
+    resources.iter().map(omission).collect()
+}
+
+fn check(name: &str, judgement: &Judgement) -> Check {
+    let result = match judgement {
+        Judgement::Passed => CheckResult::Passed,
+        Judgement::Failed(why) => CheckResult::Failed(why.clone()),
+        Judgement::Unknown => CheckResult::Unknown,
+    };
+    Check { name: name.to_owned(), result }
+}

@@ -1,0 +1,164 @@
+//! The document's JSON for each case of the engine's golden test, and the lines for drift.
+
+use std::fmt::Write;
+
+use crate::model::EnvironmentId;
+use crate::plan::{Detail, Document, Drift, Drifted, Plan, State};
+use crate::testing::cloud::{SECRET, Thing};
+use crate::testing::rig::Rig;
+use crate::value::{Shape, Value, differences, value};
+
+const APPLIED: &str = r#"resources:
+  db: {type: keyed/thing, settings: {size: "${{ vars.size }}", zone: a}}
+  app: {type: keyed/thing, settings: {note: "db=${{ resources.db.outputs.id }}"}}
+  login: {type: blind/thing, settings: {note: "${{ secrets.app.key }}"}, lifecycle: {prevent-destroy: true}}
+outputs:
+  ID: ${{ resources.db.outputs.id }}
+"#;
+
+const LOGIN: &str = r#"  login: {type: blind/thing, settings: {note: "${{ secrets.app.key }}"}, lifecycle: {prevent-destroy: true}}
+"#;
+
+/// A name, the edits to the applied file, and what happens to the rig before the plan.
+type Case = (&'static str, &'static [(&'static str, &'static str)], fn(&mut Rig));
+
+const CASES: &[Case] = &[
+    ("nothing", &[], |_| {}),
+    (
+        "create",
+        &[("outputs:", "  new: {type: keyed/thing, settings: {size: 1.50, note: 14.10}}\noutputs:")],
+        |_| {},
+    ),
+    ("update", &[("zone: a", "zone: a, name: 日本")], |_| {}),
+    ("secret", &[("secrets.app.key }}", "secrets.app.key }}!")], |_| {}),
+    ("delete", &[("  app:", "  #")], |_| {}),
+    ("replace", &[("zone: a", "zone: b")], |_| {}),
+    ("another-type", &[("db: {type: keyed", "db: {type: blind")], |_| {}),
+    ("create-first", &[("zone: a}", "zone: b}, lifecycle: {create-before-destroy: true}")], |_| {}),
+    ("keep-old", &[("zone: a}", "zone: b}, lifecycle: {create-before-destroy: true}")], |rig| {
+        rig.held.insert("app".to_owned());
+    }),
+    ("move", &[("  app:", "  web:"), ("outputs:", "moved: [{from: app, to: web}]\noutputs:")], |_| {}),
+    ("unprotect", &[(", lifecycle: {prevent-destroy: true}", "")], |_| {}),
+    ("forget", &[(LOGIN, ""), ("outputs:", "removed: [{from: login, destroy: false}]\noutputs:")], |_| {}),
+    (
+        "import",
+        &[(
+            "outputs:",
+            "  old: {type: keyed/thing, settings: {size: 2}}\nimports: [{to: old, id: t4}]\noutputs:",
+        )],
+        |rig| _ = rig.cloud.lock().add(Thing { key: None, settings: value!({"size": 1, "note": "typed"}) }),
+    ),
+    (
+        "deferred-read",
+        &[
+            ("zone: a", "zone: b"),
+            ("db=${{ resources.db.outputs.id }}", "${{ data.it.outputs.id }}"),
+            (
+                "outputs:",
+                "data: {it: {type: keyed/thing, settings: {note: '${{ resources.db.outputs.id }}'}}}\noutputs:",
+            ),
+        ],
+        |_| {},
+    ),
+    (
+        "trigger",
+        &[(
+            "outputs:",
+            "  new: {type: keyed/thing, lifecycle: {replace-triggered-by: [resources.db.settings.zone]}}\noutputs:",
+        )],
+        |_| {},
+    ),
+    ("drift", &[], |rig| {
+        rig.change_by_hand("db", "size", value!(21));
+        rig.change_by_hand("db", "name", value!("typed by hand"));
+    }),
+    ("absent", &[], |rig| rig.delete_by_hand("db")),
+    ("invalid", &[("zone: a", "zoen: a")], |_| {}),
+    (
+        "checks",
+        &[(
+            "outputs:",
+            "checks:
+  large: {value: '${{ resources.db.settings.size }}', at-least: 50}
+  zoned: {value: '${{ resources.db.settings.zone }}', equals: a}
+outputs:",
+        )],
+        |rig| _ = rig.held.insert("dbb".to_owned()),
+    ),
+];
+
+#[tokio::test(start_paused = true)]
+async fn documents_keep_their_json_and_hold_no_secret() {
+    for (name, edits, prepare) in CASES {
+        let mut rig = Rig::after(APPLIED).await;
+        prepare(&mut rig);
+        let file = edits.iter().fold(APPLIED.to_owned(), |file, (old, new)| file.replace(old, new));
+        let planned = rig.plan(&file).await;
+        let [public, full] = [Detail::Public, Detail::Full].map(|detail| {
+            let document = rig.document(&planned, detail);
+            let json = serde_json::to_string_pretty(&document).unwrap();
+            assert!(!json.contains(SECRET), "{json}");
+            assert_eq!(serde_json::from_str::<Document>(&json).unwrap(), document);
+            json
+        });
+        assert!(!public.contains("typed"), "{public}");
+        let mut snapshot = public;
+        if full.contains("typed") {
+            write!(snapshot, "\n\nwith real text:\n{full}").unwrap();
+        }
+        insta::assert_snapshot!(*name, snapshot);
+    }
+}
+
+fn document_of(state: State) -> Document {
+    let drifted = Drifted { type_name: "keyed/thing".parse().unwrap(), state };
+    let drift = Drift([("db".parse().unwrap(), drifted)].into());
+    Document::new(&EnvironmentId::new("shop", "test"), &drift, Ok(&Plan::default()), None, Detail::Public)
+}
+
+#[test]
+fn an_unchecked_resource_makes_the_document_incomplete() {
+    let document = document_of(State::Unchecked("no answer".to_owned()));
+    assert_eq!(
+        serde_json::json!(document.drift),
+        serde_json::json!([{"id": "db", "type": "keyed/thing", "state": "unchecked", "reason": "no answer"}])
+    );
+    let text = document.text();
+    assert!(
+        text.contains("keyed/thing db: unchecked — no answer\n") && text.ends_with("\nincomplete\n"),
+        "{text}"
+    );
+}
+
+#[test]
+fn drift_shows_numbers_and_hides_real_text() {
+    let shape = Shape::object([("rules", Shape::Set(Box::default()))]);
+    let secret = Value::map([("key", value!("a").sensitive())]);
+    let cases = [
+        (value!({"size": 20}), value!({"size": 21}), "size: recorded 20, real 21"),
+        (value!({"on": true}), value!({}), "on: recorded true, real unset"),
+        (value!({"plan": "small"}), value!({"plan": "typed"}), r#"plan: differs (recorded "small")"#),
+        (value!({"size": 20}), value!({"size": "typed"}), "size: differs (recorded 20)"),
+        (value!({"plan": "typed"}), value!({"plan": "other"}), "plan: differs"),
+        (secret, value!({"key": "typed"}), "key: differs (sensitive)"),
+        (value!({}), value!({"tags": {"team": "typed"}}), "tags.team: differs (recorded unset)"),
+        (value!({}), value!({"tags": {"run this!": 1}}), r#"tags["(real text)"]: recorded unset, real 1"#),
+        (
+            value!({"rules": [{"port": 80}]}),
+            value!({"rules": [{"port": 22, "note": "typed"}, {"port": 80}]}),
+            "rules: added {note: (real text), port: 22}",
+        ),
+        (value!({}), value!({"rules": [{"run this!": 1}]}), r#"rules: added {"(real text)": 1}"#),
+        (value!({}), value!({"rules": ["typed"]}), "rules: added (real text)"),
+        (value!({}), value!({"rules": ["ours"]}), r#"rules: added "ours""#),
+        (value!({"rules": ["ours"]}), value!({}), r#"rules: removed "ours""#),
+    ];
+    for (recorded, real, expected) in cases {
+        let foreign = ["typed", "run this!", "team"].map(str::to_owned).into();
+        let settings = differences(&recorded, &real, &shape);
+        let text = document_of(State::Changed { settings, foreign, changed_by: None }).text();
+        let lines: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("      ")).collect();
+        assert_eq!(lines, [expected]);
+    }
+}
