@@ -405,6 +405,49 @@ spec:
                   plan:
                     description: The id of the plan that it carries out.
                     type: string
+                  progress:
+                    description: 'The steps, by id. If it has fewer entries than `steps`, it is cut: failed steps are kept first, then the others that have ended.'
+                    items:
+                      properties:
+                        action:
+                          description: What the step does to it.
+                          enum:
+                          - create
+                          - update
+                          - delete
+                          - replace
+                          - import
+                          - move
+                          - forget
+                          - read
+                          - unprotect
+                          - accept
+                          type: string
+                        id:
+                          description: The resource's id in the file.
+                          type: string
+                        message:
+                          description: Why it has failed or was skipped, or how its success differs from the plan.
+                          nullable: true
+                          type: string
+                        result:
+                          description: Pending until the step has ended, and then Succeeded, Failed or Skipped.
+                          enum:
+                          - Pending
+                          - Succeeded
+                          - Failed
+                          - Skipped
+                          type: string
+                        type:
+                          description: Its type.
+                          type: string
+                      required:
+                      - action
+                      - id
+                      - result
+                      - type
+                      type: object
+                    type: array
                   result:
                     description: Running, Succeeded or Failed.
                     enum:

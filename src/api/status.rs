@@ -4,6 +4,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::plan::StepSummary;
+
 /// What Joomiz last saw. It stays under 64 KiB: counts are exact, and lists and texts may be cut.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -333,6 +335,9 @@ pub struct LastApply {
     /// How many of them have ended.
     #[serde(default)]
     pub ended: i64,
+    /// The steps, by id. If it has fewer entries than `steps`, it is cut: failed steps are kept first, then the others that have ended.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub progress: Vec<StepSummary>,
     /// The report, with a line for each resource.
     pub text: String,
 }

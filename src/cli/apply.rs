@@ -9,6 +9,7 @@ use super::{Error, Exit, plan};
 use crate::api::APPROVE;
 use crate::api::status::{ApplyResult, ApprovalResult, LastApply};
 use crate::model::PlanId;
+use crate::plan::StepResult;
 use crate::value::text::printable;
 
 #[derive(clap::Args)]
@@ -97,7 +98,7 @@ async fn follow(remote: &Remote, args: &Args, id: &str, is_deleting: bool) -> Re
                 return Err("the apply has paused, since the Environment is suspended".into());
             }
             (Some(ApplyResult::Running), _) => {
-                apply.into_iter().for_each(|apply| progress.show(apply));
+                apply.into_iter().for_each(|apply| progress.show(name, apply));
                 wait.pause().await;
             }
             (Some(result), _) => {
@@ -130,6 +131,7 @@ async fn follow(remote: &Remote, args: &Args, id: &str, is_deleting: bool) -> Re
 /// On standard error: a line for each step that ends, and on a terminal a bar below them.
 struct Progress {
     bar: ProgressBar,
+    /// The ids of the steps that have had their line.
     shown: HashSet<String>,
 }
 
@@ -140,17 +142,15 @@ impl Progress {
         Self { bar: ProgressBar::no_length().with_style(style.progress_chars("=> ")), shown: HashSet::new() }
     }
 
-    fn show(&mut self, apply: &LastApply) {
+    fn show(&mut self, environment: &str, apply: &LastApply) {
         self.bar.set_length(apply.steps.unsigned_abs());
         self.bar.set_position(apply.ended.unsigned_abs());
         self.bar.tick();
-        let steps = apply
-            .text
-            .lines()
-            .filter_map(|line| line.strip_prefix("    "))
-            .filter(|line| !line.ends_with("): pending"));
-        for line in steps.filter(|line| self.shown.insert((*line).to_owned())) {
-            self.bar.suspend(|| eprintln!("[{}/{}] {}", apply.ended, apply.steps, printable(line)));
+        for step in apply.progress.iter().filter(|step| step.result != StepResult::Pending) {
+            if self.shown.insert(step.id.clone()) {
+                let line = printable(&step.line(environment));
+                self.bar.suspend(|| eprintln!("[{}/{}] {line}", apply.ended, apply.steps));
+            }
         }
     }
 }

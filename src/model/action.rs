@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{ResourceId, TypeName};
@@ -9,7 +10,7 @@ use super::{ResourceId, TypeName};
 /// Each resource with those that it depends on.
 pub type Graph = BTreeMap<ResourceId, BTreeSet<ResourceId>>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Action {
     Create,

@@ -18,7 +18,7 @@ pub use document::Document;
 pub use drift::{Drift, Drifted, Reading, State, accepted, is_compared, synced};
 pub use outcome::PlanOutcome;
 pub use outputs::{RecordScope, lookup_in, published};
-pub use report::apply_text;
+pub use report::{StepResult, StepSummary, apply_text};
 pub use show::Detail;
 use show::Wording;
 

@@ -16,7 +16,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub use apply::{Apply, Approved, Authority, Outcome, Owner, Progress, Report, StopReason, Verdict};
+pub use apply::{
+    Apply, Approved, Authority, Outcome, Owner, Progress, Report, StepReport, StopReason, Verdict,
+};
 pub use creating::Creating;
 pub use entry::{Entry, Intent, Soundness};
 pub use step::{Existing, Goal, Paperwork, ReplaceOrder, Step, Traits};

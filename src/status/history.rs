@@ -5,13 +5,12 @@ use std::collections::BTreeMap;
 use jiff::{Timestamp, Unit};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::truncate::Truncator;
+use super::progress::progress;
+use super::truncate::{APPLY_PROGRESS, APPLY_TEXT, Truncator, cost};
 use crate::api::status::{self as api, ApplyResult, DriftState};
 use crate::model::{EnvironmentId, ResourceId};
 use crate::plan::{Drift, Drifted, State, apply_text};
 use crate::record::{Record, StopReason, Verdict};
-
-const APPLY_TEXT: usize = 6 << 10;
 
 /// The API server keeps whole seconds. A finer time would look like a change when read back.
 pub fn time(at: Timestamp) -> Time {
@@ -82,14 +81,18 @@ fn stop_reason(reason: StopReason) -> api::StopReason {
 }
 
 pub fn last_apply(environment: &EnvironmentId, record: &Record) -> Option<api::LastApply> {
-    record.applies.first().map(|apply| api::LastApply {
+    let apply = record.applies.first()?;
+    let text = Truncator::default().text(&apply_text(environment, apply, &record.report), APPLY_TEXT);
+    let room = APPLY_PROGRESS + APPLY_TEXT.saturating_sub(cost(&text));
+    Some(api::LastApply {
         id: apply.id.to_string(),
         plan: apply.plan.to_string(),
         result: result(apply.verdict),
         stopped: apply.stopped.map(stop_reason),
         steps: number(record.report.0.len()),
         ended: number(record.report.0.values().filter_map(|step| step.outcome()).count()),
-        text: Truncator::default().text(&apply_text(environment, apply, &record.report), APPLY_TEXT),
+        progress: progress(environment, &record.report, room),
+        text,
     })
 }
 

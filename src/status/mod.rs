@@ -9,4 +9,5 @@ pub mod events;
 pub mod history;
 pub mod outcome;
 pub mod plan;
+mod progress;
 pub mod truncate;

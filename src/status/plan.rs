@@ -1,9 +1,10 @@
 //! Drift, plan and checks as a status has them, and in full for the command line.
-//!
-//! The allowances below, the last apply, the conditions and the history come to less than 64 KiB.
 
 use super::history::{FirstSeen, number};
-use super::truncate::Truncator;
+use super::truncate::{
+    CHANGED_SETTINGS, CHANGES_OR_ERRORS, CHECKS, DRIFTED, HELD, NOT_COMPARED, PLAN_TEXT, SETTINGS_OF_ONE,
+    Truncator,
+};
 use crate::api::Ids;
 use crate::api::details::{Details, PlanStatus};
 use crate::api::status::{self as api, CheckResult, DriftState};
@@ -12,15 +13,6 @@ use crate::plan::document::{self, Side};
 use crate::plan::{Detail, Document, PlanOutcome};
 use crate::record::Record;
 use crate::value::text::{printable, shortened};
-
-const PLAN_TEXT: usize = 16 << 10;
-const CHANGES_OR_ERRORS: usize = 8 << 10;
-const CHANGED_SETTINGS: usize = 4 << 10;
-const HELD: usize = 1 << 10;
-const CHECKS: usize = 3 << 10;
-const DRIFTED: usize = 11 << 10;
-const SETTINGS_OF_ONE: usize = 3 << 10;
-const NOT_COMPARED: usize = 3 << 10;
 
 pub struct Viewpoint<'a> {
     pub environment: &'a EnvironmentId,

@@ -1,11 +1,28 @@
 //! Cutting the parts of a status to size.
+//!
+//! The allowances here, with the conditions, the history and the other fields at their longest, come
+//! to less than 64 KiB. A test adds them up.
 
 use serde::Serialize;
 
 use crate::plan::Detail;
 
+pub const PLAN_TEXT: usize = 16 << 10;
+/// A plan has one or the other.
+pub const CHANGES_OR_ERRORS: usize = 8 << 10;
+pub const CHANGED_SETTINGS: usize = 4 << 10;
+pub const HELD: usize = 1 << 10;
+pub const CHECKS: usize = 3 << 10;
+pub const DRIFTED: usize = 11 << 10;
+/// The settings of one drifted resource, which count towards `DRIFTED`.
+pub const SETTINGS_OF_ONE: usize = 3 << 10;
+pub const NOT_COMPARED: usize = 3 << 10;
+pub const APPLY_TEXT: usize = 6 << 10;
+/// The list of steps also gets what the apply's text leaves unused.
+pub const APPLY_PROGRESS: usize = 2 << 10;
+
 /// Bytes as the API server writes them, which escapes more than JSON has to.
-fn cost(item: &(impl Serialize + ?Sized)) -> usize {
+pub fn cost(item: &(impl Serialize + ?Sized)) -> usize {
     let json = serde_json::to_string(item).unwrap_or_default();
     json.len() + 5 * json.matches(['<', '>', '&']).count()
 }
@@ -57,7 +74,47 @@ impl Truncator {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+
+    #[test]
+    fn the_allowances_and_the_longest_other_fields_stay_under_64_kib() {
+        let text = |bytes: usize| "x".repeat(bytes);
+        let (id, seal, time) = (text(12), text(64), "2026-01-01T00:00:00Z");
+        let condition = |message| {
+            json!({"type": "Reconciling", "status": "False", "reason": "RecordNeedsAdoption", "message": text(message),
+                "observedGeneration": 1_000_000, "lastTransitionTime": time})
+        };
+        let summary = "+999 ~999 -999 -/+999 +/-999 <=999 import:999 move:999 forget:999 unprotect:999";
+        let past = json!({"id": id, "plan": id, "revision": text(16), "summary": summary, "result": "Succeeded",
+            "unasked": true, "stopped": "ModeLowered", "startTime": time, "endTime": time});
+        let rest = json!({
+            "observedGeneration": 1_000_000,
+            "phase": "ChangesPending",
+            // Ready repeats the message of Stalled or of Reconciling, and the other of those two has none.
+            "conditions": [condition(900), condition(900), condition(0), condition(60)],
+            "drift": {"count": 5000, "unchecked": 5000, "acceptId": id, "acceptSeal": seal, "resources": [],
+                "notCompared": [], "truncated": false},
+            "plan": {"id": id, "seal": seal, "complete": {"id": id, "seal": seal}, "revision": text(16),
+                "summary": summary, "destructive": false, "incomplete": false, "truncated": false, "text": "",
+                "secretName": text(253), "secretDigest": seal, "changes": [], "held": []},
+            "approval": {"value": text(100), "result": "Rejected", "message": text(700)},
+            "autoApproval": {"reason": "NeedsApproval", "message": text(500), "retryTime": time},
+            "checks": [],
+            "lastApply": {"id": id, "plan": id, "result": "Succeeded", "steps": 5000, "ended": 5000,
+                "stopped": "ModeLowered", "progress": [], "text": ""},
+            "history": vec![past; 10],
+            "lastRefreshTime": time,
+            "lastHandledRefresh": text(256),
+        });
+        // Neither allowance counts the key under which a change has its settings.
+        let smallest_settings = cost(&json!([{"path": "a", "after": "1"}])) + 1;
+        let settings_keys = CHANGED_SETTINGS / smallest_settings * r#""settings":"#.len();
+        let plan = PLAN_TEXT + CHANGES_OR_ERRORS + CHANGED_SETTINGS + settings_keys + HELD + CHECKS;
+        let all = cost(&rest) + plan + DRIFTED + NOT_COMPARED + APPLY_TEXT + APPLY_PROGRESS;
+        assert!(all < 64 << 10, "{all}");
+    }
 
     #[test]
     fn a_long_text_keeps_its_start_and_its_end() {
