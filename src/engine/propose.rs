@@ -6,7 +6,7 @@ use crate::plan::{Change, is_compared};
 use crate::provisioner::{Error, Own, Planned, Served};
 use crate::record::{Entry, Existing, Goal, Intent, Paperwork, ReplaceOrder, Soundness, Step};
 use crate::value::text::is_name;
-use crate::value::{Difference, Path, Redactor, Value, differences};
+use crate::value::{Difference, Path, RealTexts, Redactor, Value, differences};
 
 /// A recorded resource that was read.
 #[derive(Clone, Copy)]
@@ -181,15 +181,16 @@ impl Subject<'_> {
             }
             (_, absent) => Step::Create { absent, to, paperwork },
         };
+        let mut real_texts = same_type
+            .map_or_else(RealTexts::default, |known| known.entry.real_texts(before, &self.intended.config));
+        real_texts.0.extend(self.intended.traits.carried.iter().cloned());
         Change {
             is_revert: action == Action::Update
                 && known.is_some_and(|it| self.only_reverts(it.entry, &planned, &differences)),
-            differences,
-            foreign: (same_type.map(|known| known.entry.foreign_texts(before, &self.intended.config)))
-                .unwrap_or_default(),
+            differences: differences.into_iter().map(|it| real_texts.mark_difference(it)).collect(),
             secret_outputs: secrets.chain(&planned.secret_outputs).filter(published).cloned().collect(),
             holds_data: known.is_some_and(Known::holds_data),
-            forced_by: planned.forced_by,
+            forced_by: planned.forced_by.into_iter().map(|path| real_texts.mark_path(path)).collect(),
             unseen: planned.unseen,
             may_create_first,
             ..Change::of(step)

@@ -108,7 +108,9 @@ impl Resolver {
             });
         }
         let text = values.iter().map(Value::reveal_text).collect::<Option<String>>();
-        (text.map_or(Value::Unknown, Value::Text)).sensitive_if(values.iter().any(Value::is_sensitive))
+        (text.map_or(Value::Unknown, Value::Text))
+            .real_if(values.iter().any(Value::is_real_text))
+            .sensitive_if(values.iter().any(Value::is_sensitive))
     }
 
     fn coerce(&mut self, value: Value, shape: &Shape, path: &Path, parts_are_shaped: bool) -> Value {
@@ -119,10 +121,14 @@ impl Resolver {
         match (value, shape) {
             (value @ (Value::Null | Value::Unknown), _) | (value, Shape::Any) => value,
             (Value::Sensitive(inner), _) => self.coerce(*inner, shape, path, false).sensitive(),
+            (ref value @ Value::Real(ref real), _) => {
+                real.pass_on(self.coerce(value.under_real_mark().clone(), shape, path, false))
+            }
             (value, Shape::Text) => match value.is_known() {
                 true => Value::Text(value.reveal_as_text()),
                 false => Value::Unknown,
             }
+            .real_if(value.holds_real_text())
             .sensitive_if(value.holds_sensitive()),
             (Value::List(items), Shape::List(item) | Shape::Set(item)) => Value::List(
                 (items.into_iter().enumerate())

@@ -1,12 +1,10 @@
 //! Whether a check holds.
 
-use std::collections::BTreeSet;
-
-use super::{Detail, Wording};
+use super::Detail;
 use crate::config::{Check, Comparison};
 use crate::expr::{Expr, Resolver, Scope, infer_number};
 use crate::value::text::{printable, shortened};
-use crate::value::{Path, Shape, Value, differences};
+use crate::value::{Path, RealTexts, Shape, Value, differences};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Judgement {
@@ -43,14 +41,9 @@ fn fault(check: &Check, scope: &impl Scope) -> Result<bool, String> {
         } else if !holds(&value, *comparison, &operand) {
             // What was read is real text, and so is an operand that comes from a reference.
             let read = if expr.references().is_empty() { vec![&value] } else { vec![&value, &operand] };
-            let foreign: BTreeSet<_> = read.into_iter().flat_map(Value::texts).map(str::to_owned).collect();
-            let wording = Wording { detail: Detail::Public, foreign: &foreign };
-            return Err(format!(
-                "the value {} fails {}: {}",
-                wording.value(&value),
-                comparison.key(),
-                wording.value(&operand)
-            ));
+            let real_texts = RealTexts(read.into_iter().flat_map(Value::texts).map(str::to_owned).collect());
+            let [value, operand] = [value, operand].map(|it| Detail::Public.value(&real_texts.mark(it)));
+            return Err(format!("the value {value} fails {}: {operand}", comparison.key()));
         }
     }
     Ok(is_known)

@@ -1,6 +1,6 @@
 //! The record against reality.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use crate::model::{Object, ResourceId, TypeName, TypeSchema, digest};
 use crate::record::{Entry, Intent, Record, Soundness};
@@ -35,7 +35,7 @@ pub struct Drifted {
 
 #[derive(Debug)]
 pub enum State {
-    Changed { settings: Vec<Difference>, foreign: BTreeSet<String>, changed_by: Option<String> },
+    Changed { settings: Vec<Difference>, changed_by: Option<String> },
     Absent,
     Unchecked(String),
 }
@@ -90,9 +90,12 @@ impl State {
         }
         settings.retain(|it| compare_references || is_compared(&it.path, &entry.intended.traits.references));
         settings.retain(|it| !it.path.is_within_any(entry.intended.ignored()));
-        (!settings.is_empty()).then(|| Self::Changed {
-            settings,
-            foreign: entry.foreign_texts(real, &Value::Null),
+        if settings.is_empty() {
+            return None;
+        }
+        let real_texts = entry.real_texts(real, &Value::Null);
+        Some(Self::Changed {
+            settings: settings.into_iter().map(|it| real_texts.mark_difference(it)).collect(),
             changed_by: changed_by.clone(),
         })
     }

@@ -20,7 +20,6 @@ pub use outcome::PlanOutcome;
 pub use outputs::{RecordScope, lookup_in, published};
 pub use report::{StepResult, StepSummary, apply_text};
 pub use show::Detail;
-use show::Wording;
 
 use crate::expr::Expr;
 use crate::model::{Action, Binding, ResourceId, TypeName, digest};
@@ -48,10 +47,9 @@ pub struct Plan {
 #[derive(Debug)]
 pub struct Change {
     pub step: Step,
+    /// Real text is marked in these, and in `forced_by`.
     pub differences: Vec<Difference>,
     pub forced_by: Vec<Path>,
-    /// Real text, which only the plan Secret shows.
-    pub foreign: BTreeSet<String>,
     /// The outputs that will be in the outputs Secret under the resource's id.
     pub secret_outputs: Vec<String>,
     /// Whether the object that ends, if one does, holds data.
@@ -105,12 +103,12 @@ impl Plan {
     /// The first settings that it changes, each as `id: path`, and just the id where more than settings change.
     pub fn settings(&self) -> Vec<String> {
         let all = self.changes.iter().flat_map(|(id, change)| {
-            let wording = Wording { detail: Detail::Public, foreign: &change.foreign };
             let known = change
                 .differences
                 .iter()
                 .filter(|it| change.step.action() == Action::Update && it.after.is_known());
-            let paths: BTreeSet<_> = known.map(|it| format!("{id}: {}", wording.path(&it.path))).collect();
+            let paths: BTreeSet<_> =
+                known.map(|it| format!("{id}: {}", Detail::Public.path(&it.path))).collect();
             if paths.is_empty() { BTreeSet::from([id.to_string()]) } else { paths }
         });
         all.take(20).collect()
@@ -153,7 +151,6 @@ impl Change {
             step,
             differences: Vec::new(),
             forced_by: Vec::new(),
-            foreign: BTreeSet::new(),
             secret_outputs: Vec::new(),
             holds_data: false,
             is_uncertain: false,

@@ -1,7 +1,5 @@
 //! Values in words. This is the only place where a value becomes text for people.
 
-use std::collections::BTreeSet;
-
 use serde::{Deserialize, Serialize};
 
 use crate::model::Action;
@@ -42,64 +40,57 @@ pub fn symbol(action: Action) -> &'static str {
     }
 }
 
-/// The words for one resource's values.
-#[derive(Clone, Copy)]
-pub struct Wording<'a> {
-    pub detail: Detail,
-    /// The texts that somebody unknown typed.
-    pub foreign: &'a BTreeSet<String>,
-}
-
-impl Wording<'_> {
-    pub fn hides(self, text: &str) -> bool {
-        self.detail != Detail::Full && self.foreign.contains(text)
+impl Detail {
+    pub fn shows_real_text(self) -> bool {
+        self == Self::Full
     }
 
     fn cut(self, text: String) -> String {
-        match self.detail {
-            Detail::Public if text.len() > LONGEST_VALUE => shortened(&text, LONGEST_VALUE).into_owned(),
+        match self {
+            Self::Public if text.len() > LONGEST_VALUE => shortened(&text, LONGEST_VALUE).into_owned(),
             _ => text,
         }
     }
 
     /// A key added by hand is real text too, but drift can't be named without it: so it shows
     /// while it looks like a name.
-    fn key(self, key: &str) -> &str {
+    fn key(self, key: &str, is_real_text: bool) -> &str {
         let is_plain = key.len() <= 63 && key.chars().all(|c| is_name_char(c) || "./:".contains(c));
-        if self.hides(key) && !is_plain { REAL_TEXT } else { key }
+        if is_real_text && !is_plain && !self.shows_real_text() { REAL_TEXT } else { key }
     }
 
-    pub fn path(self, path: &Path) -> String {
-        let step = |step: &PathStep| match step {
-            PathStep::Key(key) => self.key(key).into(),
+    pub(super) fn path(self, path: &Path) -> String {
+        let step = |(position, step): (usize, &PathStep)| match step {
+            PathStep::Key(key) => self.key(key, path.is_real_key(position)).into(),
             index => index.clone(),
         };
         match path.is_empty() {
             true => "settings".to_owned(),
-            false => self.cut(path.iter().map(step).collect::<Path>().to_string()),
+            false => self.cut(path.iter().enumerate().map(step).collect::<Path>().to_string()),
         }
     }
 
-    pub fn value(self, value: &Value) -> String {
+    pub(super) fn value(self, value: &Value) -> String {
         self.cut(self.whole(value))
     }
 
     fn whole(self, value: &Value) -> String {
-        match value {
+        match value.under_real_mark() {
             Value::Null => UNSET.to_owned(),
             Value::Unknown => "(known after apply)".to_owned(),
             Value::Sensitive(_) => SENSITIVE.to_owned(),
             Value::Bool(value) => value.to_string(),
             Value::Number(number) => number.to_string(),
-            Value::Text(text) if self.hides(text) => REAL_TEXT.to_owned(),
+            Value::Real(_) => REAL_TEXT.to_owned(),
+            Value::Text(_) if value.is_real_text() && !self.shows_real_text() => REAL_TEXT.to_owned(),
             Value::Text(text) => quoted(text),
             Value::List(items) => {
                 format!("[{}]", items.iter().map(|item| self.whole(item)).collect::<Vec<_>>().join(", "))
             }
             Value::Map(map) => {
-                let entry = |(key, value): (&String, &Value)| match self.key(key) {
-                    key if is_name(key) => format!("{key}: {}", self.whole(value)),
-                    key => format!("{}: {}", quoted(key), self.whole(value)),
+                let entry = |(key, item): (&String, &Value)| match self.key(key, value.has_real_key(key)) {
+                    key if is_name(key) => format!("{key}: {}", self.whole(item)),
+                    key => format!("{}: {}", quoted(key), self.whole(item)),
                 };
                 format!("{{{}}}", map.iter().map(entry).collect::<Vec<_>>().join(", "))
             }
@@ -107,7 +98,7 @@ impl Wording<'_> {
     }
 
     /// A text without quotes.
-    pub fn plain(self, text: &str) -> String {
+    pub(super) fn plain(self, text: &str) -> String {
         self.cut(printable(text))
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Existing, Traits};
 use crate::expr::Resolved;
 use crate::model::{Binding, Key, Lifecycle, Object, ResourceId, TypeName};
-use crate::value::{Difference, Path, Redactor, Shape, Value, differences};
+use crate::value::{Difference, Path, RealTexts, Redactor, Shape, Value, differences};
 
 /// What was asked of whom.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -169,15 +169,15 @@ impl Entry {
     }
 
     /// The texts and keys, recorded or `real`, that neither a file nor an apply produced.
-    pub fn foreign_texts(&self, real: &Value, config: &Value) -> BTreeSet<String> {
+    pub fn real_texts(&self, real: &Value, config: &Value) -> RealTexts {
         let (recorded, applied, wanted) =
             (self.object.settings.texts(), self.intended.config.texts(), config.texts());
         let unrecorded = real.texts().into_iter().filter(|text| !recorded.contains(text));
-        (unrecorded.chain(self.foreign.iter().map(String::as_str)))
+        let texts = (unrecorded.chain(self.foreign.iter().map(String::as_str)))
             .filter(|text| !applied.contains(text) && !wanted.contains(text))
             .map(str::to_owned)
-            .chain(self.intended.traits.carried.iter().cloned())
-            .collect()
+            .chain(self.intended.traits.carried.iter().cloned());
+        RealTexts(texts.collect())
     }
 
     /// `config` as an update would apply it, which leaves ignored settings as they were last applied.
@@ -188,7 +188,7 @@ impl Entry {
     /// The same incarnation once it has become `object`. `real` are its settings before that.
     pub fn followed_by(&self, intended: Intent, object: Object, real: &Value) -> Self {
         let intended = Intent { config: self.effective(&intended.config, intended.ignored()), ..intended };
-        let mut foreign = self.foreign_texts(real, &intended.config);
+        let RealTexts(mut foreign) = self.real_texts(real, &intended.config);
         let kept = object.settings.texts();
         foreign.retain(|text| kept.contains(text.as_str()));
         let (key, adopted, replaced_by) = (self.key.clone(), self.adopted.clone(), self.replaced_by.clone());

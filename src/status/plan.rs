@@ -168,7 +168,7 @@ fn drifted_setting(setting: &document::DriftedSetting, detail: Detail) -> api::D
     };
     let real = match &setting.real {
         // The field `real` never has a text, not even a set's element that the plan's text shows.
-        Side::Text { .. } if detail != Detail::Full => None,
+        Side::Text { .. } if !detail.shows_real_text() => None,
         other => words(other),
     };
     api::DriftedSetting {

@@ -115,6 +115,16 @@ impl Rig {
         self.record = writer.record().clone();
     }
 
+    /// Takes all drift into the record, as an approved refresh-only plan does.
+    pub async fn accept(&mut self) {
+        let reality = engine::refresh(&self.context, &self.record, &BTreeSet::new()).await;
+        let drift = reality.drift(&self.context, &self.record);
+        let mut writer = RecordWriter::new(self.record.clone(), NoStore);
+        let id = PlanId::random_refresh_only();
+        engine::accept(&self.context, &mut writer, &drift, &reality, id, "").await.unwrap();
+        self.record = writer.record().clone();
+    }
+
     pub fn document(&self, planned: &Planned, detail: Detail) -> Document {
         let plan = planned.plan.as_ref().map_err(Vec::as_slice);
         Document::new(&self.inputs.environment, &planned.drift, plan, None, detail)

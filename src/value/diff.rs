@@ -59,12 +59,15 @@ fn compare(path: &Path, before: &Value, after: &Value, shape: &Shape, found: &mu
             in_set,
         });
     };
-    match (before, after) {
+    match (before.under_real_mark(), after.under_real_mark()) {
         (Map(_), Map(_) | Null) | (Null, Map(_)) => {
             let keys = before.entries().keys().chain(after.entries().keys());
             for key in keys.map(String::as_str).collect::<BTreeSet<_>>() {
-                let (before, after) = (before.field(key), after.field(key));
-                compare(&path.child(key), before, after, shape.field(key), found);
+                let mut path = path.child(key);
+                if before.has_real_key(key) || after.has_real_key(key) {
+                    path = path.with_real_keys(|other| other == key);
+                }
+                compare(&path, before.field(key), after.field(key), shape.field(key), found);
             }
         }
         (List(_), List(_) | Null) | (Null, List(_)) if matches!(shape, Shape::Set(_)) => {
@@ -108,6 +111,7 @@ fn by_identity(items: &[Value]) -> BTreeMap<String, &Value> {
 fn normalized(value: &Value, shape: &Shape) -> Value {
     match value {
         Value::Sensitive(inner) => normalized(inner, shape).sensitive(),
+        Value::Real(real) => real.pass_on(normalized(&real.value, shape)),
         Value::List(items) => {
             let mut items: Vec<_> = items.iter().map(|i| normalized(i, shape.item())).collect();
             if matches!(shape, Shape::Set(_)) {

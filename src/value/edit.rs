@@ -11,6 +11,9 @@ impl Value {
         };
         match (&mut *self, step) {
             (Self::Sensitive(inner), _) => inner.set(path, new),
+            (Self::Real(real), PathStep::Key(_)) if matches!(real.value, Self::Map(_)) => {
+                real.value.set(path, new)
+            }
             (Self::Map(map), PathStep::Key(key)) => map.entry(key.clone()).or_default().set(rest, new),
             (Self::List(items), PathStep::Index(index)) => {
                 items.resize(items.len().max(index + 1), Self::Null);
@@ -31,6 +34,7 @@ impl Value {
     fn unset(&mut self, path: &[PathStep]) {
         match (self, path) {
             (Self::Sensitive(inner), _) => inner.unset(path),
+            (Self::Real(real), _) => real.value.unset(path),
             (Self::Map(map), [PathStep::Key(key)]) => _ = map.remove(key),
             (Self::List(items), [PathStep::Index(index)]) => items.truncate(*index),
             (Self::Map(map), [PathStep::Key(key), rest @ ..]) => {

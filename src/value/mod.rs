@@ -4,6 +4,7 @@ mod diff;
 mod edit;
 mod marks;
 mod path;
+mod real;
 mod redact;
 mod shape;
 mod stored;
@@ -11,20 +12,22 @@ pub mod text;
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use serde_json::{Number, Value as Json};
 
 pub use diff::{Difference, differences, fits};
 pub use marks::Marks;
 pub use path::{Path, PathStep};
+pub use real::{Real, RealTexts};
 pub use redact::Redactor;
 pub use shape::{Fields, Shape};
 
 /// Sorted, and no larger than its entries: a fleet keeps hundreds of thousands of small maps.
 pub type Map = litemap::LiteMap<String, Value>;
 
-/// A setting or an output. It has no `Display`, and its `Debug` hides what is sensitive.
-#[derive(Clone, Default, PartialEq, Hash)]
+/// A setting or an output. It has no `Display`, and its `Debug` hides what is sensitive or real text.
+#[derive(Clone, Default)]
 pub enum Value {
     #[default]
     Null,
@@ -36,6 +39,8 @@ pub enum Value {
     /// Known only after an apply.
     Unknown,
     Sensitive(Box<Value>),
+    /// Real text, or a map with real text among its keys. A backend is never given this.
+    Real(Box<Real>),
 }
 
 impl Value {
@@ -76,6 +81,7 @@ impl Value {
     pub fn reveal(&self) -> &Self {
         match self {
             Self::Sensitive(inner) => inner.reveal(),
+            Self::Real(real) => &real.value,
             other => other,
         }
     }
@@ -97,6 +103,7 @@ impl Value {
             Self::List(items) => items.iter().map(Self::reveal_json).collect(),
             Self::Map(map) => map.iter().map(|(k, v)| (k, v.reveal_json())).collect(),
             Self::Sensitive(inner) => inner.reveal_json(),
+            Self::Real(real) => real.value.reveal_json(),
         }
     }
 
@@ -138,6 +145,7 @@ impl Value {
         match (self, step) {
             (Self::Unknown, _) => Some(Self::Unknown),
             (Self::Sensitive(inner), _) => inner.get(path).map(Self::sensitive),
+            (Self::Real(real), _) => real.value.get(path),
             (Self::Map(map), PathStep::Key(key)) => map.get(key)?.get(rest),
             (Self::List(items), PathStep::Index(index)) => items.get(*index)?.get(rest),
             _ => None,
@@ -159,6 +167,7 @@ impl Value {
     fn children(&self) -> impl Iterator<Item = &Self> {
         let (inner, items, entries) = match self {
             Self::Sensitive(inner) => (Some(&**inner), None, None),
+            Self::Real(real) => (Some(&real.value), None, None),
             Self::List(items) => (None, Some(items), None),
             Self::Map(map) => (None, None, Some(map.values())),
             _ => (None, None, None),
@@ -214,6 +223,39 @@ impl Value {
             Self::Map(_) => "a map",
             Self::Unknown => "unknown",
             Self::Sensitive(inner) => inner.kind(),
+            Self::Real(real) => real.value.kind(),
+        }
+    }
+}
+
+/// Marks for real text make no difference. Marks for what is sensitive do.
+impl PartialEq for Value {
+    fn eq(&self, other: &Self) -> bool {
+        match (self.under_real_mark(), other.under_real_mark()) {
+            (Self::Null, Self::Null) | (Self::Unknown, Self::Unknown) => true,
+            (Self::Bool(a), Self::Bool(b)) => a == b,
+            (Self::Number(a), Self::Number(b)) => a == b,
+            (Self::Text(a), Self::Text(b)) => a == b,
+            (Self::List(a), Self::List(b)) => a == b,
+            (Self::Map(a), Self::Map(b)) => a == b,
+            (Self::Sensitive(a), Self::Sensitive(b)) => a == b,
+            _ => false,
+        }
+    }
+}
+
+impl Hash for Value {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let value = self.under_real_mark();
+        std::mem::discriminant(value).hash(state);
+        match value {
+            Self::Null | Self::Unknown | Self::Real(_) => {}
+            Self::Bool(value) => value.hash(state),
+            Self::Number(number) => number.hash(state),
+            Self::Text(text) => text.hash(state),
+            Self::List(items) => items.hash(state),
+            Self::Map(map) => map.hash(state),
+            Self::Sensitive(inner) => inner.hash(state),
         }
     }
 }
@@ -254,6 +296,7 @@ impl fmt::Debug for Value {
             Self::Map(map) => f.debug_map().entries(map).finish(),
             Self::Unknown => f.write_str("(unknown)"),
             Self::Sensitive(_) => f.write_str("(sensitive)"),
+            Self::Real(_) => f.write_str("(real text)"),
         }
     }
 }

@@ -1,6 +1,8 @@
 //! Paths into values, written as `a.b[0]["c.d"]`.
 
+use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::str::FromStr;
 
@@ -27,8 +29,19 @@ impl From<usize> for PathStep {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Path(Vec<PathStep>);
+/// Its keys can be marked as real text, which makes no difference to comparisons or the stored form.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Path {
+    steps: Box<[PathStep]>,
+    /// A bit for each step whose key is real text. The last bit stands for all steps from there on.
+    #[serde(skip)]
+    real_keys: u64,
+}
+
+fn bit_of(step_index: usize) -> u64 {
+    1 << step_index.min(63)
+}
 
 impl Path {
     pub fn of<const N: usize>(keys: [&str; N]) -> Self {
@@ -40,7 +53,21 @@ impl Path {
     }
 
     pub fn join(&self, rest: &[PathStep]) -> Self {
-        Self([self, rest].concat())
+        Self { steps: [self, rest].concat().into(), real_keys: self.real_keys }
+    }
+
+    /// Marks each key for which `is_real` holds as real text.
+    pub(super) fn with_real_keys(mut self, is_real: impl Fn(&str) -> bool) -> Self {
+        for (index, step) in self.steps.iter().enumerate() {
+            if matches!(step, PathStep::Key(key) if is_real(key)) {
+                self.real_keys |= bit_of(index);
+            }
+        }
+        self
+    }
+
+    pub fn is_real_key(&self, step_index: usize) -> bool {
+        self.real_keys & bit_of(step_index) != 0
     }
 
     pub fn is_within_any(&self, others: &[Self]) -> bool {
@@ -57,13 +84,45 @@ impl Deref for Path {
     type Target = [PathStep];
 
     fn deref(&self) -> &[PathStep] {
-        &self.0
+        &self.steps
     }
 }
 
 impl FromIterator<PathStep> for Path {
     fn from_iter<I: IntoIterator<Item = PathStep>>(steps: I) -> Self {
-        Self(steps.into_iter().collect())
+        Self { steps: steps.into_iter().collect(), real_keys: 0 }
+    }
+}
+
+impl PartialEq for Path {
+    fn eq(&self, other: &Self) -> bool {
+        self.steps == other.steps
+    }
+}
+
+impl Eq for Path {}
+
+impl PartialOrd for Path {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Path {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.steps.cmp(&other.steps)
+    }
+}
+
+impl Hash for Path {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.steps.hash(state);
+    }
+}
+
+impl fmt::Debug for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Path").field(&self.steps).finish()
     }
 }
 
@@ -92,7 +151,7 @@ impl Path {
             steps.push(step);
             rest = after;
         }
-        Ok((Self(steps), rest))
+        Ok((Self::from_iter(steps), rest))
     }
 }
 

@@ -162,7 +162,7 @@ impl Type {
             (_, Value::Map(map)) => Pack::Map(
                 map.iter().map(|(key, it)| (key.as_str().into(), self.field(key).pack(it))).collect(),
             ),
-            (_, Value::Null | Value::Sensitive(_)) => Pack::Nil,
+            (_, Value::Null | Value::Sensitive(_) | Value::Real(_)) => Pack::Nil,
         }
     }
 

@@ -18,7 +18,8 @@ impl<'a> Planner<'a> {
         let entry = self.record.resources.get(id);
         let guess = entry.filter(|_| served.is_err()).map(|entry| Shape::of(&entry.intended.config));
         let shape = served.as_ref().map_or(guess.as_ref().unwrap_or(&Shape::Any), |it| &it.schema.settings);
-        let mut resolved = self.resolve(id, &resource.settings, shape, &settings_path(id));
+        let mut carried = BTreeSet::new();
+        let mut resolved = self.resolve(id, &resource.settings, shape, &settings_path(id), &mut carried);
         if let Ok(served) = served {
             resolved.value = self.confined(id, served, resolved.value);
         }
@@ -28,9 +29,11 @@ impl<'a> Planner<'a> {
                 expr,
                 &Shape::Any,
                 &id.path().join(&Path::of(["lifecycle", "replace-triggered-by"])),
+                &mut carried,
             )
             .value
         });
+        self.scope.add_real_texts(id, carried.iter().cloned());
         let lifecycle = served.as_ref().map(|_| self.lifecycle(id, resource, shape)).unwrap_or_default();
         let import =
             served.as_ref().ok().filter(|_| entry.is_none()).and_then(|served| self.import_id(id, served));
@@ -53,7 +56,7 @@ impl<'a> Planner<'a> {
                     .collect();
                 let traits = Traits {
                     depends_on: self.resources_behind(resource),
-                    carried: self.carried_texts(resource, &resolved.value, &references),
+                    carried,
                     references,
                     lifecycle,
                     holds_data: served.holds_data(&resolved.value),
@@ -69,9 +72,25 @@ impl<'a> Planner<'a> {
         None
     }
 
-    fn resolve(&mut self, id: &ResourceId, expr: &Expr, shape: &Shape, path: &Path) -> Resolved {
+    /// The value is for a backend and the record, which take no marks for real text. So those come off,
+    /// and the texts that had one are added to `carried`.
+    fn resolve(
+        &mut self,
+        id: &ResourceId,
+        expr: &Expr,
+        shape: &Shape,
+        path: &Path,
+        carried: &mut BTreeSet<String>,
+    ) -> Resolved {
         let vetted = self.vetted(id, expr);
-        self.resolver.resolve(vetted.as_ref().unwrap_or(expr), shape, path, &self.scope)
+        let entry = self.file.entry(id).expect("a draft is of an entry of the file");
+        let scope = self.scope.marking(&entry.depends_on);
+        let mut resolved = self.resolver.resolve(vetted.as_ref().unwrap_or(expr), shape, path, &scope);
+        resolved.value.take_real_marks(carried);
+        for secret in &mut resolved.secrets {
+            secret.take_real_marks(&mut BTreeSet::new());
+        }
+        resolved
     }
 
     /// The error says why the Provisioner can't be asked now. A lasting cause is a problem too.
@@ -106,30 +125,6 @@ impl<'a> Planner<'a> {
         let lifecycle = Lifecycle { ignore_changes, ..resource.lifecycle.clone() };
         self.record_lifecycle(id, &lifecycle);
         lifecycle
-    }
-
-    fn carried_texts(&self, resource: &Resource, config: &Value, references: &[Path]) -> BTreeSet<String> {
-        let upstream = resource.depends_on.iter().filter_map(|other| self.scope.resources.get(other));
-        let upstream: Vec<_> =
-            upstream.flat_map(|view| &view.foreign).filter(|text| !text.is_empty()).collect();
-        let mut carried = BTreeSet::new();
-        // A reference may lie within a map that has become one text.
-        let filled = |path: &Path| (0..=path.len()).rev().find_map(|depth| config.get(&path[..depth]));
-        for value in references
-            .iter()
-            .filter(|_| !upstream.is_empty())
-            .filter_map(filled)
-            .filter(|it| !it.is_sensitive())
-        {
-            carried.extend(
-                value
-                    .texts()
-                    .into_iter()
-                    .filter(|text| upstream.iter().any(|it| text.contains(*it)))
-                    .map(str::to_owned),
-            );
-        }
-        carried
     }
 
     /// The resources that it depends on, also by way of data entries.

@@ -90,13 +90,12 @@ impl<'a> Planner<'a> {
             (None, _) => return,
         };
         change.is_uncertain = change.step.creates() && self.reality.uncertain.contains(id);
-        change.foreign.extend(draft.intended.traits.carried.iter().cloned());
         let is_triggered = |entry: &Entry| draft.intended.triggered_since(&entry.intended).next().is_some();
         self.plan.file_is_applied &= self.applied(id, config).is_some_and(|entry| !is_triggered(entry));
         self.plan.changes.insert(id.clone(), change);
         self.expect(id, config, object);
-        if let Some((view, known)) = self.scope.resources.get_mut(id).zip(imported) {
-            view.foreign.clone_from(&known.entry.foreign);
+        if let Some(known) = imported {
+            self.scope.add_real_texts(id, known.entry.foreign.iter().cloned());
         }
     }
 

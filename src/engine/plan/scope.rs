@@ -8,25 +8,47 @@ use crate::engine::propose::Known;
 use crate::expr::{Reference, Scope};
 use crate::model::{Object, ResourceId};
 use crate::plan::lookup_in;
-use crate::value::Value;
+use crate::value::{RealTexts, Value};
 
 /// Each planned resource as it will be after the apply.
 pub struct Expected<'a> {
     pub inputs: &'a Inputs,
     pub resources: BTreeMap<&'a ResourceId, View>,
+    /// What to mark in the values of each entry that has real text. A value is marked only when it is
+    /// referred to, since most never are.
+    real_texts: BTreeMap<&'a ResourceId, RealTexts>,
     is_preview: bool,
 }
 
 pub struct View {
     config: Value,
     object: Object,
-    /// Real text that a reference could carry into another resource's plan.
-    pub foreign: BTreeSet<String>,
 }
 
 impl<'a> Expected<'a> {
     pub fn new(inputs: &'a Inputs, is_preview: bool) -> Self {
-        Self { inputs, resources: BTreeMap::new(), is_preview }
+        Self { inputs, resources: BTreeMap::new(), real_texts: BTreeMap::new(), is_preview }
+    }
+
+    pub fn add_real_texts(&mut self, id: &'a ResourceId, texts: impl IntoIterator<Item = String>) {
+        for text in texts {
+            self.real_texts.entry(id).or_default().0.insert(text);
+        }
+    }
+
+    /// This scope with real text marked, for an entry that has these `dependencies`. The real text of
+    /// each of them counts, since a backend may quote one object in the outputs of another.
+    pub fn marking(&self, dependencies: &BTreeSet<ResourceId>) -> impl Scope {
+        let real_texts: Vec<_> = dependencies.iter().filter_map(|id| self.real_texts.get(id)).collect();
+        move |reference: &Reference| {
+            let mut value = self.lookup(reference)?;
+            if reference.resource().is_some() {
+                for texts in &real_texts {
+                    value = texts.mark_quotes(value);
+                }
+            }
+            Ok(value)
+        }
     }
 }
 
@@ -45,16 +67,13 @@ impl Scope for Expected<'_> {
 
 impl<'a> Planner<'a> {
     pub(super) fn expect(&mut self, id: &'a ResourceId, config: &Value, object: Object) {
-        let foreign = match self.known(id) {
-            Some(Known { entry, real: Some(real), .. })
-                if real.settings != entry.object.settings
-                    || !entry.foreign.is_empty()
-                    || !entry.intended.traits.carried.is_empty() =>
-            {
-                entry.foreign_texts(&real.settings, config)
+        if let Some(Known { entry, real: Some(real), .. }) = self.known(id) {
+            let has_recorded_real_text =
+                !entry.foreign.is_empty() || !entry.intended.traits.carried.is_empty();
+            if has_recorded_real_text || real.settings != entry.object.settings {
+                self.scope.add_real_texts(id, entry.real_texts(&real.settings, config).0);
             }
-            _ => BTreeSet::new(),
-        };
-        self.scope.resources.insert(id, View { config: config.clone(), object, foreign });
+        }
+        self.scope.resources.insert(id, View { config: config.clone(), object });
     }
 }

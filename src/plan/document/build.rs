@@ -8,7 +8,7 @@ use super::{
 };
 use crate::config::Diagnostic;
 use crate::model::{EnvironmentId, PlanId, ResourceId};
-use crate::plan::{self, Detail, Drift, Drifted, HeldBack, Judgement, Plan, State, Wording};
+use crate::plan::{self, Detail, Drift, Drifted, HeldBack, Judgement, Plan, State};
 use crate::value::{Difference, Path, Value};
 
 impl Document {
@@ -62,9 +62,9 @@ fn file_error(error: &Diagnostic) -> FileError {
 
 fn drifted_resource(id: &ResourceId, drifted: &Drifted, detail: Detail) -> DriftedResource {
     let state = match &drifted.state {
-        State::Changed { settings, foreign, changed_by } => DriftState::Changed {
+        State::Changed { settings, changed_by } => DriftState::Changed {
             changed_by: changed_by.clone(),
-            settings: settings.iter().map(|it| drifted_setting(it, Wording { detail, foreign })).collect(),
+            settings: settings.iter().map(|it| drifted_setting(it, detail)).collect(),
         },
         State::Absent => DriftState::Absent,
         State::Unchecked(reason) => DriftState::Unchecked { reason: reason.clone() },
@@ -72,37 +72,36 @@ fn drifted_resource(id: &ResourceId, drifted: &Drifted, detail: Detail) -> Drift
     DriftedResource { id: id.clone(), type_name: drifted.type_name.clone(), state }
 }
 
-fn drifted_setting(drift: &Difference, wording: Wording) -> DriftedSetting {
-    let real = match side(&drift.after, wording) {
+fn drifted_setting(drift: &Difference, detail: Detail) -> DriftedSetting {
+    let real = match side(&drift.after, detail) {
         // Somebody unknown has put this text here, even if the file has the same text elsewhere.
-        Side::Text { .. } if wording.detail != Detail::Full && !drift.in_set => Side::RealText,
+        Side::Text { .. } if !detail.shows_real_text() && !drift.in_set => Side::RealText,
         other => other,
     };
     DriftedSetting {
-        path: wording.path(&drift.path),
-        recorded: side(&drift.before, wording),
+        path: detail.path(&drift.path),
+        recorded: side(&drift.before, detail),
         real,
         in_set: drift.in_set,
     }
 }
 
-fn side(value: &Value, wording: Wording) -> Side {
-    match value {
+fn side(value: &Value, detail: Detail) -> Side {
+    match value.under_real_mark() {
         Value::Null => Side::Unset,
         Value::Sensitive(_) => Side::Sensitive,
-        Value::Text(text) if wording.hides(text) => Side::RealText,
-        Value::Text(text) => Side::Text { plain: wording.plain(text), quoted: wording.value(value) },
-        other => Side::Other(wording.value(other)),
+        Value::Text(_) if value.is_real_text() && !detail.shows_real_text() => Side::RealText,
+        Value::Text(text) => Side::Text { plain: detail.plain(text), quoted: detail.value(value) },
+        _ => Side::Other(detail.value(value)),
     }
 }
 
 fn change(id: &ResourceId, change: &plan::Change, detail: Detail) -> Change {
     let step = &change.step;
-    let wording = Wording { detail, foreign: &change.foreign };
     let old_type = step.from().map(|from| &from.binding.type_name);
     let is_shown = |path: &Path| change.differences.iter().any(|it| it.path.overlaps(path));
     let also_forced_by = change.forced_by.iter().filter(|path| !is_shown(path));
-    let settings = change.differences.iter().map(|it| changed_setting(it, &change.forced_by, wording));
+    let settings = change.differences.iter().map(|it| changed_setting(it, &change.forced_by, detail));
     Change {
         id: id.clone(),
         type_name: step.type_name().clone(),
@@ -119,15 +118,15 @@ fn change(id: &ResourceId, change: &plan::Change, detail: Detail) -> Change {
         holds_data: change.holds_data,
         uncertain: change.is_uncertain,
         settings: settings.collect(),
-        also_forced_by: also_forced_by.map(|path| wording.path(path)).collect(),
+        also_forced_by: also_forced_by.map(|path| detail.path(path)).collect(),
         secret_outputs: change.secret_outputs.clone(),
     }
 }
 
-fn changed_setting(difference: &Difference, forced_by: &[Path], wording: Wording) -> ChangedSetting {
-    let words = |value: &Value| if value.is_null() { None } else { Some(wording.value(value)) };
+fn changed_setting(difference: &Difference, forced_by: &[Path], detail: Detail) -> ChangedSetting {
+    let words = |value: &Value| if value.is_null() { None } else { Some(detail.value(value)) };
     ChangedSetting {
-        path: wording.path(&difference.path),
+        path: detail.path(&difference.path),
         before: words(&difference.before),
         after: words(&difference.after),
         forces_replacement: forced_by.iter().any(|path| path.overlaps(&difference.path)),

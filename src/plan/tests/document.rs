@@ -6,7 +6,7 @@ use crate::model::EnvironmentId;
 use crate::plan::{Detail, Document, Drift, Drifted, Plan, State};
 use crate::testing::cloud::{SECRET, Thing};
 use crate::testing::rig::Rig;
-use crate::value::{Shape, Value, differences, value};
+use crate::value::{RealTexts, Shape, Value, differences, value};
 
 const APPLIED: &str = r#"resources:
   db: {type: keyed/thing, settings: {size: "${{ vars.size }}", zone: a}}
@@ -155,9 +155,10 @@ fn drift_shows_numbers_and_hides_real_text() {
         (value!({"rules": ["ours"]}), value!({}), r#"rules: removed "ours""#),
     ];
     for (recorded, real, expected) in cases {
-        let foreign = ["typed", "run this!", "team"].map(str::to_owned).into();
+        let real_texts = RealTexts(["typed", "run this!", "team"].map(str::to_owned).into());
         let settings = differences(&recorded, &real, &shape);
-        let text = document_of(State::Changed { settings, foreign, changed_by: None }).text();
+        let settings = settings.into_iter().map(|it| real_texts.mark_difference(it)).collect();
+        let text = document_of(State::Changed { settings, changed_by: None }).text();
         let lines: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("      ")).collect();
         assert_eq!(lines, [expected]);
     }
