@@ -7,6 +7,7 @@ mod api;
 mod approval;
 mod backends;
 mod cli;
+mod client;
 mod config;
 mod engine;
 mod expr;

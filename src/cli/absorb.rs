@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 
 use super::ask::{self, Patience};
-use super::connect::Remote;
 use super::output::print_lines;
 use super::{Error, local};
 use crate::api::{Absorb, PreviewSpec};
+use crate::client::Remote;
 use crate::config::{Correction, Source, absorb};
 use crate::value::text::{count, printable, shortened};
 

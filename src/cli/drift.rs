@@ -2,11 +2,11 @@ use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 use serde_json::json;
 
-use super::connect::Remote;
 use super::output::{Format, print_json, print_lines};
 use super::{Error, Exit, ask};
 use crate::api::EnvironmentObject;
 use crate::api::status::{Drift, DriftState, DriftedResource, DriftedSetting};
+use crate::client::Remote;
 use crate::value::text::count;
 
 #[derive(clap::Args)]

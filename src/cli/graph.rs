@@ -1,8 +1,8 @@
 use std::collections::BTreeMap;
 
-use super::connect::Remote;
 use super::output::print;
 use super::{Error, local};
+use crate::client::Remote;
 use crate::config::File;
 
 #[derive(clap::Args)]

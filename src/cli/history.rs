@@ -1,7 +1,7 @@
 use super::Error;
-use super::connect::Remote;
 use super::output::{Format, print, print_json, table};
 use crate::api::status::PastApply;
+use crate::client::Remote;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,9 +4,9 @@ use backon::{ConstantBuilder, Retryable};
 use kube::ResourceExt;
 
 use super::Error;
-use super::connect::Remote;
 use super::output::print_lines;
 use crate::api::{HOLD, held_ids};
+use crate::client::Remote;
 use crate::value::text::{hint, mention};
 
 #[derive(clap::Args)]

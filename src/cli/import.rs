@@ -2,10 +2,10 @@ use serde_json::json;
 
 use super::Error;
 use super::ask::{self, Patience};
-use super::connect::Remote;
 use super::output::print;
 use crate::api::details::Drafted;
 use crate::api::{Draft, PreviewSpec};
+use crate::client::Remote;
 use crate::config::escaped;
 use crate::model::{ResourceId, TypeName};
 use crate::value::text::is_name_char;

@@ -14,6 +14,7 @@ mod markdown;
 mod operator;
 mod output;
 mod plan;
+mod progress;
 mod record;
 mod types;
 mod validate;
@@ -24,10 +25,9 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use self::connect::Connection;
 use self::output::{print, print_json};
+use crate::client::Error;
 use crate::k8s::describe;
 use crate::value::text::printable;
-
-type Error = Box<dyn std::error::Error>;
 
 /// Finds drift in infrastructure, and applies exactly the plan that you approve.
 #[derive(Parser)]

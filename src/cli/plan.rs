@@ -3,12 +3,12 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::ask::{self, Patience};
-use super::connect::Remote;
 use super::output::{print, print_json, print_lines};
 use super::{Error, Exit, drift, local, markdown};
 use crate::api::details::PlanStatus;
 use crate::api::status::{self, CheckResult};
 use crate::api::{AnyMap, PreviewSpec};
+use crate::client::{self, Remote};
 use crate::config::Source;
 use crate::value::text::count;
 
@@ -50,7 +50,7 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
     let (mut plan_status, mut hesitation) = match &args.file {
         Some(path) => (candidate(remote, path, args).await?, None),
         None => {
-            let status = ask::refresh(remote, name, args.patience).await?;
+            let status = client::refresh(remote, name, args.patience.timeout()).await?;
             let hesitation = status.auto_approval.clone();
             (ask::plan_status(remote, status, args.show_real).await?, hesitation)
         }

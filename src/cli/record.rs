@@ -6,10 +6,11 @@ use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 use serde::Serialize;
 
-use super::connect::{OPERATOR_NAMESPACE, Remote};
+use super::connect::OPERATOR_NAMESPACE;
 use super::output::{Format, print, print_json, table};
 use super::{Error, local};
 use crate::api::EnvironmentObject;
+use crate::client::Remote;
 use crate::model::EnvironmentId;
 use crate::record::export;
 use crate::store::Archive;

@@ -1,8 +1,8 @@
 use super::Error;
 use super::ask::{self, Patience};
-use super::connect::Remote;
 use super::output::{Format, print, print_json, table};
 use crate::api::{Describe, OfferedSetting, OfferedType, PreviewSpec};
+use crate::client::Remote;
 use crate::value::text::{mention, printable};
 
 #[derive(clap::Args)]

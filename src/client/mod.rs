@@ -1,0 +1,19 @@
+//! What the commands ask of the API server. The operator is reached only through it: a request is an
+//! annotation or a Preview, and its answer is a status.
+//!
+//! Nothing here prints, reads standard input or handles a signal. What a person should hear of while a
+//! request runs goes to a callback. What is read from a Secret is checked against a digest in a status.
+
+mod apply;
+mod details;
+mod preview;
+mod refresh;
+mod remote;
+mod wait;
+
+pub use apply::{ApplyEnd, approve_and_follow};
+pub use preview::preview;
+pub use refresh::{plan_status, refresh};
+pub use remote::Remote;
+
+pub type Error = Box<dyn std::error::Error>;

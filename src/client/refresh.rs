@@ -1,0 +1,61 @@
+use std::time::Duration;
+
+use super::details::details;
+use super::wait::Wait;
+use super::{Error, Remote};
+use crate::api::details::PlanStatus;
+use crate::api::status::{ApplyResult, EnvironmentStatus};
+use crate::api::{EnvironmentObject, REFRESH};
+
+/// The status after a refresh that began after this call.
+pub async fn refresh(remote: &Remote, name: &str, timeout: Duration) -> Result<EnvironmentStatus, Error> {
+    let is_suspended = |object: &EnvironmentObject| object.spec.as_ref().is_ok_and(|spec| spec.suspend);
+    let (before, mut wait) = (remote.environment(name).await?, Wait::start(timeout));
+    let token = format!("{}-{:04x}", jiff::Timestamp::now().as_second(), rand::random::<u16>());
+    let mut object = if is_suspended(&before) {
+        before.clone()
+    } else {
+        remote.annotate(name, REFRESH, Some(&token), None).await?
+    };
+    loop {
+        if is_suspended(&object) {
+            return Err(format!(
+                "the Environment {name} is suspended, so it is not planned; `joomiz plan -f` still works"
+            )
+            .into());
+        }
+        let (status, handled) = (&object.status, object.status.last_handled_refresh.as_deref());
+        // Somebody else's later request does as well as ours.
+        let is_handled = handled == Some(&token)
+            || handled == object.annotation(REFRESH) && handled != before.annotation(REFRESH);
+        let running = status.last_apply.as_ref().filter(|apply| apply.result == ApplyResult::Running);
+        if is_handled && running.is_none() && Some(status.observed_generation) == object.metadata.generation {
+            return Ok(object.status);
+        }
+        wait.or_give_up(running.map(|apply| format!("the apply of plan {} is still running", apply.plan)))
+            .await?;
+        object = remote.environment(name).await?;
+    }
+}
+
+/// What a refresh has found, in full. If only the status's part of it can be had, `on_partial` is told why.
+pub async fn plan_status(
+    remote: &Remote,
+    status: EnvironmentStatus,
+    shows_real: bool,
+    on_partial: impl FnOnce(&Error),
+) -> Result<PlanStatus, Error> {
+    let (Some(drift), Some(plan)) = (status.drift, status.plan) else {
+        let stall = status.conditions.into_iter().find(|it| it.type_ == "Stalled");
+        return Err(stall.map(|it| it.message).unwrap_or_default().into());
+    };
+    let details = match (&plan.secret_name, shows_real) {
+        (Some(name), true) => Some(details(remote, name, &plan.secret_digest).await?),
+        (Some(name), false) if plan.truncated || drift.truncated => {
+            details(remote, name, &plan.secret_digest).await.inspect_err(on_partial).ok()
+        }
+        _ => None,
+    };
+    let whole = details.and_then(|it| if shows_real { it.real } else { it.uncut });
+    Ok(whole.unwrap_or(PlanStatus { drift, plan, checks: status.checks }))
+}

@@ -1,0 +1,38 @@
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+
+/// Pauses between looks, until the time is up.
+pub struct Wait {
+    timeout: Duration,
+    deadline: Instant,
+    pause: Duration,
+}
+
+impl Wait {
+    pub fn start(timeout: Duration) -> Self {
+        Self { timeout, deadline: Instant::now() + timeout, pause: Duration::from_millis(20) }
+    }
+
+    pub async fn pause(&mut self) {
+        sleep(self.pause).await;
+        self.pause = (self.pause * 3 / 2).min(LONGEST_PAUSE);
+    }
+
+    /// The error is `hindrance`, or else that nobody answers.
+    pub async fn or_give_up(&mut self, hindrance: Option<String>) -> Result<(), String> {
+        if Instant::now() >= self.deadline {
+            let timeout = self.timeout;
+            return Err(match hindrance {
+                Some(why) => format!("gave up after {timeout:?}: {why}"),
+                None => format!(
+                    "no operator answered within {timeout:?}; check that one is running, or raise --timeout"
+                ),
+            });
+        }
+        self.pause().await;
+        Ok(())
+    }
+}
