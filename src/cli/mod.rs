@@ -3,6 +3,7 @@
 mod absorb;
 mod apply;
 mod ask;
+mod cancel;
 mod connect;
 mod drift;
 mod graph;
@@ -45,6 +46,8 @@ enum Command {
     Plan(plan::Args),
     /// Show the plan, ask, approve it, and follow its apply to the end
     Apply(apply::Args),
+    /// Stop the running apply, or keep a failed one from being retried. The rest waits for an approval
+    Cancel(cancel::Args),
     /// Show the drift of one Environment, of a namespace or of all
     Drift(drift::Args),
     /// List an Environment's last applies
@@ -106,6 +109,7 @@ async fn run(Cli { connection, command }: Cli) -> Result<Exit, Error> {
         Command::Plan(args) => return plan::run(&remote.await?, &args).await,
         Command::Apply(args) => return apply::run(&remote.await?, &args).await,
         Command::Drift(args) => return drift::run(&remote.await?, &args).await,
+        Command::Cancel(args) => cancel::run(&remote.await?, &args).await,
         Command::History(args) => history::run(&remote.await?, &args).await,
         Command::Graph(args) => graph::run(&remote.await?, &args).await,
         Command::Absorb(args) => absorb::run(&remote.await?, &args).await,

@@ -9,8 +9,8 @@ use crate::value::text::printable;
 /// On standard error: a line for each step that ends, and on a terminal a bar below them.
 pub struct Progress {
     bar: ProgressBar,
-    /// The ids of the steps that have had their line.
-    shown: HashSet<String>,
+    /// The steps that have had their line, each by the id of its apply and its own.
+    shown: HashSet<(String, String)>,
 }
 
 impl Progress {
@@ -20,14 +20,18 @@ impl Progress {
         Self { bar: ProgressBar::no_length().with_style(style.progress_chars("=> ")), shown: HashSet::new() }
     }
 
+    /// Prints a line above the bar.
+    pub fn say(&self, line: &str) {
+        self.bar.suspend(|| eprintln!("{}", printable(line)));
+    }
+
     pub fn show(&mut self, environment: &str, apply: &LastApply) {
         self.bar.set_length(apply.steps.unsigned_abs());
         self.bar.set_position(apply.ended.unsigned_abs());
         self.bar.tick();
         for step in apply.progress.iter().filter(|step| step.result != StepResult::Pending) {
-            if self.shown.insert(step.id.clone()) {
-                let line = printable(&step.line(environment));
-                self.bar.suspend(|| eprintln!("[{}/{}] {line}", apply.ended, apply.steps));
+            if self.shown.insert((apply.id.clone(), step.id.clone())) {
+                self.say(&format!("[{}/{}] {}", apply.ended, apply.steps, step.line(environment)));
             }
         }
     }

@@ -5,13 +5,15 @@
 //! request runs goes to a callback. What is read from a Secret is checked against a digest in a status.
 
 mod apply;
+mod cancel;
 mod details;
 mod preview;
 mod refresh;
 mod remote;
 mod wait;
 
-pub use apply::{ApplyEnd, approve_and_follow};
+pub use apply::{ApplyEnd, approve_and_follow, withdraw_command};
+pub use cancel::{CancelEnd, CancelEvent, Cancellation, cancel};
 pub use preview::preview;
 pub use refresh::{plan_status, refresh};
 pub use remote::Remote;
