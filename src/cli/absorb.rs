@@ -46,7 +46,7 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<(), Error> {
         ..PreviewSpec::default()
     };
     let corrections = ask::preview(remote, spec, args.patience).await?.1.corrections;
-    // Once more, since somebody may have saved it meanwhile.
+    // Read the file again, since somebody may have saved it while the operator answered.
     let text = read()?;
     let (edited, results) = absorb(&text, &corrections);
     if edited != text {

@@ -44,7 +44,7 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
     }
 }
 
-/// None if there is nothing to apply.
+/// Shows the plan and asks. Returns its id if the answer is yes, and None if there is nothing to apply.
 async fn agreed_plan(remote: &Remote, args: &Args) -> Result<Option<String>, Error> {
     let status = client::refresh(remote, &args.environment, args.patience.timeout()).await?;
     let plan_status = ask::plan_status(remote, status, false).await?;
@@ -55,14 +55,17 @@ async fn agreed_plan(remote: &Remote, args: &Args) -> Result<Option<String>, Err
     };
     print_lines(&plan.text)?;
     let Some(id) = plan.id else {
-        return match (plan.errors.is_empty(), plan.summary.is_empty(), plan.incomplete) {
-            (false, ..) => Err("the file is invalid".into()),
-            (_, false, _) => Err("nothing is applied while spec.approval is Never".into()),
-            (.., true) => {
-                Err("the plan is incomplete, and has nothing that could be applied meanwhile".into())
-            }
-            _ => print_lines("Nothing to apply.").map(|()| None),
-        };
+        if !plan.errors.is_empty() {
+            return Err("the file is invalid".into());
+        }
+        if !plan.summary.is_empty() {
+            return Err("nothing is applied while spec.approval is Never".into());
+        }
+        if plan.incomplete {
+            return Err("the plan is incomplete, and has nothing that could be applied meanwhile".into());
+        }
+        print_lines("Nothing to apply.")?;
+        return Ok(None);
     };
     eprint!("\nApply plan {id}? Type yes: ");
     let mut answer = String::new();

@@ -38,7 +38,9 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
     {
         one.status.drift = Some(ask::plan_status(remote, one.status.clone(), false).await?.drift);
     }
-    all.iter_mut().flat_map(|it| &mut it.status.drift).for_each(|drift| drift.accept_seal = None);
+    for drift in all.iter_mut().flat_map(|it| &mut it.status.drift) {
+        drift.accept_seal = None;
+    }
     let drifted =
         all.iter().filter(|it| it.status.drift.as_ref().is_some_and(|drift| drift.count > 0)).count();
     if args.output == Format::Json {
@@ -83,13 +85,15 @@ pub fn lines(drift: &Drift) -> String {
             it.settings.iter().map(|it| format!("    {}: {}\n", it.path, sides(it))).collect();
         format!("  {} {}: {state} (since {})\n{settings}", it.type_name, it.id, it.since.0)
     };
-    let more = drift.truncated.then(|| {
-        format!("  … cut short: {} changed or absent, {} unchecked\n", drift.count, drift.unchecked)
-    });
-    drift.resources.iter().map(resource).chain(more).collect()
+    let mut lines: String = drift.resources.iter().map(resource).collect();
+    if drift.truncated {
+        lines +=
+            &format!("  … cut short: {} changed or absent, {} unchecked\n", drift.count, drift.unchecked);
+    }
+    lines
 }
 
-/// A side that is left out may be unset or hidden.
+/// The status leaves out a value that is unset and one that is hidden alike, so neither is named here.
 fn sides(setting: &DriftedSetting) -> String {
     match (&setting.recorded, &setting.real) {
         _ if setting.sensitive => "differs (sensitive)".to_owned(),

@@ -19,7 +19,7 @@ pub struct Args {
 }
 
 pub async fn run(remote: &Remote, args: &Args, is_hold: bool) -> Result<(), Error> {
-    // Each write of the status moves the version too, so a conflict is no rarity.
+    // Every write of the status changes the resourceVersion too, so conflicts are common.
     let backoff = ConstantBuilder::new().with_delay(std::time::Duration::from_millis(50)).with_max_times(20);
     let is_conflict =
         |error: &Error| matches!(error.downcast_ref(), Some(kube::Error::Api(status)) if status.code == 409);
@@ -36,7 +36,8 @@ async fn edit(remote: &Remote, args: &Args, is_hold: bool) -> Result<Option<Stri
     known.extend(status.drift.iter().flat_map(|it| &it.resources).map(|it| it.id.as_str()));
     known.extend(status.plan.iter().flat_map(|it| &it.changes).map(|it| it.id.as_str()));
     // In an incident, a file that can't be read must not stand in the way of a hold.
-    if let Some(id) = asked.iter().find(|id| !file.resources.is_empty() && !known.contains(id.as_str())) {
+    let can_check_ids = !file.resources.is_empty();
+    if can_check_ids && let Some(id) = asked.iter().find(|id| !known.contains(id.as_str())) {
         return Err(format!("there is no resource {}{}", mention(id), hint(id, known)).into());
     }
     held = if is_hold { &held | &asked } else { &held - &asked };

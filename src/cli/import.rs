@@ -37,7 +37,7 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<(), Error> {
         || last_part.chars().map(|c| if is_name_char(c) { c } else { '-' }).take(63).collect(),
         ToString::to_string,
     );
-    // Maps of serde_yaml's own keep their order.
+    // A map of serde_yaml keeps its keys in the order of insertion, so `type` and `to` come first.
     let mut resource = serde_yaml::to_value(json!({"type": args.type_name}))?;
     resource["settings"] = serde_yaml::to_value(escaped(settings.into()).reveal_json())?;
     let mut import = serde_yaml::to_value(json!({"to": id}))?;

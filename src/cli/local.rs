@@ -30,7 +30,7 @@ pub fn read(path: &Path) -> Result<String, Error> {
         .map_err(|error| format!("{name}: the file must be saved as UTF-8: {error}"))?)
 }
 
-/// Whole or not at all, and through a link.
+/// Replaces the file atomically. If `path` is a symbolic link, its target is replaced.
 pub fn replace(path: &Path, text: &str) -> Result<(), Error> {
     let write = || -> std::io::Result<()> {
         let path = path.canonicalize()?;

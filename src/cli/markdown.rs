@@ -25,15 +25,18 @@ pub fn render(environment: &str, PlanStatus { drift, plan, checks }: &PlanStatus
         .take(10)
         .map(|it| code(&it.name))
         .collect();
-    let warnings = [
-        plan.destructive.then(|| "**This plan destroys resources.**".to_owned()),
-        plan.incomplete
-            .then(|| "**This plan is incomplete:** something could not be read or planned.".to_owned()),
-        (drift.count > 0)
-            .then(|| format!("**Drift** in {}.", count(drift.count.try_into().unwrap_or(0), "resource"))),
-        (!failed.is_empty()).then(|| format!("**Failed checks:** {}.", failed.join(", "))),
-    ];
-    blocks.extend(warnings.into_iter().flatten().map(|warning| format!("> {warning}")));
+    if plan.destructive {
+        blocks.push("> **This plan destroys resources.**".to_owned());
+    }
+    if plan.incomplete {
+        blocks.push("> **This plan is incomplete:** something could not be read or planned.".to_owned());
+    }
+    if drift.count > 0 {
+        blocks.push(format!("> **Drift** in {}.", count(drift.count.try_into().unwrap_or(0), "resource")));
+    }
+    if !failed.is_empty() {
+        blocks.push(format!("> **Failed checks:** {}.", failed.join(", ")));
+    }
     if !plan.changes.is_empty() {
         let rows = plan.changes.iter().take(MOST_ROWS).map(|it| {
             format!(
@@ -43,20 +46,15 @@ pub fn render(environment: &str, PlanStatus { drift, plan, checks }: &PlanStatus
                 code(&it.type_name)
             )
         });
-        let more = plan
-            .changes
-            .len()
-            .checked_sub(MOST_ROWS)
-            .filter(|more| *more > 0)
-            .map(|more| format!("\n| … | {more} more | |"));
-        blocks.push(format!(
-            "| Action | Resource | Type |\n|---|---|---|{}",
-            rows.chain(more).collect::<String>()
-        ));
+        let mut rows: String = rows.collect();
+        if plan.changes.len() > MOST_ROWS {
+            rows += &format!("\n| … | {} more | |", plan.changes.len() - MOST_ROWS);
+        }
+        blocks.push(format!("| Action | Resource | Type |\n|---|---|---|{rows}"));
     }
     let whole = plan.text.lines().map(printable).collect::<Vec<_>>().join("\n");
     let text = shortened(&whole, LONGEST_TEXT);
-    // Only a line that starts with as many backticks could end the block.
+    // The fence is longer than any run of backticks at the start of a line, so no line can end the block.
     let longest_run = text
         .lines()
         .map(|line| line.trim_start().chars().take_while(|c| *c == '`').count())

@@ -1,4 +1,8 @@
-//! Commands and terminal output.
+//! The commands: their arguments, their output and their exit codes, with one file for each.
+//!
+//! Results go to standard output, and questions, progress and warnings to standard error. The exit code
+//! is 0 for success, 1 for an error, and 2 only where `--detailed-exitcode` asks for it. A command plans
+//! nothing itself: it shows what the operator has answered through `client`.
 
 mod absorb;
 mod apply;
@@ -78,7 +82,7 @@ enum Command {
     Completion { shell: clap_complete::Shell },
 }
 
-/// How a command that has done its work ends.
+/// The exit code of a command that has returned no error.
 #[derive(Clone, Copy, PartialEq)]
 enum Exit {
     Success = 0,
@@ -92,7 +96,9 @@ pub fn main() -> ExitCode {
         Ok(cli) => tokio::runtime::Runtime::new().map_err(Error::from).and_then(|it| it.block_on(run(cli))),
         // Clap's own code for a wrong argument is 2, which a plan uses for "there are changes".
         Err(error) => {
-            Ok(if error.print().is_ok() && !error.use_stderr() { Exit::Success } else { Exit::Failure })
+            let is_help_or_version = !error.use_stderr();
+            let is_printed = error.print().is_ok();
+            Ok(if is_help_or_version && is_printed { Exit::Success } else { Exit::Failure })
         }
     };
     let exit = exit.unwrap_or_else(|error| {

@@ -49,7 +49,7 @@ fn shard_name(text: &str) -> Result<String, &'static str> {
     let is_valid = (1..=40).contains(&text.len())
         && text.trim_matches('-') == text
         && text.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-'));
-    is_valid.then(|| text.to_owned()).ok_or("use up to 40 of a-z and 0-9, with - between them")
+    if is_valid { Ok(text.to_owned()) } else { Err("use up to 40 of a-z and 0-9, with - between them") }
 }
 
 pub async fn run(connection: &Connection, args: Args) -> Result<(), Error> {

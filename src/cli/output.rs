@@ -15,8 +15,8 @@ pub enum Format {
     Json,
 }
 
-/// Colour stays only on a terminal, and without NO_COLOR. A reader that has seen enough, such as
-/// `head`, is no error.
+/// Strips colour unless the output is a terminal and NO_COLOR is unset. A closed pipe, as after
+/// `| head`, is no error.
 pub fn print(text: &str) -> Result<(), Error> {
     match anstream::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
@@ -28,7 +28,7 @@ pub fn print_json(value: &impl Serialize) -> Result<(), Error> {
     print(&(serde_json::to_string_pretty(value)? + "\n"))
 }
 
-/// A plan, a report or a list of drift.
+/// Prints a plan, a report or a list of drift, with control characters escaped and each line coloured.
 pub fn print_lines(text: &str) -> Result<(), Error> {
     let lines = text.lines().map(|line| {
         let style = style(line.trim_start());

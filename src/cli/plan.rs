@@ -56,9 +56,11 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
         }
     };
     if args.refresh_only {
-        (plan_status.plan, hesitation) = (refresh_only(name, &plan_status.drift), None);
+        plan_status.plan = refresh_only(name, &plan_status.drift);
+        hesitation = None;
     }
     let PlanStatus { drift, plan, checks } = &mut plan_status;
+    // These fields are the operator's own bookkeeping, and no part of the output.
     (plan.seal, plan.complete, plan.secret_name, plan.secret_digest, drift.accept_seal) = Default::default();
     match args.output {
         Format::Text => print_lines(&plan.text)?,
@@ -67,20 +69,29 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
         )?,
         Format::Markdown => print(&markdown::render(&format!("{}/{name}", remote.namespace), &plan_status))?,
     }
-    hesitation.iter().for_each(|it| eprintln!("{}", it.message));
-    let PlanStatus { drift, plan, checks } = &plan_status;
-    match checks.iter().find(|check| check.result == CheckResult::Failed) {
-        _ if !plan.errors.is_empty() => Ok(Exit::Failure),
-        _ if args.strict && plan.incomplete => Err("the plan is incomplete".into()),
-        Some(check) if args.strict => Err(format!("the check {} has failed", check.name).into()),
-        _ if args.detailed_exitcode && (drift.count > 0 || !plan.summary.is_empty()) => Ok(Exit::Changes),
-        _ => Ok(Exit::Success),
+    if let Some(hesitation) = hesitation {
+        eprintln!("{}", hesitation.message);
     }
+    let PlanStatus { drift, plan, checks } = &plan_status;
+    if !plan.errors.is_empty() {
+        return Ok(Exit::Failure);
+    }
+    if args.strict {
+        if plan.incomplete {
+            return Err("the plan is incomplete".into());
+        }
+        if let Some(check) = checks.iter().find(|check| check.result == CheckResult::Failed) {
+            return Err(format!("the check {} has failed", check.name).into());
+        }
+    }
+    let has_changes = drift.count > 0 || !plan.summary.is_empty();
+    Ok(if args.detailed_exitcode && has_changes { Exit::Changes } else { Exit::Success })
 }
 
 async fn candidate(remote: &Remote, path: &Path, args: &Args) -> Result<PlanStatus, Error> {
     let source = Source::read(&local::read(path)?);
-    // The file's own errors are part of its plan, which a pipeline may want to show.
+    // Errors are reported here only if there is no text to send. Otherwise they come back as part of the
+    // plan, in the format that was asked for.
     let unsendable = if source.file.text().is_empty() { source.file.errors.clone() } else { Vec::new() };
     local::check(path, &source.place(unsendable))?;
     let spec = PreviewSpec {

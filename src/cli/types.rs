@@ -25,7 +25,9 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<(), Error> {
         ..PreviewSpec::default()
     };
     let (status, _) = ask::preview(remote, spec, args.patience).await?;
-    status.message.iter().for_each(|message| eprintln!("warning: {}", printable(message)));
+    if let Some(message) = &status.message {
+        eprintln!("warning: {}", printable(message));
+    }
     let with = if args.matching.is_empty() {
         String::new()
     } else {

@@ -5,6 +5,7 @@ use super::{Error, Remote};
 use crate::api::details::Details;
 use crate::k8s::describe;
 
+/// Reads the Secret `first` and its further parts, until what they hold has the `digest` from the status.
 pub async fn details(remote: &Remote, first: &str, digest: &Option<String>) -> Result<Details, Error> {
     let (api, mut bytes) = (Api::<Secret>::namespaced(remote.client(), &remote.namespace), Vec::new());
     for name in (0..).map(|index| Details::part_name(first, index)) {

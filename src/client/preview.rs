@@ -9,7 +9,8 @@ use super::{Error, Remote};
 use crate::api::details::Details;
 use crate::api::{Preview, PreviewPhase, PreviewSpec, PreviewStatus};
 
-/// Makes a Preview, and deletes it once it is answered. It has details where it names a Secret.
+/// Makes a Preview, and deletes it once it is answered or `interrupt` ends. The details are empty unless
+/// the answer names a Secret.
 /// If only the status's part of the answer can be had, `on_partial` is told why.
 pub async fn preview(
     remote: &Remote,
@@ -47,7 +48,7 @@ pub async fn preview(
         answer = answer => answer,
         _ = interrupt => Err("interrupted".into()),
     };
-    // Without the right to delete it, the operator does so after an hour.
+    // If this fails, as without the right to delete, the operator deletes the Preview after an hour.
     _ = api.delete(&name, &DeleteParams::background()).await;
     answer
 }

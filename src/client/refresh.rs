@@ -7,10 +7,11 @@ use crate::api::details::PlanStatus;
 use crate::api::status::{ApplyResult, EnvironmentStatus};
 use crate::api::{EnvironmentObject, REFRESH};
 
-/// The status after a refresh that began after this call.
+/// Asks for a refresh, and returns the status once that is done and no apply is running.
 pub async fn refresh(remote: &Remote, name: &str, timeout: Duration) -> Result<EnvironmentStatus, Error> {
     let is_suspended = |object: &EnvironmentObject| object.spec.as_ref().is_ok_and(|spec| spec.suspend);
-    let (before, mut wait) = (remote.environment(name).await?, Wait::start(timeout));
+    let before = remote.environment(name).await?;
+    let mut wait = Wait::start(timeout);
     let token = format!("{}-{:04x}", jiff::Timestamp::now().as_second(), rand::random::<u16>());
     let mut object = if is_suspended(&before) {
         before.clone()
@@ -24,10 +25,12 @@ pub async fn refresh(remote: &Remote, name: &str, timeout: Duration) -> Result<E
             )
             .into());
         }
-        let (status, handled) = (&object.status, object.status.last_handled_refresh.as_deref());
-        // Somebody else's later request does as well as ours.
-        let is_handled = handled == Some(&token)
-            || handled == object.annotation(REFRESH) && handled != before.annotation(REFRESH);
+        let status = &object.status;
+        let handled = status.last_handled_refresh.as_deref();
+        // If somebody has overwritten our request, theirs is newer, so its answer is fresh enough.
+        let is_later_request_handled =
+            handled == object.annotation(REFRESH) && handled != before.annotation(REFRESH);
+        let is_handled = handled == Some(&token) || is_later_request_handled;
         let running = status.last_apply.as_ref().filter(|apply| apply.result == ApplyResult::Running);
         if is_handled && running.is_none() && Some(status.observed_generation) == object.metadata.generation {
             return Ok(object.status);

@@ -28,7 +28,8 @@ impl Remote {
         Ok(self.environments().get_opt(name).await?.ok_or_else(missing)?)
     }
 
-    /// With a `version`, only if the Environment still has that.
+    /// Sets the annotation, or removes it if `value` is None. With a `version`, it fails with a conflict
+    /// unless the Environment still has that resourceVersion.
     pub async fn annotate(
         &self,
         name: &str,

@@ -4,7 +4,7 @@ use tokio::time::{Instant, sleep};
 
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
-/// Pauses between looks, until the time is up.
+/// Paces a loop that polls: its pauses grow, and it has a deadline.
 pub struct Wait {
     timeout: Duration,
     deadline: Instant,
@@ -21,7 +21,8 @@ impl Wait {
         self.pause = (self.pause * 3 / 2).min(LONGEST_PAUSE);
     }
 
-    /// The error is `hindrance`, or else that nobody answers.
+    /// Pauses, or fails if the deadline has passed. The error names the `hindrance` if one is known, and
+    /// otherwise says that no operator has answered.
     pub async fn or_give_up(&mut self, hindrance: Option<String>) -> Result<(), String> {
         if Instant::now() >= self.deadline {
             let timeout = self.timeout;

@@ -15,7 +15,7 @@ pub enum Judgement {
 }
 
 pub fn judge(check: &Check, scope: &impl Scope) -> Judgement {
-    match (fault(check, scope), &check.message) {
+    match (evaluate(check, scope), &check.message) {
         (Ok(true), _) => Judgement::Passed,
         (Ok(false), _) => Judgement::Unknown,
         (Err(why), None) => Judgement::Failed(why),
@@ -25,14 +25,19 @@ pub fn judge(check: &Check, scope: &impl Scope) -> Judgement {
     }
 }
 
-/// Whether all of it is known, or else why it fails.
-fn fault(check: &Check, scope: &impl Scope) -> Result<bool, String> {
+/// Returns true if every comparison holds, and false if none fails but some value is unknown.
+/// The error says why the check fails.
+fn evaluate(check: &Check, scope: &impl Scope) -> Result<bool, String> {
     let resolve = |expr: &Expr, shape: &Shape| {
         let mut resolver = Resolver::default();
         let value = resolver.resolve(expr, shape, &Path::default(), scope).value;
-        resolver.problems.pop().map_or(Ok(value), |problem| Err(problem.message))
+        match resolver.problems.pop() {
+            Some(problem) => Err(problem.message),
+            None => Ok(value),
+        }
     };
-    let (value, mut is_known) = (resolve(&check.value, &Shape::Any)?, true);
+    let value = resolve(&check.value, &Shape::Any)?;
+    let mut is_known = true;
     for (comparison, expr) in &check.comparisons {
         let is_textual = *comparison == Comparison::Matches || value.reveal_text().is_some();
         let operand = resolve(expr, if is_textual { &Shape::Text } else { &Shape::Any })?;

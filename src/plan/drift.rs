@@ -1,4 +1,4 @@
-//! The record against reality.
+//! Drift: how reality differs from the record, and what an entry becomes when it takes reality over.
 
 use std::collections::BTreeMap;
 
@@ -23,7 +23,7 @@ impl Reading {
     }
 }
 
-/// The recorded resources that are not known to be the same.
+/// The recorded resources that are changed, absent or unchecked.
 #[derive(Debug, Default)]
 pub struct Drift(pub BTreeMap<ResourceId, Drifted>);
 
@@ -41,7 +41,7 @@ pub enum State {
 }
 
 impl Drift {
-    /// The changed and the absent.
+    /// The resources that are changed or absent.
     pub fn differing(&self) -> impl Iterator<Item = (&ResourceId, &Drifted)> {
         self.0.iter().filter(|(_, it)| !matches!(it.state, State::Unchecked(_)))
     }
@@ -53,7 +53,8 @@ impl Drift {
         })
     }
 
-    /// What a refresh-only approval stands for. It must be sealed, as a plan's digest is.
+    /// What a refresh-only approval stands for, or None if nothing differs. It covers sensitive values
+    /// without a key, so it must be sealed before anyone sees it.
     pub fn digest(&self, record: &Record) -> Option<String> {
         let content = self.differing().map(|(id, drifted)| {
             let settings =
@@ -61,7 +62,8 @@ impl Drift {
             let settings: Vec<_> = settings.iter().map(|it| (&it.path, &it.before, &it.after)).collect();
             (id, record.resources.get(id).map(|entry| &entry.key), settings)
         });
-        Some(content.collect::<Vec<_>>()).filter(|all| !all.is_empty()).map(|all| digest(&all))
+        let content: Vec<_> = content.collect();
+        if content.is_empty() { None } else { Some(digest(&content)) }
     }
 
     pub fn absent(&self) -> impl Iterator<Item = &ResourceId> {
@@ -101,13 +103,15 @@ impl State {
     }
 }
 
+/// Whether `path` is clear of all settings that hold a reference.
 pub fn is_compared(path: &Path, references: &[Path]) -> bool {
     !references.iter().any(|reference| reference.overlaps(path))
 }
 
-/// The entry of a resource whose file and reality agree, if that is news to the record.
+/// The new entry for a resource whose file and reality agree, or None if the record has it already.
 ///
-/// A real setting is taken over only where the file speaks of it. Other drift stays drift.
+/// A real setting is taken over only if the file has changed it, or sets it without a reference.
+/// Drift in any other setting is still reported.
 pub fn synced(entry: &Entry, intended: Intent, real: &Object) -> Option<Entry> {
     let intended = Intent { config: entry.effective(&intended.config, intended.ignored()), ..intended };
     let recorded = &entry.object.settings;
@@ -115,25 +119,27 @@ pub fn synced(entry: &Entry, intended: Intent, real: &Object) -> Option<Entry> {
     if is_as_applied && *recorded == real.settings {
         return None;
     }
-    let is_settled = |key: &str| {
-        let (now, before) = (intended.config.field(key), entry.intended.config.field(key));
-        let refers = |path: &Path| path.first() == Some(&PathStep::from(key));
-        now != before || !now.is_null() && !intended.traits.references.iter().any(refers)
+    let is_taken_over = |key: &str| {
+        let written = intended.config.field(key);
+        let file_has_changed = written != entry.intended.config.field(key);
+        let is_under_key = |path: &Path| path.first() == Some(&PathStep::from(key));
+        file_has_changed || !written.is_null() && !intended.traits.references.iter().any(is_under_key)
     };
     let keys = recorded.entries().keys().chain(real.settings.entries().keys());
     let settings = Value::map(keys.filter_map(|key| {
-        let source = if is_settled(key) { &real.settings } else { recorded };
+        let source = if is_taken_over(key) { &real.settings } else { recorded };
         source.entries().get(key).map(|value| (key, value.clone()))
     }));
     // An ignored value may change all the time, and would turn each refresh into a write.
     let settings = settings.keeping(intended.ignored(), recorded);
     let settings = Marks::of([&intended.config]).put_on(settings.sensitive_if(recorded.is_sensitive()));
-    let is_news = !is_as_applied || settings != *recorded;
-    is_news
-        .then(|| entry.followed_by(intended, Object { settings, ..real.clone() }, &real.settings).applied())
+    if is_as_applied && settings == *recorded {
+        return None;
+    }
+    Some(entry.followed_by(intended, Object { settings, ..real.clone() }, &real.settings).applied())
 }
 
-/// The entry with this `drift` taken into it. There is no `real` object if it is absent.
+/// The entry with this `drift` taken into it. `real` is None if the object is absent.
 pub fn accepted(
     entry: &Entry,
     real: Option<&Object>,
@@ -141,7 +147,8 @@ pub fn accepted(
     compare_references: bool,
 ) -> Entry {
     let Some(real) = real else { return Entry { soundness: Soundness::Gone, ..entry.clone() } };
-    let unreported = entry.intended.traits.references.iter().filter(|_| !compare_references);
+    // Drift that was never reported is not accepted.
+    let unreported = if compare_references { &[] } else { &entry.intended.traits.references[..] };
     let settings = real.settings.clone().keeping(unreported, &entry.object.settings);
     let mut accepted =
         entry.followed_by(entry.intended.clone(), Object { settings, ..real.clone() }, &real.settings);

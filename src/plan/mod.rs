@@ -1,4 +1,8 @@
-//! Classifies drift and changes, and digests and renders them. No I/O and no clock.
+//! Drift and changes as data: what a refresh and a plan have found, the digests that approvals stand for,
+//! and the words for all of it. Nothing here does I/O or reads a clock.
+//!
+//! [`Plan`] and [`Drift`] hold values, secrets among them. Whatever is shown of them is made from a
+//! [`Document`], which holds only words. No secret is in it, and real text only at [`Detail::Full`].
 
 mod checks;
 pub mod document;
@@ -38,7 +42,7 @@ pub struct Plan {
     pub data: BTreeMap<ResourceId, Sample>,
     pub checks: BTreeMap<String, Judgement>,
     pub notes: BTreeSet<String>,
-    /// The file asks for nothing that the record lacks: any change only answers drift.
+    /// The file as it stands has been applied. Any change in the plan is there because of drift.
     pub file_is_applied: bool,
     /// What an approval saves besides the steps.
     pub context: Approved,
@@ -56,7 +60,7 @@ pub struct Change {
     pub holds_data: bool,
     /// An earlier create was interrupted, and its backend can't be asked what came of it.
     pub is_uncertain: bool,
-    /// What the call would send that no setting shows.
+    /// What the backend's call would send besides the settings. It counts for the digest, and is not shown.
     pub unseen: Value,
     /// It only brings drifted settings back to their recorded values.
     pub is_revert: bool,
@@ -100,16 +104,19 @@ impl Plan {
         counts.map(|(symbol, count)| format!("{symbol}{count}")).collect::<Vec<_>>().join(" ")
     }
 
-    /// The first settings that it changes, each as `id: path`, and just the id where more than settings change.
+    /// Names the first 20 things that the plan changes: `id: path` for each setting that an update gives a
+    /// known value, and just the id for any other change. The approval modes use it to notice repeats.
     pub fn settings(&self) -> Vec<String> {
         let all = self.changes.iter().flat_map(|(id, change)| {
-            let known = change
-                .differences
-                .iter()
-                .filter(|it| change.step.action() == Action::Update && it.after.is_known());
-            let paths: BTreeSet<_> =
-                known.map(|it| format!("{id}: {}", Detail::Public.path(&it.path))).collect();
-            if paths.is_empty() { BTreeSet::from([id.to_string()]) } else { paths }
+            let mut names = BTreeSet::new();
+            if change.step.action() == Action::Update {
+                let known = change.differences.iter().filter(|it| it.after.is_known());
+                names.extend(known.map(|it| format!("{id}: {}", Detail::Public.path(&it.path))));
+            }
+            if names.is_empty() {
+                names.insert(id.to_string());
+            }
+            names
         });
         all.take(20).collect()
     }
@@ -145,7 +152,7 @@ struct Content<'a> {
 }
 
 impl Change {
-    /// A step with nothing more to say about it.
+    /// A change that has this step, no differences and no warnings.
     pub fn of(step: Step) -> Self {
         Self {
             step,

@@ -5,7 +5,7 @@ use crate::model::{EnvironmentId, PlanId};
 /// What one refresh and the plan after it have found.
 pub struct PlanOutcome {
     pub drift: Drift,
-    /// Or why the file has none.
+    /// The plan, or the errors that make the file invalid.
     pub plan: Result<Plan, Vec<Diagnostic>>,
 }
 

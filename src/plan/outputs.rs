@@ -38,7 +38,7 @@ impl Scope for RecordScope<'_> {
     }
 }
 
-/// The file's outputs, and each sensitive output as `<id>.<output>`.
+/// What the outputs Secret holds: the file's outputs, and each sensitive output as `<id>.<output>`.
 pub fn published(record: &Record) -> BTreeMap<String, Value> {
     let mut published = BTreeMap::new();
     for (id, entry) in record.resources.iter().filter(|(_, entry)| entry.intended.traits.publishes_secrets) {

@@ -52,8 +52,8 @@ impl Detail {
         }
     }
 
-    /// A key added by hand is real text too, but drift can't be named without it: so it shows
-    /// while it looks like a name.
+    /// A key that was added by hand is real text, but its drift can't be named without it. So such a key
+    /// shows if it looks like a name, and is hidden otherwise.
     fn key(self, key: &str, is_real_text: bool) -> &str {
         let is_plain = key.len() <= 63 && key.chars().all(|c| is_name_char(c) || "./:".contains(c));
         if is_real_text && !is_plain && !self.shows_real_text() { REAL_TEXT } else { key }

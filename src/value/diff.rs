@@ -14,8 +14,8 @@ pub struct Difference {
     pub in_set: bool,
 }
 
-/// Every difference, in the order of their paths. Sensitivity, the order of a set, and null
-/// against an empty collection make none. An unknown value differs from everything.
+/// Every difference, in the order of their paths. Marks and the order of a set are no difference, and
+/// null equals an empty collection. An unknown value differs from everything.
 pub fn differences(before: &Value, after: &Value, shape: &Shape) -> Vec<Difference> {
     let mut found = Vec::new();
     if before != after || !after.is_known() {
@@ -71,12 +71,18 @@ fn compare(path: &Path, before: &Value, after: &Value, shape: &Shape, found: &mu
             }
         }
         (List(_), List(_) | Null) | (Null, List(_)) if matches!(shape, Shape::Set(_)) => {
-            let (old, new) = (by_identity(before.items()), by_identity(after.items()));
-            let left = old.iter().filter(|(id, _)| !new.contains_key(*id));
-            left.for_each(|(_, item)| differ(item, &Null, true));
-            let joined =
-                (after.items().iter()).filter(|item| !item.is_known() || !old.contains_key(&identity(item)));
-            joined.for_each(|item| differ(&Null, item, true));
+            let old = by_identity(before.items());
+            let new = by_identity(after.items());
+            for (id, item) in &old {
+                if !new.contains_key(id) {
+                    differ(item, &Null, true);
+                }
+            }
+            for item in after.items() {
+                if !item.is_known() || !old.contains_key(&identity(item)) {
+                    differ(&Null, item, true);
+                }
+            }
         }
         (List(_), List(_) | Null) | (Null, List(_)) => {
             let (old, new) = (before.items(), after.items());

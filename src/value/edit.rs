@@ -30,7 +30,7 @@ impl Value {
         }
     }
 
-    /// Takes out the key or the item at `path`.
+    /// Takes out the key at `path`, or the item there and all items after it.
     fn unset(&mut self, path: &[PathStep]) {
         match (self, path) {
             (Self::Sensitive(inner), _) => inner.unset(path),
@@ -38,24 +38,32 @@ impl Value {
             (Self::Map(map), [PathStep::Key(key)]) => _ = map.remove(key),
             (Self::List(items), [PathStep::Index(index)]) => items.truncate(*index),
             (Self::Map(map), [PathStep::Key(key), rest @ ..]) => {
-                map.get_mut(key).into_iter().for_each(|it| it.unset(rest))
+                if let Some(value) = map.get_mut(key) {
+                    value.unset(rest);
+                }
             }
             (Self::List(items), [PathStep::Index(index), rest @ ..]) => {
-                items.get_mut(*index).into_iter().for_each(|it| it.unset(rest))
+                if let Some(item) = items.get_mut(*index) {
+                    item.unset(rest);
+                }
             }
             _ => {}
         }
     }
 
-    /// As `source` at each of `paths`, except within an item that one of the two lacks.
+    /// Copies what `source` has at each of `paths`, and unsets the path where `source` has nothing.
+    /// A path is skipped if its parent is unknown, or if it is in a list item that either value lacks.
     pub fn keeping<'a>(mut self, paths: impl IntoIterator<Item = &'a Path>, source: &Self) -> Self {
         for path in paths {
             let parent = &path[..path.len().saturating_sub(1)];
             let item =
                 parent.iter().rposition(|step| matches!(step, PathStep::Index(_))).map(|at| &path[..=at]);
             let lacks_item = item.is_some_and(|item| self.get(item).is_none() || source.get(item).is_none());
+            let has_unknown_parent = !path.is_empty() && self.get(parent) == Some(Self::Unknown);
+            if lacks_item || has_unknown_parent {
+                continue;
+            }
             match source.get(path).filter(|kept| !kept.is_null()) {
-                _ if lacks_item || !path.is_empty() && self.get(parent) == Some(Self::Unknown) => {}
                 Some(kept) => self.set(path, kept),
                 None => self.unset(path),
             }
@@ -80,7 +88,7 @@ impl Value {
         }
     }
 
-    /// Without the items that are null, which stand for ones that have been taken out.
+    /// Drops the list items that are null, at any depth. A null stands for an item that was taken out.
     pub fn without_gaps(&self) -> Self {
         match self {
             Self::List(items) => {

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::{PathStep, Value};
 
-/// The items of a list share their marks: a backend may return them in any order.
+/// The sensitive places in a value. All items of a list share their marks, since a backend may return them
+/// in any order.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Marks {
     whole: bool,
@@ -22,10 +23,16 @@ impl Marks {
     fn learn(&mut self, value: &Value) {
         match value {
             Value::Sensitive(_) => self.whole = true,
-            Value::List(items) => (items.iter().filter(|item| item.holds_sensitive()))
-                .for_each(|item| self.items.get_or_insert_default().learn(item)),
-            Value::Map(map) => (map.iter().filter(|(_, value)| value.holds_sensitive()))
-                .for_each(|(key, value)| self.fields.entry(key.clone()).or_default().learn(value)),
+            Value::List(items) => {
+                for item in items.iter().filter(|item| item.holds_sensitive()) {
+                    self.items.get_or_insert_default().learn(item);
+                }
+            }
+            Value::Map(map) => {
+                for (key, value) in map.iter().filter(|(_, value)| value.holds_sensitive()) {
+                    self.fields.entry(key.clone()).or_default().learn(value);
+                }
+            }
             _ => {}
         }
     }
@@ -43,6 +50,7 @@ impl Marks {
         self.fields.keys().map(String::as_str)
     }
 
+    /// Marks the same places in `value` as sensitive.
     pub fn put_on(&self, value: Value) -> Value {
         if self.whole {
             return value.sensitive();

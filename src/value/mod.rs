@@ -1,4 +1,9 @@
-//! Known, unknown and sensitive values, paths into them and differences between them.
+//! The values of settings and outputs, paths into them, and differences between them.
+//!
+//! A value may be unknown until an apply, and may be marked as sensitive or as real text. A part of a
+//! sensitive value is sensitive too. A value has no `Display`, and its `Debug` hides what is marked.
+//! Methods whose names start with `reveal`, and the stored form, give secrets out: nothing that they
+//! return may be shown. [`differences`] finds no difference in marks. This folder depends on no other.
 
 mod diff;
 mod edit;
@@ -23,7 +28,8 @@ pub use real::{Real, RealTexts};
 pub use redact::Redactor;
 pub use shape::{Fields, Shape};
 
-/// Sorted, and no larger than its entries: a fleet keeps hundreds of thousands of small maps.
+/// A sorted vector of entries. A fleet keeps hundreds of thousands of small maps, and a tree would take
+/// several times the memory.
 pub type Map = litemap::LiteMap<String, Value>;
 
 /// A setting or an output. It has no `Display`, and its `Debug` hides what is sensitive or real text.

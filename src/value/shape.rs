@@ -41,7 +41,7 @@ impl Shape {
         Self::Map(Box::new(Fields { others: Some(values), ..Fields::default() }))
     }
 
-    /// The shape that `value` was probably given, for when its schema can't be had.
+    /// Guesses the shape from a value, for when the backend can't be asked for its schema.
     pub fn of(value: &Value) -> Self {
         match value.reveal() {
             Value::Bool(_) => Self::Bool,
@@ -81,12 +81,13 @@ impl Shape {
         }
     }
 
-    /// A file may write a list of one such block as just the block.
+    /// Whether this is a list of maps with named keys. A file may write a list of one as just the map.
     pub fn is_list_of_blocks(&self) -> bool {
         matches!(self.item(), Self::Map(fields) if !fields.named.is_empty())
     }
 
-    /// Where a value that a file writes at `path` ends up.
+    /// The path in the resolved value for a `path` in the file. It adds `[0]` where the file writes a list
+    /// of one block as just the block.
     pub fn place_of(&self, path: &[PathStep]) -> Path {
         let (mut shape, mut place) = (self, Vec::new());
         for step in path {
