@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use super::ask::{self, Patience};
+use super::ask::{self, WaitArgs};
 use super::output::print_lines;
 use super::{Error, local};
 use crate::api::{Absorb, PreviewSpec};
@@ -16,7 +16,7 @@ pub struct Args {
     #[arg(short, long)]
     file: PathBuf,
     #[command(flatten)]
-    patience: Patience,
+    wait: WaitArgs,
 }
 
 pub async fn run(remote: &Remote, args: &Args) -> Result<(), Error> {
@@ -45,7 +45,7 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<(), Error> {
         absorb: Some(Absorb {}),
         ..PreviewSpec::default()
     };
-    let corrections = ask::preview(remote, spec, args.patience).await?.1.corrections;
+    let corrections = ask::preview(remote, spec, args.wait).await?.1.corrections;
     // Read the file again, since somebody may have saved it while the operator answered.
     let text = read()?;
     let (edited, results) = absorb(&text, &corrections);

@@ -1,4 +1,4 @@
-use super::ask::{self, Patience};
+use super::ask::{self, WaitArgs};
 use super::output::print_lines;
 use super::progress::Progress;
 use super::{Error, Exit, plan};
@@ -17,7 +17,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "plan")]
     refresh_only: bool,
     #[command(flatten)]
-    patience: Patience,
+    wait: WaitArgs,
 }
 
 pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
@@ -28,7 +28,7 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
     let Some(id) = id else { return Ok(Exit::Success) };
     let name = &args.environment;
     let mut progress = Progress::new();
-    let timeout = args.patience.timeout();
+    let timeout = args.wait.timeout();
     let end =
         client::approve_and_follow(remote, name, &id, timeout, |apply| progress.show(name, apply)).await?;
     drop(progress);
@@ -46,7 +46,7 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
 
 /// Shows the plan and asks. Returns its id if the answer is yes, and None if there is nothing to apply.
 async fn agreed_plan(remote: &Remote, args: &Args) -> Result<Option<String>, Error> {
-    let status = client::refresh(remote, &args.environment, args.patience.timeout()).await?;
+    let status = client::refresh(remote, &args.environment, args.wait.timeout()).await?;
     let plan_status = ask::plan_status(remote, status, false).await?;
     let plan = if args.refresh_only {
         plan::refresh_only(&args.environment, &plan_status.drift)

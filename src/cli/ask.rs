@@ -9,13 +9,13 @@ use crate::api::{PreviewSpec, PreviewStatus};
 use crate::client::{self, Remote};
 
 #[derive(Clone, Copy, clap::Args)]
-pub struct Patience {
+pub struct WaitArgs {
     /// How long to wait for the operator, such as 30s or 5m
     #[arg(long, value_name = "DURATION", default_value = "2m")]
     timeout: kube::core::Duration,
 }
 
-impl Patience {
+impl WaitArgs {
     pub fn timeout(self) -> Duration {
         self.timeout.into()
     }
@@ -32,9 +32,9 @@ pub async fn plan_status(
 pub async fn preview(
     remote: &Remote,
     spec: PreviewSpec,
-    patience: Patience,
+    wait: WaitArgs,
 ) -> Result<(PreviewStatus, Details), Error> {
-    client::preview(remote, spec, patience.timeout(), tokio::signal::ctrl_c(), warn_of_partial).await
+    client::preview(remote, spec, wait.timeout(), tokio::signal::ctrl_c(), warn_of_partial).await
 }
 
 fn warn_of_partial(error: &Error) {

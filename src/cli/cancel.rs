@@ -1,5 +1,5 @@
 use super::Error;
-use super::ask::Patience;
+use super::ask::WaitArgs;
 use super::output::print_lines;
 use super::progress::Progress;
 use crate::api::status::ApplyResult;
@@ -10,7 +10,7 @@ pub struct Args {
     /// The Environment's name
     environment: String,
     #[command(flatten)]
-    patience: Patience,
+    wait: WaitArgs,
 }
 
 pub async fn run(remote: &Remote, args: &Args) -> Result<(), Error> {
@@ -23,7 +23,7 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<(), Error> {
         CancelEvent::Progress(apply) => progress.show(name, apply),
     };
     let Cancellation { end, waiting_approval } =
-        client::cancel(remote, name, args.patience.timeout(), on_event).await?;
+        client::cancel(remote, name, args.wait.timeout(), on_event).await?;
     drop(progress);
     let withdraw = waiting_approval.map(|plan| {
         let command = client::withdraw_command(remote, name);

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::Error;
-use super::ask::{self, Patience};
+use super::ask::{self, WaitArgs};
 use super::output::print;
 use crate::api::details::Drafted;
 use crate::api::{Draft, PreviewSpec};
@@ -23,7 +23,7 @@ pub struct Args {
     #[arg(long, value_name = "ID")]
     to: Option<ResourceId>,
     #[command(flatten)]
-    patience: Patience,
+    wait: WaitArgs,
 }
 
 pub async fn run(remote: &Remote, args: &Args) -> Result<(), Error> {
@@ -31,7 +31,7 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<(), Error> {
     let spec =
         PreviewSpec { environment: args.environment.clone(), draft: Some(draft), ..PreviewSpec::default() };
     let Drafted { settings, sensitive } =
-        ask::preview(remote, spec, args.patience).await?.1.draft.ok_or("the operator gave no draft")?;
+        ask::preview(remote, spec, args.wait).await?.1.draft.ok_or("the operator gave no draft")?;
     let last_part = args.external_id.rsplit('/').find(|part| !part.is_empty()).unwrap_or("imported");
     let id = args.to.as_ref().map_or_else(
         || last_part.chars().map(|c| if is_name_char(c) { c } else { '-' }).take(63).collect(),

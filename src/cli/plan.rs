@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::ask::{self, Patience};
+use super::ask::{self, WaitArgs};
 use super::output::{print, print_json, print_lines};
 use super::{Error, Exit, drift, local, markdown};
 use crate::api::details::PlanStatus;
@@ -34,7 +34,7 @@ pub struct Args {
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
     #[command(flatten)]
-    patience: Patience,
+    wait: WaitArgs,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -47,17 +47,17 @@ enum Format {
 
 pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
     let name = &args.environment;
-    let (mut plan_status, mut hesitation) = match &args.file {
+    let (mut plan_status, mut auto_approval) = match &args.file {
         Some(path) => (candidate(remote, path, args).await?, None),
         None => {
-            let status = client::refresh(remote, name, args.patience.timeout()).await?;
-            let hesitation = status.auto_approval.clone();
-            (ask::plan_status(remote, status, args.show_real).await?, hesitation)
+            let status = client::refresh(remote, name, args.wait.timeout()).await?;
+            let auto_approval = status.auto_approval.clone();
+            (ask::plan_status(remote, status, args.show_real).await?, auto_approval)
         }
     };
     if args.refresh_only {
         plan_status.plan = refresh_only(name, &plan_status.drift);
-        hesitation = None;
+        auto_approval = None;
     }
     let PlanStatus { drift, plan, checks } = &mut plan_status;
     // These fields are the operator's own bookkeeping, and no part of the output.
@@ -69,8 +69,8 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
         )?,
         Format::Markdown => print(&markdown::render(&format!("{}/{name}", remote.namespace), &plan_status))?,
     }
-    if let Some(hesitation) = hesitation {
-        eprintln!("{}", hesitation.message);
+    if let Some(auto_approval) = auto_approval {
+        eprintln!("{}", auto_approval.message);
     }
     let PlanStatus { drift, plan, checks } = &plan_status;
     if !plan.errors.is_empty() {
@@ -104,7 +104,7 @@ async fn candidate(remote: &Remote, path: &Path, args: &Args) -> Result<PlanStat
         show_real: args.show_real,
         ..PreviewSpec::default()
     };
-    let (status, details) = ask::preview(remote, spec, args.patience).await?;
+    let (status, details) = ask::preview(remote, spec, args.wait).await?;
     let shown = PlanStatus {
         drift: status.drift.unwrap_or_default(),
         plan: status.plan.unwrap_or_default(),

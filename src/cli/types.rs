@@ -1,5 +1,5 @@
 use super::Error;
-use super::ask::{self, Patience};
+use super::ask::{self, WaitArgs};
 use super::output::{Format, print, print_json, table};
 use crate::api::{Describe, OfferedSetting, OfferedType, PreviewSpec};
 use crate::client::Remote;
@@ -13,7 +13,7 @@ pub struct Args {
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
     #[command(flatten)]
-    patience: Patience,
+    wait: WaitArgs,
 }
 
 pub async fn run(remote: &Remote, args: &Args) -> Result<(), Error> {
@@ -24,7 +24,7 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<(), Error> {
         describe: Some(Describe { matching: args.matching.clone() }),
         ..PreviewSpec::default()
     };
-    let (status, _) = ask::preview(remote, spec, args.patience).await?;
+    let (status, _) = ask::preview(remote, spec, args.wait).await?;
     if let Some(message) = &status.message {
         eprintln!("warning: {}", printable(message));
     }

@@ -63,8 +63,8 @@ pub async fn approve_and_follow(
             (None, approval) => {
                 let stall =
                     status.conditions.iter().find(|it| it.type_ == "Stalled" && status.plan.is_none());
-                let hindrance = approval.map(|it| it.message.clone()).or(stall.map(|it| it.message.clone()));
-                wait.or_give_up(hindrance).await.map_err(|why| {
+                let obstacle = approval.map(|it| it.message.clone()).or(stall.map(|it| it.message.clone()));
+                wait.or_give_up(obstacle).await.map_err(|why| {
                     let withdraw = withdraw_command(remote, name);
                     format!("{}. The approval stays until: {withdraw}", why.trim_end_matches('.'))
                 })?;

@@ -21,12 +21,12 @@ impl Wait {
         self.pause = (self.pause * 3 / 2).min(LONGEST_PAUSE);
     }
 
-    /// Pauses, or fails if the deadline has passed. The error names the `hindrance` if one is known, and
+    /// Pauses, or fails if the deadline has passed. The error names the `obstacle` if one is known, and
     /// otherwise says that no operator has answered.
-    pub async fn or_give_up(&mut self, hindrance: Option<String>) -> Result<(), String> {
+    pub async fn or_give_up(&mut self, obstacle: Option<String>) -> Result<(), String> {
         if Instant::now() >= self.deadline {
             let timeout = self.timeout;
-            return Err(match hindrance {
+            return Err(match obstacle {
                 Some(why) => format!("gave up after {timeout:?}: {why}"),
                 None => format!(
                     "no operator answered within {timeout:?}; check that one is running, or raise --timeout"

@@ -8,7 +8,7 @@ use super::{Context, Reality};
 use crate::config::Correction;
 use crate::expr::Resolved;
 use crate::model::{ResourceId, TypeName};
-use crate::plan::{Drift, State};
+use crate::plan::{Drift, DriftState};
 use crate::provisioner::{Error, Purpose, Unserved};
 use crate::record::{Entry, Intent, Record, Traits};
 use crate::value::{Path, PathStep, Shape, Value};
@@ -26,11 +26,11 @@ pub async fn corrections(
             vec![Correction { id: id.clone(), path: Path::default(), real: Err(why), items: Vec::new() }]
         };
         match drift.0.get(id).map(|it| &it.state) {
-            Some(State::Absent) => {
+            Some(DriftState::Absent) => {
                 refusal("it is absent; take it out of the file if that is meant".to_owned())
             }
-            Some(State::Unchecked(reason)) => refusal(format!("it is unchecked: {reason}")),
-            Some(State::Changed { settings, .. }) => {
+            Some(DriftState::Unchecked(reason)) => refusal(format!("it is unchecked: {reason}")),
+            Some(DriftState::Changed { settings, .. }) => {
                 of_one(context, id, entry, reality, settings.iter().map(|it| it.path.clone()).collect()).await
             }
             None => of_one(context, id, entry, reality, Vec::new()).await,

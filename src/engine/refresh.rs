@@ -8,7 +8,7 @@ use futures::future::{join, join_all};
 
 use super::{Context, desired, recorded};
 use crate::model::{Object, ResourceId, TypeName, TypeSchema};
-use crate::plan::{Drift, Drifted, Reading, State};
+use crate::plan::{Drift, DriftState, Drifted, Reading};
 use crate::provisioner::{Error, Found, Purpose, Served};
 use crate::record::{Creating, Edit, Entry, Record, Soundness, rekey};
 use crate::value::text::{printable, shortened};
@@ -31,11 +31,14 @@ impl Reality {
         let no_schema = TypeSchema::default();
         let recorded = record.resources.iter().filter_map(|(id, entry)| {
             let schema = self.served.get(id).map_or(&no_schema, |served| &served.schema);
-            let state = State::of(entry, self.readings.get(id)?, schema, context.compare_references)?;
+            let state = DriftState::of(entry, self.readings.get(id)?, schema, context.compare_references)?;
             Some((id.clone(), Drifted { type_name: entry.intended.type_name.clone(), state }))
         });
         let unfound = self.unfound.iter().map(|(id, (type_name, reason))| {
-            (id.clone(), Drifted { type_name: type_name.clone(), state: State::Unchecked(reason.clone()) })
+            (
+                id.clone(),
+                Drifted { type_name: type_name.clone(), state: DriftState::Unchecked(reason.clone()) },
+            )
         });
         Drift(recorded.chain(unfound).collect())
     }

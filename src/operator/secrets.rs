@@ -54,7 +54,7 @@ impl EnvironmentSecrets {
 
     /// The Secret has no owner reference: it outlives the Environment, as its resources do.
     pub async fn write_outputs(&mut self, record: &Record, file_is_applied: bool) -> Result<(), Error> {
-        let values = crate::plan::published(record).into_iter();
+        let values = crate::plan::outputs_secret_values(record).into_iter();
         let data: Data =
             values.map(|(key, value)| (key, ByteString(value.reveal_as_text().into()))).collect();
         let existing = self.outputs.get().await.map(|it| it.is_some_and(|it| is_ours(it, OUTPUTS_TYPE)));

@@ -1,26 +1,29 @@
 //! Whether a check holds.
 
+use serde::{Deserialize, Serialize};
+
 use super::Detail;
 use crate::config::{Check, Comparison};
 use crate::expr::{Expr, Resolver, Scope, infer_number};
 use crate::value::text::{printable, shortened};
 use crate::value::{Path, RealTexts, Shape, Value, differences};
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Judgement {
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "result", content = "message", rename_all = "camelCase")]
+pub enum CheckResult {
     Passed,
     Failed(String),
     /// Its value is not known before an apply, or before a resource can be read again.
     Unknown,
 }
 
-pub fn judge(check: &Check, scope: &impl Scope) -> Judgement {
+pub fn judge(check: &Check, scope: &impl Scope) -> CheckResult {
     match (evaluate(check, scope), &check.message) {
-        (Ok(true), _) => Judgement::Passed,
-        (Ok(false), _) => Judgement::Unknown,
-        (Err(why), None) => Judgement::Failed(why),
+        (Ok(true), _) => CheckResult::Passed,
+        (Ok(false), _) => CheckResult::Unknown,
+        (Err(why), None) => CheckResult::Failed(why),
         (Err(why), Some(message)) => {
-            Judgement::Failed(format!("{} ({why})", shortened(&printable(message.trim()), 300)))
+            CheckResult::Failed(format!("{} ({why})", shortened(&printable(message.trim()), 300)))
         }
     }
 }
@@ -81,14 +84,14 @@ mod tests {
 
     #[test]
     fn comparisons_go_by_meaning_and_show_no_real_text() {
-        let failed = |why: &str| Judgement::Failed(why.to_owned());
+        let failed = |why: &str| CheckResult::Failed(why.to_owned());
         let cases = [
-            (value!(200), "equals: '200'", Judgement::Passed),
-            (value!("14.10"), "equals: 14.10", Judgement::Passed),
-            (value!("7"), "at-least: 7, at-most: 7.5", Judgement::Passed),
-            (value!([1, 2]), "not-equals: [2, 1]", Judgement::Passed),
-            (value!("ok: 3"), "matches: '^ok'", Judgement::Passed),
-            (Value::Unknown, "equals: 1", Judgement::Unknown),
+            (value!(200), "equals: '200'", CheckResult::Passed),
+            (value!("14.10"), "equals: 14.10", CheckResult::Passed),
+            (value!("7"), "at-least: 7, at-most: 7.5", CheckResult::Passed),
+            (value!([1, 2]), "not-equals: [2, 1]", CheckResult::Passed),
+            (value!("ok: 3"), "matches: '^ok'", CheckResult::Passed),
+            (Value::Unknown, "equals: 1", CheckResult::Unknown),
             (value!(503), "equals: 200, message: Down", failed("Down (the value 503 fails equals: 200)")),
             (value!("many"), "at-most: 3", failed(r#"the value (real text) fails at-most: "3""#)),
             (value!("x").sensitive(), "matches: y", failed(r#"the value (sensitive) fails matches: "y""#)),

@@ -30,11 +30,11 @@ pub struct Drift(pub BTreeMap<ResourceId, Drifted>);
 #[derive(Debug)]
 pub struct Drifted {
     pub type_name: TypeName,
-    pub state: State,
+    pub state: DriftState,
 }
 
 #[derive(Debug)]
-pub enum State {
+pub enum DriftState {
     Changed { settings: Vec<Difference>, changed_by: Option<String> },
     Absent,
     Unchecked(String),
@@ -43,12 +43,12 @@ pub enum State {
 impl Drift {
     /// The resources that are changed or absent.
     pub fn differing(&self) -> impl Iterator<Item = (&ResourceId, &Drifted)> {
-        self.0.iter().filter(|(_, it)| !matches!(it.state, State::Unchecked(_)))
+        self.0.iter().filter(|(_, it)| !matches!(it.state, DriftState::Unchecked(_)))
     }
 
     pub fn unchecked(&self) -> impl Iterator<Item = (&ResourceId, &TypeName, &str)> {
         self.0.iter().filter_map(|(id, it)| match &it.state {
-            State::Unchecked(reason) => Some((id, &it.type_name, reason.as_str())),
+            DriftState::Unchecked(reason) => Some((id, &it.type_name, reason.as_str())),
             _ => None,
         })
     }
@@ -58,7 +58,7 @@ impl Drift {
     pub fn digest(&self, record: &Record) -> Option<String> {
         let content = self.differing().map(|(id, drifted)| {
             let settings =
-                if let State::Changed { settings, .. } = &drifted.state { &settings[..] } else { &[] };
+                if let DriftState::Changed { settings, .. } = &drifted.state { &settings[..] } else { &[] };
             let settings: Vec<_> = settings.iter().map(|it| (&it.path, &it.before, &it.after)).collect();
             (id, record.resources.get(id).map(|entry| &entry.key), settings)
         });
@@ -67,11 +67,11 @@ impl Drift {
     }
 
     pub fn absent(&self) -> impl Iterator<Item = &ResourceId> {
-        self.0.iter().filter(|(_, it)| matches!(it.state, State::Absent)).map(|(id, _)| id)
+        self.0.iter().filter(|(_, it)| matches!(it.state, DriftState::Absent)).map(|(id, _)| id)
     }
 }
 
-impl State {
+impl DriftState {
     /// None if the resource is as recorded.
     pub fn of(
         entry: &Entry,

@@ -17,11 +17,11 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use checks::{Judgement, judge};
+pub use checks::{CheckResult, judge};
 pub use document::Document;
-pub use drift::{Drift, Drifted, Reading, State, accepted, is_compared, synced};
+pub use drift::{Drift, DriftState, Drifted, Reading, accepted, is_compared, synced};
 pub use outcome::PlanOutcome;
-pub use outputs::{RecordScope, lookup_in, published};
+pub use outputs::{RecordScope, lookup_in, outputs_secret_values};
 pub use report::{StepResult, StepSummary, apply_text};
 pub use show::Detail;
 
@@ -39,8 +39,8 @@ pub struct Plan {
     pub held_back: BTreeMap<ResourceId, HeldBack>,
     /// Resources whose changes are left out because of a hold. The plan is whole without them.
     pub held: BTreeMap<ResourceId, HeldBack>,
-    pub data: BTreeMap<ResourceId, Sample>,
-    pub checks: BTreeMap<String, Judgement>,
+    pub data: BTreeMap<ResourceId, DataRead>,
+    pub checks: BTreeMap<String, CheckResult>,
     pub notes: BTreeSet<String>,
     /// The file as it stands has been applied. Any change in the plan is there because of drift.
     pub file_is_applied: bool,
@@ -72,7 +72,7 @@ pub struct Change {
 
 /// What a data entry has read, and for which settings.
 #[derive(Debug)]
-pub struct Sample {
+pub struct DataRead {
     pub type_name: TypeName,
     pub config: Value,
     pub outputs: Value,

@@ -39,20 +39,20 @@ impl Scope for RecordScope<'_> {
 }
 
 /// What the outputs Secret holds: the file's outputs, and each sensitive output as `<id>.<output>`.
-pub fn published(record: &Record) -> BTreeMap<String, Value> {
-    let mut published = BTreeMap::new();
+pub fn outputs_secret_values(record: &Record) -> BTreeMap<String, Value> {
+    let mut values = BTreeMap::new();
     for (id, entry) in record.resources.iter().filter(|(_, entry)| entry.intended.traits.publishes_secrets) {
         let outputs = entry.object.outputs.entries().iter();
         let secrets =
             outputs.filter(|(name, value)| is_name(name) && name.len() <= 100 && value.holds_sensitive());
-        published.extend(secrets.map(|(name, value)| (format!("{id}.{name}"), value.clone())));
+        values.extend(secrets.map(|(name, value)| (format!("{id}.{name}"), value.clone())));
     }
     let mut resolver = Resolver::default();
     for (name, expr) in &record.outputs {
         let value = resolver.resolve(expr, &Shape::Text, &Path::default(), &RecordScope(record)).value;
         if value.is_known() && !value.is_null() {
-            published.insert(name.clone(), value);
+            values.insert(name.clone(), value);
         }
     }
-    published
+    values
 }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::CheckResult;
 use super::document::{
-    Change, ChangedSetting, CheckResult, Document, DriftState, DriftedResource, DriftedSetting, Omission,
-    Side,
+    Change, ChangedSetting, Document, DriftState, DriftedResource, DriftedSetting, Omission, Side,
 };
 use super::show::{CREATES_FIRST, REAL_TEXT, SENSITIVE, UNSET, symbol};
 use crate::model::{Action, EnvironmentId, TypeName};

@@ -9,7 +9,7 @@ use super::progress::progress;
 use super::truncate::{APPLY_PROGRESS, APPLY_TEXT, Truncator, cost};
 use crate::api::status::{self as api, ApplyResult, DriftState};
 use crate::model::{EnvironmentId, ResourceId};
-use crate::plan::{Drift, Drifted, State, apply_text};
+use crate::plan::{self, Drift, Drifted, apply_text};
 use crate::record::{Record, StopReason, Verdict};
 
 /// The API server keeps whole seconds. A finer time would look like a change when read back.
@@ -50,9 +50,9 @@ impl FirstSeen {
 
 fn drift_state(drifted: &Drifted) -> DriftState {
     match drifted.state {
-        State::Changed { .. } => DriftState::Changed,
-        State::Absent => DriftState::Absent,
-        State::Unchecked(_) => DriftState::Unchecked,
+        plan::DriftState::Changed { .. } => DriftState::Changed,
+        plan::DriftState::Absent => DriftState::Absent,
+        plan::DriftState::Unchecked(_) => DriftState::Unchecked,
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::conditions::{Readiness, Stall};
 use crate::api::status;
-use crate::plan::{Drifted, PlanOutcome, State};
+use crate::plan::{DriftState, Drifted, PlanOutcome};
 use crate::record::{Outcome, Record, StopReason};
 use crate::value::text::count;
 
@@ -13,7 +13,7 @@ pub fn keep_reasons(outcome: &mut PlanOutcome, reported: Option<&status::Drift>)
         text.split_whitespace().filter(|word| !word.contains(char::is_numeric)).collect::<String>()
     };
     for resource in reported.into_iter().flat_map(|drift| &drift.resources) {
-        if let Some(Drifted { state: State::Unchecked(reason), .. }) =
+        if let Some(Drifted { state: DriftState::Unchecked(reason), .. }) =
             outcome.drift.0.get_mut(resource.id.as_str())
             && let Some(earlier) = resource.reason.as_ref().filter(|earlier| gist(earlier) == gist(reason))
         {

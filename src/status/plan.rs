@@ -10,7 +10,7 @@ use crate::api::details::{Details, PlanStatus};
 use crate::api::status::{self as api, CheckResult, DriftState};
 use crate::model::{Action, EnvironmentId, PlanId};
 use crate::plan::document::{self, Side};
-use crate::plan::{Detail, Document, PlanOutcome};
+use crate::plan::{self, Detail, Document, PlanOutcome};
 use crate::record::Record;
 use crate::value::text::{printable, shortened};
 
@@ -147,11 +147,9 @@ impl Viewpoint<'_> {
 fn checks(document: &Document, truncator: &mut Truncator) -> Vec<api::Check> {
     let all = document.checks.iter().map(|check| {
         let (result, message) = match &check.result {
-            document::CheckResult::Failed(why) => {
-                (CheckResult::Failed, Some(shortened(why, 400).into_owned()))
-            }
-            document::CheckResult::Unknown => (CheckResult::Unknown, None),
-            document::CheckResult::Passed => (CheckResult::Passed, None),
+            plan::CheckResult::Failed(why) => (CheckResult::Failed, Some(shortened(why, 400).into_owned())),
+            plan::CheckResult::Unknown => (CheckResult::Unknown, None),
+            plan::CheckResult::Passed => (CheckResult::Passed, None),
         };
         api::Check { name: check.name.clone(), result, message }
     });

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::engine::{Context, Reality, RecordWriter, Store, StoreError};
 use crate::model::{ApplyId, Incarnation, Key, PlanId, ambient};
-use crate::plan::{Drift, Plan, State, accepted};
+use crate::plan::{Drift, DriftState, Plan, accepted};
 use crate::record::{Apply, Approved, Authority, Edit, Outcome, Owner, Progress, Record, Step, Verdict};
 
 fn begin(
@@ -96,7 +96,8 @@ pub async fn accept(
         let entry = &record.resources[id];
         let from = entry.existing(reality.served[id].binding.clone(), &entry.object);
         approved.steps.insert(id.clone(), Step::Accept { from });
-        let settings = if let State::Changed { settings, .. } = &drifted.state { &settings[..] } else { &[] };
+        let settings =
+            if let DriftState::Changed { settings, .. } = &drifted.state { &settings[..] } else { &[] };
         let entry = accepted(entry, reality.object(id), settings, context.compare_references);
         puts.push(Edit::Put(id.clone(), Arc::new(entry)));
     }

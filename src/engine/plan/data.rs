@@ -6,7 +6,7 @@ use super::{Draft, Planner};
 use crate::config::{Check, File};
 use crate::expr::{Expr, Reference, Scope};
 use crate::model::{Object, ResourceId};
-use crate::plan::{Change, Sample, judge};
+use crate::plan::{Change, DataRead, judge};
 use crate::provisioner::Error;
 use crate::record::Step;
 use crate::value::Value;
@@ -38,7 +38,7 @@ impl<'a> Planner<'a> {
         };
         let waits =
             !self.for_checks_only.contains(id) && self.file.data[*id].depends_on.iter().any(is_changing);
-        let is_same = |it: &&Sample| it.type_name == intended.type_name && it.config == intended.config;
+        let is_same = |it: &&DataRead| it.type_name == intended.type_name && it.config == intended.config;
         match self.request.reviewed {
             _ if waits => Ok(Read::Deferred),
             Some(reviewed) => Ok(reviewed
@@ -56,12 +56,12 @@ impl<'a> Planner<'a> {
         match read {
             Read::Done(outputs) => {
                 self.expect(id, &intended.config, Object { outputs: outputs.clone(), ..Object::default() });
-                let sample = Sample {
+                let data = DataRead {
                     type_name: intended.type_name.clone(),
                     config: intended.config.clone(),
                     outputs,
                 };
-                self.plan.data.insert((*id).clone(), sample);
+                self.plan.data.insert((*id).clone(), data);
             }
             Read::Deferred if self.for_checks_only.contains(id) => {}
             Read::Deferred => {

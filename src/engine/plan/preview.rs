@@ -10,7 +10,7 @@ use super::Planner;
 use crate::config::{File, Inputs, part_of};
 use crate::expr::{Expr, Reference, Resolver, Scope};
 use crate::model::ResourceId;
-use crate::plan::{RecordScope, Sample};
+use crate::plan::{DataRead, RecordScope};
 use crate::provisioner::Served;
 use crate::record::Record;
 use crate::value::{Path, Value, differences};
@@ -21,7 +21,7 @@ pub struct Reviewed {
     pub inputs: Inputs,
     /// The record before the candidate's moves, which has the ids that `file` uses.
     pub record: Record,
-    pub data: BTreeMap<ResourceId, Sample>,
+    pub data: BTreeMap<ResourceId, DataRead>,
     /// The Preview leaves `spec.provisioners` as they are.
     pub has_same_provisioners: bool,
 }

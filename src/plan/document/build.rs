@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Change, ChangedSetting, Check, CheckResult, Document, DriftState, DriftedResource, DriftedSetting,
-    FileError, Omission, Side, VERSION,
+    Change, ChangedSetting, Check, Document, DriftState, DriftedResource, DriftedSetting, FileError,
+    Omission, Side, VERSION,
 };
 use crate::config::Diagnostic;
 use crate::model::{EnvironmentId, PlanId, ResourceId};
-use crate::plan::{self, Detail, Drift, Drifted, HeldBack, Judgement, Plan, State};
+use crate::plan::{self, Detail, Drift, Drifted, HeldBack, Plan};
 use crate::value::{Difference, Path, Value};
 
 impl Document {
@@ -43,7 +43,11 @@ impl Document {
                 changes: plan.changes.iter().map(|(id, it)| change(id, it, detail)).collect(),
                 held: omissions(&plan.held),
                 held_back: omissions(&plan.held_back),
-                checks: plan.checks.iter().map(|(name, it)| check(name, it)).collect(),
+                checks: plan
+                    .checks
+                    .iter()
+                    .map(|(name, it)| Check { name: name.clone(), result: it.clone() })
+                    .collect(),
                 notes: plan.notes.iter().cloned().collect(),
                 ..without_plan
             },
@@ -62,12 +66,12 @@ fn file_error(error: &Diagnostic) -> FileError {
 
 fn drifted_resource(id: &ResourceId, drifted: &Drifted, detail: Detail) -> DriftedResource {
     let state = match &drifted.state {
-        State::Changed { settings, changed_by } => DriftState::Changed {
+        plan::DriftState::Changed { settings, changed_by } => DriftState::Changed {
             changed_by: changed_by.clone(),
             settings: settings.iter().map(|it| drifted_setting(it, detail)).collect(),
         },
-        State::Absent => DriftState::Absent,
-        State::Unchecked(reason) => DriftState::Unchecked { reason: reason.clone() },
+        plan::DriftState::Absent => DriftState::Absent,
+        plan::DriftState::Unchecked(reason) => DriftState::Unchecked { reason: reason.clone() },
     };
     DriftedResource { id: id.clone(), type_name: drifted.type_name.clone(), state }
 }
@@ -140,13 +144,4 @@ fn omissions(resources: &BTreeMap<ResourceId, HeldBack>) -> Vec<Omission> {
         reason: it.reason.clone(),
     };
     resources.iter().map(omission).collect()
-}
-
-fn check(name: &str, judgement: &Judgement) -> Check {
-    let result = match judgement {
-        Judgement::Passed => CheckResult::Passed,
-        Judgement::Failed(why) => CheckResult::Failed(why.clone()),
-        Judgement::Unknown => CheckResult::Unknown,
-    };
-    Check { name: name.to_owned(), result }
 }

@@ -7,7 +7,7 @@ mod build;
 
 use serde::{Deserialize, Serialize};
 
-use super::Detail;
+use super::{CheckResult, Detail};
 use crate::model::{Action, EnvironmentId, PlanId, ResourceId, TypeName};
 
 /// Goes up when a field is removed or changes its meaning. A new field leaves it as it is.
@@ -185,15 +185,6 @@ pub struct Check {
     pub name: String,
     #[serde(flatten)]
     pub result: CheckResult,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "result", content = "message", rename_all = "camelCase")]
-pub enum CheckResult {
-    Passed,
-    Failed(String),
-    /// Its value is not known before an apply, or before a resource can be read again.
-    Unknown,
 }
 
 impl Document {

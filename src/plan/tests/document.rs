@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crate::model::EnvironmentId;
-use crate::plan::{Detail, Document, Drift, Drifted, Plan, State};
+use crate::plan::{Detail, Document, Drift, DriftState, Drifted, Plan};
 use crate::testing::cloud::{SECRET, Thing};
 use crate::testing::rig::Rig;
 use crate::value::{RealTexts, Shape, Value, differences, value};
@@ -111,7 +111,7 @@ async fn documents_keep_their_json_and_hold_no_secret() {
     }
 }
 
-fn document_of(state: State) -> Document {
+fn document_of(state: DriftState) -> Document {
     let drifted = Drifted { type_name: "keyed/thing".parse().unwrap(), state };
     let drift = Drift([("db".parse().unwrap(), drifted)].into());
     Document::new(&EnvironmentId::new("shop", "test"), &drift, Ok(&Plan::default()), None, Detail::Public)
@@ -119,7 +119,7 @@ fn document_of(state: State) -> Document {
 
 #[test]
 fn an_unchecked_resource_makes_the_document_incomplete() {
-    let document = document_of(State::Unchecked("no answer".to_owned()));
+    let document = document_of(DriftState::Unchecked("no answer".to_owned()));
     assert_eq!(
         serde_json::json!(document.drift),
         serde_json::json!([{"id": "db", "type": "keyed/thing", "state": "unchecked", "reason": "no answer"}])
@@ -158,7 +158,7 @@ fn drift_shows_numbers_and_hides_real_text() {
         let real_texts = RealTexts(["typed", "run this!", "team"].map(str::to_owned).into());
         let settings = differences(&recorded, &real, &shape);
         let settings = settings.into_iter().map(|it| real_texts.mark_difference(it)).collect();
-        let text = document_of(State::Changed { settings, changed_by: None }).text();
+        let text = document_of(DriftState::Changed { settings, changed_by: None }).text();
         let lines: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("      ")).collect();
         assert_eq!(lines, [expected]);
     }
