@@ -14,19 +14,20 @@ use crate::plan::{self, Detail, Document, PlanOutcome};
 use crate::record::Record;
 use crate::value::text::{printable, shortened};
 
-pub struct Viewpoint<'a> {
+/// All that the status's drift, plan and checks are made from.
+pub struct PlanFacts<'a> {
     pub environment: &'a EnvironmentId,
     pub outcome: &'a PlanOutcome,
     pub record: &'a Record,
-    /// For the text, which keeps it during the apply.
+    /// The id that the text names. It stays there during the apply, when `ids` no longer offers it.
     pub plan_id: Option<PlanId>,
     pub ids: &'a Ids,
     pub first_seen: &'a FirstSeen,
     pub compare_references: bool,
 }
 
-impl Viewpoint<'_> {
-    /// For the status, with the details if that cuts or hides anything.
+impl PlanFacts<'_> {
+    /// The parts for the status, and the plan Secret's details if the status cuts or hides anything.
     pub fn plan_status(&self) -> (PlanStatus, Option<Details>) {
         let mut public = self.at(Detail::Public);
         let has_values = !self.outcome.drift.0.is_empty()

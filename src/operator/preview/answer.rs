@@ -16,7 +16,7 @@ use crate::model::{EnvironmentId, ambient};
 use crate::operator::inputs::InputCache;
 use crate::operator::{OWN_NAMESPACE, Operator, records};
 use crate::status::history::FirstSeen;
-use crate::status::plan::Viewpoint;
+use crate::status::plan::PlanFacts;
 use crate::store::LoadError;
 use crate::value::text::printable;
 
@@ -151,7 +151,7 @@ impl Subject {
             outcome.note(format!("there is no Environment {} yet", self.inputs.environment));
         }
         self.first_seen.update(&outcome.drift, ambient::now());
-        let viewpoint = Viewpoint {
+        let facts = PlanFacts {
             environment: &self.inputs.environment,
             outcome: &outcome,
             record: self.writer.record(),
@@ -160,7 +160,7 @@ impl Subject {
             first_seen: &self.first_seen,
             compare_references: context.compare_references,
         };
-        let (PlanStatus { drift, plan, checks }, details) = viewpoint.plan_status();
+        let (PlanStatus { drift, plan, checks }, details) = facts.plan_status();
         let details = details.map(|it| Details { real: it.real.filter(|_| spec.show_real), ..it });
         let phase = if outcome.plan().is_ok() { PreviewPhase::Succeeded } else { PreviewPhase::Failed };
         let status =

@@ -15,7 +15,7 @@ use crate::operator::secrets;
 use crate::record::Record;
 use crate::status::approval::Request;
 use crate::status::conditions::{READY, Readiness, Stall, holding};
-use crate::status::plan::Viewpoint;
+use crate::status::plan::PlanFacts;
 use crate::status::{history, outcome};
 use crate::store::LoadedRecord;
 use crate::value::text::shortened;
@@ -60,7 +60,7 @@ impl Reconciler {
         let none_open = Ids { is_incomplete: ids.is_incomplete, ..Ids::default() };
         let open_ids = if record.running().is_some() { &none_open } else { ids };
         self.first_seen.update(&outcome.drift, ambient::now());
-        let viewpoint = Viewpoint {
+        let facts = PlanFacts {
             environment: &self.id,
             outcome,
             record,
@@ -69,7 +69,7 @@ impl Reconciler {
             first_seen: &self.first_seen,
             compare_references: declared.spec.compare_references,
         };
-        let (PlanStatus { drift, mut plan, checks }, details) = viewpoint.plan_status();
+        let (PlanStatus { drift, mut plan, checks }, details) = facts.plan_status();
         match self.secrets.plan.write(details, declared.object.as_owner()).await {
             Ok(written) => (plan.secret_name, plan.secret_digest) = written.unzip(),
             Err(error) => tracing::warn!("{error}"),
