@@ -172,9 +172,18 @@ mod tests {
     use tokio_util::sync::CancellationToken;
 
     use super::*;
-    use crate::provisioner::{Call, Caller, Priority};
+    use crate::provisioner::{Admission, Call, Caller, Priority};
 
     const SECOND: Duration = Duration::from_secs(1);
+
+    struct Always;
+
+    #[async_trait::async_trait]
+    impl Admission for Always {
+        async fn admit(&self) -> bool {
+            true
+        }
+    }
 
     fn budget(concurrency: usize, requests_per_second: u32) -> Arc<Budget> {
         Budget::new(
@@ -222,6 +231,29 @@ mod tests {
         ];
         let starts = join_all(asks.map(|(name, priority)| read(&budget, name, priority, SECOND))).await;
         assert_eq!(starts, [0, 2000, 4000, 3000, 1000].map(Ok));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_overdue_change_may_answer_until_its_interruption_ends() {
+        let budget = budget(1, 1000);
+        let mut caller = Caller::background(EnvironmentId::new("team", "a"), CancellationToken::new());
+        caller.admission = Some(Arc::new(Always));
+        let change = async |takes: u32| {
+            let asked = Instant::now();
+            let request = async {
+                tokio::time::sleep(takes * SECOND).await;
+                Ok::<_, Error>(())
+            };
+            let interrupt = async { tokio::time::sleep(10 * SECOND).await };
+            let answer =
+                Call { caller: &caller, budget: &budget }.change_or_interrupt(request, interrupt).await;
+            (answer.is_ok(), asked.elapsed().as_secs())
+        };
+        assert_eq!(change(59).await, (true, 59));
+        assert_eq!(change(69).await, (true, 69));
+        assert_eq!(change(3600).await, (false, 70));
+        caller.stop.cancel();
+        assert_eq!(change(1).await, (false, 0));
     }
 
     #[tokio::test(start_paused = true)]

@@ -134,6 +134,33 @@ impl Call<'_> {
         answer
     }
 
+    /// Like `change`, for a backend whose late answer still says what was made. At `applyTimeout`
+    /// the request gives up its place in the budget but goes on, and `interrupt` starts beside it.
+    /// The request is dropped only when `interrupt` ends.
+    pub async fn change_or_interrupt<T, E: From<Error>>(
+        self,
+        request: impl Future<Output = Result<T, E>>,
+        interrupt: impl Future<Output = ()>,
+    ) -> Result<T, E> {
+        let mut request = pin!(request);
+        let mut is_running = false;
+        let within_limit = self.change(async {
+            is_running = true;
+            let answer = request.as_mut().await;
+            is_running = false;
+            answer
+        });
+        let answer = within_limit.await;
+        if !is_running {
+            return answer;
+        }
+        tokio::select! {
+            biased;
+            late_answer = request => late_answer,
+            () = interrupt => answer,
+        }
+    }
+
     /// None after the limit.
     async fn timed<T, E>(
         self,
