@@ -138,6 +138,24 @@ fn a_create_that_fails_and_leaves_an_object_is_replaced() {
 }
 
 #[test]
+fn a_create_that_outlasts_apply_timeout_is_recorded_and_replaced() {
+    let mut aws = aws();
+    aws["config"]["endpoints"][0]["sqs"] = aws["config"]["endpoints"][0]["s3"].clone();
+    let team = Team::new("queue").with_provider(aws);
+    // The provider makes the queue at once, and then waits 25 seconds for its attributes to settle.
+    team.edit_provisioner("aws", json!({"limits": {"applyTimeout": "10s"}}));
+    let environment =
+        team.environment("test", &file(json!({"jobs": ["aws_sqs_queue", {"name_prefix": "jobs-"}]})));
+    let queues =
+        || by_hand("sqs", "POST", "/", "Action=ListQueues&Version=2012-11-05").matches("/jobs-").count();
+
+    let status = environment.apply();
+    assert_has(status.stall(), "applyTimeout of 10s");
+    assert_has(status.text(), "its create failed halfway");
+    assert_eq!((&status["plan"]["summary"], queues()), (&json!("-/+1"), 1));
+}
+
+#[test]
 fn opentofu_plans_the_same() {
     let mut pair = Pair::new("diff-aws", &[aws()]);
     let group = |ports: &[u16]| json!(["aws_security_group", {"name": "SIDE", "ingress": ports.iter().copied().map(rule).collect::<Value>()}]);

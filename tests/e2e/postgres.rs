@@ -387,3 +387,32 @@ fn the_sql_for_a_superuser_holds_no_secret() {
     environment.edit_file(&file("custom-parameter", "parameters: {app.key: '${{ secrets.app.key }}'}"));
     assert_has(environment.apply().stall(), r#"SET "app"."key" TO <value>;"#);
 }
+
+#[test]
+fn a_statement_that_times_out_is_cancelled_at_the_server() {
+    let (environment, server) = database("blocked", "");
+    environment.team.edit_provisioner("postgres", json!({"limits": {"applyTimeout": "2s"}}));
+    let running = |start: &str| {
+        server.sql(&format!(
+            "SELECT pid FROM pg_stat_activity WHERE state = 'active' AND query LIKE '{start}%'"
+        ))
+    };
+    // Each change waits for a lock, first as the owner and then as the administrator.
+    let cases = [
+        (file("blocked", "parameters: {work_mem: 8MB}"), r#"ALTER DATABASE "blocked" SET"#),
+        ("resources: {}".to_owned(), r#"DROP DATABASE IF EXISTS "blocked""#),
+    ];
+    let lock = "BEGIN; ALTER DATABASE blocked SET work_mem = '1MB'; COMMENT ON DATABASE blocked IS 'x';\n\
+                SELECT pg_sleep(600) AS blocker";
+    let url = server.superuser_url.clone();
+    let holder = std::thread::spawn(move || Postgres::psql(&url, lock));
+    until("the lock is held", || !running("SELECT pg_sleep(600) AS blocker").is_empty());
+    for (file, statement) in cases {
+        environment.edit_file(&file);
+        assert_has(environment.apply().report(), "applyTimeout of 2s");
+        until("the statement has ended", || running(statement).is_empty());
+    }
+    server.sql(&format!("SELECT pg_terminate_backend({})", running("SELECT pg_sleep(600) AS blocker")));
+    holder.join().unwrap().refused();
+    assert_eq!(as_owner(&environment, "SHOW work_mem"), "4MB");
+}

@@ -146,6 +146,76 @@ fn an_interrupted_create_is_uncertain_and_is_never_repeated_unasked() {
 }
 
 #[test]
+fn an_overdue_create_is_stopped_without_cutting_others_short_even_in_a_pool_of_one() {
+    let world = World::own_with(&["--max-providers", "1"]);
+    let team = Team::within(world.clone(), "overdue").with_provider(provider("time", json!({})));
+    team.edit_provisioner("time", json!({"limits": {"applyTimeout": "10s"}}));
+    let sleep = |duration: &str, after: &str| {
+        let triggers = json!({"after": format!("${{{{ resources.{after}.outputs.id }}}}")});
+        json!(["time_sleep", {"create_duration": duration, "triggers": triggers}])
+    };
+    // `second` is in time when `endless` becomes overdue, and `third` needs the next process.
+    let resources = json!({
+        "endless": ["time_sleep", {"create_duration": "1h"}],
+        "first": ["time_sleep", {"create_duration": "6s"}],
+        "second": sleep("6s", "first"),
+        "third": sleep("1ms", "second"),
+    });
+    let environment = team.environment("test", &file(resources));
+    environment.reaches("ChangesPending");
+    until("only the newest provider runs", || providers(&world).len() == 1);
+    let stopped = providers(&world)[0];
+    let status = environment.apply();
+    assert_has(status.stall(), "not finished within the Provisioner's applyTimeout of 10s");
+    assert_eq!(status.changes(), ["create endless"], "{}", status.report());
+    // This provider answers Stop with no object, which doesn't prove that there is none.
+    assert_has(status.text(), "Warning: terraform/time_sleep endless is uncertain");
+    assert!(!is_running(stopped));
+    assert_eq!(providers(&world).len(), 1);
+}
+
+#[test]
+fn an_overdue_change_counts_if_it_ends_well_before_it_can_be_stopped() {
+    let team = Team::new("late").with_provider(provider("time", json!({})));
+    team.edit_provisioner("time", json!({"limits": {"applyTimeout": "10s"}}));
+    let after_first = json!({"after": "${{ resources.first.outputs.id }}"});
+    let resources = json!({
+        "late": ["time_sleep", {"create_duration": "11s", "destroy_duration": "1h"}],
+        "first": ["time_sleep", {"create_duration": "6s"}],
+        "second": ["time_sleep", {"create_duration": "7s", "triggers": after_first}],
+    });
+    let environment = team.environment("test", &file(resources));
+    environment.sync();
+
+    // A delete that is stopped leaves its object in the record.
+    team.edit_provisioner("time", json!({"limits": {"applyTimeout": "3s"}}));
+    environment.edit_file("resources: {}");
+    let status = environment.apply();
+    assert_has(status.stall(), "applyTimeout of 3s");
+    assert_eq!(status.changes(), ["delete late"]);
+}
+
+#[test]
+fn a_provider_that_ignores_stop_is_ended_and_its_create_is_uncertain() {
+    let world = World::own();
+    let rest = Rest::start();
+    let team = Team::within(world.clone(), "deaf").with_provider(rest.provider());
+    team.edit_provisioner("restapi", json!({"limits": {"applyTimeout": "10s"}}));
+    let thing = file(json!({"thing": ["restapi_object", {"path": "/things", "data": {"id": "a"}}]}));
+    let environment = team.environment("test", &thing);
+    rest.things().holds_answers = true;
+    environment.begin_apply();
+    until("the create has arrived", || rest.things().creates == 1);
+    until("only the newest provider runs", || providers(&world).len() == 1);
+    let frozen = providers(&world)[0];
+    signal(frozen, "STOP");
+    let status = environment.reaches("Failed");
+    assert_has(status.stall(), "applyTimeout of 10s");
+    assert_has(status.text(), "Warning: terraform/restapi_object thing is uncertain");
+    until("it is ended", || !is_running(frozen));
+}
+
+#[test]
 fn a_provider_is_downloaded_from_a_registry_and_verified() {
     let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
     let options = zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);

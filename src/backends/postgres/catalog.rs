@@ -7,7 +7,6 @@ use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
 
 use super::database::{Database, Role};
-use super::server::Session;
 use crate::provisioner::Error;
 
 const NAMED: &str = "
@@ -78,8 +77,11 @@ fn from_row(name: &str, row: &Row) -> Result<Named, tokio_postgres::Error> {
 }
 
 /// Every database has plpgsql, so it counts only where the file lists it.
-pub async fn extensions(owner: &Session, with_plpgsql: bool) -> Result<BTreeSet<String>, Error> {
-    let names = texts(&owner.client, "SELECT extname::pg_catalog.text FROM pg_catalog.pg_extension").await?;
+pub async fn extensions(
+    owner: &tokio_postgres::Client,
+    with_plpgsql: bool,
+) -> Result<BTreeSet<String>, Error> {
+    let names = texts(owner, "SELECT extname::pg_catalog.text FROM pg_catalog.pg_extension").await?;
     Ok(names.into_iter().filter(|name| with_plpgsql || name != "plpgsql").collect())
 }
 

@@ -59,9 +59,8 @@ impl Work<'_> {
         let opened = Database { allow_connections: true, connection_limit: -1, ..Database::default() };
         let meanwhile = [wanted, real].into_iter().find(|it| it.is_open()).unwrap_or(&opened);
         run_all(self.admin, sql::set_connections(real, meanwhile)).await?;
-        let result =
-            async { run_all(&self.server.as_owner(&real.name, self.password).await?.client, inside).await }
-                .await;
+        let change = async |owner: &tokio_postgres::Client| run_all(owner, inside).await;
+        let result = self.server.as_owner(&real.name, self.password, change).await.map_err(Error::from);
         let meanwhile = Database { name: real.name.clone(), ..meanwhile.clone() };
         run_all(self.admin, sql::set_connections(&meanwhile, wanted)).await?;
         result

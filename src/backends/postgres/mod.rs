@@ -18,7 +18,7 @@ use self::catalog::Named;
 use self::change::{Work, run_all};
 use self::database::{Database, Role};
 use self::plan::Additions;
-use self::server::{Login, Server};
+use self::server::{OwnerError, Server};
 use crate::model::{Incarnation, Key, Object, TypeSchema, unique_name};
 use crate::provisioner::{
     Backend, Call, Current, Desired, Error, Failure, Found, Imported, Own, PartialState, Planned, Recorded,
@@ -100,13 +100,14 @@ impl Postgres {
         let listed = resource.config.field("extensions");
         if !listed.is_null() && real.admits_its_role() {
             let read = async {
-                match self.server.as_owner(&real.name, &password.reveal_as_text()).await {
-                    Ok(owner) => {
-                        catalog::extensions(&owner, listed.texts().contains("plpgsql")).await.map(Some)
-                    }
+                let with_plpgsql = listed.texts().contains("plpgsql");
+                let list =
+                    async |owner: &tokio_postgres::Client| catalog::extensions(owner, with_plpgsql).await;
+                match self.server.as_owner(&real.name, &password.reveal_as_text(), list).await {
+                    Ok(extensions) => Ok(Some(extensions)),
                     // A database at its limit is normal, and raising the limit must stay possible.
-                    Err(Login::Full) => Ok(None),
-                    Err(Login::Failed(error)) => Err(error),
+                    Err(OwnerError::Full) => Ok(None),
+                    Err(OwnerError::Failed(error)) => Err(error),
                 }
             };
             match call.read(read).await {

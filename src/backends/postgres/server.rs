@@ -8,7 +8,7 @@ use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres::error::SqlState;
-use tokio_postgres::{Client, Config};
+use tokio_postgres::{CancelToken, Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -29,6 +29,7 @@ pub struct Server {
     pub password: Value,
     ssl_mode: Option<String>,
     config: Config,
+    admin_tls: MakeRustlsConnect,
     /// Without the administrator's client certificate.
     owner_tls: MakeRustlsConnect,
     pool: Pool,
@@ -120,7 +121,8 @@ impl Server {
         config.application_name(config.get_application_name().unwrap_or("joomiz").to_owned());
         config.dbname(config.get_dbname().unwrap_or("postgres").to_owned());
 
-        let pool = Pool::builder(Manager::new(config.clone(), MakeRustlsConnect::new(admin_tls)));
+        let admin_tls = MakeRustlsConnect::new(admin_tls);
+        let pool = Pool::builder(Manager::new(config.clone(), admin_tls.clone()));
         let password =
             config.get_password().map(|bytes| Value::Text(String::from_utf8_lossy(bytes).into_owned()));
         Ok(Self {
@@ -129,6 +131,7 @@ impl Server {
             port,
             password: password.unwrap_or_default().sensitive(),
             ssl_mode: ssl.mode,
+            admin_tls,
             owner_tls: MakeRustlsConnect::new(tls::client(verify, ca)?.with_no_client_auth()),
             pool: pool.max_size(connections).build().map_err(|error| error.to_string())?,
             config,
@@ -150,15 +153,28 @@ impl Server {
             PoolError::Backend(error) => Error::from(error),
             other => Error::transient(other.to_string()),
         })?;
-        let mut busy = Busy(None);
-        let result = work(busy.0.insert(client)).await;
-        drop(busy.0.take());
+        let mut busy = Busy { connection: None, tls: &self.admin_tls };
+        let result = work(busy.connection.insert(client)).await;
+        busy.finish();
         result
     }
 
     /// The owner's code runs inside its database and can undo `SET ROLE`, so the administrator
     /// never connects there.
-    pub async fn as_owner(&self, name: &str, password: &str) -> Result<Session, Login> {
+    pub async fn as_owner<T>(
+        &self,
+        name: &str,
+        password: &str,
+        work: impl AsyncFnOnce(&Client) -> Result<T, Error>,
+    ) -> Result<T, OwnerError> {
+        let session = self.log_in(name, password).await?;
+        let mut busy = Busy { connection: None, tls: &self.owner_tls };
+        let result = work(&busy.connection.insert(session).client).await;
+        busy.finish();
+        result.map_err(OwnerError::Failed)
+    }
+
+    async fn log_in(&self, name: &str, password: &str) -> Result<Session, OwnerError> {
         let mut config = self.config.clone();
         config.options(format!(
             "{} -c local_preload_libraries=",
@@ -167,53 +183,90 @@ impl Server {
         let connected =
             config.user(name).dbname(name).password(password).connect(self.owner_tls.clone()).await;
         let (client, connection) = connected.map_err(|error| match error.code() {
-            Some(&SqlState::TOO_MANY_CONNECTIONS) => Login::Full,
-            Some(&SqlState::INVALID_PASSWORD) => Login::Failed(Error::Permanent(
+            Some(&SqlState::TOO_MANY_CONNECTIONS) => OwnerError::Full,
+            Some(&SqlState::INVALID_PASSWORD) => OwnerError::Failed(Error::Permanent(
                 "the owner's password was changed by hand; set it back to the one in the outputs Secret"
                     .to_owned(),
             )),
             // The message could quote a parameter that somebody has set by hand.
-            Some(code) => {
-                Login::Failed(Error::transient(format!("the owner can't log in (SQLSTATE {})", code.code())))
-            }
-            None => Login::Failed(error.into()),
+            Some(code) => OwnerError::Failed(Error::transient(format!(
+                "the owner can't log in (SQLSTATE {})",
+                code.code()
+            ))),
+            None => OwnerError::Failed(error.into()),
         })?;
         let session = Session { client, _connection: AbortOnDropHandle::new(tokio::spawn(connection)) };
         // The database's own parameters must not keep us from changing them.
         let reset = "SET statement_timeout = 0; SET default_transaction_read_only = off";
-        session.client.batch_execute(reset).await.map_err(|error| Login::Failed(error.into()))?;
+        session.client.batch_execute(reset).await.map_err(|error| OwnerError::Failed(error.into()))?;
         Ok(session)
     }
 }
 
-/// Takes a connection out of the pool if its work is dropped halfway, as after a time-out.
-struct Busy(Option<deadpool_postgres::Client>);
+trait Connection {
+    /// The way to cancel its statement, and the connection itself, which no pool gets back.
+    fn detach(self) -> (CancelToken, Box<dyn Send>);
+}
 
-impl Drop for Busy {
-    fn drop(&mut self) {
-        drop(self.0.take().map(deadpool_postgres::Client::take));
+impl Connection for deadpool_postgres::Client {
+    fn detach(self) -> (CancelToken, Box<dyn Send>) {
+        (self.cancel_token(), Box::new(Self::take(self)))
     }
 }
 
-/// Why an owner is not let in.
-pub enum Login {
+impl Connection for Session {
+    fn detach(self) -> (CancelToken, Box<dyn Send>) {
+        (self.client.cancel_token(), Box::new(self))
+    }
+}
+
+/// Cancels the running statement if work on a connection is dropped halfway, as at a time-out.
+/// Closing the connection is not enough: the server would still run a DROP that waits for a lock.
+struct Busy<'a, C: Connection> {
+    connection: Option<C>,
+    tls: &'a MakeRustlsConnect,
+}
+
+impl<C: Connection> Busy<'_, C> {
+    fn finish(mut self) {
+        self.connection = None;
+    }
+}
+
+impl<C: Connection> Drop for Busy<'_, C> {
+    fn drop(&mut self) {
+        let Some(connection) = self.connection.take() else { return };
+        let (token, connection) = connection.detach();
+        let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
+        let tls = self.tls.clone();
+        runtime.spawn(async move {
+            _ = tokio::time::timeout(SILENCE, token.cancel_query(tls)).await;
+            // A pooler passes a cancel on only while the client that it is for is connected.
+            drop(connection);
+        });
+    }
+}
+
+/// Why work as an owner failed.
+pub enum OwnerError {
+    /// The database is at its connection limit.
     Full,
     Failed(Error),
 }
 
-impl From<Login> for Error {
-    fn from(login: Login) -> Self {
-        match login {
-            Login::Full => {
+impl From<OwnerError> for Error {
+    fn from(error: OwnerError) -> Self {
+        match error {
+            OwnerError::Full => {
                 Self::transient("the owner can't log in, since all of the database's connections are in use")
             }
-            Login::Failed(error) => error,
+            OwnerError::Failed(error) => error,
         }
     }
 }
 
-pub struct Session {
-    pub client: Client,
+struct Session {
+    client: Client,
     _connection: AbortOnDropHandle<Result<(), tokio_postgres::Error>>,
 }
 

@@ -160,6 +160,15 @@ impl Calls<'_> {
         Ok(Applied { instance, result })
     }
 
+    /// Like `apply`, after the plan that some providers want for a delete.
+    pub async fn delete(self, prior: &Instance) -> Result<Applied, Error> {
+        let planned = match self.session.schemas.plans_deletes {
+            true => self.plan(prior, &Value::Null).await?.0,
+            false => Instance { state: Value::Null, ..prior.clone() },
+        };
+        self.apply(prior, &Instance { identity: prior.identity.clone(), ..planned }, &Value::Null).await
+    }
+
     pub async fn import(self, id: &str) -> Result<Instance, Error> {
         let request = proto::Import { type_name: self.name(), id: id.to_owned() };
         let reply: proto::ImportReply = self.session.process.call(Method::IMPORT, request).await?;

@@ -1,5 +1,6 @@
 //! Any Terraform or OpenTofu provider, spoken to directly over its plugin protocol.
 
+mod activity;
 mod calls;
 mod kind;
 mod package;
@@ -13,11 +14,12 @@ mod session;
 mod wire;
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use futures::future::join_all;
 
+use self::activity::{RunningChange, RunningRead};
 use self::calls::{Applied, Calls};
 use self::kind::{Instance, Kind};
 pub use self::package::{Package, Packages};
@@ -63,6 +65,22 @@ impl Access {
     }
 }
 
+#[derive(Clone, Copy)]
+enum Change<'a> {
+    /// A create or an update, to this planned instance.
+    Put(&'a Instance),
+    Delete,
+}
+
+/// A provider's answer to a change.
+struct Changed {
+    kind: Arc<Kind>,
+    /// Its error is already scrubbed.
+    applied: Applied,
+    /// The provider was told to stop before it answered.
+    was_stopped: bool,
+}
+
 fn no_such_type(name: &str) -> Error {
     Error::Permanent(format!("the provider has no type {}", mention(name)))
 }
@@ -80,13 +98,13 @@ impl Terraform {
         }
     }
 
-    async fn access(&self, type_name: &str) -> Result<Access, Error> {
-        let session = self.provider.session().await?;
+    async fn access(&self, type_name: &str) -> Result<(Access, RunningRead), Error> {
+        let (session, read) = self.provider.session_for_read().await?;
         let kind = session
             .schemas
             .kind(&session.schemas.resources, type_name)?
             .ok_or_else(|| no_such_type(type_name))?;
-        Ok(Access { session, kind })
+        Ok((Access { session, kind }, read))
     }
 
     /// Calls that change nothing, as one request of the budget.
@@ -98,7 +116,7 @@ impl Terraform {
         work: impl AsyncFnOnce(&Access) -> Result<T, Error>,
     ) -> Result<T, Error> {
         call.read(async {
-            let access = self.access(type_name).await?;
+            let (access, _read) = self.access(type_name).await?;
             work(&access).await.map_err(|error| access.scrub(error, config))
         })
         .await
@@ -161,6 +179,62 @@ impl Terraform {
         self.ask(call, desired.type_name, config, plan).await
     }
 
+    /// A process that takes changes, and the instance that the change starts from.
+    async fn prepare(&self, type_name: &str, real: Option<&Object>) -> Result<(Access, Instance), Error> {
+        // The read has to end first: it could keep a retired process from making way for the next.
+        let (kind, prior) = {
+            let (access, _read) = self.access(type_name).await?;
+            let prior = match real {
+                Some(real) => access.instance(real).await?,
+                None => Instance::default(),
+            };
+            (access.kind, prior)
+        };
+        Ok((Access { session: self.provider.session().await?, kind }, prior))
+    }
+
+    /// Runs one change. Past `applyTimeout` the provider is asked to stop, and its answer is awaited.
+    async fn change(
+        &self,
+        call: Call<'_>,
+        type_name: &str,
+        config: &Value,
+        real: Option<&Object>,
+        change: Change<'_>,
+    ) -> Result<Changed, Failure> {
+        let (access, prior) =
+            call.read(self.prepare(type_name, real)).await.map_err(Failure::without_effect)?;
+        let process = &access.session.process;
+        // Set only once the budget admits the change: one that still waits must not hold up a Stop.
+        let running = OnceLock::<RunningChange>::new();
+        let request = async {
+            let Some(begun) = process.activity.begin_change() else {
+                return Err(Error::transient("the provider's process was retired before the call began"));
+            };
+            running.get_or_init(|| begun);
+            match change {
+                Change::Put(planned) => access.calls().apply(&prior, planned, config).await,
+                Change::Delete => access.calls().delete(&prior).await,
+            }
+        };
+        let interrupt = async {
+            if let Some(running) = running.get() {
+                running.interrupt(|| process.send_stop()).await;
+            }
+        };
+        let answer = call.change_or_interrupt(request, interrupt).await;
+        let was_stopped = process.activity.is_stopped();
+        let explain = |error| if was_stopped { call.overdue() } else { access.scrub(error, config) };
+        match answer {
+            Ok(Applied { instance, result }) => {
+                let applied = Applied { instance, result: result.map_err(explain) };
+                Ok(Changed { kind: access.kind.clone(), applied, was_stopped })
+            }
+            Err(error) if running.get().is_none() => Err(Failure::without_effect(error)),
+            Err(error) => Err(Failure { error: explain(error), left: PartialState::Unknown }),
+        }
+    }
+
     /// Creates if there is no `real` object, and otherwise updates it.
     async fn put(
         &self,
@@ -169,31 +243,28 @@ impl Terraform {
         planned: &Planned,
         real: Option<&Object>,
     ) -> Result<Object, Failure> {
-        let prepare = async {
-            let access = self.access(desired.type_name).await?;
-            let prior = match real {
-                Some(real) => access.instance(real).await?,
-                None => Instance::default(),
-            };
-            Ok((access, prior, planned.object.held::<Instance>().ok_or_else(wire::malformed)?))
-        };
-        let (access, prior, instance) = call.read(prepare).await.map_err(Failure::without_effect)?;
-        let applied = call.change(access.calls().apply(&prior, &instance, desired.config)).await;
-        let Applied { instance, result } =
-            applied.map_err(|error| match access.scrub(error, desired.config) {
-                Error::Stopped => Failure::without_effect(Error::Stopped),
-                // Whatever the provider had done by then, doing it again could do it twice.
-                Error::Transient { message, .. } => Error::Permanent(message).into(),
-                other => other.into(),
-            })?;
-        let object = access.kind.object(&instance, desired.config, &planned.object.settings);
-        let Err(error) = result else { return Ok(object) };
+        let instance: Instance =
+            planned.object.held().ok_or_else(|| Failure::without_effect(wire::malformed()))?;
+        let changed =
+            self.change(call, desired.type_name, desired.config, real, Change::Put(&instance)).await;
+        let Changed { kind, applied, was_stopped } = changed.map_err(|failure| match failure {
+            // Whatever the provider had done by then, doing it again could do it twice.
+            Failure { error: Error::Transient { message, .. }, left: PartialState::Unknown } => {
+                Error::Permanent(message).into()
+            }
+            other => other,
+        })?;
+        let object = kind.object(&applied.instance, desired.config, &planned.object.settings);
+        let Err(error) = applied.result else { return Ok(object) };
+        let has_object = !applied.instance.state.is_null();
         let left = match real {
-            _ if instance.state.is_null() => PartialState::Nothing,
-            Some(_) => PartialState::Unfinished(Box::new(object)),
-            None => PartialState::Tainted(Box::new(object)),
+            Some(_) if has_object => PartialState::Unfinished(Box::new(object)),
+            None if has_object => PartialState::Tainted(Box::new(object)),
+            // The provider may have dropped a request that its service carries out all the same.
+            _ if was_stopped => PartialState::Unknown,
+            _ => PartialState::Nothing,
         };
-        Err(Failure { error: access.scrub(error, desired.config), left })
+        Err(Failure { error, left })
     }
 }
 
@@ -206,7 +277,8 @@ impl Backend for Terraform {
     async fn check(&self, call: Call<'_>) -> Result<Option<&'static str>, Error> {
         if !self.provider.is_resting() {
             let ping = async {
-                self.provider.session().await?.process.ping().await;
+                let (session, _read) = self.provider.session_for_read().await?;
+                session.process.ping().await;
                 Ok(())
             };
             call.read(ping).await?;
@@ -281,20 +353,8 @@ impl Backend for Terraform {
 
     async fn delete(&self, call: Call<'_>, current: Current<'_>) -> Result<(), Error> {
         let Recorded { type_name, config, .. } = current.recorded;
-        let access = call.read(self.access(type_name)).await?;
-        let delete = async {
-            let prior = access.instance(current.real).await?;
-            let planned = match access.session.schemas.plans_deletes {
-                true => access.calls().plan(&prior, &Value::Null).await?.0,
-                false => Instance { state: Value::Null, ..prior.clone() },
-            };
-            access
-                .calls()
-                .apply(&prior, &Instance { identity: prior.identity.clone(), ..planned }, &Value::Null)
-                .await?
-                .result
-        };
-        call.change(delete).await.map_err(|error| access.scrub(error, config))
+        let changed = self.change(call, type_name, config, Some(current.real), Change::Delete).await;
+        changed.map_err(|failure| failure.error)?.applied.result
     }
 
     async fn import(
@@ -323,7 +383,7 @@ impl Backend for Terraform {
     async fn read_data(&self, call: Call<'_>, desired: Desired<'_>) -> Result<Value, Error> {
         let Desired { type_name, config, .. } = desired;
         call.read(async {
-            let session = self.provider.session().await?;
+            let (session, _read) = self.provider.session_for_read().await?;
             let kind = session
                 .schemas
                 .kind(&session.schemas.data_sources, type_name)?

@@ -10,6 +10,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::activity::RunningRead;
 use super::package::Packages;
 use super::session::{Schemas, Session, Setup};
 use crate::provisioner::Error;
@@ -34,6 +35,7 @@ impl Pool {
             pool: self.clone(),
             setup: Arc::new(setup),
             slot: Mutex::default(),
+            newest: Mutex::default(),
             schemas: OnceLock::new(),
         });
         let mut providers = self.providers.lock();
@@ -64,6 +66,8 @@ pub struct Provider {
     pool: Arc<Pool>,
     setup: Arc<Setup>,
     slot: Mutex<Slot>,
+    /// The last session that was handed out. It stays here while its successor starts.
+    newest: Mutex<Weak<Session>>,
     schemas: OnceLock<Arc<Schemas>>,
 }
 
@@ -109,15 +113,35 @@ impl Slot {
 }
 
 impl Provider {
-    /// The process stays for as long as the session is held, whatever else happens.
+    /// A session for calls that change nothing. Its process is not stopped while they run.
+    pub async fn session_for_read(&self) -> Result<(Arc<Session>, RunningRead), Error> {
+        let newest = self.newest.lock().upgrade();
+        if let Some(session) = newest
+            && !session.process.activity.is_serving()
+            && session.is_healthy()
+            && let Some(read) = session.process.activity.begin_read()
+        {
+            return Ok((session, read));
+        }
+        loop {
+            let session = self.session().await?;
+            if let Some(read) = session.process.activity.begin_read() {
+                return Ok((session, read));
+            }
+        }
+    }
+
+    /// A session that is not retired. The pool doesn't evict it for as long as it is held.
     pub async fn session(&self) -> Result<Arc<Session>, Error> {
         let start = {
             let slot = &mut *self.slot.lock();
             slot.settle();
             match slot {
-                Slot::Running { session, used } if session.is_usable() => {
+                Slot::Running { session, used }
+                    if session.is_healthy() && session.process.activity.is_serving() =>
+                {
                     *used = Instant::now();
-                    self.schemas.get_or_init(|| session.schemas.clone());
+                    self.remember(session);
                     return Ok(session.clone());
                 }
                 Slot::Failed { error, at } if at.elapsed() < REST => return Err(error.clone()),
@@ -131,7 +155,14 @@ impl Provider {
         };
         let started = start.await;
         self.slot.lock().settle();
-        started.inspect(|session| _ = self.schemas.get_or_init(|| session.schemas.clone()))
+        let session = started?;
+        self.remember(&session);
+        Ok(session)
+    }
+
+    fn remember(&self, session: &Arc<Session>) {
+        self.schemas.get_or_init(|| session.schemas.clone());
+        *self.newest.lock() = Arc::downgrade(session);
     }
 
     fn start(&self) -> Start {

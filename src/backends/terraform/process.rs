@@ -21,6 +21,7 @@ use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Request, Status};
 use tonic_prost::ProstCodec;
 
+use super::activity::Activity;
 use super::proto::{Empty, Method, Protocol};
 use super::sandbox::{self, Paths};
 use crate::provisioner::Error;
@@ -42,9 +43,10 @@ pub struct Launch<'a> {
     pub place: OwnedSemaphorePermit,
 }
 
-/// The provider is killed when this is dropped, and so never while a call to it runs.
+/// The provider is killed when this is dropped or, once it is retired, when its last call ends.
 pub struct Process {
     pub protocol: Protocol,
+    pub activity: Arc<Activity>,
     channel: Channel,
     /// It has ended or hangs, and should get no more calls.
     is_lost: CancellationToken,
@@ -78,6 +80,7 @@ impl Process {
             _ = group.0.kill().await;
             drop((group, scratch, place));
         });
+        let activity = Activity::new(life.clone());
         let life = life.drop_guard();
 
         let (complaint, mut stdout) = (tokio::spawn(first_line(stderr)), BufReader::new(stdout));
@@ -96,11 +99,16 @@ impl Process {
         let channel = Endpoint::from_static("http://provider").connect_with_connector(connect).await;
         let channel = channel.map_err(|error| with_causes(&error))?;
         tokio::spawn(drain_prints(channel.clone()));
-        Ok(Self { protocol, channel, is_lost, _life: life })
+        Ok(Self { protocol, activity, channel, is_lost, _life: life })
     }
 
     pub fn is_lost(&self) -> bool {
         self.is_lost.is_cancelled()
+    }
+
+    /// Asks the provider to end all its calls. What counts is their answers, not the answer to this.
+    pub fn send_stop(&self) {
+        tokio::spawn(unary::<_, Empty>(self.channel.clone(), Method::STOP.path(self.protocol), Empty {}));
     }
 
     /// Returns once the provider has answered, with whatever it may.
@@ -126,6 +134,10 @@ impl Process {
         method: Method,
         request: Q,
     ) -> Result<Option<A>, Error> {
+        // The protocol allows no call after Stop, and an overdue delete may be between its two.
+        if self.activity.is_stopped() {
+            return Err(Error::transient("the provider has been stopped"));
+        }
         let mut doubt = Doubt(Some((self.channel.clone(), self.is_lost.clone())));
         let status = match unary(self.channel.clone(), method.path(self.protocol), request).await {
             Ok(answer) => Ok(Some(answer)),

@@ -242,6 +242,7 @@ impl Method {
     pub const APPLY: Self = Self::same("ApplyResourceChange");
     pub const IMPORT: Self = Self::same("ImportResourceState");
     pub const READ_DATA: Self = Self::same("ReadDataSource");
+    pub const STOP: Self = Self("Stop", "StopProvider");
 
     const fn same(name: &'static str) -> Self {
         Self(name, name)

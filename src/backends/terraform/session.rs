@@ -95,7 +95,8 @@ impl Session {
         Ok(Self { process, schemas: Arc::new(schemas), secrets, renew_at })
     }
 
-    pub fn is_usable(&self) -> bool {
+    /// Whether the process still answers, and its token is still fresh.
+    pub fn is_healthy(&self) -> bool {
         !self.process.is_lost() && self.renew_at.is_none_or(|due| Instant::now() < due)
     }
 }
