@@ -416,3 +416,77 @@ fn a_statement_that_times_out_is_cancelled_at_the_server() {
     holder.join().unwrap().refused();
     assert_eq!(as_owner(&environment, "SHOW work_mem"), "4MB");
 }
+
+#[test]
+fn an_encoding_that_the_locale_provider_refuses_is_refused_by_the_plan() {
+    let cases = [
+        ("icu", "--icu-locale=en-US", "SQL_ASCII", "is ICU, which doesn't support SQL_ASCII", "LATIN1"),
+        ("builtin", "--builtin-locale=C.UTF-8", "LATIN1", "C.UTF-8 needs the encoding UTF8", "UTF8"),
+    ];
+    for (provider, locale, refused, cause, accepted) in cases {
+        let server = Postgres::own_with(&[&format!("--locale-provider={provider}"), locale]);
+        let create =
+            |encoding: &str| format!("CREATE DATABASE probe TEMPLATE template0 ENCODING '{encoding}'");
+        Postgres::psql(&server.admin_url, &create(refused)).refused();
+        let environment = Team::new(provider).with_postgres(&server).environment("test", &file("db", ""));
+        environment.sync();
+        let status = environment.edit_file(&file("db", &format!("encoding: {refused}")));
+        assert_has(status.stall(), cause);
+        assert!(status["plan"]["id"].is_null());
+
+        // What the server takes still works, also with a locale in a spelling of the file's own.
+        environment.edit_file(&file("next", &format!("encoding: {accepted}, locale: posix")));
+        environment.sync();
+        assert_eq!(as_owner(&environment, "SHOW server_encoding"), accepted);
+        if provider == "icu" {
+            for encoding in ["EUC_JIS_2004", "LATIN10", "MULE_INTERNAL", "WIN874"] {
+                Postgres::psql(&server.admin_url, &create(encoding)).refused();
+                assert_has(
+                    environment.edit_file(&file("db", &format!("encoding: {encoding}"))).stall(),
+                    "ICU",
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_replacement_that_could_not_finish_is_refused_before_the_drop() {
+    let server = Postgres::own();
+    let environment = Team::new("preflight").with_postgres(&server).environment("test", &file("db", ""));
+    environment.sync();
+    let oid = server.database("db", "oid");
+    let replace =
+        |settings: &str| environment.edit_file(&file("db", &format!("encoding: LATIN1, {settings}")));
+    let files = [
+        ("extensions: [pageinspect]", r#"only a superuser can install "pageinspect""#),
+        ("extensions: [earthdistance]", r#"needs the extension "cube""#),
+        ("parameters: {log_statement: all}", "may not set this parameter"),
+        ("parameters: {app.mode: x}, extensions: [citext]", "may not set this parameter"),
+        ("parameters: {timezone: Mars}", "doesn't take this value"),
+        ("parameters: {application_name: 日本}", "can hold only ASCII"),
+    ];
+    for (settings, cause) in files {
+        assert_has(replace(settings).stall(), cause);
+    }
+
+    server.sql("GRANT SET ON PARAMETER log_statement, app.mode TO PUBLIC");
+    let possible = "extensions: [pg_trgm], parameters: {log_statement: all, app.mode: x, timezone: UTC, pg_trgm.similarity_threshold: 0.5}";
+    replace(possible);
+    // Each of these comes after the plan, so it is the approval's own check that finds it.
+    let servers = [
+        ("ALTER ROLE admin NOCREATEDB", "ALTER ROLE admin CREATEDB", "needs CREATEDB"),
+        ("ALTER ROLE db SUPERUSER", "ALTER ROLE db NOSUPERUSER", "may not drop that role"),
+        ("GRANT SET ON PARAMETER a.b TO db", "REVOKE SET ON PARAMETER a.b FROM db", "outside this database"),
+    ];
+    for (harm, repair, cause) in servers {
+        let plan = environment.refresh().plan_id();
+        server.sql(harm);
+        assert_has(environment.approve(&plan).stall(), cause);
+        server.sql(repair);
+    }
+    assert_eq!(server.database("db", "oid"), oid);
+    environment.refresh();
+    environment.sync();
+    assert_eq!(as_owner(&environment, "SHOW server_encoding; SHOW app.mode"), "LATIN1\nx");
+}

@@ -45,11 +45,16 @@ fn root(api_version: &str) -> String {
 }
 
 impl Location {
+    fn collection_url(&self) -> String {
+        let scope = match &self.namespace {
+            Some(namespace) => format!("/namespaces/{}", utf8_percent_encode(namespace, RESERVED)),
+            None => String::new(),
+        };
+        format!("{}{scope}/{}", root(&self.api_version), self.resource.name)
+    }
+
     fn url(&self) -> String {
-        let encoded = |text| utf8_percent_encode(text, RESERVED);
-        let scope =
-            self.namespace.as_ref().map(|it| format!("/namespaces/{}", encoded(it))).unwrap_or_default();
-        format!("{}{scope}/{}/{}", root(&self.api_version), self.resource.name, encoded(&self.name))
+        format!("{}/{}", self.collection_url(), utf8_percent_encode(&self.name, RESERVED))
     }
 }
 
@@ -174,6 +179,12 @@ impl Api {
     /// A dry run of a JSON patch.
     pub async fn try_patch(&self, caller: &Caller, location: &Location, patch: &Json) -> Answer<Json> {
         self.send(Some(caller), Method::PATCH, format!("{}?dryRun=All", location.url()), Some(patch)).await
+    }
+
+    /// A dry run of a create. It gets as far as "already exists" only if all else is in order.
+    pub async fn try_create(&self, caller: &Caller, location: &Location, manifest: &Json) -> Answer<Json> {
+        let url = format!("{}?dryRun=All&fieldValidation=Strict", location.collection_url());
+        self.send(Some(caller), Method::POST, url, Some(manifest)).await
     }
 
     /// Server-side apply. It takes over fields that somebody has changed by hand.

@@ -10,7 +10,12 @@ use crate::provisioner::{Caller, Error, Own};
 use crate::value::text::{hint, mention};
 use crate::value::{Path, Value};
 
+const FORBIDDEN: u16 = 403;
+const CONFLICT: u16 = 409;
 const INVALID: u16 = 422;
+
+/// Refusals that end with the old object, which holds a share of a quota, an address or a port.
+const HELD_BY_THE_OLD: [&str; 2] = ["exceeded quota", "already allocated"];
 
 pub struct DryRun<'a> {
     pub api: &'a Api,
@@ -55,11 +60,31 @@ impl DryRun<'_> {
             transient => transient,
         })?;
         check_unclaimed(live.as_ref(), own)?;
-        if live.is_some() || !self.manifest.is_known() {
+        if !self.manifest.is_known() {
             return Ok(());
+        }
+        if live.is_some() {
+            return self.create_again(&location).await;
         }
         let refusal = self.refusal(&location, &Key::random()).await?.filter(|status| status.code != 404);
         refusal.map_or(Ok(()), |status| Err(rejected(Path::default(), status.message)))
+    }
+
+    /// Whether the object could be made once its predecessor of the same name is deleted.
+    async fn create_again(&self, location: &Location) -> Result<(), Error> {
+        // The real create is an apply, which takes the right to patch as well.
+        if let Err(status) = self.api.try_patch(self.caller, location, &json!([])).await?
+            && status.code == FORBIDDEN
+        {
+            return Err(rejected(Path::default(), status.message));
+        }
+        let body = manifest::body(self.manifest, location, &Key::random());
+        match self.api.try_create(self.caller, location, &body).await? {
+            Ok(_) => Ok(()),
+            Err(status) if status.code == CONFLICT => Ok(()),
+            Err(status) if HELD_BY_THE_OLD.iter().any(|it| status.message.contains(it)) => Ok(()),
+            Err(status) => Err(rejected(Path::default(), status.message)),
+        }
     }
 
     /// Those of the `changed` paths that force a replacement.

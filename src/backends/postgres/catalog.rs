@@ -132,6 +132,15 @@ pub async fn owns_another_database(admin: &Client, role: &str) -> Result<bool, E
 pub async fn takes_value(admin: &Client, parameter: &str, value: &str) -> Result<bool, Error> {
     let query = "SELECT set_config(name, $2, true) IS NULL FROM pg_settings
                  WHERE lower(name) = lower($1) AND context = 'user' AND vartype <> 'string' AND name NOT LIKE 'transaction%'";
+    try_value(admin, query, parameter, value).await
+}
+
+/// Like `takes_value`, for a text that is known to mean the same in every database.
+pub async fn takes_text(admin: &Client, parameter: &str, value: &str) -> Result<bool, Error> {
+    try_value(admin, "SELECT set_config($1, $2, true) IS NULL", parameter, value).await
+}
+
+async fn try_value(admin: &Client, query: &str, parameter: &str, value: &str) -> Result<bool, Error> {
     match admin.query(query, &[&parameter, &value]).await {
         Err(error) if error.code() == Some(&SqlState::INVALID_PARAMETER_VALUE) => Ok(false),
         answer => Ok(answer.map(|_| true)?),
@@ -151,4 +160,93 @@ pub async fn version(admin: &Client) -> Result<i32, Error> {
 pub async fn can_administer(admin: &Client) -> Result<bool, Error> {
     let query = "SELECT rolsuper OR rolcreatedb AND rolcreaterole FROM pg_roles WHERE rolname = current_user";
     Ok(admin.query_one(query, &[]).await?.try_get(0)?)
+}
+
+pub async fn is_superuser(admin: &Client) -> Result<bool, Error> {
+    Ok(admin
+        .query_one("SELECT rolsuper FROM pg_roles WHERE rolname = current_user", &[])
+        .await?
+        .try_get(0)?)
+}
+
+/// The encoding of the administrator's own database.
+pub async fn own_encoding(admin: &Client) -> Result<String, Error> {
+    Ok(admin.query_one("SELECT current_setting('server_encoding')", &[]).await?.try_get(0)?)
+}
+
+pub enum LocaleProvider {
+    Libc,
+    Icu,
+    Builtin { locale: String },
+}
+
+/// That of template0, which a new database inherits.
+pub async fn locale_provider(admin: &Client) -> Result<LocaleProvider, Error> {
+    // Through JSON, since older servers lack these columns.
+    let query = "SELECT to_jsonb(d) ->> 'datlocprovider', to_jsonb(d) ->> 'datlocale'
+                 FROM pg_database d WHERE datname = 'template0'";
+    let row = admin.query_one(query, &[]).await?;
+    Ok(match row.try_get::<_, Option<&str>>(0)? {
+        Some("i") => LocaleProvider::Icu,
+        Some("b") => LocaleProvider::Builtin { locale: row.try_get(1)? },
+        _ => LocaleProvider::Libc,
+    })
+}
+
+pub async fn can_drop_role(admin: &Client, role: &str) -> Result<bool, Error> {
+    // From version 16 on, CREATEROLE reaches only the roles that it has the admin option for.
+    let query = "SELECT FROM pg_roles me, pg_roles it
+                 WHERE me.rolname = current_user AND it.rolname = $1::text::name
+                   AND (me.rolsuper OR NOT it.rolsuper AND (current_setting('server_version_num')::int < 160000
+                        OR pg_has_role(it.oid, 'MEMBER WITH ADMIN OPTION')))";
+    Ok(admin.query_opt(query, &[&role]).await?.is_some())
+}
+
+/// Whether anything would still depend on the role once the database of its name is dropped.
+pub async fn is_needed_outside_its_database(admin: &Client, role: &str) -> Result<bool, Error> {
+    let query = "SELECT FROM pg_shdepend s
+                 JOIN pg_roles r ON s.refclassid = 'pg_authid'::regclass AND s.refobjid = r.oid
+                 JOIN pg_database d ON d.datname = r.rolname
+                 WHERE r.rolname = $1::text::name AND s.dbid <> d.oid
+                   AND NOT (s.classid = 'pg_database'::regclass AND s.objid = d.oid)
+                 LIMIT 1";
+    Ok(admin.query_opt(query, &[&role]).await?.is_some())
+}
+
+pub struct ExtensionNeeds {
+    pub name: String,
+    pub needs_superuser: bool,
+    pub requires: Vec<String>,
+}
+
+/// What it takes to install the default version of each of these extensions.
+pub async fn extension_needs(admin: &Client, names: &[&str]) -> Result<Vec<ExtensionNeeds>, Error> {
+    // The module pgextwlist lets a database's owner install the extensions on its list.
+    let query = "SELECT name::text, coalesce(v.requires::text[], '{}'),
+                        v.superuser AND NOT v.trusted AND name::text <> ALL (string_to_array(
+                            replace(coalesce(current_setting('extwlist.extensions', true), ''), ' ', ''), ','))
+                 FROM pg_available_extensions e JOIN pg_available_extension_versions v USING (name)
+                 WHERE v.version = e.default_version AND name::text = ANY ($1::text[]) ORDER BY 1";
+    let mut all = Vec::new();
+    for row in admin.query(query, &[&names]).await? {
+        all.push(ExtensionNeeds {
+            name: row.try_get(0)?,
+            requires: row.try_get(1)?,
+            needs_superuser: row.try_get(2)?,
+        });
+    }
+    Ok(all)
+}
+
+/// Those of the parameters that a role without privileges of its own can't set for its database.
+pub async fn privileged_parameters(admin: &Client, names: &[&str]) -> Result<Vec<String>, Error> {
+    let is_granted = match version(admin).await? {
+        15_00_00.. => "has_parameter_privilege('public', wanted, 'SET')",
+        _ => "false",
+    };
+    let query = format!(
+        "SELECT wanted FROM unnest($1::text[]) AS wanted
+         WHERE lower(wanted) NOT IN (SELECT lower(name) FROM pg_settings WHERE context = 'user') AND NOT {is_granted}"
+    );
+    Ok(admin.query(&query, &[&names]).await?.iter().map(|row| row.try_get(0)).collect::<Result<_, _>>()?)
 }

@@ -79,6 +79,16 @@ impl Default for Role {
     }
 }
 
+/// The external id is `OID/name`: a database that is made again by hand is another object.
+pub fn external_id(oid: Option<u32>, name: &str) -> String {
+    format!("{}/{name}", oid.unwrap_or(0))
+}
+
+/// The OID and the name.
+pub fn split_external_id(id: &str) -> (Option<u32>, &str) {
+    id.split_once('/').map_or((None, ""), |(oid, name)| (oid.parse().ok(), name))
+}
+
 const MARK: &str = "Managed by Joomiz: ";
 
 pub fn mark(key: &Key) -> String {

@@ -5,6 +5,7 @@ mod change;
 mod database;
 mod parameters;
 mod plan;
+mod preflight;
 mod server;
 mod sql;
 
@@ -16,7 +17,7 @@ use futures::future::join_all;
 
 use self::catalog::Named;
 use self::change::{Work, run_all};
-use self::database::{Database, Role};
+use self::database::{Database, Role, external_id, split_external_id};
 use self::plan::Additions;
 use self::server::{OwnerError, Server};
 use crate::model::{Incarnation, Key, Object, TypeSchema, unique_name};
@@ -159,17 +160,12 @@ impl Postgres {
     }
 }
 
-/// The external id is `OID/name`: a database that is made again by hand is another object.
-fn external_id(oid: Option<u32>, name: &str) -> String {
-    format!("{}/{name}", oid.unwrap_or(0))
-}
-
 fn oid(object: &Object) -> Option<u32> {
-    object.external_id.split_once('/')?.0.parse().ok()
+    split_external_id(&object.external_id).0
 }
 
 fn name_of(object: &Object) -> &str {
-    object.external_id.split_once('/').map_or("", |(_, name)| name)
+    split_external_id(&object.external_id).1
 }
 
 fn password(object: &Object) -> &Value {
@@ -262,7 +258,9 @@ impl Backend for Postgres {
                 plan::check_name_is_free(admin, name, own).await?;
             }
             Additions::between(&Value::Null, config).check(admin).await?;
-            plan::language(admin, config).await
+            let (encoding, locale) = plan::language(admin, config).await?;
+            preflight::check(admin, config, &encoding, &locale, own).await?;
+            Ok((encoding, locale))
         };
         let (encoding, locale) = self.ask(call, check).await?;
         let (outputs, claim) =

@@ -1,10 +1,10 @@
 //! What a file's settings come to, and whether the server would take them.
 //!
-//! A replacement drops the old database first, so whatever can be refused is refused here.
+//! A replacement drops the old database first, so whatever can be refused is refused here or in `preflight`.
 
 use deadpool_postgres::Client;
 
-use super::database::Role;
+use super::database::{Role, external_id};
 use super::{catalog, parameters};
 use crate::model::Problem;
 use crate::provisioner::{Error, Own};
@@ -17,11 +17,11 @@ const RENAMED: &str = "the role of this name owns another database, perhaps this
 
 const IMPORT: &str = "an entry under `imports` takes over a database that no Environment holds";
 
-fn refuse<T>(setting: &str, message: impl Into<String>) -> Result<T, Error> {
+pub fn refuse<T>(setting: &str, message: impl Into<String>) -> Result<T, Error> {
     Err(Error::Rejected(vec![Problem::new(Path::of([setting]), message)]))
 }
 
-fn verdict(problems: Vec<Problem>) -> Result<(), Error> {
+pub fn verdict(problems: Vec<Problem>) -> Result<(), Error> {
     if problems.is_empty() { Ok(()) } else { Err(Error::Rejected(problems)) }
 }
 
@@ -112,7 +112,7 @@ pub fn as_imported(settings: Value, config: &Value, recorded: &Value) -> Result<
 }
 
 /// `UTF-8` is `utf8`, and `en_US.UTF-8` is `en_US.utf8`.
-fn plain(name: &str) -> String {
+pub fn plain(name: &str) -> String {
     let plain = name.to_ascii_lowercase().replace(['-', '_'], "");
     if plain == "posix" { "c".to_owned() } else { plain }
 }
@@ -135,9 +135,7 @@ pub async fn check_name_is_free(admin: &Client, name: &str, own: Own<'_>) -> Res
             ),
         ),
         None if named.database.is_none() && named.role.is_none() => Ok(()),
-        None if named.role.is_none() && own.external_id == Some(&super::external_id(named.oid, name)) => {
-            Ok(())
-        }
+        None if named.role.is_none() && own.external_id == Some(&external_id(named.oid, name)) => Ok(()),
         None => refuse(
             "name",
             format!(
@@ -173,7 +171,9 @@ pub async fn language(admin: &Client, config: &Value) -> Result<(Value, Value), 
         None if encoding == usual_encoding => usual_locale,
         // The only locale that goes with every encoding.
         None => "C".to_owned(),
-        Some(name) if plain(name) == "c" => name.to_owned(),
+        Some("POSIX") => "POSIX".to_owned(),
+        // The server takes no other spelling.
+        Some(name) if plain(name) == "c" => "C".to_owned(),
         Some(name) => {
             let mut locales = catalog::locales(admin).await?;
             locales.insert(usual_locale, usual_encoding);

@@ -19,7 +19,16 @@ impl Postgres {
     }
 
     pub fn own() -> Self {
-        let script = Script::start("postgres");
+        Self::of(Script::start("postgres"))
+    }
+
+    pub fn own_with(initdb_options: &[&str]) -> Self {
+        let mut script = Script::start("postgres");
+        script.order(&format!("initdb {}", initdb_options.join(" ")));
+        Self::of(script)
+    }
+
+    fn of(script: Script) -> Self {
         let read = |name| std::fs::read_to_string(script.dir.join(name)).unwrap().trim().to_owned();
         Self {
             admin_url: read("admin.url"),
