@@ -490,3 +490,14 @@ fn a_replacement_that_could_not_finish_is_refused_before_the_drop() {
     environment.sync();
     assert_eq!(as_owner(&environment, "SHOW server_encoding; SHOW app.mode"), "LATIN1\nx");
 }
+
+#[test]
+fn an_answer_that_cant_be_decoded_is_not_taken_for_an_outage() {
+    let server = Postgres::own();
+    let environment =
+        Team::new("undecodable").with_postgres(&server).environment("test", &file("db", "encoding: LATIN1"));
+    environment.sync();
+    // The server keeps this in LATIN1, and hands the same bytes to a client that expects UTF-8.
+    as_owner(&environment, "SET client_encoding = UTF8;\nALTER DATABASE db SET search_path = 'ä'");
+    assert_has(environment.refresh().text(), "unchecked — PostgreSQL's answer can't be read");
+}

@@ -144,7 +144,12 @@ async fn body(mut response: Response) -> Result<Body, Error> {
 }
 
 fn unreachable(error: reqwest::Error) -> Error {
-    Error::transient(format!("the provisioner can't be reached: {}", with_causes(&error.without_url())))
+    let causes = with_causes(&error.without_url());
+    // The client has no error kind for a reply that its parser refuses.
+    if causes.contains("invalid HTTP") {
+        return Error::Permanent(format!("the provisioner's reply is malformed: {causes}"));
+    }
+    Error::transient(format!("the provisioner can't be reached: {causes}"))
 }
 
 /// The header holds seconds or a date.
@@ -153,4 +158,37 @@ fn retry_after(response: &Response) -> Option<Duration> {
     let until =
         || jiff::fmt::rfc2822::parse(text).ok()?.timestamp().duration_since(Timestamp::now()).try_into().ok();
     text.parse::<u32>().ok().map(|seconds| Duration::from_secs(seconds.into())).or_else(until)
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_reply_that_is_not_http_is_permanent_and_one_that_breaks_off_is_not() {
+        let cases = [
+            ("SSH-2.0-OpenSSH\r\n", true),
+            ("HTTP/1.1 200 OK\r\nno colon\r\n\r\n", true),
+            ("HTTP/1.1 200 OK\r\ncontent-length: 9\r\n\r\n{", false),
+            ("", false),
+        ];
+        for (reply, is_permanent) in cases {
+            let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+            let url = format!("http://{}", listener.local_addr().unwrap());
+            let serve = async {
+                let (mut stream, _) = listener.accept().await.unwrap();
+                let mut request = Vec::new();
+                while !request.ends_with(b"\r\n\r\n") {
+                    request.push(stream.read_u8().await.unwrap());
+                }
+                stream.write_all(reply.as_bytes()).await.unwrap();
+            };
+            let client = Client::new(&url, None, None).unwrap();
+            let (answer, ()) = tokio::join!(send(client.http.get(&url)), serve);
+            assert_eq!(matches!(answer.err().unwrap(), Error::Permanent(_)), is_permanent, "{reply}");
+        }
+    }
 }

@@ -27,6 +27,18 @@ pub fn refused(status: Box<Status>) -> Error {
     Error::Permanent(status.message)
 }
 
+fn undecodable() -> Error {
+    Error::Permanent("the API server's answer can't be read".to_owned())
+}
+
+/// A lost answer may come on a retry. One that can't be decoded would only come again.
+fn no_answer(error: kube::Error) -> Error {
+    match error {
+        kube::Error::SerdeError(_) | kube::Error::FromUtf8(_) => undecodable(),
+        _ => Error::transient(format!("the API server can't be reached: {}", with_causes(&error))),
+    }
+}
+
 pub fn user(caller: &Caller) -> String {
     format!("system:serviceaccount:{}:{}", caller.environment.namespace, caller.service_account)
 }
@@ -70,7 +82,7 @@ impl Api {
     }
 
     pub async fn version(&self) -> Result<(), Error> {
-        self.client.apiserver_version().await.map(drop).map_err(|error| Error::transient(with_causes(&error)))
+        self.client.apiserver_version().await.map(drop).map_err(no_answer)
     }
 
     async fn send<T: DeserializeOwned>(
@@ -91,9 +103,7 @@ impl Api {
             .fold(request, |request, caller| request.header("Impersonate-User", user(caller)));
         let request = request.body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default());
         match self.client.request_text(request.map_err(|error| Error::Permanent(error.to_string()))?).await {
-            Ok(text) => serde_json::from_str(&text)
-                .map(Ok)
-                .map_err(|_| Error::Permanent("the API server's answer can't be read".to_owned())),
+            Ok(text) => serde_json::from_str(&text).map(Ok).map_err(|_| undecodable()),
             // A manifest that doesn't fit its kind's schema is answered with a 500.
             Err(kube::Error::Api(status)) if MISFITS.iter().any(|it| status.message.contains(it)) => {
                 Ok(Err(status))
@@ -102,9 +112,7 @@ impl Api {
                 Err(Error::transient(&status.message))
             }
             Err(kube::Error::Api(status)) => Ok(Err(status)),
-            Err(error) => {
-                Err(Error::transient(format!("the API server can't be reached: {}", with_causes(&error))))
-            }
+            Err(error) => Err(no_answer(error)),
         }
     }
 
@@ -206,6 +214,27 @@ impl Api {
         match self.send::<Json>(Some(caller), Method::DELETE, location.url(), Some(&options)).await? {
             Err(status) if !matches!(status.code, 404 | 409) => Err(refused(status)),
             _ => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+
+    use kube::client::Body;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn an_answer_that_cant_be_decoded_is_not_asked_for_again() {
+        for body in [&b"<html>"[..], b"\xff"] {
+            let answer = move |_: Request<Body>| async move {
+                Ok::<_, Infallible>(http::Response::new(Body::from(body.to_vec())))
+            };
+            let api = Api::new(kube::Client::new(tower::service_fn(answer), "default"));
+            assert!(matches!(api.version().await, Err(Error::Permanent(_))));
+            assert!(matches!(api.discover("v1").await, Err(Error::Permanent(_))));
         }
     }
 }

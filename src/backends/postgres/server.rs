@@ -18,6 +18,8 @@ use crate::value::Value;
 use crate::value::text::with_causes;
 
 const SILENCE: Duration = Duration::from_secs(30);
+/// How the driver's errors start for an answer that it can't decode. Their kinds are private.
+const UNDECODABLE: [&str; 2] = ["error deserializing column", "error parsing response"];
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 pub struct Server {
@@ -273,7 +275,11 @@ struct Session {
 impl From<tokio_postgres::Error> for Error {
     fn from(error: tokio_postgres::Error) -> Self {
         let Some(refusal) = error.as_db_error() else {
-            return Self::transient(format!("PostgreSQL can't be reached: {}", with_causes(&error)));
+            let causes = with_causes(&error);
+            if UNDECODABLE.iter().any(|start| causes.starts_with(start)) {
+                return Self::Permanent(format!("PostgreSQL's answer can't be read: {causes}"));
+            }
+            return Self::transient(format!("PostgreSQL can't be reached: {causes}"));
         };
         let detail = refusal.detail().map(|detail| format!(" ({detail})")).unwrap_or_default();
         let message = format!("PostgreSQL says: {}{detail}", refusal.message());

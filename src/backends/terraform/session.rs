@@ -52,13 +52,14 @@ impl Session {
         packages: &Packages,
         place: impl Future<Output = OwnedSemaphorePermit>,
     ) -> Result<Self, Error> {
-        let failed = |why: String| {
-            Error::transient(format!(
+        let message = |why: String| {
+            format!(
                 "the provider {} {} can't be started: {why}",
                 setup.package.source(),
                 setup.package.version
-            ))
+            )
         };
+        let failed = |why: String| Error::transient(message(why));
         let program = packages.program(&setup.package).await.map_err(failed)?;
         let place = place.await;
         let (token, renew_at) = match &setup.identity {
@@ -80,7 +81,7 @@ impl Session {
                 paths: setup.paths.clone(),
                 place,
             };
-            let process = Process::start(launch).await.map_err(Error::Permanent)?;
+            let process = Process::start(launch).await.map_err(Error::transient)?;
             let schemas = Schemas::fetch(&process, &setup.package).await?;
             let config = resolve(&setup.config, &schemas.provider.shape(), "config", &token)?;
             secrets.push(schemas.provider.marked(&config));
@@ -91,7 +92,12 @@ impl Session {
             .await
             .unwrap_or_else(|_| Err(Error::transient(format!("it gave no answer within {LONGEST_START:?}"))));
         let secrets = Redactor::of(&secrets);
-        let (process, schemas) = opened.map_err(|error| failed(error.message(&[&secrets])))?;
+        let (process, schemas) = opened.map_err(|error| match error {
+            // Its answer can't be decoded, or it lacks a method.
+            Error::Permanent(_) => Error::Permanent(message(error.message(&[&secrets]))),
+            // A refused configuration may be a login that works next time.
+            _ => failed(error.message(&[&secrets])),
+        })?;
         Ok(Self { process, schemas: Arc::new(schemas), secrets, renew_at })
     }
 
