@@ -7,18 +7,16 @@ use http::{Method, Request, header};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResource, APIResourceList};
 use kube::core::Status;
 use parking_lot::Mutex;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 
-use super::manifest::Address;
+use super::address::{Address, Location, root};
 use crate::api::FIELD_MANAGER;
 use crate::k8s::is_transient;
 use crate::provisioner::{Caller, Error};
 use crate::value::text::with_causes;
 
 const MISFITS: [&str; 2] = ["failed to create typed patch", "failed to convert"];
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
 
 /// The API server's answer, if it gave a final one.
 pub type Answer<T> = Result<Result<T, Box<Status>>, Error>;
@@ -41,33 +39,6 @@ fn no_answer(error: kube::Error) -> Error {
 
 pub fn user(caller: &Caller) -> String {
     format!("system:serviceaccount:{}:{}", caller.environment.namespace, caller.service_account)
-}
-
-/// Where an object is, or would be.
-#[derive(Clone)]
-pub struct Location {
-    pub api_version: String,
-    pub resource: APIResource,
-    pub namespace: Option<String>,
-    pub name: String,
-}
-
-fn root(api_version: &str) -> String {
-    format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" })
-}
-
-impl Location {
-    fn collection_url(&self) -> String {
-        let scope = match &self.namespace {
-            Some(namespace) => format!("/namespaces/{}", utf8_percent_encode(namespace, RESERVED)),
-            None => String::new(),
-        };
-        format!("{}{scope}/{}", root(&self.api_version), self.resource.name)
-    }
-
-    fn url(&self) -> String {
-        format!("{}/{}", self.collection_url(), utf8_percent_encode(&self.name, RESERVED))
-    }
 }
 
 pub struct Api {

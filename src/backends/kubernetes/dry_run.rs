@@ -3,8 +3,9 @@
 use kube::core::Status;
 use serde_json::{Value as Json, json};
 
-use super::api::{Api, Location};
-use super::manifest::{self, Address, check_unclaimed, rejected};
+use super::address::{Address, Location};
+use super::api::Api;
+use super::manifest::{self, check_unclaimed, rejected};
 use crate::model::Key;
 use crate::provisioner::{Caller, Error, Own};
 use crate::value::text::{hint, mention};

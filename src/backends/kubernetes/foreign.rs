@@ -2,11 +2,11 @@
 
 use serde_json::Value as Json;
 
-use super::api::{Api, Location};
+use super::address::{Address, Location, address};
+use super::api::Api;
 use super::dry_run::refused_fields;
-use super::manifest::{self, Address, MARK, mark, normalized};
-use super::view::Baseline;
-use super::{address, object};
+use super::manifest::{self, MARK, mark, normalized};
+use super::view::{Baseline, object};
 use crate::model::Key;
 use crate::provisioner::{Caller, Error, Imported};
 use crate::value::{Path, Value};

@@ -4,10 +4,9 @@ use std::borrow::Cow;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResource;
 use serde_json::{Value as Json, json};
 
-use super::api::Location;
+use super::address::Location;
 use crate::model::{Key, Problem};
 use crate::provisioner::{Error, Own};
 use crate::value::{Fields, Path, Shape, Value};
@@ -37,88 +36,6 @@ pub fn shape() -> Shape {
         ("data", texts()),
     ];
     open(&top, &["apiVersion", "kind", "metadata"])
-}
-
-/// Which object a manifest means.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Address {
-    pub api_version: String,
-    pub kind: String,
-    /// Ignored for a kind without namespaces.
-    pub namespace: String,
-    pub name: String,
-}
-
-impl Address {
-    /// None while a part of it is unknown.
-    pub fn of(manifest: &Value, own_namespace: &str) -> Result<Option<Self>, Error> {
-        let refuse = |path: Path, rule: &str| Err(Error::Rejected(vec![Problem::new(path, rule)]));
-        let metadata = manifest.field("metadata");
-        let namespace = Some(metadata.field("namespace")).filter(|it| !it.is_null());
-        let parts = [manifest.field("apiVersion"), manifest.field("kind"), metadata.field("name")]
-            .map(Value::reveal_text);
-        let ([Some(api_version), Some(kind), Some(name)], Some(namespace)) =
-            (parts, namespace.map_or(Some(own_namespace), Value::reveal_text))
-        else {
-            return Ok(None);
-        };
-        let is_label = |part: &str| {
-            part.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && part.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c))
-        };
-        if api_version.split('/').count() > 2 || !api_version.split('/').all(is_label) {
-            return refuse(
-                Path::of(["apiVersion"]),
-                "this must be a version or group/version, such as v1 or apps/v1",
-            );
-        }
-        if !is_label(namespace) {
-            return refuse(Path::of(["metadata", "namespace"]), "this is not the name of a namespace");
-        }
-        if ["", ".", ".."].contains(&name) || name.contains(['/', '%']) {
-            return refuse(Path::of(["metadata", "name"]), "this is not the name of an object");
-        }
-        Ok(Some(Self {
-            api_version: api_version.into(),
-            kind: kind.into(),
-            namespace: namespace.into(),
-            name: name.into(),
-        }))
-    }
-
-    pub fn group(&self) -> &str {
-        self.api_version.split_once('/').map_or("", |(group, _)| group)
-    }
-
-    pub fn among(&self, kinds: &[APIResource], api_version: &str) -> Option<Location> {
-        kinds.iter().find(|it| it.kind == self.kind).map(|resource| Location {
-            api_version: api_version.to_owned(),
-            namespace: resource.namespaced.then(|| self.namespace.clone()),
-            resource: resource.clone(),
-            name: self.name.clone(),
-        })
-    }
-
-    /// The paths at which `other` means another object. Another version of the kind is the same one.
-    pub fn differences(&self, other: &Self, is_namespaced: bool) -> Vec<Path> {
-        let moved = [
-            self.group() != other.group(),
-            self.kind != other.kind,
-            self.name != other.name,
-            is_namespaced && self.namespace != other.namespace,
-        ];
-        moved.into_iter().zip(Self::paths()).filter_map(|(differs, path)| differs.then_some(path)).collect()
-    }
-
-    /// Where a manifest says which object it is.
-    pub fn paths() -> [Path; 4] {
-        [
-            Path::of(["apiVersion"]),
-            Path::of(["kind"]),
-            Path::of(["metadata", "name"]),
-            Path::of(["metadata", "namespace"]),
-        ]
-    }
 }
 
 pub fn mark(live: &Json) -> Option<&str> {

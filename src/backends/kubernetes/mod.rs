@@ -1,5 +1,6 @@
 //! The type `object`: any Kubernetes object, applied with the rights of the Environment's service account.
 
+mod address;
 mod api;
 mod dry_run;
 mod foreign;
@@ -16,18 +17,19 @@ use futures::future::join_all;
 use serde_json::Value as Json;
 use tokio::time::Instant;
 
+use self::address::{Address, address};
 use self::api::{Api, refused};
 use self::dry_run::{DryRun, conflict};
-use self::manifest::{Address, check_unclaimed, is_secret, mark, normalized};
+use self::manifest::{check_unclaimed, mark, normalized};
 use self::quantity::Reading;
-use self::view::Baseline;
+use self::view::{Baseline, object};
 use self::watch::Watches;
-use crate::model::{Incarnation, Key, Object, State, TypeSchema};
+use crate::model::{Incarnation, Key, Object, TypeSchema};
 use crate::provisioner::{
     Backend, Call, Caller, Current, Desired, Error, Failure, Found, Imported, Own, Planned, Recorded,
 };
 use crate::value::text::mention;
-use crate::value::{Marks, Path, Redactor, Shape, Value, differences};
+use crate::value::{Path, Redactor, Shape, Value, differences};
 
 const TYPE: &str = "object";
 
@@ -37,29 +39,9 @@ pub struct Kubernetes {
     schema: Arc<TypeSchema>,
 }
 
-fn address(caller: &Caller, manifest: &Value) -> Result<Address, Error> {
-    let address = Address::of(manifest, &caller.environment.namespace)?;
-    address.ok_or_else(|| Error::Permanent("the manifest doesn't say which object it is".to_owned()))
-}
-
 /// The API server quotes what it was sent, and a Secret's data is sensitive without the file saying so.
 fn scrub(error: Error, config: &Value) -> Error {
     error.scrubbed(&Redactor::of([&normalized(config)]))
-}
-
-fn object(settings: Value, mut live: Json, baseline: &Baseline) -> Object {
-    if let Some(metadata) = live["metadata"].as_object_mut() {
-        metadata.remove("managedFields");
-        // It is a copy of the whole object, secrets and all.
-        let annotations = metadata.get_mut("annotations").and_then(Json::as_object_mut);
-        annotations.map(|all| all.remove("kubectl.kubernetes.io/last-applied-configuration"));
-    }
-    let external_id = manifest::external_id(&live);
-    let mut marks = Marks::of([&settings]);
-    if is_secret(&settings) {
-        marks.add(&Path::of(["data"]));
-    }
-    Object { external_id, outputs: marks.put_on(live.into()), settings, state: State::holding(baseline) }
 }
 
 /// The live object as it will be, as far as the manifest tells.

@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use super::manifest::with_texts;
+use super::manifest::{self, is_secret, with_texts};
 use super::quantity::{self, Reading};
 use crate::api::FIELD_MANAGER;
-use crate::value::{Map, Value};
+use crate::model::{Object, State};
+use crate::value::{Map, Marks, Path, Value};
 
 /// What the last apply sent, and what the server made of it.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -51,6 +52,21 @@ impl Baseline {
         }
         .view(template)
     }
+}
+
+pub fn object(settings: Value, mut live: Json, baseline: &Baseline) -> Object {
+    if let Some(metadata) = live["metadata"].as_object_mut() {
+        metadata.remove("managedFields");
+        // It is a copy of the whole object, secrets and all.
+        let annotations = metadata.get_mut("annotations").and_then(Json::as_object_mut);
+        annotations.map(|all| all.remove("kubectl.kubernetes.io/last-applied-configuration"));
+    }
+    let external_id = manifest::external_id(&live);
+    let mut marks = Marks::of([&settings]);
+    if is_secret(&settings) {
+        marks.add(&Path::of(["data"]));
+    }
+    Object { external_id, outputs: marks.put_on(live.into()), settings, state: State::holding(baseline) }
 }
 
 fn managers(live: &Json) -> impl Iterator<Item = &Json> {

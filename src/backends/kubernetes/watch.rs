@@ -15,7 +15,8 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::api::{Location, user};
+use super::address::Location;
+use super::api::user;
 use crate::model::digest;
 use crate::provisioner::Caller;
 

@@ -7,6 +7,7 @@ use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
 
 use super::database::{Database, Role};
+use super::ownership::Named;
 use crate::provisioner::Error;
 
 const NAMED: &str = "
@@ -21,16 +22,6 @@ const NAMED: &str = "
     LEFT JOIN pg_roles r ON r.rolname = wanted.name::name
     LEFT JOIN pg_shdescription c ON c.objoid = r.oid AND c.classoid = 'pg_authid'::regclass
     ORDER BY wanted.position";
-
-/// The database and the role of one name, whoever made them.
-#[derive(Default)]
-pub struct Named {
-    pub oid: Option<u32>,
-    /// Its `role` is not filled in.
-    pub database: Option<Database>,
-    pub role: Option<Role>,
-    pub role_comment: Option<String>,
-}
 
 /// One answer for each name, in order.
 pub async fn named(admin: &Client, names: &[&str]) -> Result<Vec<Named>, Error> {

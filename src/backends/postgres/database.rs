@@ -4,9 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::catalog::Named;
 use super::parameters;
-use crate::model::Key;
 use crate::provisioner::Error;
 use crate::value::{Fields, Shape, Value};
 
@@ -87,41 +85,6 @@ pub fn external_id(oid: Option<u32>, name: &str) -> String {
 /// The OID and the name.
 pub fn split_external_id(id: &str) -> (Option<u32>, &str) {
     id.split_once('/').map_or((None, ""), |(oid, name)| (oid.parse().ok(), name))
-}
-
-const MARK: &str = "Managed by Joomiz: ";
-
-pub fn mark(key: &Key) -> String {
-    format!("{MARK}{key}")
-}
-
-impl Named {
-    /// The key of the resource that made the role.
-    pub fn key(&self) -> Option<&str> {
-        self.role_comment.as_deref()?.strip_prefix(MARK)
-    }
-
-    /// The database, if it is the one made under `key`. One with another `oid` must be
-    /// the marked role's own, as after a restore.
-    pub fn ours(&self, key: &Key, oid: Option<u32>) -> Option<Database> {
-        let is_its_roles = self.database.as_ref().is_some_and(|it| it.owner == it.name);
-        let is_ours = self
-            .key()
-            .map_or(self.oid == oid, |marked| marked == &**key && (is_its_roles || self.oid == oid));
-        let role = match self.role {
-            Some(role) => Role { marked: self.key().is_some(), ..role },
-            None => Role { exists: false, ..Role::default() },
-        };
-        self.database.clone().filter(|_| is_ours).map(|database| Database { role: Some(role), ..database })
-    }
-
-    /// The database that `recorded` stands for. An imported one has no mark, so only its `oid` tells.
-    pub fn successor_of(&self, recorded: &Database, key: &Key, oid: Option<u32>) -> Option<Database> {
-        match recorded.role {
-            Some(_) => self.ours(key, oid),
-            None => self.database.clone().filter(|_| self.oid == oid),
-        }
-    }
 }
 
 impl Database {

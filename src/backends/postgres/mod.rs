@@ -3,6 +3,7 @@
 mod catalog;
 mod change;
 mod database;
+mod ownership;
 mod parameters;
 mod plan;
 mod preflight;
@@ -15,9 +16,9 @@ use async_trait::async_trait;
 use deadpool_postgres::Client;
 use futures::future::join_all;
 
-use self::catalog::Named;
 use self::change::{Work, run_all};
 use self::database::{Database, Role, external_id, split_external_id};
+use self::ownership::Named;
 use self::plan::Additions;
 use self::server::{OwnerError, Server};
 use crate::model::{Incarnation, Key, Object, TypeSchema, unique_name};

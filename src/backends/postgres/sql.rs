@@ -3,7 +3,8 @@
 use postgres_protocol::escape::{escape_identifier as identifier, escape_literal as literal};
 use postgres_protocol::password::scram_sha_256;
 
-use super::database::{Database, Role, mark};
+use super::database::{Database, Role};
+use super::ownership::mark;
 use super::parameters;
 use crate::model::Key;
 
