@@ -18,7 +18,8 @@ pub fn levels(resources: &Graph) -> (Groups, Groups) {
             graph.add_edge(id, other, ());
         }
     }
-    let (mut levels, mut cycles) = (Groups::new(), Groups::new());
+    let mut levels = Groups::new();
+    let mut cycles = Groups::new();
     let mut level_of = HashMap::<_, usize>::new();
     // Components come in reverse topological order: dependencies first.
     for component in kosaraju_scc(&graph) {
@@ -38,7 +39,8 @@ pub fn levels(resources: &Graph) -> (Groups, Groups) {
 
 /// Follows edges inside a strongly connected component until they come round.
 fn cycle_within(graph: &DiGraphMap<&ResourceId, ()>, component: &BTreeSet<&ResourceId>) -> Vec<ResourceId> {
-    let (mut walk, mut seen_at) = (Vec::new(), HashMap::new());
+    let mut walk = Vec::new();
+    let mut seen_at = HashMap::new();
     let mut next = component.first().copied();
     while let Some(id) = next {
         if let Some(start) = seen_at.insert(id, walk.len()) {

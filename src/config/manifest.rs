@@ -91,7 +91,8 @@ impl Source {
     pub fn place(&self, diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
         let place = |diagnostic: Diagnostic| match (&self.origin, diagnostic.position) {
             (Some(Origin::Block(start)), Some(Position { line, column })) => {
-                let (line, column) = (start.line + line - 1, start.column + column - 1);
+                let line = start.line + line - 1;
+                let column = start.column + column - 1;
                 Diagnostic::at(Position { line, column }, diagnostic.message)
             }
             (Some(Origin::Folded(start)), _) => {

@@ -114,7 +114,8 @@ impl File {
         &'a self,
         ids: impl IntoIterator<Item = &'a ResourceId>,
     ) -> BTreeSet<&'a ResourceId> {
-        let (mut found, mut open) = (BTreeSet::new(), Vec::from_iter(ids));
+        let mut found = BTreeSet::new();
+        let mut open = Vec::from_iter(ids);
         while let Some(id) = open.pop() {
             if found.insert(id) {
                 open.extend(self.data.get(id).into_iter().flat_map(|it| &it.depends_on));

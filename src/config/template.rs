@@ -37,7 +37,8 @@ pub fn embedded(json: &Json, provides: &[Provided]) -> Result<Expr, String> {
 }
 
 fn template(mut text: &str, provides: &[Provided]) -> Result<Expr, String> {
-    let (mut parts, mut literal) = (Vec::new(), String::new());
+    let mut parts = Vec::new();
+    let mut literal = String::new();
     while let Some((before, inside)) = text.split_once(OPEN) {
         literal.push_str(before);
         let inside = inside.trim_start();

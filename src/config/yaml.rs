@@ -65,7 +65,8 @@ impl Node {
 
     /// Where `path` is written, or else the nearest place above it.
     pub fn locate(&self, path: &[PathStep], in_key: bool) -> Position {
-        let (mut node, mut key_position) = (self, self.position);
+        let mut node = self;
+        let mut key_position = self.position;
         for step in path {
             let next = match (&node.content, step) {
                 (Content::Map(map), PathStep::Key(key)) => map.get(key).map(|e| (&e.value, e.key_position)),

@@ -191,7 +191,8 @@ impl Kind {
     pub fn object(&self, base: Base, shape: &Shape) -> Object {
         let secrets = Redactor::of([&base.config]);
         let object = base.object.marked_like(&base.config, None).tainted(&secrets);
-        let (mut rest, mut own) = (object.settings.clone(), Vec::new());
+        let mut rest = object.settings.clone();
+        let mut own = Vec::new();
         for (name, mapping) in &self.settings {
             let place = shape.place_of(&mapping.to);
             if let Some(value) = rest.get(&place) {

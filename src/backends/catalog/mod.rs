@@ -186,7 +186,8 @@ impl Backend for Catalog {
         let Some(lens) = self.lens(call, desired.type_name).await? else {
             return self.base.plan_update(call, desired, current).await;
         };
-        let (stored, real) = (lens.stored(current.recorded)?, base_of(current.real)?);
+        let stored = lens.stored(current.recorded)?;
+        let real = base_of(current.real)?;
         let config = lens.config(call, desired, &Value::Null, Some(&real))?;
         let current = Current { recorded: lens.recorded(current.recorded, &stored), real: &real.object };
         let ignored: Vec<_> = lens.paths(desired.ignored);
@@ -206,7 +207,8 @@ impl Backend for Catalog {
         };
         let config =
             lens.config(call, desired, &incarnation.password, None).map_err(Failure::without_effect)?;
-        let (desired, own_keys) = (lens.desired(desired, &config), [&incarnation.key]);
+        let desired = lens.desired(desired, &config);
+        let own_keys = [&incarnation.key];
         let prepare = async {
             let approved = base_of(&planned.object)?.object;
             if !lens.kind.generates_password() {
@@ -237,8 +239,9 @@ impl Backend for Catalog {
         let Some(lens) = self.lens(call, desired.type_name).await? else {
             return self.base.update(call, desired, planned, current).await;
         };
-        let (stored, real, Base { config, object }) =
-            (lens.stored(current.recorded)?, base_of(current.real)?, base_of(&planned.object)?);
+        let stored = lens.stored(current.recorded)?;
+        let real = base_of(current.real)?;
+        let Base { config, object } = base_of(&planned.object)?;
         let current = Current { recorded: lens.recorded(current.recorded, &stored), real: &real.object };
         let ignored: Vec<_> = lens.paths(desired.ignored);
         let desired = Desired { ignored: &ignored, ..lens.desired(desired, &config) };
@@ -250,7 +253,8 @@ impl Backend for Catalog {
         let Some(lens) = self.lens(call, current.recorded.type_name).await? else {
             return self.base.delete(call, current).await;
         };
-        let (stored, real) = (lens.stored(current.recorded)?, base_of(current.real)?);
+        let stored = lens.stored(current.recorded)?;
+        let real = base_of(current.real)?;
         let deleted = self
             .base
             .delete(call, Current { recorded: lens.recorded(current.recorded, &stored), real: &real.object })

@@ -112,7 +112,8 @@ async fn read(call: Call<'_>, request: impl Fn() -> RequestBuilder + Sync) -> Re
 
 async fn send(request: RequestBuilder) -> Result<Answer, Error> {
     let response = request.send().await.map_err(unreachable)?;
-    let (status, retry_after) = (response.status(), retry_after(&response));
+    let status = response.status();
+    let retry_after = retry_after(&response);
     let body = body(response).await?;
     if status == StatusCode::ACCEPTED {
         return Ok(Answer::Working { ask_again_in: retry_after.unwrap_or(USUAL_PAUSE).max(SHORTEST_PAUSE) });

@@ -31,7 +31,8 @@ impl Kind {
         let schema = description.settings.unwrap_or_else(|| json!({"type": "object"}));
         let validator = jsonschema::validator_for(&schema)
             .map_err(|e| format!("its settings are no JSON Schema: {e}"))?;
-        let (mut sensitive_settings, mut sensitive_outputs) = (Marks::default(), Marks::default());
+        let mut sensitive_settings = Marks::default();
+        let mut sensitive_outputs = Marks::default();
         for path in paths("sensitive", description.sensitive)? {
             match path.split_first() {
                 Some((PathStep::Key(side), rest)) if side == "settings" => sensitive_settings.add(rest),

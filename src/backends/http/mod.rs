@@ -75,7 +75,8 @@ impl Http {
         let resources: Vec<_> = batch.iter().map(|(identity, _)| *identity).collect();
         let reply = self.client.read(call, &ReadRequest { resources: &resources }).await;
         let results = reply.and_then(|body| body.parse()).and_then(|ReadReply { results }| {
-            let (given, asked) = (count(results.len(), "result"), count(batch.len(), "resource"));
+            let given = count(results.len(), "result");
+            let asked = count(batch.len(), "resource");
             let wrong_length =
                 || Error::Permanent(format!("the provisioner's reply has {given} for {asked}"));
             (results.len() == batch.len()).then_some(results).ok_or_else(wrong_length)
@@ -107,7 +108,8 @@ impl Http {
         identity: Identity<'_>,
         settings: &Value,
     ) -> Result<Body, Error> {
-        let (environment, settings) = (&call.caller.environment, settings::sendable(settings));
+        let environment = &call.caller.environment;
+        let settings = settings::sendable(settings);
         self.client.apply(call, &ApplyRequest { action, identity, environment, resource, settings }).await
     }
 }
@@ -178,7 +180,8 @@ impl Backend for Http {
         current: Current<'_>,
     ) -> Result<Planned, Error> {
         let kind = self.kind(call, desired.type_name).await?;
-        let (Current { recorded, real }, shape) = (current, &kind.schema.settings);
+        let Current { recorded, real } = current;
+        let shape = &kind.schema.settings;
         if desired.config != recorded.config {
             kind.validate(desired.config)?;
         }
@@ -221,8 +224,10 @@ impl Backend for Http {
         planned: &Planned,
         current: Current<'_>,
     ) -> Result<Object, Failure> {
-        let (kind, Current { recorded, real }) = (self.kind(call, desired.type_name).await?, current);
-        let (shape, planned_settings) = (&kind.schema.settings, &planned.object.settings);
+        let kind = self.kind(call, desired.type_name).await?;
+        let Current { recorded, real } = current;
+        let shape = &kind.schema.settings;
+        let planned_settings = &planned.object.settings;
         // Left out of the request, an adopted or ignored value would go back to its default.
         let unwritten = recorded.adopted.iter().filter(|path| !desired.config.has(path));
         let kept = unwritten.chain(desired.ignored).filter(|path| shape.accepts(path));

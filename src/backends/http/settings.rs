@@ -107,7 +107,8 @@ mod tests {
 
     #[test]
     fn a_request_names_a_default_only_to_revert_it() {
-        let (config, planned) = (value!({"size": 5}), value!({"size": 5, "retention": 7, "tier": "s"}));
+        let config = value!({"size": 5});
+        let planned = value!({"size": 5, "retention": 7, "tier": "s"});
         let real = value!({"size": 5, "retention": 9, "tier": "s"});
         assert_eq!(
             sendable(&with_reverts(&config, &planned, &real, &Shape::Any)),

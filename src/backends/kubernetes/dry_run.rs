@@ -50,7 +50,8 @@ impl DryRun<'_> {
     /// A custom kind or a namespace that doesn't exist yet may be made by the same plan.
     pub async fn create(&self, address: &Address, own: Own<'_>) -> Result<(), Error> {
         let Some(location) = self.api.locate(address).await? else {
-            let (kinds, group) = (self.api.discover(&address.api_version).await?, address.group());
+            let kinds = self.api.discover(&address.api_version).await?;
+            let group = address.group();
             let is_built_in = !group.contains('.') || group.ends_with(".k8s.io") && !kinds.is_empty();
             let hint = hint(&address.kind, kinds.iter().map(|it| it.kind.as_str()));
             let message = format!("{} has no kind {}{hint}", address.api_version, mention(&address.kind));

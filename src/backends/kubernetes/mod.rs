@@ -85,7 +85,8 @@ impl Kubernetes {
     }
 
     async fn read_one(&self, caller: &Caller, resource: Recorded<'_>) -> Result<Option<Found>, Error> {
-        let (address, recorded) = (address(caller, resource.config)?, &resource.object.settings);
+        let address = address(caller, resource.config)?;
+        let recorded = &resource.object.settings;
         if let Some(location) = self.api.locate(&address).await? {
             self.watches.follow(caller, &location);
         }
@@ -213,13 +214,11 @@ impl Backend for Kubernetes {
         desired: Desired<'_>,
         current: Current<'_>,
     ) -> Result<Planned, Error> {
-        let (real, manifest) = (
-            current.real,
-            quantity::spelled_like(
-                &normalized(&desired.config_for(current.real)),
-                &current.real.settings,
-                Reading::Plain,
-            ),
+        let real = current.real;
+        let manifest = quantity::spelled_like(
+            &normalized(&desired.config_for(current.real)),
+            &current.real.settings,
+            Reading::Plain,
         );
         let changed: Vec<_> =
             differences(&real.settings, &manifest, &Shape::Any).into_iter().map(|it| it.path).collect();
@@ -234,10 +233,8 @@ impl Backend for Kubernetes {
             return Ok(Planned { object: real.clone(), ..Planned::default() });
         }
         let before = with_live_values(real, &manifest, &changed);
-        let (old, dry_run) = (
-            address(call.caller, current.recorded.config)?,
-            DryRun { api: &self.api, caller: call.caller, manifest: &manifest },
-        );
+        let old = address(call.caller, current.recorded.config)?;
+        let dry_run = DryRun { api: &self.api, caller: call.caller, manifest: &manifest };
         let forced_by = call.read(dry_run.update(&old, current.recorded.key, changed)).await;
         let mut outputs = overlaid(&real.outputs, &manifest);
         ["resourceVersion", "generation"]
@@ -300,9 +297,11 @@ impl Backend for Kubernetes {
 
     /// Waits for finalizers: a replacement needs the name, and what the object used goes next.
     async fn delete(&self, call: Call<'_>, current: Current<'_>) -> Result<(), Error> {
-        let (caller, uid) = (call.caller, current.real.outputs.field("metadata").field("uid").reveal_json());
+        let caller = call.caller;
+        let uid = current.real.outputs.field("metadata").field("uid").reveal_json();
         let address = address(caller, current.recorded.config)?;
-        let (deadline, mut pause) = (Instant::now() + call.budget.limits.apply_timeout, Duration::ZERO);
+        let deadline = Instant::now() + call.budget.limits.apply_timeout;
+        let mut pause = Duration::ZERO;
         while let Some((location, live)) = call.read(self.api.get(caller, &address)).await? {
             self.watches.unfollow(caller, &location);
             match live.filter(|live| live["metadata"]["uid"] == uid) {

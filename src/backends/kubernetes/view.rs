@@ -102,8 +102,10 @@ impl Spot<'_> {
     fn entries(self, map: &Map) -> Value {
         let is_atomic = self.is_atomic || self.fields.as_object().is_some_and(|inner| inner.is_empty());
         let own = map.iter().map(|(key, part)| {
-            let (sent, stored, live, fields) =
-                (&self.sent[key], &self.stored[key], &self.live[key], &self.fields[format!("f:{key}")]);
+            let sent = &self.sent[key];
+            let stored = &self.stored[key];
+            let live = &self.live[key];
+            let fields = &self.fields[format!("f:{key}")];
             (
                 key,
                 Spot { sent, stored, live, fields, reading: self.reading.under(key), is_atomic, ..self }

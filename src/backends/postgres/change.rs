@@ -19,7 +19,8 @@ pub struct Work<'a> {
 impl Work<'_> {
     /// Makes the role and a closed database, or whichever of them an earlier attempt has not.
     pub async fn create(&self, wanted: &Database) -> Result<Database, Error> {
-        let (admin, name) = (self.admin, wanted.name.as_str());
+        let admin = self.admin;
+        let name = wanted.name.as_str();
         let named = catalog::one(admin, name).await?;
         if named.key() != Some(self.key) {
             // Neither statement takes over what somebody else has made since the plan.
@@ -88,7 +89,8 @@ pub async fn run_all(
 ) -> Result<(), Error> {
     let mut left: Vec<_> = statements.into_iter().collect();
     loop {
-        let (count, mut failures) = (left.len(), Vec::new());
+        let count = left.len();
+        let mut failures = Vec::new();
         for statement in std::mem::take(&mut left) {
             if let Err(error) = client.batch_execute(&statement).await {
                 failures.push(error);

@@ -91,8 +91,8 @@ impl Postgres {
         resource: Recorded<'_>,
         named: &Named,
     ) -> Result<Option<Found>, Error> {
-        let (recorded, password) =
-            (Database::from_settings(&resource.object.settings)?, password(resource.object));
+        let recorded = Database::from_settings(&resource.object.settings)?;
+        let password = password(resource.object);
         let Some(real) = named.successor_of(&recorded, resource.key, oid(resource.object)) else {
             return Ok(None);
         };
@@ -146,8 +146,8 @@ impl Postgres {
 
     /// Drops only what it can show to be this resource's own.
     async fn drop(&self, call: Call<'_>, resource: Recorded<'_>, with_database: bool) -> Result<(), Error> {
-        let (name, recorded) =
-            (name_of(resource.object), Database::from_settings(&resource.object.settings)?);
+        let name = name_of(resource.object);
+        let recorded = Database::from_settings(&resource.object.settings)?;
         let drop = async |admin: &Client| {
             let named = catalog::one(admin, name).await?;
             match named.successor_of(&recorded, resource.key, oid(resource.object)) {
@@ -252,7 +252,8 @@ impl Backend for Postgres {
         desired: Desired<'_>,
         own: Own<'_>,
     ) -> Result<Planned, Error> {
-        let (config, name) = (desired.config, name(call, desired));
+        let config = desired.config;
+        let name = name(call, desired);
         plan::validate(config)?;
         let check = async |admin: &Client| {
             if let Some(name) = name.reveal_text() {
@@ -264,8 +265,8 @@ impl Backend for Postgres {
             Ok((encoding, locale))
         };
         let (encoding, locale) = self.ask(call, check).await?;
-        let (outputs, claim) =
-            (self.outputs(&name, &name, &Value::Unknown), name.reveal_text().map(str::to_owned));
+        let outputs = self.outputs(&name, &name, &Value::Unknown);
+        let claim = name.reveal_text().map(str::to_owned);
         let base = Value::map([("name", name), ("encoding", encoding), ("locale", locale)]);
         let object = Object { settings: plan::settings(config, &base), outputs, ..Object::default() };
         Ok(Planned { object, claim, ..Planned::default() })
@@ -277,8 +278,9 @@ impl Backend for Postgres {
         desired: Desired<'_>,
         current: Current<'_>,
     ) -> Result<Planned, Error> {
-        let (config, real, recorded) =
-            (&*desired.config_for(current.real), current.real, &current.recorded.object.settings);
+        let config = &*desired.config_for(current.real);
+        let real = current.real;
+        let recorded = &current.recorded.object.settings;
         plan::validate(config)?;
         let additions = Additions::between(recorded, desired.config);
         if !additions.is_empty() {
@@ -302,8 +304,8 @@ impl Backend for Postgres {
         planned: &Planned,
         incarnation: &Incarnation,
     ) -> Result<Object, Failure> {
-        let (wanted, password) =
-            (Database::from_settings(&planned.object.settings)?, incarnation.password.reveal_as_text());
+        let wanted = Database::from_settings(&planned.object.settings)?;
+        let password = incarnation.password.reveal_as_text();
         let create = async |admin: &Client| {
             let work = Work { server: &self.server, admin, key: &incarnation.key, password: &password };
             let real = work.create(&wanted).await?;
@@ -319,12 +321,11 @@ impl Backend for Postgres {
         planned: &Planned,
         current: Current<'_>,
     ) -> Result<Object, Failure> {
-        let (wanted, seen) = (
-            Database::from_settings(&planned.object.settings)?,
-            Database::from_settings(&current.real.settings)?,
-        );
-        let (key, oid, password) =
-            (current.recorded.key, oid(current.real), password(current.real).reveal_as_text());
+        let wanted = Database::from_settings(&planned.object.settings)?;
+        let seen = Database::from_settings(&current.real.settings)?;
+        let key = current.recorded.key;
+        let oid = oid(current.real);
+        let password = password(current.real).reveal_as_text();
         let update = async |admin: &Client| {
             let now = catalog::one(admin, &seen.name).await?.successor_of(&seen, key, oid);
             let now = now.ok_or_else(|| Error::Permanent("the database was dropped meanwhile".to_owned()))?;

@@ -147,7 +147,8 @@ pub async fn check_name_is_free(admin: &Client, name: &str, own: Own<'_>) -> Res
 
 /// The encoding and the locale of a new database.
 pub async fn language(admin: &Client, config: &Value) -> Result<(Value, Value), Error> {
-    let (encoding, locale) = (config.field("encoding"), config.field("locale"));
+    let encoding = config.field("encoding");
+    let locale = config.field("locale");
     if !encoding.is_known() || !locale.is_known() {
         return Ok((Value::Unknown, Value::Unknown));
     }
@@ -207,7 +208,8 @@ pub struct Additions<'a> {
 
 impl<'a> Additions<'a> {
     pub fn between(real: &Value, wanted: &'a Value) -> Self {
-        let (installed, set) = (real.field("extensions").texts(), real.field("parameters").entries());
+        let installed = real.field("extensions").texts();
+        let set = real.field("parameters").entries();
         let extensions =
             wanted.field("extensions").texts().into_iter().filter(|name| !installed.contains(name));
         let parameters = wanted

@@ -49,7 +49,8 @@ struct Ssl {
 impl Ssl {
     fn split_off(url: &str) -> (String, Self) {
         let (base, query) = url.split_once('?').unwrap_or((url, ""));
-        let (mut ssl, mut others) = (Self::default(), Vec::new());
+        let mut ssl = Self::default();
+        let mut others = Vec::new();
         for pair in query.split('&') {
             let (field, value) = match pair.split_once('=') {
                 Some(("sslmode", value)) => (&mut ssl.mode, value),

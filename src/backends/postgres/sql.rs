@@ -10,8 +10,10 @@ use crate::model::Key;
 
 /// Makes the role, or takes one back that has lost its mark. The server sees only a hash of the password.
 pub fn claim_role(name: &str, exists: bool, key: &Key, password: &str, version: i32) -> String {
-    let (role, verb) = (identifier(name), if exists { "ALTER" } else { "CREATE" });
-    let (verifier, mark) = (literal(&scram_sha_256(password.as_bytes())), literal(&mark(key)));
+    let role = identifier(name);
+    let verb = if exists { "ALTER" } else { "CREATE" };
+    let verifier = literal(&scram_sha_256(password.as_bytes()));
+    let mark = literal(&mark(key));
     // Without the owner's rights, a limited administrator's REVOKE only warns.
     let options = if version >= 16_00_00 { " WITH SET TRUE, INHERIT TRUE" } else { "" };
     format!(
@@ -21,8 +23,9 @@ pub fn claim_role(name: &str, exists: bool, key: &Key, password: &str, version: 
 
 /// Nobody can connect until other roles have been shut out.
 pub fn create_database(wanted: &Database) -> String {
-    let (name, encoding, locale) =
-        (identifier(&wanted.name), literal(&wanted.encoding), literal(&wanted.locale));
+    let name = identifier(&wanted.name);
+    let encoding = literal(&wanted.encoding);
+    let locale = literal(&wanted.locale);
     format!(
         "CREATE DATABASE {name} OWNER {name} TEMPLATE template0 ENCODING {encoding} \
          LC_COLLATE {locale} LC_CTYPE {locale} ALLOW_CONNECTIONS false"
@@ -71,7 +74,8 @@ pub fn as_role(role: &str, statement: &str) -> String {
 }
 
 pub fn set_connections(real: &Database, wanted: &Database) -> Option<String> {
-    let (allow, limit) = (wanted.allow_connections, wanted.connection_limit);
+    let allow = wanted.allow_connections;
+    let limit = wanted.connection_limit;
     let statement = format!(
         "ALTER DATABASE {} ALLOW_CONNECTIONS {allow} CONNECTION LIMIT {limit}",
         identifier(&real.name)

@@ -120,8 +120,8 @@ impl Calls<'_> {
         {
             return Err(provider_bug(format!("planned another value for {} than the file's", mention(name))));
         }
-        let (shape, [before, after]) =
-            (type_.shape(), [&prior.state, &planned.state].map(|state| type_.plain(state)));
+        let shape = type_.shape();
+        let [before, after] = [&prior.state, &planned.state].map(|state| type_.plain(state));
         let is_changed = |path: &Path| {
             let [before, after] = [&before, &after].map(|state| state.get(path).unwrap_or_default());
             !differences(&before, &after, shape.at(path)).is_empty()

@@ -125,7 +125,8 @@ impl Terraform {
     async fn read_one(&self, call: Call<'_>, resource: Recorded<'_>) -> Result<Option<Found>, Error> {
         let Recorded { type_name, config, object: recorded, .. } = resource;
         let read = async |access: &Access| {
-            let (kind, instance) = (&access.kind, access.instance(recorded).await?);
+            let kind = &access.kind;
+            let instance = access.instance(recorded).await?;
             let Some(real) = access.calls().read(&instance).await? else { return Ok(None) };
             let object = kind.object(&real, config, &recorded.settings);
             let upgraded = recorded.state.as_ref().filter(|old| old.writer != kind.writer).map(|old| {

@@ -108,7 +108,8 @@ impl Packages {
 
     pub async fn program(&self, package: &Package) -> Result<PathBuf, String> {
         if let Some(program) = self.in_folders(package) {
-            let (package, path) = (package.clone(), program.clone());
+            let package = package.clone();
+            let path = program.clone();
             blocking(move || match package.pins.is_empty() {
                 true => Ok(()),
                 false => package
@@ -198,7 +199,8 @@ async fn fetch(
     ))?;
     let services = get(discovery).await?;
     let (os, processor) = platform();
-    let (base, Services { providers }) = (services.url().clone(), services.json().await?);
+    let base = services.url().clone();
+    let Services { providers } = services.json().await?;
     let url = base.join(&format!(
         "{}/{}/{}/download/{os}/{processor}",
         providers.trim_end_matches('/'),
@@ -207,8 +209,10 @@ async fn fetch(
     ))?;
     let release: Release = get(url.clone()).await?.json().await?;
 
-    let (mut response, mut archive) = (get(url.join(&release.download_url)?).await?, tempfile::tempfile()?);
-    let (mut hash, mut size) = (Sha256::new(), 0);
+    let mut response = get(url.join(&release.download_url)?).await?;
+    let mut archive = tempfile::tempfile()?;
+    let mut hash = Sha256::new();
+    let mut size = 0;
     while let Some(chunk) = response.chunk().await? {
         size += chunk.len() as u64;
         if size > LARGEST_PACKAGE {

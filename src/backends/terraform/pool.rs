@@ -166,7 +166,8 @@ impl Provider {
     }
 
     fn start(&self) -> Start {
-        let (pool, setup) = (self.pool.clone(), self.setup.clone());
+        let pool = self.pool.clone();
+        let setup = self.setup.clone();
         let task =
             tokio::spawn(
                 async move { Session::open(&setup, &pool.packages, pool.place()).await.map(Arc::new) },

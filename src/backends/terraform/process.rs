@@ -71,9 +71,12 @@ impl Process {
             return Err("its output can't be read".to_owned());
         };
         let pid = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        let (life, is_lost) = (CancellationToken::new(), CancellationToken::new());
-        let (mut group, ended, lost, place) =
-            (Group(child, pid), life.clone(), is_lost.clone(), launch.place);
+        let life = CancellationToken::new();
+        let is_lost = CancellationToken::new();
+        let mut group = Group(child, pid);
+        let ended = life.clone();
+        let lost = is_lost.clone();
+        let place = launch.place;
         tokio::spawn(async move {
             ended.run_until_cancelled(group.0.wait()).await;
             lost.cancel();
@@ -83,7 +86,8 @@ impl Process {
         let activity = Activity::new(life.clone());
         let life = life.drop_guard();
 
-        let (complaint, mut stdout) = (tokio::spawn(first_line(stderr)), BufReader::new(stdout));
+        let complaint = tokio::spawn(first_line(stderr));
+        let mut stdout = BufReader::new(stdout);
         let greeting = line(&mut stdout).await;
         tokio::spawn(async move { tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await });
         let (protocol, socket) = match greeting.split('|').collect::<Vec<_>>()[..] {
@@ -210,8 +214,8 @@ async fn first_line(output: impl AsyncRead + Unpin) -> String {
 
 /// After its greeting, what a provider prints goes to this stream, and it blocks if nobody reads.
 async fn drain_prints(channel: Channel) -> Result<(), Status> {
-    let (mut grpc, path) =
-        (ready(channel).await?, PathAndQuery::from_static("/plugin.GRPCStdio/StreamStdio"));
+    let mut grpc = ready(channel).await?;
+    let path = PathAndQuery::from_static("/plugin.GRPCStdio/StreamStdio");
     let mut prints = grpc
         .server_streaming(Request::new(Empty {}), path, ProstCodec::<Empty, Empty>::default())
         .await?

@@ -9,7 +9,8 @@ pub fn proposed(block: &Block, prior: &Value, config: &Value) -> Value {
         return config.clone();
     }
     Value::map(block.0.iter().map(|(name, member)| {
-        let (prior, config) = (prior.field(name), config.field(name));
+        let prior = prior.field(name);
+        let config = config.field(name);
         let value = match (&member.nested, config) {
             _ if member.write_only => Value::Null,
             (_, Value::Null) if member.computed && !was_written(member, prior) => prior.clone(),
@@ -45,7 +46,8 @@ fn proposed_nested(nesting: Nesting, block: &Block, prior: &Value, config: &Valu
 /// Whether `old` is `config` with only computed values added.
 fn could_become(block: &Block, config: &Value, old: &Value) -> bool {
     block.0.iter().all(|(name, member)| {
-        let (config, old) = (config.field(name), old.field(name));
+        let config = config.field(name);
+        let old = old.field(name);
         let filled =
             member.nested.as_ref().map(|(nesting, block)| proposed_nested(*nesting, block, old, config));
         member.computed && config.is_null()
@@ -138,7 +140,8 @@ mod tests {
 
     #[test]
     fn a_provider_may_neither_overrule_the_file_nor_stray_from_its_plan() {
-        let (block, [one, two, three]) = (rules(false), [1, 2, 3].map(|size| value!({"size": size})));
+        let block = rules(false);
+        let [one, two, three] = [1, 2, 3].map(|size| value!({"size": size}));
         assert_eq!(overruled(&block, &one, &two, &one), None);
         assert_eq!(overruled(&block, &one, &two, &three), Some("size"));
         assert_eq!(unfaithful(&block, &Value::map([("size", Value::Unknown)]), &three), None);

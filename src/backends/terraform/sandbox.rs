@@ -54,7 +54,8 @@ pub fn confine(command: &mut Command, paths: &Paths) -> Result<(), RulesetError>
         (Ruleset::default().handle_access(AccessFs::from_all(RIGHTS))?.scope(Scope::Signal)?.create()?)
             .add_rules(path_beneath_rules(readable, AccessFs::from_read(RIGHTS)))?
             .add_rules(path_beneath_rules(writable, AccessFs::from_all(RIGHTS)))?;
-    let (mut ruleset, operator) = (Some(ruleset), getpid());
+    let mut ruleset = Some(ruleset);
+    let operator = getpid();
     let enter = move || {
         set_parent_process_death_signal(Some(Signal::KILL))?;
         match ruleset.take().map(|ruleset| ruleset.restrict_self()) {

@@ -189,7 +189,8 @@ impl Block {
             let (Some((nesting, block)), value) = (&member.nested, config.field(name).reveal()) else {
                 continue;
             };
-            let (path, count) = (path.child(name.as_str()), value.items().len());
+            let path = path.child(name.as_str());
+            let count = value.items().len();
             match (member.blocks, value) {
                 (Some((least, _)), Value::List(_)) if count < least => {
                     problems.push(Problem::new(path.clone(), format!("this takes at least {least}")));

@@ -80,7 +80,8 @@ pub fn absorb(text: &str, corrections: &[Correction]) -> (String, Vec<Result<(),
             *users.entry(path.clone()).or_default() += 1;
         }
     }
-    let (mut writes, mut results) = (Vec::new(), Vec::new());
+    let mut writes = Vec::new();
+    let mut results = Vec::new();
     for (number, correction) in corrections.iter().enumerate() {
         results.push(locate(&source, &users, number, correction).map(|write| writes.push(write)));
     }
@@ -100,7 +101,8 @@ fn locate(
 ) -> Result<Write, String> {
     let value = Value::from(correction.real.clone()?);
     let resource = source.file.resources.get(&correction.id).ok_or("the resource is not in this file")?;
-    let (mut expr, mut path) = (Some(&resource.settings), settings_path(&correction.id));
+    let mut expr = Some(&resource.settings);
+    let mut path = settings_path(&correction.id);
     for (depth, step) in correction.path.iter().enumerate() {
         expr = match (expr, step) {
             // A single block may be written without its list.
@@ -179,10 +181,13 @@ fn write_all(text: &mut String, writes: &[Write], results: &mut [Result<(), Stri
 
 fn attempt(text: &str, writes: &[Write]) -> Option<String> {
     let source = Source::read(text);
-    let (outer, inner) = (yaml::read(text).ok()?.0, yaml::read(source.file.text()).ok()?.0);
-    let (mut splices, mut vars, mut file) = (Vec::<Splice>::new(), plain_value(&outer), plain_value(&inner));
-    let (manifest, within) =
-        (Document::new(text, Position::START), source.start().map(|start| Document::new(text, start)));
+    let outer = yaml::read(text).ok()?.0;
+    let inner = yaml::read(source.file.text()).ok()?.0;
+    let mut splices = Vec::<Splice>::new();
+    let mut vars = plain_value(&outer);
+    let mut file = plain_value(&inner);
+    let manifest = Document::new(text, Position::START);
+    let within = source.start().map(|start| Document::new(text, start));
     for write in writes {
         let (document, root, expected) = match write.is_var {
             true => (&manifest, &outer, &mut vars),

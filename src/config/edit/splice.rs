@@ -19,7 +19,8 @@ pub fn newline(text: &str) -> &'static str {
 /// None if two of the splices overlap.
 pub fn apply(text: &str, mut splices: Vec<Splice>) -> Option<String> {
     splices.sort_by_key(|(range, _)| (range.start, range.end));
-    let (mut edited, mut done) = (String::new(), 0);
+    let mut edited = String::new();
+    let mut done = 0;
     for (range, new) in splices {
         edited.extend([text.get(done..range.start)?, &new]);
         done = range.end;
@@ -157,7 +158,8 @@ impl<'a> Document<'a> {
         if !self.is_flow(parent) {
             return Some((self.line_start(start)..self.line_end(end), String::new()));
         }
-        let (before, after) = (self.text[..start].trim_end(), self.text[end..].trim_start());
+        let before = self.text[..start].trim_end();
+        let after = self.text[end..].trim_start();
         let range = match after.strip_prefix(',') {
             Some(rest) => start..self.text.len() - rest.trim_start_matches(' ').len(),
             None => before.strip_suffix(',').map_or(start, str::len)..end,
@@ -197,7 +199,8 @@ impl<'a> Document<'a> {
 
     fn offset(&self, position: Position) -> Option<usize> {
         let number = position.line + self.start.line - 2;
-        let (start, end) = (*self.lines.get(number)?, *self.lines.get(number + 1)?);
+        let start = *self.lines.get(number)?;
+        let end = *self.lines.get(number + 1)?;
         // The first column of a line that follows a block is no column of the block's.
         let column = if position.column == 1
             && !self.text[start..end].starts_with(&" ".repeat(self.start.column - 1))

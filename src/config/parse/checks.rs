@@ -9,7 +9,8 @@ use crate::value::text::mention;
 
 impl Parser<'_> {
     pub(super) fn check(&mut self, name: &str, entry: &Entry) -> Option<Check> {
-        let (node, keys) = (&*entry.value, Comparison::ALL.map(Comparison::key));
+        let node = &*entry.value;
+        let keys = Comparison::ALL.map(Comparison::key);
         if name.parse::<ResourceId>().is_err() {
             let message = format!("invalid check name {}: use a-z, A-Z, 0-9, - and _", mention(name));
             self.error(entry.key_position, message);

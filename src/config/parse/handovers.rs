@@ -82,7 +82,8 @@ impl Parser<'_> {
         moved: &Moves,
         removed: &BTreeMap<ResourceId, bool>,
     ) -> BTreeMap<ResourceId, (usize, Expr)> {
-        let (mut imports, mut targets) = (BTreeMap::new(), BTreeSet::new());
+        let mut imports = BTreeMap::new();
+        let mut targets = BTreeSet::new();
         for (index, node) in self.list(root, "imports", ["to", "id"]) {
             let (Some((to, position)), Some(written)) = (self.id(node, "to"), node.get("id")) else {
                 continue;
