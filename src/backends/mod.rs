@@ -1,4 +1,8 @@
-//! The backends. None of them knows another.
+//! The backends: each turns the calls of `provisioner::Backend` into requests to one kind of service.
+//!
+//! None of them knows another; the catalog wraps one through the same trait. Every request goes through
+//! a `Call`, and so keeps to its Provisioner's limits. A read says "absent" only when that is certain.
+//! A failed change says what it left behind, or that this is unknown.
 
 mod catalog;
 mod http;

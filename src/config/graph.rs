@@ -55,6 +55,8 @@ fn cycle_within(graph: &DiGraphMap<&ResourceId, ()>, component: &BTreeSet<&Resou
 pub fn describe_cycle(cycle: &[ResourceId]) -> String {
     const SHOWN: usize = 10;
     let mut names: Vec<&str> = cycle.iter().take(SHOWN).map(|id| &**id).collect();
-    names.extend((cycle.len() > SHOWN).then_some("…"));
+    if cycle.len() > SHOWN {
+        names.push("…");
+    }
     format!("dependency cycle: {} -> {}", names.join(" -> "), cycle[0])
 }

@@ -8,7 +8,7 @@ pub struct Source {
     pub file: File,
     /// None for a bare joomiz.yaml, whose vars are elsewhere.
     pub vars: Option<Value>,
-    /// Likewise.
+    /// None for a bare joomiz.yaml.
     pub provisioners: Option<Vec<String>>,
     pub name: Option<String>,
     pub namespace: Option<String>,
@@ -41,7 +41,7 @@ impl Source {
         let spec = |key| root.get("spec").and_then(|spec| spec.get(key));
         let metadata = |key| Some(root.get("metadata")?.get(key)?.text()?.to_owned());
         let is_environment = root.get("kind").and_then(yaml::Node::text) == Some("Environment");
-        let Some(node) = spec("joomizYaml").filter(|_| is_environment) else {
+        let (true, Some(node)) = (is_environment, spec("joomizYaml")) else {
             let message =
                 "this manifest is not an Environment with a spec.joomizYaml; name the joomiz.yaml itself";
             return bare(File::refused(Diagnostic::at(root.position, message)));

@@ -1,4 +1,9 @@
 //! joomiz.yaml: from text to resources, references and their graph.
+//!
+//! Reading does no I/O, and any text gives a `File`: faults are collected in `File::errors` with their
+//! positions. An empty file, or one without `resources`, is an error and never a request to delete
+//! everything. Size, nesting and the expansion of aliases are limited. The revision depends on what a
+//! file means, not on its comments or layout.
 
 mod check;
 mod diagnostic;
@@ -55,7 +60,7 @@ pub struct Resource {
     pub settings: Expr,
     /// From `depends-on` and from references.
     pub depends_on: BTreeSet<ResourceId>,
-    // What a file leaves out must leave its revision as it was before the key existed.
+    // Skipped when unset, so that files written before this key existed keep their revisions.
     #[serde(skip_serializing_if = "Lifecycle::is_default")]
     pub lifecycle: Lifecycle,
     /// `replace-triggered-by`, as a map from each reference's text to the reference.

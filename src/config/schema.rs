@@ -36,7 +36,9 @@ pub fn json_schema() -> Json {
 
     let mut check = closed(&["value"], json!({"value": {}, "message": text}));
     let comparisons = Comparison::ALL.map(Comparison::key);
-    comparisons.iter().for_each(|key| check["properties"][key] = json!({}));
+    for key in &comparisons {
+        check["properties"][key] = json!({});
+    }
     check["anyOf"] = comparisons.iter().map(|key| json!({"required": [key]})).collect();
 
     let mut file = closed(

@@ -16,7 +16,7 @@ use crate::value::{Fields, Path, PathStep, Redactor, Shape, Value};
 pub struct Kind {
     pub base: String,
     holds_data: Option<bool>,
-    /// Another after each edit of the mappings.
+    /// A digest of the mappings, which shows that an object was recorded under other ones.
     pub edition: String,
     settings: BTreeMap<String, Mapping>,
     fixed: Expr,
@@ -42,7 +42,7 @@ fn leaves(expr: &Expr, path: Path) -> Vec<(Path, &Expr)> {
 }
 
 impl Kind {
-    /// `secrets` are those of the operator's namespace.
+    /// `secrets` writes the operator's Secrets into an expression.
     pub fn new(spec: &CatalogType, secrets: &impl Fn(Expr) -> Result<Expr, String>) -> Result<Self, String> {
         if let Some(name) = spec.settings.keys().chain(spec.outputs.keys()).find(|name| !is_name(name)) {
             return Err(named(name, "a name has only letters, digits, - and _".to_owned()));

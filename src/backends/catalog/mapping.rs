@@ -80,7 +80,11 @@ impl Mapping {
             choices.map(|all| format!("one of {all}")),
             self.minimum.map(|least| format!("at least {least}")),
             self.maximum.map(|most| format!("at most {most}")),
-            (!self.default.is_null()).then(|| format!("by default {}", self.default.reveal_as_text())),
+            if self.default.is_null() {
+                None
+            } else {
+                Some(format!("by default {}", self.default.reveal_as_text()))
+            },
         ];
         Some(parts.into_iter().flatten().collect::<Vec<_>>().join("; ")).filter(|note| !note.is_empty())
     }

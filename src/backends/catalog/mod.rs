@@ -1,4 +1,8 @@
 //! Small types of the platform team's own, over the types of any other backend.
+//!
+//! Each call is translated to the base type and its answer back (`lens`). A file can set only what the
+//! catalog maps, but a plan shows every base setting that changes. The base object is kept as the
+//! catalog object's state, so the base backend gets back exactly what it returned.
 
 mod kind;
 mod lens;
@@ -66,10 +70,9 @@ impl Backend for Catalog {
 
     async fn check(&self, call: Call<'_>) -> Result<Option<&'static str>, Error> {
         let caveat = self.base.check(call).await?;
-        join_all(self.kinds.keys().map(|name| self.lens(call, name)))
-            .await
-            .into_iter()
-            .try_for_each(|lens| lens.map(drop))?;
+        for lens in join_all(self.kinds.keys().map(|name| self.lens(call, name))).await {
+            lens?;
+        }
         Ok(caveat)
     }
 
@@ -104,21 +107,17 @@ impl Backend for Catalog {
         self.base.has_idempotent_create()
     }
 
-    /// Still one batch for the base.
+    /// Reads catalog types and base types together, in one batch of the base backend.
     async fn read(&self, call: Call<'_>, resources: &[Recorded<'_>]) -> Vec<Result<Option<Found>, Error>> {
         let unwrap = async |resource: &Recorded<'_>| match self.lens(call, resource.type_name).await? {
             Some(lens) => Ok::<_, Error>(Some((lens.stored(*resource)?, lens))),
             None => Ok(None),
         };
         let unwrapped = join_all(resources.iter().map(unwrap)).await;
-        let readable = resources.iter().zip(&unwrapped).filter_map(|(resource, unwrapped)| {
-            Some(
-                unwrapped
-                    .as_ref()
-                    .ok()?
-                    .as_ref()
-                    .map_or(*resource, |(stored, lens)| lens.recorded(*resource, stored)),
-            )
+        let readable = resources.iter().zip(&unwrapped).filter_map(|(resource, unwrapped)| match unwrapped {
+            Ok(Some((stored, lens))) => Some(lens.recorded(*resource, stored)),
+            Ok(None) => Some(*resource),
+            Err(_) => None,
         });
         let mut answers = self.base.read(call, &readable.collect::<Vec<_>>()).await.into_iter();
         let wrap = |(resource, unwrapped): (&Recorded<'_>, &Result<Option<(Stored, Lens<'_>)>, Error>)| {
@@ -131,13 +130,9 @@ impl Backend for Catalog {
             let found = answer.map_err(|error| lens.kind.translated(error, config))?;
             let small = |object| lens.object(config, object);
             // An edit of the catalog is no drift: the record is put into its new words.
-            let remapped = || {
-                resource
-                    .object
-                    .state
-                    .as_ref()
-                    .filter(|it| it.writer != lens.kind.edition)
-                    .map(|_| stored.clone())
+            let remapped = || match &resource.object.state {
+                Some(state) if state.writer != lens.kind.edition => Some(stored.clone()),
+                _ => None,
             };
             Ok(found.map(|found| Found {
                 object: small(found.object),
@@ -218,9 +213,10 @@ impl Backend for Catalog {
             let again =
                 self.base.plan_create(call, desired, Own { keys: &own_keys, external_id: None }).await?;
             let is_approved = fits(&approved.settings, &again.object.settings, &lens.schema.settings);
-            is_approved
-                .then_some(again)
-                .ok_or_else(|| Error::Permanent("the generated password has changed the plan".to_owned()))
+            if !is_approved {
+                return Err(Error::Permanent("the generated password has changed the plan".to_owned()));
+            }
+            Ok(again)
         };
         let result = match prepare.await {
             Ok(planned) => self.base.create(call, desired, &planned, incarnation).await,

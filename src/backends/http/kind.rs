@@ -19,7 +19,7 @@ const DEEPEST_SHAPE: usize = 32;
 pub struct Kind {
     pub schema: Arc<TypeSchema>,
     pub replace_on: Vec<Path>,
-    /// Those of the top-level settings.
+    /// The default values of the top-level settings.
     pub defaults: Value,
     validator: Validator,
     sensitive_settings: Marks,
@@ -38,7 +38,8 @@ impl Kind {
                 Some((PathStep::Key(side), rest)) if side == "settings" => sensitive_settings.add(rest),
                 Some((PathStep::Key(side), rest)) if side == "outputs" => sensitive_outputs.add(rest),
                 _ => {
-                    [&mut sensitive_settings, &mut sensitive_outputs].into_iter().for_each(|it| it.add(&path))
+                    sensitive_settings.add(&path);
+                    sensitive_outputs.add(&path);
                 }
             }
         }
@@ -68,7 +69,10 @@ impl Kind {
             };
             let path: Path = error.instance_path().iter().map(step).collect();
             let is_known = config.get(&path).is_none_or(|value| value.is_known());
-            is_known.then(|| Problem::new(path, error.masked_with("the value").to_string()))
+            if !is_known {
+                return None;
+            }
+            Some(Problem::new(path, error.masked_with("the value").to_string()))
         });
         let problems: Vec<_> = problems.take(100).collect();
         if problems.is_empty() { Ok(()) } else { Err(Error::Rejected(problems)) }
@@ -82,7 +86,7 @@ impl Kind {
         self.sensitive_outputs.keys().map(str::to_owned).collect()
     }
 
-    /// Many services tell a secret only once, so what a reply leaves out of those is as `earlier`.
+    /// Many services return a secret only once, so a sensitive value that a reply lacks is kept from `earlier`.
     pub fn object(&self, reply: ObjectReply, earlier: Option<&Object>) -> Object {
         let completed = |given: serde_json::Map<String, Json>, earlier: Option<&Value>| {
             let secrets =

@@ -1,4 +1,8 @@
 //! A provisioner in any language, as JSON over HTTP.
+//!
+//! Every request carries the resource's key, so a create can be repeated and its object found after a
+//! crash. The protocol has no planning call: `settings` plans from the type's JSON Schema and the last
+//! answer. A malformed reply is a permanent error, never an absent object, and is not quoted.
 
 mod client;
 mod kind;
@@ -24,7 +28,7 @@ use crate::value::{Value, differences};
 
 const BATCH: usize = 100;
 
-/// One type with a faulty description doesn't take the others with it.
+/// Each type has its own result, so that a faulty description blocks only that type.
 type Kinds = BTreeMap<String, Result<Arc<Kind>, Error>>;
 
 pub struct Http {
@@ -50,7 +54,7 @@ impl Http {
         Ok(kinds)
     }
 
-    /// Whoever gets the types first gets them for all who wait.
+    /// The cached types. Until there are any, each caller fetches them, and the first answer serves all.
     async fn kinds(&self, call: Call<'_>) -> Result<Arc<Kinds>, Error> {
         let mut known = self.kinds.subscribe();
         let known = async { known.wait_for(Option::is_some).await.ok().and_then(|kinds| kinds.clone()) };
@@ -75,11 +79,12 @@ impl Http {
         let resources: Vec<_> = batch.iter().map(|(identity, _)| *identity).collect();
         let reply = self.client.read(call, &ReadRequest { resources: &resources }).await;
         let results = reply.and_then(|body| body.parse()).and_then(|ReadReply { results }| {
-            let given = count(results.len(), "result");
-            let asked = count(batch.len(), "resource");
-            let wrong_length =
-                || Error::Permanent(format!("the provisioner's reply has {given} for {asked}"));
-            (results.len() == batch.len()).then_some(results).ok_or_else(wrong_length)
+            if results.len() != batch.len() {
+                let given = count(results.len(), "result");
+                let asked = count(batch.len(), "resource");
+                return Err(Error::Permanent(format!("the provisioner's reply has {given} for {asked}")));
+            }
+            Ok(results)
         });
         let results = match results {
             Ok(results) => results,
@@ -188,9 +193,12 @@ impl Backend for Http {
         let applied = settings::applied(recorded);
         let mut wanted = settings::wanted(desired.config, &applied, &recorded.object.settings, shape);
         if let Value::Map(wanted) = &mut wanted {
-            let dropped =
-                wanted.iter_mut().filter(|(key, it)| it.is_null() && !recorded.config.field(key).is_null());
-            dropped.for_each(|(key, it)| *it = kind.defaults.field(key).clone());
+            for (key, value) in wanted.iter_mut() {
+                let has_left_the_file = value.is_null() && !recorded.config.field(key).is_null();
+                if has_left_the_file {
+                    *value = kind.defaults.field(key).clone();
+                }
+            }
         }
         let wanted = wanted.keeping(desired.ignored, &real.settings);
         let changed =

@@ -33,7 +33,7 @@ pub fn wanted(now: &Value, before: &Value, recorded: &Value, shape: &Shape) -> V
                 (key, wanted(now.field(key), before.field(key), recorded.field(key), shape.field(key)))
             }))
         }
-        // Text has spellings. Another number is simply not what was asked for.
+        // A provisioner may respell a text, but another number is a real difference.
         (Value::Number(_), Value::Number(_)) | (Value::Bool(_), Value::Bool(_)) => now.clone(),
         _ if is_same(before, now, shape) => recorded.clone(),
         (Value::List(items), Value::List(kept)) if !now.is_sensitive() => Value::List(

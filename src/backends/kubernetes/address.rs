@@ -63,7 +63,7 @@ impl Address {
     pub fn among(&self, kinds: &[APIResource], api_version: &str) -> Option<Location> {
         kinds.iter().find(|it| it.kind == self.kind).map(|resource| Location {
             api_version: api_version.to_owned(),
-            namespace: resource.namespaced.then(|| self.namespace.clone()),
+            namespace: if resource.namespaced { Some(self.namespace.clone()) } else { None },
             resource: resource.clone(),
             name: self.name.clone(),
         })
@@ -77,7 +77,7 @@ impl Address {
             self.name != other.name,
             is_namespaced && self.namespace != other.namespace,
         ];
-        moved.into_iter().zip(Self::paths()).filter_map(|(differs, path)| differs.then_some(path)).collect()
+        moved.into_iter().zip(Self::paths()).filter(|(differs, _)| *differs).map(|(_, path)| path).collect()
     }
 
     /// Where a manifest says which object it is.

@@ -56,6 +56,7 @@ impl Api {
         self.client.apiserver_version().await.map(drop).map_err(no_answer)
     }
 
+    /// Without a `caller`, the request runs with the operator's own rights.
     async fn send<T: DeserializeOwned>(
         &self,
         caller: Option<&Caller>,
@@ -68,10 +69,11 @@ impl Api {
             _ if method == Method::PATCH => "application/apply-patch+yaml",
             _ => "application/json",
         };
-        let request = Request::builder().method(method).uri(url).header(header::CONTENT_TYPE, content_type);
-        let request = caller
-            .into_iter()
-            .fold(request, |request, caller| request.header("Impersonate-User", user(caller)));
+        let mut request =
+            Request::builder().method(method).uri(url).header(header::CONTENT_TYPE, content_type);
+        if let Some(caller) = caller {
+            request = request.header("Impersonate-User", user(caller));
+        }
         let request = request.body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default());
         match self.client.request_text(request.map_err(|error| Error::Permanent(error.to_string()))?).await {
             Ok(text) => serde_json::from_str(&text).map(Ok).map_err(|_| undecodable()),
@@ -99,7 +101,7 @@ impl Api {
     }
 
     pub async fn discover(&self, api_version: &str) -> Result<Arc<Vec<APIResource>>, Error> {
-        // In our own name: it is open to all, and has to work once the account's namespace is being deleted.
+        // Not impersonated: discovery is open to all, and must work while the account is being deleted.
         let list: Option<APIResourceList> = self.found(None, root(api_version)).await?;
         let kinds = list.into_iter().flat_map(|list| list.resources).filter(|it| !it.name.contains('/'));
         let kinds = Arc::new(kinds.collect::<Vec<_>>());
@@ -120,7 +122,8 @@ impl Api {
         }
     }
 
-    /// Looks through any version that serves the kind: one that is retired has not taken its objects along.
+    /// Where the object would be, and the object if it exists. None if no version serves its kind.
+    /// If the address's version is no longer served, the group's other versions are tried.
     pub async fn get(
         &self,
         caller: &Caller,

@@ -12,6 +12,7 @@ use crate::value::text::{hint, mention};
 use crate::value::{Path, Value};
 
 const FORBIDDEN: u16 = 403;
+const NOT_FOUND: u16 = 404;
 const CONFLICT: u16 = 409;
 const INVALID: u16 = 422;
 
@@ -47,7 +48,7 @@ impl DryRun<'_> {
             .err())
     }
 
-    /// A custom kind or a namespace that doesn't exist yet may be made by the same plan.
+    /// Checks a create. A missing custom kind or namespace is let through: the same plan may make it.
     pub async fn create(&self, address: &Address, own: Own<'_>) -> Result<(), Error> {
         let Some(location) = self.api.locate(address).await? else {
             let kinds = self.api.discover(&address.api_version).await?;
@@ -68,8 +69,11 @@ impl DryRun<'_> {
         if live.is_some() {
             return self.create_again(&location).await;
         }
-        let refusal = self.refusal(&location, &Key::random()).await?.filter(|status| status.code != 404);
-        refusal.map_or(Ok(()), |status| Err(rejected(Path::default(), status.message)))
+        match self.refusal(&location, &Key::random()).await? {
+            None => Ok(()),
+            Some(status) if status.code == NOT_FOUND => Ok(()),
+            Some(status) => Err(rejected(Path::default(), status.message)),
+        }
     }
 
     /// Whether the object could be made once its predecessor of the same name is deleted.
@@ -97,9 +101,10 @@ impl DryRun<'_> {
         };
         let location = self.api.locate(&new).await?;
         let moved = old.differences(&new, location.as_ref().is_none_or(|it| it.namespace.is_some()));
-        let Some(location) = location.filter(|_| moved.is_empty() && self.manifest.is_known()) else {
+        let Some(location) = location else { return Ok(moved) };
+        if !moved.is_empty() || !self.manifest.is_known() {
             return Ok(moved);
-        };
+        }
         let Some(refusal) = self.refusal(&location, key).await? else {
             return Ok(Vec::new());
         };
@@ -110,8 +115,9 @@ impl DryRun<'_> {
         Ok(if named.is_empty() { others } else { named })
     }
 
-    /// Immutability has no error code of its own. It is what is left if the object can't take the
-    /// manifest even in place of all its fields, and yet one of another name could be made from it.
+    /// Succeeds if an update was refused for an immutable field, which has no error code of its own.
+    /// Two dry runs tell: overwriting all of the object's fields fails too, but a create of the same
+    /// manifest under another name passes.
     async fn check_is_immutable(&self, location: Location, key: &Key, refusal: &Status) -> Result<(), Error> {
         if refusal.code != INVALID {
             return Err(rejected(Path::default(), refusal.message.clone()));

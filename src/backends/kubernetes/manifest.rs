@@ -52,8 +52,13 @@ pub fn external_id(live: &Json) -> String {
     parts.into_iter().filter_map(Json::as_str).collect::<Vec<_>>().join("/")
 }
 
+/// Refuses a create whose name is taken by an object that is not the resource's own.
 pub fn check_unclaimed(live: Option<&Json>, own: Own<'_>) -> Result<(), Error> {
-    let Some(live) = live.filter(|live| own.external_id != Some(&external_id(live))) else { return Ok(()) };
+    let Some(live) = live else { return Ok(()) };
+    let is_the_recorded_object = own.external_id == Some(&external_id(live));
+    if is_the_recorded_object {
+        return Ok(());
+    }
     let why = match mark(live) {
         Some(key) if own.has_key(key) => return Ok(()),
         Some(_) => "this object belongs to another Joomiz resource, or to one that was released",
@@ -88,7 +93,9 @@ pub fn body(manifest: &Value, location: &Location, key: &Key) -> Json {
     body["metadata"]["name"] = json!(location.name);
     body["metadata"]["annotations"][MARK] = json!(key);
     if is_secret(manifest) {
-        body.as_object_mut().map(|body| body.remove("stringData"));
+        if let Some(fields) = body.as_object_mut() {
+            fields.remove("stringData");
+        }
         for (name, text) in manifest.field("stringData").entries() {
             body["data"][name] = json!(STANDARD.encode(text.reveal_as_text()));
         }

@@ -1,4 +1,9 @@
 //! The type `object`: any Kubernetes object, applied with the rights of the Environment's service account.
+//!
+//! Only discovery runs in the operator's own name. Objects are written by server-side apply and marked
+//! with the resource's key, and one that is somebody else's is refused. A delete names the UID that was
+//! read. Plans are checked by the API server (`dry_run`), and drift is looked for only in the fields
+//! that the file sets (`view`).
 
 mod address;
 mod api;
@@ -67,10 +72,10 @@ fn with_live_values(real: &Object, manifest: &Value, changed: &[Path]) -> Value 
     let live = real.held::<Baseline>().unwrap_or_default().view(manifest, &real.outputs.reveal_json());
     let mut settings = real.settings.clone();
     for path in changed.iter().filter(|path| real.settings.get(path).is_none()) {
-        if let Some(value) = live.get(path).filter(|it| {
-            !it.without_nulls().texts().is_empty() || matches!(it.reveal(), Value::Number(_) | Value::Bool(_))
-        }) && Some(&value) != manifest.get(path).as_ref()
-        {
+        let Some(value) = live.get(path) else { continue };
+        let has_content = !value.without_nulls().texts().is_empty()
+            || matches!(value.reveal(), Value::Number(_) | Value::Bool(_));
+        if has_content && Some(&value) != manifest.get(path).as_ref() {
             settings.set(path, value);
         }
     }
@@ -92,8 +97,9 @@ impl Kubernetes {
         }
         let baseline: Baseline = resource.object.held().unwrap_or_default();
         // A restore keeps the mark, and an edit that drops the mark keeps the UID.
-        let is_ours = |live: &Json| {
-            mark(live).map_or(live["metadata"]["uid"] == baseline.uid, |key| key == &**resource.key)
+        let is_ours = |live: &Json| match mark(live) {
+            Some(key) => key == &**resource.key,
+            None => live["metadata"]["uid"] == baseline.uid,
         };
         let live = match self.api.live(caller, &address).await {
             // The account's rights are deleted with the namespace, and so is the object.
@@ -102,18 +108,18 @@ impl Kubernetes {
             {
                 None
             }
-            live => live?.filter(is_ours),
+            live => live?,
         };
-        if live.as_ref().is_some_and(|live| !live["metadata"]["deletionTimestamp"].is_null()) {
+        let Some(live) = live else { return Ok(None) };
+        if !is_ours(&live) {
+            return Ok(None);
+        }
+        if !live["metadata"]["deletionTimestamp"].is_null() {
             return Err(Error::transient("it is being deleted, and waits for its finalizers"));
         }
-        Ok(live.map(|live| {
-            let settings = baseline.view(recorded, &live);
-            Found {
-                changed_by: view::changed_by(recorded, &settings, &live),
-                ..object(settings, live, &baseline).into()
-            }
-        }))
+        let settings = baseline.view(recorded, &live);
+        let changed_by = view::changed_by(recorded, &settings, &live);
+        Ok(Some(Found { changed_by, ..object(settings, live, &baseline).into() }))
     }
 
     async fn is_within_namespace(&self, caller: &Caller, address: &Address) -> Result<bool, Error> {
@@ -160,7 +166,7 @@ impl Backend for Kubernetes {
     }
 
     async fn schema(&self, _: Call<'_>, type_name: &str) -> Result<Option<Arc<TypeSchema>>, Error> {
-        Ok((type_name == TYPE).then(|| self.schema.clone()))
+        Ok(if type_name == TYPE { Some(self.schema.clone()) } else { None })
     }
 
     fn directs_calls(&self, _: &str, path: &Path) -> bool {
@@ -183,10 +189,12 @@ impl Backend for Kubernetes {
     ) -> Result<Option<Object>, Error> {
         let manifest = normalized(desired.config);
         let live = call.read(self.api.live(call.caller, &address(call.caller, &manifest)?)).await?;
-        Ok(live.filter(|live| mark(live) == Some(&incarnation.key)).map(|live| {
-            let baseline = Baseline::new(&manifest, &live);
-            object(manifest, live, &baseline)
-        }))
+        let Some(live) = live else { return Ok(None) };
+        if mark(&live) != Some(&incarnation.key) {
+            return Ok(None);
+        }
+        let baseline = Baseline::new(&manifest, &live);
+        Ok(Some(object(manifest, live, &baseline)))
     }
 
     async fn plan_create(
@@ -237,9 +245,9 @@ impl Backend for Kubernetes {
         let dry_run = DryRun { api: &self.api, caller: call.caller, manifest: &manifest };
         let forced_by = call.read(dry_run.update(&old, current.recorded.key, changed)).await;
         let mut outputs = overlaid(&real.outputs, &manifest);
-        ["resourceVersion", "generation"]
-            .into_iter()
-            .for_each(|name| outputs.set(&Path::of(["metadata", name]), Value::Unknown));
+        for name in ["resourceVersion", "generation"] {
+            outputs.set(&Path::of(["metadata", name]), Value::Unknown);
+        }
         Ok(Planned {
             forced_by: forced_by.map_err(|error| scrub(error, desired.config))?,
             unseen: if changes_unseen { manifest.clone() } else { Value::Null },
@@ -295,7 +303,8 @@ impl Backend for Kubernetes {
         call.read(foreign::read(&self.api, call.caller, desired.config)).await
     }
 
-    /// Waits for finalizers: a replacement needs the name, and what the object used goes next.
+    /// Waits until the object is gone, finalizers included: a replacement needs its name, and the
+    /// resources that it depends on are deleted next.
     async fn delete(&self, call: Call<'_>, current: Current<'_>) -> Result<(), Error> {
         let caller = call.caller;
         let uid = current.real.outputs.field("metadata").field("uid").reveal_json();
@@ -304,13 +313,16 @@ impl Backend for Kubernetes {
         let mut pause = Duration::ZERO;
         while let Some((location, live)) = call.read(self.api.get(caller, &address)).await? {
             self.watches.unfollow(caller, &location);
-            match live.filter(|live| live["metadata"]["uid"] == uid) {
-                None => break,
-                Some(_) if Instant::now() > deadline => return Err(call.overdue()),
-                Some(live) if live["metadata"]["deletionTimestamp"].is_null() => {
-                    call.change(self.api.delete(caller, &location, &uid)).await?
-                }
-                Some(_) => {}
+            let Some(live) = live else { break };
+            let is_another_object = live["metadata"]["uid"] != uid;
+            if is_another_object {
+                break;
+            }
+            if Instant::now() > deadline {
+                return Err(call.overdue());
+            }
+            if live["metadata"]["deletionTimestamp"].is_null() {
+                call.change(self.api.delete(caller, &location, &uid)).await?;
             }
             caller.pause(pause).await?;
             pause = (pause * 2).clamp(Duration::from_millis(100), Duration::from_secs(5));

@@ -51,7 +51,10 @@ pub fn spelled_like(wanted: &Value, known: &Value, reading: Reading) -> Value {
 
 /// In billionths, which is the finest that Kubernetes keeps.
 fn nanos(value: &Value) -> Option<i128> {
-    let text = matches!(value, Value::Text(_) | Value::Number(_)).then(|| value.reveal_as_text())?;
+    if !matches!(value, Value::Text(_) | Value::Number(_)) {
+        return None;
+    }
+    let text = value.reveal_as_text();
     let (number, suffix) = text.split_at(text.find(|c: char| c.is_ascii_alphabetic()).unwrap_or(text.len()));
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
     let decimal = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]

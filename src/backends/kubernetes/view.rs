@@ -57,9 +57,10 @@ impl Baseline {
 pub fn object(settings: Value, mut live: Json, baseline: &Baseline) -> Object {
     if let Some(metadata) = live["metadata"].as_object_mut() {
         metadata.remove("managedFields");
-        // It is a copy of the whole object, secrets and all.
-        let annotations = metadata.get_mut("annotations").and_then(Json::as_object_mut);
-        annotations.map(|all| all.remove("kubectl.kubernetes.io/last-applied-configuration"));
+        // This annotation is a copy of the whole object, secrets and all.
+        if let Some(annotations) = metadata.get_mut("annotations").and_then(Json::as_object_mut) {
+            annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+        }
     }
     let external_id = manifest::external_id(&live);
     let mut marks = Marks::of([&settings]);
@@ -83,6 +84,7 @@ struct Spot<'a> {
     reading: Reading,
     /// Within a value that one manager owns as a whole, so that an apply replaces all of it.
     is_atomic: bool,
+    /// Whether a live value that means the same as the template's is given in the template's spelling.
     respells: bool,
 }
 
@@ -112,7 +114,7 @@ impl Spot<'_> {
                     .view(part),
             )
         });
-        // In a value that is ours as a whole, only what the server filled in at the apply is no news.
+        // In an atomic value, an added key is drift, unless the server filled it in at the last apply.
         let others = self
             .live
             .as_object()

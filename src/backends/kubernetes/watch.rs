@@ -36,13 +36,15 @@ type Followers = Arc<Mutex<HashMap<String, Follower>>>;
 #[derive(Default)]
 struct Follower {
     alarms: Vec<Weak<Notify>>,
-    /// Of the version that the watch last saw.
+    /// The fingerprint of the version that the watch last saw.
     fingerprint: Option<String>,
 }
 
 impl Follower {
     fn ring(&self) {
-        self.alarms.iter().filter_map(Weak::upgrade).for_each(|alarm| alarm.notify_one());
+        for alarm in self.alarms.iter().filter_map(Weak::upgrade) {
+            alarm.notify_one();
+        }
     }
 }
 
@@ -90,9 +92,9 @@ impl Watches {
     pub fn prune(&self) {
         self.running.lock().retain(|_, (followers, _)| {
             let mut followers = followers.lock();
-            followers
-                .values_mut()
-                .for_each(|follower| follower.alarms.retain(|alarm| alarm.strong_count() > 0));
+            for follower in followers.values_mut() {
+                follower.alarms.retain(|alarm| alarm.strong_count() > 0);
+            }
             followers.retain(|_, follower| !follower.alarms.is_empty());
             !followers.is_empty()
         });
@@ -108,7 +110,7 @@ fn collection(caller: &Caller, location: &Location) -> Collection {
 
 /// Stays the same when only the status changes, for kinds that count generations.
 fn fingerprint(metadata: &ObjectMeta) -> String {
-    let version = metadata.resource_version.as_ref().filter(|_| metadata.generation.is_none());
+    let version = if metadata.generation.is_some() { None } else { metadata.resource_version.as_ref() };
     digest(&(&metadata.uid, metadata.generation, version, &metadata.labels, &metadata.annotations))
 }
 
@@ -129,7 +131,9 @@ async fn watch(
             Ok(Event::Init) => continue,
             // Anything may have happened while there was no watch.
             Ok(Event::InitDone) => {
-                followers.lock().values().for_each(Follower::ring);
+                for follower in followers.lock().values() {
+                    follower.ring();
+                }
                 continue;
             }
             Ok(Event::InitApply(object) | Event::Apply(object)) => {
@@ -144,10 +148,9 @@ async fn watch(
                 continue;
             }
         };
-        if let Some(follower) = followers
-            .lock()
-            .get_mut(&object)
-            .filter(|it| fingerprint.is_none() || it.fingerprint != fingerprint)
+        let is_deleted = fingerprint.is_none();
+        if let Some(follower) = followers.lock().get_mut(&object)
+            && (is_deleted || follower.fingerprint != fingerprint)
         {
             follower.fingerprint = fingerprint;
             follower.ring();

@@ -80,7 +80,7 @@ pub async fn available_extensions(admin: &Client) -> Result<Vec<String>, Error> 
     texts(admin, "SELECT name::text FROM pg_available_extensions").await
 }
 
-/// Those that can be set for a database, in lower case.
+/// The names of the parameters that can be set for a database, in lower case.
 pub async fn parameters(admin: &Client) -> Result<Vec<String>, Error> {
     texts(admin, "SELECT lower(name) FROM pg_settings WHERE context IN ('user', 'superuser')").await
 }
@@ -171,7 +171,7 @@ pub enum LocaleProvider {
     Builtin { locale: String },
 }
 
-/// That of template0, which a new database inherits.
+/// The locale provider of template0, which a new database inherits.
 pub async fn locale_provider(admin: &Client) -> Result<LocaleProvider, Error> {
     // Through JSON, since older servers lack these columns.
     let query = "SELECT to_jsonb(d) ->> 'datlocprovider', to_jsonb(d) ->> 'datlocale'

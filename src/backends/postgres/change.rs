@@ -29,7 +29,7 @@ impl Work<'_> {
         if named.key() != Some(self.key) || named.database.is_none() {
             let created = admin.batch_execute(&sql::create_database(wanted)).await;
             if let Err(error) = created {
-                // If no refusal came, the database may exist: the marked role is how it is found.
+                // Without a refusal the database may exist, so the marked role stays for `find` to see.
                 if error.as_db_error().is_some() {
                     admin.batch_execute(&sql::drop_role(name)).await?;
                 }
@@ -67,7 +67,7 @@ impl Work<'_> {
         result
     }
 
-    /// Nobody can log in as the owner, so the administrator acts for it from outside.
+    /// Joomiz has no password for an imported database, so the administrator takes the owner's role.
     async fn converge_imported(&self, real: &Database, wanted: &Database) -> Result<(), Error> {
         run_all(self.admin, sql::restore_ownership(real, wanted)).await?;
         let parameters =

@@ -1,4 +1,9 @@
 //! The type `postgres`: a database and its owner role, on an existing server.
+//!
+//! It changes or drops only what `ownership` shows to be the resource's own. The administrator never
+//! connects to a team's database. A create can be repeated after a crash, since it marks the role
+//! before it makes the database. What the server would refuse is refused while planning, as far as its
+//! catalog tells (`plan`, `preflight`). `sql` builds the statements, and `change` runs them.
 
 mod catalog;
 mod change;
@@ -60,15 +65,19 @@ impl Postgres {
     }
 
     fn outputs(&self, name: &Value, user: &Value, password: &Value) -> Value {
-        let names = name.reveal_text().zip(user.reveal_text()).filter(|_| password.is_known());
-        let url = names.map(|(name, user)| self.server.url(name, user, password.reveal_text()));
+        let url = match (name.reveal_text(), user.reveal_text()) {
+            (Some(name), Some(user)) if password.is_known() => {
+                Value::Text(self.server.url(name, user, password.reveal_text()))
+            }
+            _ => Value::Unknown,
+        };
         Value::map([
             ("host", self.server.host.as_str().into()),
             ("port", i64::from(self.server.port).into()),
             ("database", name.clone()),
             ("username", user.clone()),
             ("password", password.clone().sensitive()),
-            ("url", url.map_or(Value::Unknown, Value::Text).sensitive()),
+            ("url", url.sensitive()),
         ])
     }
 
@@ -98,7 +107,8 @@ impl Postgres {
         };
         let mut real =
             Database { extensions: recorded.extensions.clone(), ..real.spelled_like(&recorded.parameters) };
-        // Where the owner is shut out, that drift comes first. The extensions are read once it is put right.
+        // Extensions are read as the owner. If it can't log in, that is reported as drift, and the
+        // extensions count as unchanged until it is repaired.
         let listed = resource.config.field("extensions");
         if !listed.is_null() && real.admits_its_role() {
             let read = async {
@@ -115,13 +125,14 @@ impl Postgres {
             match call.read(read).await {
                 Ok(extensions) => real.extensions = extensions.unwrap_or(real.extensions),
                 Err(error) if real == recorded => return Err(error),
+                // Other drift was found, which the failed read must not hide.
                 Err(_) => {}
             }
         }
         Ok(Some(self.object(&real, named.oid, password).into()))
     }
 
-    /// Converges, and describes what came of it even if that failed.
+    /// Takes the database to `wanted` and reads it back. A permanent failure carries what was reached.
     async fn converge(
         &self,
         work: Work<'_>,
@@ -155,7 +166,11 @@ impl Postgres {
                 Some(_) => return Err(Error::Permanent("the database has come back".to_owned())),
                 None => {}
             }
-            run_all(admin, (named.key() == Some(resource.key)).then(|| sql::drop_role(name))).await
+            let is_role_ours = named.key() == Some(resource.key);
+            if is_role_ours {
+                run_all(admin, [sql::drop_role(name)]).await?;
+            }
+            Ok(())
         };
         call.change(self.server.as_admin(drop)).await
     }
@@ -191,15 +206,14 @@ impl Backend for Postgres {
     }
 
     async fn check(&self, call: Call<'_>) -> Result<Option<&'static str>, Error> {
-        let check = async |admin: &Client| match (
-            catalog::version(admin).await?,
-            catalog::can_administer(admin).await?,
-        ) {
-            (..OLDEST_VERSION, _) => {
-                Err(Error::Permanent("the server is older than PostgreSQL 14".to_owned()))
+        let check = async |admin: &Client| {
+            if catalog::version(admin).await? < OLDEST_VERSION {
+                return Err(Error::Permanent("the server is older than PostgreSQL 14".to_owned()));
             }
-            (_, false) => Err(Error::Permanent("the administrator needs CREATEDB and CREATEROLE".to_owned())),
-            (_, true) => Ok(None),
+            if !catalog::can_administer(admin).await? {
+                return Err(Error::Permanent("the administrator needs CREATEDB and CREATEROLE".to_owned()));
+            }
+            Ok(None)
         };
         self.ask(call, check).await
     }
@@ -213,7 +227,7 @@ impl Backend for Postgres {
     }
 
     async fn schema(&self, _: Call<'_>, type_name: &str) -> Result<Option<Arc<TypeSchema>>, Error> {
-        Ok((type_name == TYPE).then(|| self.schema.clone()))
+        Ok(if type_name == TYPE { Some(self.schema.clone()) } else { None })
     }
 
     async fn read(&self, call: Call<'_>, resources: &[Recorded<'_>]) -> Vec<Result<Option<Found>, Error>> {
@@ -234,15 +248,11 @@ impl Backend for Postgres {
     ) -> Result<Option<Object>, Error> {
         let name = name(call, desired).reveal_as_text();
         let named = self.ask(call, async |admin| catalog::one(admin, &name).await).await?;
+        let mut found = named.ours(&incarnation.key, None);
         // A role without its database is recorded too: it then reads as absent, and is cleaned up.
-        let only_role = || {
-            (named.key() == Some(&incarnation.key)).then(|| Database {
-                name: name.clone(),
-                role: Some(Role::default()),
-                ..Database::default()
-            })
-        };
-        let found = named.ours(&incarnation.key, None).or_else(only_role);
+        if found.is_none() && named.key() == Some(&incarnation.key) {
+            found = Some(Database { name, role: Some(Role::default()), ..Database::default() });
+        }
         Ok(found.map(|database| self.object(&database, named.oid, &incarnation.password)))
     }
 

@@ -25,25 +25,32 @@ impl Named {
         self.role_comment.as_deref()?.strip_prefix(MARK)
     }
 
-    /// The database, if it is the one made under `key`. One with another `oid` must be
-    /// the marked role's own, as after a restore.
+    /// The database, if it is the one that was made under `key` and recorded with `oid`.
     pub fn ours(&self, key: &Key, oid: Option<u32>) -> Option<Database> {
-        let is_its_roles = self.database.as_ref().is_some_and(|it| it.owner == it.name);
-        let is_ours = self
-            .key()
-            .map_or(self.oid == oid, |marked| marked == &**key && (is_its_roles || self.oid == oid));
+        let database = self.database.as_ref()?;
+        let has_recorded_oid = self.oid == oid;
+        let is_owned_by_its_role = database.owner == database.name;
+        let is_ours = match self.key() {
+            // A restore gives the database another OID, but keeps its owner and the mark.
+            Some(marked) => marked == &**key && (has_recorded_oid || is_owned_by_its_role),
+            None => has_recorded_oid,
+        };
+        if !is_ours {
+            return None;
+        }
         let role = match self.role {
             Some(role) => Role { marked: self.key().is_some(), ..role },
             None => Role { exists: false, ..Role::default() },
         };
-        self.database.clone().filter(|_| is_ours).map(|database| Database { role: Some(role), ..database })
+        Some(Database { role: Some(role), ..database.clone() })
     }
 
     /// The database that `recorded` stands for. An imported one has no mark, so only its `oid` tells.
     pub fn successor_of(&self, recorded: &Database, key: &Key, oid: Option<u32>) -> Option<Database> {
         match recorded.role {
             Some(_) => self.ours(key, oid),
-            None => self.database.clone().filter(|_| self.oid == oid),
+            None if self.oid == oid => self.database.clone(),
+            None => None,
         }
     }
 }

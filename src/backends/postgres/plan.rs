@@ -29,7 +29,9 @@ pub fn verdict(problems: Vec<Problem>) -> Result<(), Error> {
 pub fn validate(config: &Value) -> Result<(), Error> {
     let mut problems = Vec::new();
     let mut check = |is_valid: bool, path: Path, rule: &str| {
-        problems.extend((!is_valid).then(|| Problem::new(path, rule)))
+        if !is_valid {
+            problems.push(Problem::new(path, rule));
+        }
     };
     if let Some(name) = config.field("name").reveal_text() {
         check((1..=LONGEST_NAME).contains(&name.len()), Path::of(["name"]), "a name has 1 to 63 bytes");
@@ -79,11 +81,12 @@ pub fn settings(config: &Value, base: &Value) -> Value {
         let old = base.field("parameters").field(name);
         let texts = value.reveal_text().zip(old.reveal_text());
         let is_same = texts.is_some_and(|(new, old)| parameters::means_the_same(name, new, old));
-        (!value.is_null()).then(|| (name.clone(), if is_same { old } else { value }.clone()))
+        let value = if is_same { old } else { value };
+        (name.clone(), value.clone())
     };
     let parameters = match config.field("parameters") {
         open if *open.reveal() == Value::Unknown => open.clone(),
-        given => Value::map(given.entries().iter().filter_map(parameter)),
+        given => Value::map(given.entries().iter().filter(|(_, value)| !value.is_null()).map(parameter)),
     };
     let name = or("name", base.field("name"));
     Value::map([
@@ -111,7 +114,7 @@ pub fn as_imported(settings: Value, config: &Value, recorded: &Value) -> Result<
     Ok(settings.keeping(&["owner", "public-connect", "role"].map(|key| Path::of([key])), recorded))
 }
 
-/// `UTF-8` is `utf8`, and `en_US.UTF-8` is `en_US.utf8`.
+/// An encoding or a locale in a form to compare, in which `en_US.UTF-8` equals `en_US.utf8`.
 pub fn plain(name: &str) -> String {
     let plain = name.to_ascii_lowercase().replace(['-', '_'], "");
     if plain == "posix" { "c".to_owned() } else { plain }

@@ -21,7 +21,7 @@ pub fn claim_role(name: &str, exists: bool, key: &Key, password: &str, version: 
     )
 }
 
-/// Nobody can connect until other roles have been shut out.
+/// The database starts closed, so that no other role gets in before PUBLIC's rights are revoked.
 pub fn create_database(wanted: &Database) -> String {
     let name = identifier(&wanted.name);
     let encoding = literal(&wanted.encoding);
@@ -60,15 +60,21 @@ pub fn restore_ownership(real: &Database, wanted: &Database) -> Vec<String> {
         true => format!("GRANT CONNECT ON DATABASE {name} TO PUBLIC"),
         false => format!("REVOKE ALL ON DATABASE {name} FROM PUBLIC"),
     };
-    let statements = [
-        (!powers.is_empty(), format!("ALTER ROLE {name} {}", powers.join(" "))),
-        (real.owner != wanted.owner, format!("ALTER DATABASE {name} OWNER TO {}", identifier(&wanted.owner))),
-        (real.public_connect != wanted.public_connect, public),
-    ];
-    statements.into_iter().filter_map(|(is_needed, statement)| is_needed.then_some(statement)).collect()
+    let mut statements = Vec::new();
+    if !powers.is_empty() {
+        statements.push(format!("ALTER ROLE {name} {}", powers.join(" ")));
+    }
+    if real.owner != wanted.owner {
+        statements.push(format!("ALTER DATABASE {name} OWNER TO {}", identifier(&wanted.owner)));
+    }
+    if real.public_connect != wanted.public_connect {
+        statements.push(public);
+    }
+    statements
 }
 
-/// With no more rights than `role` has. That is a boundary only outside the role's own database.
+/// Runs the statement with the rights of `role`. Never use this inside that role's own database,
+/// where its code could undo `SET ROLE`.
 pub fn as_role(role: &str, statement: &str) -> String {
     format!("SET LOCAL ROLE {}; {statement}", identifier(role))
 }
@@ -80,7 +86,8 @@ pub fn set_connections(real: &Database, wanted: &Database) -> Option<String> {
         "ALTER DATABASE {} ALLOW_CONNECTIONS {allow} CONNECTION LIMIT {limit}",
         identifier(&real.name)
     );
-    ((allow, limit) != (real.allow_connections, real.connection_limit)).then_some(statement)
+    let is_unchanged = allow == real.allow_connections && limit == real.connection_limit;
+    if is_unchanged { None } else { Some(statement) }
 }
 
 pub fn set_parameters(real: &Database, wanted: &Database) -> Vec<String> {

@@ -67,7 +67,9 @@ impl Calls<'_> {
         let upgraded: proto::StateReply = self.session.process.call(Method::UPGRADE, request(state)).await?;
         errors(&upgraded.diagnostics)?;
         let mut identity = None;
-        if let Some(old) = state.identity.as_ref().filter(|_| self.kind.identity.is_some()) {
+        if self.kind.identity.is_some()
+            && let Some(old) = &state.identity
+        {
             let upgraded: proto::IdentityReply =
                 self.session.process.call(Method::UPGRADE_IDENTITY, request(old)).await?;
             errors(&upgraded.diagnostics)?;
@@ -92,7 +94,7 @@ impl Calls<'_> {
         // Only a state that says null means that the object is gone.
         let state = reply.state.ok_or_else(malformed)?;
         let read = self.kind.instance(Some(&state), reply.private, reply.identity.as_ref())?;
-        Ok((!read.state.is_null()).then_some(read))
+        Ok(if read.state.is_null() { None } else { Some(read) })
     }
 
     /// The planned instance, and the changed attributes that force a replacement. A null `config` plans a delete.
@@ -115,8 +117,8 @@ impl Calls<'_> {
         if planned.state.is_null() != config.is_null() {
             return Err(malformed());
         }
-        if let Some(name) =
-            overruled(block, &prior.state, &config, &planned.state).filter(|_| !reply.is_legacy)
+        if !reply.is_legacy
+            && let Some(name) = overruled(block, &prior.state, &config, &planned.state)
         {
             return Err(provider_bug(format!("planned another value for {} than the file's", mention(name))));
         }
@@ -144,8 +146,11 @@ impl Calls<'_> {
         let reply: proto::ApplyReply = self.session.process.call(Method::APPLY, request).await?;
         let mut instance =
             self.kind.instance(reply.state.as_ref(), reply.private, reply.identity.as_ref())?;
-        let strayed =
-            unfaithful(&self.kind.block, &planned.state, &instance.state).filter(|_| !reply.is_legacy);
+        let strayed = if reply.is_legacy {
+            None
+        } else {
+            unfaithful(&self.kind.block, &planned.state, &instance.state)
+        };
         let result = errors(&reply.diagnostics).and_then(|()| match strayed {
             _ if instance.state.is_null() != planned.state.is_null() => {
                 Err(provider_bug("did not do what it had planned".to_owned()))
@@ -156,6 +161,7 @@ impl Calls<'_> {
             }
             None => Ok(()),
         });
+        // A stored state has no unknown values: they become null.
         instance.state = instance.state.reveal_json().into();
         Ok(Applied { instance, result })
     }

@@ -50,11 +50,14 @@ impl Kind {
     }
 
     pub fn identity_of(&self, instance: &Instance) -> Option<proto::Identity> {
-        let (type_, _) = self.identity.as_ref().filter(|_| !instance.identity.is_null())?;
+        if instance.identity.is_null() {
+            return None;
+        }
+        let (type_, _) = self.identity.as_ref()?;
         Some(proto::Identity { data: type_.encode(&instance.identity) })
     }
 
-    /// The instance of an object that this very provider has described.
+    /// The stored instance, if this version of the provider wrote it. Otherwise it needs an upgrade.
     pub fn own(&self, object: &Object) -> Option<Instance> {
         let state = object.state.as_ref().filter(|state| state.writer == self.writer)?;
         let identity = state.identity.as_ref().map(|identity| identity.json.clone().into());
@@ -78,7 +81,7 @@ impl Kind {
         if settings.holds_sensitive() && !id.is_null() && !settings.entries().values().any(|it| it == id) {
             outputs.set(&["id".into()], id.clone().sensitive());
         }
-        let identity = self.identity.as_ref().filter(|_| !instance.identity.is_null());
+        let identity = if instance.identity.is_null() { None } else { self.identity.as_ref() };
         let identity = identity.map(|(_, version)| State {
             json: instance.identity.reveal_json(),
             schema_version: *version,

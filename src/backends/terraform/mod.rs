@@ -1,4 +1,10 @@
 //! Any Terraform or OpenTofu provider, spoken to directly over its plugin protocol.
+//!
+//! One sandboxed process serves a Provisioner for all Environments (`pool`, `session`, `process`). No
+//! call is cut short for the sake of another (`activity`). A provider can't be asked what became of a
+//! create, so one without an answer is never repeated here, and an object that comes back with an error
+//! is always handed on to the record. `calls` holds the protocol's rules; `wire`, `schema` and `kind`
+//! translate values.
 
 mod activity;
 mod calls;
@@ -56,7 +62,7 @@ impl Access {
         self.kind.scrub(error, config).scrubbed(&self.session.secrets)
     }
 
-    /// For an object that was read a moment ago, though perhaps through another version.
+    /// The object in the provider's own form, upgraded first if another version has written it.
     async fn instance(&self, object: &Object) -> Result<Instance, Error> {
         match self.kind.own(object) {
             Some(instance) => Ok(instance),
@@ -107,7 +113,7 @@ impl Terraform {
         Ok((Access { session, kind }, read))
     }
 
-    /// Calls that change nothing, as one request of the budget.
+    /// Runs calls that change nothing. Together they count as one request of the budget.
     async fn ask<T>(
         &self,
         call: Call<'_>,
@@ -132,8 +138,11 @@ impl Terraform {
             let upgraded = recorded.state.as_ref().filter(|old| old.writer != kind.writer).map(|old| {
                 // An attribute that the old provider didn't have can't have drifted.
                 let mut upgraded = kind.object(&instance, config, &recorded.settings);
-                let new = object.settings.entries().iter().filter(|(name, _)| old.json.get(name).is_none());
-                new.for_each(|(name, value)| upgraded.settings.set(&[name.as_str().into()], value.clone()));
+                for (name, value) in object.settings.entries() {
+                    if old.json.get(name).is_none() {
+                        upgraded.settings.set(&[name.as_str().into()], value.clone());
+                    }
+                }
                 upgraded
             });
             Ok(Some(Found { upgraded, ..object.into() }))
@@ -160,7 +169,9 @@ impl Terraform {
             let (planned, forced_by) = access.calls().plan(&prior, config).await?;
             let [before, after] = [&prior, &planned].map(|it| kind.type_.plain(&it.state));
             let changes = differences(&before, &after, &kind.type_.shape());
-            if let Some(current) = current.filter(|_| changes.is_empty()) {
+            if changes.is_empty()
+                && let Some(current) = current
+            {
                 return Ok(Planned { object: current.real.clone(), ..Planned::default() });
             }
             let known = current.map_or(&Value::Null, |it| &it.real.settings);
@@ -284,8 +295,11 @@ impl Backend for Terraform {
             };
             call.read(ping).await?;
         }
-        Ok((!sandbox::is_enforced())
-            .then_some("this kernel has no Landlock, so the provider can read the operator's files"))
+        if sandbox::is_enforced() {
+            Ok(None)
+        } else {
+            Ok(Some("this kernel has no Landlock, so the provider can read the operator's files"))
+        }
     }
 
     async fn type_names(&self, call: Call<'_>) -> Result<Vec<String>, Error> {

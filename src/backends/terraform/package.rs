@@ -61,9 +61,10 @@ impl Package {
 
     fn check_pins(&self, sha256: &str) -> Result<(), String> {
         let is_pinned = self.pins.is_empty() || self.pins.iter().any(|pin| pin == sha256);
-        is_pinned
-            .then_some(())
-            .ok_or_else(|| format!("its SHA-256 is {sha256}, which is not among the pinned ones"))
+        if !is_pinned {
+            return Err(format!("its SHA-256 is {sha256}, which is not among the pinned ones"));
+        }
+        Ok(())
     }
 
     fn program_in(&self, folder: &Path) -> Option<PathBuf> {

@@ -15,8 +15,9 @@ use super::package::Packages;
 use super::session::{Schemas, Session, Setup};
 use crate::provisioner::Error;
 
-/// A provider that fails to start is not tried again sooner.
+/// The least time between two attempts to start a provider.
 const REST: Duration = Duration::from_secs(3);
+/// How long a start waits for a free place before it evicts an idle provider.
 const PATIENCE: Duration = Duration::from_millis(200);
 
 pub struct Pool {
@@ -90,7 +91,7 @@ enum Slot {
 }
 
 impl Slot {
-    /// Moves on from a start that has ended.
+    /// Turns `Starting` into `Running` or `Failed` once the start has ended.
     fn settle(&mut self) {
         if let Self::Starting(start) = self
             && let Some(result) = start.clone().now_or_never()
@@ -179,7 +180,7 @@ impl Provider {
         self.schemas.get().cloned()
     }
 
-    /// Whether it has worked and has made way since. Starting it just for a check would evict another.
+    /// Whether it ran before and has been evicted. Starting it just for a health check would evict another.
     pub fn is_resting(&self) -> bool {
         self.schemas.get().is_some() && matches!(*self.slot.lock(), Slot::Empty)
     }

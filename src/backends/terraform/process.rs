@@ -53,12 +53,17 @@ pub struct Process {
     _life: DropGuard,
 }
 
-/// Takes the provider's own children with it.
-struct Group(Child, Option<Pid>);
+/// Kills the provider's process group when dropped, so that its own children end too.
+struct Group {
+    leader: Child,
+    id: Option<Pid>,
+}
 
 impl Drop for Group {
     fn drop(&mut self) {
-        _ = self.1.map(|group| kill_process_group(group, Signal::KILL));
+        if let Some(id) = self.id {
+            _ = kill_process_group(id, Signal::KILL);
+        }
     }
 }
 
@@ -73,14 +78,14 @@ impl Process {
         let pid = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
         let life = CancellationToken::new();
         let is_lost = CancellationToken::new();
-        let mut group = Group(child, pid);
+        let mut group = Group { leader: child, id: pid };
         let ended = life.clone();
         let lost = is_lost.clone();
         let place = launch.place;
         tokio::spawn(async move {
-            ended.run_until_cancelled(group.0.wait()).await;
+            ended.run_until_cancelled(group.leader.wait()).await;
             lost.cancel();
-            _ = group.0.kill().await;
+            _ = group.leader.kill().await;
             drop((group, scratch, place));
         });
         let activity = Activity::new(life.clone());
@@ -115,7 +120,7 @@ impl Process {
         tokio::spawn(unary::<_, Empty>(self.channel.clone(), Method::STOP.path(self.protocol), Empty {}));
     }
 
-    /// Returns once the provider has answered, with whatever it may.
+    /// Returns once the provider has answered a health check. Any answer will do, also an error.
     pub async fn ping(&self) {
         let mut doubt = Doubt(Some((self.channel.clone(), self.is_lost.clone())));
         probe(self.channel.clone()).await;
@@ -158,7 +163,8 @@ impl Process {
     }
 }
 
-/// A call that is given up may mean a slow cloud, or a provider that hangs. A probe tells which.
+/// Dropped with its content, it means that a call was given up. The cause may be a slow cloud or a
+/// provider that hangs, so the provider is probed, and counts as lost if it stays silent.
 struct Doubt(Option<(Channel, CancellationToken)>);
 
 impl Drop for Doubt {
@@ -204,7 +210,8 @@ async fn line(reader: &mut BufReader<impl AsyncRead + Unpin>) -> String {
     String::from_utf8_lossy(&line).trim().to_owned()
 }
 
-/// Reads all, so that the provider never blocks. Later lines could be about any Environment.
+/// Reads to the end so that the provider never blocks, but keeps only the first line: later ones
+/// could be about any Environment.
 async fn first_line(output: impl AsyncRead + Unpin) -> String {
     let mut output = BufReader::new(output);
     let first = line(&mut output).await;

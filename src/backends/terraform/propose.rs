@@ -58,9 +58,10 @@ fn could_become(block: &Block, config: &Value, old: &Value) -> bool {
 /// Whether nested attributes hold a value that only a file can have put there. Leaving them out
 /// then means to remove them.
 fn was_written(member: &Member, prior: &Value) -> bool {
-    let Some((nesting, block)) = member.nested.as_ref().filter(|_| member.settable) else {
+    let Some((nesting, block)) = &member.nested else { return false };
+    if !member.settable {
         return false;
-    };
+    }
     let written = |object: &Value| {
         let is_written = |(name, member): (&String, &Member)| {
             !object.field(name).is_null() && (!member.computed || was_written(member, object.field(name)))

@@ -26,7 +26,7 @@ pub struct Member {
     pub sensitive: bool,
     /// It is sent with a change, and never comes back.
     pub write_only: bool,
-    /// For a block, how many it takes. Left out, blocks are empty and not null.
+    /// The least and greatest number of a block; None for an attribute. An omitted block is empty, not null.
     pub blocks: Option<(usize, usize)>,
 }
 
@@ -183,7 +183,7 @@ impl Block {
         self.convert(object, &|member, value| value.sensitive_if(member.sensitive || member.write_only))
     }
 
-    /// Providers leave it to their caller to count blocks.
+    /// Checks the least and greatest number of each block, which providers leave to their caller.
     pub fn count_blocks(&self, config: &Value, path: &Path, problems: &mut Vec<Problem>) {
         for (name, member) in &self.0 {
             let (Some((nesting, block)), value) = (&member.nested, config.field(name).reveal()) else {
@@ -204,14 +204,15 @@ impl Block {
                 Nesting::Single | Nesting::Group if value.is_null() => {}
                 Nesting::Single | Nesting::Group => block.count_blocks(value, &path, problems),
                 Nesting::List | Nesting::Set => {
-                    value
-                        .items()
-                        .iter()
-                        .enumerate()
-                        .for_each(|(n, it)| block.count_blocks(it, &path.child(n), problems));
+                    for (index, item) in value.items().iter().enumerate() {
+                        block.count_blocks(item, &path.child(index), problems);
+                    }
                 }
-                Nesting::Map => (value.entries().iter())
-                    .for_each(|(key, it)| block.count_blocks(it, &path.child(key.as_str()), problems)),
+                Nesting::Map => {
+                    for (key, item) in value.entries() {
+                        block.count_blocks(item, &path.child(key.as_str()), problems);
+                    }
+                }
             }
         }
     }

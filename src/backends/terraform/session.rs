@@ -156,7 +156,11 @@ impl Schemas {
             resources: lazy(reply.resources),
             data_sources: lazy(reply.data_sources),
             identities: identities.map(|it| it.schemas).unwrap_or_default(),
-            provider_meta: Type::Dynamic.encode(&Value::Null).filter(|_| !reply.provider_meta.is_empty()),
+            provider_meta: if reply.provider_meta.is_empty() {
+                None
+            } else {
+                Type::Dynamic.encode(&Value::Null)
+            },
             plans_deletes: reply.capabilities.is_some_and(|it| it.plan_destroy),
             protocol: process.protocol,
             writer: format!("{} {}", package.source(), package.version),

@@ -221,7 +221,10 @@ impl Type {
 fn exact_number(text: &str) -> Value {
     let is_exact =
         text.parse::<u64>().is_ok() || text.parse::<f64>().is_ok_and(|float| float.to_string() == text);
-    text.parse().ok().filter(|_| is_exact).map_or_else(|| text.into(), Value::number)
+    match text.parse() {
+        Ok(number) if is_exact => Value::number(number),
+        _ => text.into(),
+    }
 }
 
 /// The type that a wire value of dynamic type states.

@@ -25,7 +25,7 @@ use crate::value::{Path, PathStep, Shape, Value, differences};
 pub struct Correction {
     pub id: ResourceId,
     pub path: Path,
-    /// Or why no file can take it.
+    /// The real value, or the reason why no file can take it.
     pub real: Result<Json, String>,
     /// For each item of a list on the path: its features as applied and as it really is. The local
     /// file may have another item in its place.
@@ -35,12 +35,10 @@ pub struct Correction {
 impl Correction {
     /// Each plain value directly in an item, with its key.
     pub fn features(item: &Value) -> Vec<(String, String)> {
-        let fields = item
-            .entries()
-            .iter()
-            .map(|(key, it)| (key.as_str(), it))
-            .filter(|_| !item.is_sensitive())
-            .chain([("", item)]);
+        if item.is_sensitive() {
+            return Vec::new();
+        }
+        let fields = item.entries().iter().map(|(key, it)| (key.as_str(), it)).chain([("", item)]);
         let plain = fields.filter(|(_, it)| matches!(it, Value::Bool(_) | Value::Number(_) | Value::Text(_)));
         plain.map(|(key, it)| (key.to_owned(), it.reveal_as_text())).collect()
     }
@@ -83,9 +81,15 @@ pub fn absorb(text: &str, corrections: &[Correction]) -> (String, Vec<Result<(),
     let mut writes = Vec::new();
     let mut results = Vec::new();
     for (number, correction) in corrections.iter().enumerate() {
-        results.push(locate(&source, &users, number, correction).map(|write| writes.push(write)));
+        match locate(&source, &users, number, correction) {
+            Ok(write) => {
+                writes.push(write);
+                results.push(Ok(()));
+            }
+            Err(why) => results.push(Err(why)),
+        }
     }
-    // Lines are added and removed with their breaks, so the last one needs one meanwhile.
+    // Lines are added and removed with their line breaks, so the last line gets one during the edit.
     let lent = if body.ends_with('\n') { "" } else { splice::newline(body) };
     let mut edited = format!("{body}{lent}");
     write_all(&mut edited, &writes, &mut results);
@@ -163,7 +167,7 @@ fn in_var(
     }
 }
 
-/// All at once where that works, since each attempt reads the whole file.
+/// Tries all writes at once, since each attempt reads the whole file. If that fails, it tries each half.
 fn write_all(text: &mut String, writes: &[Write], results: &mut [Result<(), String>]) {
     match (writes, attempt(text, writes)) {
         (_, Some(edited)) => *text = edited,
@@ -174,7 +178,8 @@ fn write_all(text: &mut String, writes: &[Write], results: &mut [Result<(), Stri
         ([], None) => {}
         (_, None) => {
             let (first, second) = writes.split_at(writes.len() / 2);
-            [first, second].into_iter().for_each(|half| write_all(text, half, results));
+            write_all(text, first, results);
+            write_all(text, second, results);
         }
     }
 }
@@ -206,7 +211,7 @@ fn attempt(text: &str, writes: &[Write]) -> Option<String> {
     let is_right = read.place(read.file.errors.clone()).is_empty()
         && means(&plain_value(&yaml::read(read.file.text()).ok()?.0), &file)
         && read.vars.is_none_or(|now| means(&now, vars.field("spec").field("vars")));
-    is_right.then_some(edited)
+    if is_right { Some(edited) } else { None }
 }
 
 #[cfg(test)]

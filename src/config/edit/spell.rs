@@ -8,7 +8,7 @@ use crate::value::text::{printable, quoted};
 /// Words that some YAML readers, kubectl's among them, don't take as text.
 const RESERVED: [&str; 9] = ["true", "false", "null", "yes", "no", "on", "off", "y", "n"];
 
-/// So that real text is never read as a reference.
+/// Escapes each `${{` in the value, so that real text is never read as a reference.
 pub fn escaped(value: Value) -> Value {
     match value {
         Value::Text(text) => Value::Text(text.replace(OPEN, "${{ '${{' }}")),

@@ -201,7 +201,7 @@ impl<'a> Document<'a> {
         let number = position.line + self.start.line - 2;
         let start = *self.lines.get(number)?;
         let end = *self.lines.get(number + 1)?;
-        // The first column of a line that follows a block is no column of the block's.
+        // Column 1 of a line that is not indented like the block means the start of the line after it.
         let column = if position.column == 1
             && !self.text[start..end].starts_with(&" ".repeat(self.start.column - 1))
         {
@@ -232,7 +232,9 @@ fn block(key: &str, value: &Value, indent: &str, lines: &mut Vec<String>) {
     match value {
         Value::Map(map) if !map.is_empty() => {
             lines.push(format!("{indent}{}:", spell::key(key)));
-            map.iter().for_each(|(key, it)| block(key, it, &format!("{indent}  "), lines));
+            for (key, inner) in map.iter() {
+                block(key, inner, &format!("{indent}  "), lines);
+            }
         }
         _ => lines.push(format!("{indent}{}: {}", spell::key(key), spell::value(value, None))),
     }

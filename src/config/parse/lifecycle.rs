@@ -12,7 +12,7 @@ use crate::value::Path;
 const MOST_IGNORED: usize = 100;
 
 impl Parser<'_> {
-    /// With the triggers of a replacement, if there are any.
+    /// The lifecycle, and the references under `replace-triggered-by` if there are any.
     pub(super) fn lifecycle(&mut self, resource: &Node) -> (Lifecycle, Option<Expr>) {
         let entries = self.section(resource, "lifecycle");
         self.check_keys(
@@ -66,6 +66,6 @@ impl Parser<'_> {
                 Err(why) => self.error(item.position, why),
             }
         }
-        (!triggers.is_empty()).then_some(Expr::Map(triggers))
+        if triggers.is_empty() { None } else { Some(Expr::Map(triggers)) }
     }
 }

@@ -1,4 +1,8 @@
-//! From a YAML tree to a file, collecting every error on the way.
+//! From a YAML tree to a `File`.
+//!
+//! Parsing goes on after an error, so that one run reports all of them, each at its line and column.
+//! Whatever is left out of the result has an error in its place. Unknown keys, dependency cycles and
+//! references to resources that the file lacks are errors.
 
 mod checks;
 mod handovers;
@@ -15,7 +19,7 @@ use crate::model::ResourceId;
 use crate::value::text::{hint, is_name_char, mention};
 use crate::value::{Path, Value};
 
-/// Searching for the nearest name is the only costly part of an error.
+/// Errors past this number get no "did you mean", which is the only costly part of one.
 const MAX_HINTS: usize = 100;
 
 type Entries = BTreeMap<String, Entry>;
@@ -41,7 +45,9 @@ pub fn file(root: &Node, errors: Vec<Diagnostic>) -> File {
         let position = root.locate(&cycle[0].path(), true);
         parser.error(position, graph::describe_cycle(&cycle));
     }
-    (file.levels, file.secrets, file.errors) = (levels, parser.secrets, parser.errors);
+    file.levels = levels;
+    file.secrets = parser.secrets;
+    file.errors = parser.errors;
     file
 }
 
@@ -160,9 +166,12 @@ impl Parser<'_> {
             Content::List(items) => Expr::List(items.iter().map(|item| self.expr(item)).collect()),
             Content::Map(entries) => self.map(entries),
             Content::Scalar { text, bare } => {
-                let expr = template::scalar(text, *bare).map_err(|why| self.error(node.position, why));
-                (expr.ok().filter(|expr| self.check_references(expr, node.position)))
-                    .unwrap_or(Expr::Literal(Value::Unknown))
+                match template::scalar(text, *bare) {
+                    Ok(expr) if self.check_references(&expr, node.position) => return expr,
+                    Ok(_) => {}
+                    Err(why) => self.error(node.position, why),
+                }
+                Expr::Literal(Value::Unknown)
             }
         }
     }
@@ -177,6 +186,7 @@ impl Parser<'_> {
         Expr::Map(entries.iter().map(entry).collect())
     }
 
+    /// Reports each reference to something that the file lacks. Returns true if there is none.
     fn check_references(&mut self, expr: &Expr, position: Position) -> bool {
         let errors = self.errors.len();
         for (_, reference) in expr.references() {
