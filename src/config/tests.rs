@@ -86,12 +86,14 @@ outputs: {URL: "${{resources.db.outputs.url}}"}
         CLEAN.replace('\n', "\r\n"),
         format!("\u{feff}{CLEAN}"),
         format!("\u{feff}---\r\n{CLEAN}...\r\n"),
+        format!("\u{feff}---\r\n# 注釈\r\n{}", CLEAN.replace('\n', "  \r\n")),
         format!("---\n{CLEAN}---\n"),
         format!("# über\n{}", CLEAN.replace('\n', " # 注釈\n\n")),
         CLEAN.replace('\n', "  \t\n"),
         CLEAN.trim_end().to_owned(),
         anchors.to_owned(),
         json.replace("  ", "\t"),
+        json.replace('\n', ""),
         json,
     ];
     for variant in variants {

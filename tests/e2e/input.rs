@@ -7,46 +7,14 @@ use crate::support::*;
 const JOBS: &str = "resources:\n  jobs:\n    type: mock/queue\n    settings:\n      note: очередь\n";
 
 #[test]
-fn the_way_a_file_is_saved_does_not_move_its_plan() {
-    let (environment, _mock) = with_mock("saved", JOBS);
-    let clean = environment.status()["plan"].clone();
-    let variants = [
-        format!("\u{feff}---\r\n# 注釈\r\n{}", JOBS.replace('\n', "  \r\n")),
-        "x-queue: &queue {type: mock/queue}\nresources:\n  jobs: {<<: *queue, settings: {note: очередь}}"
-            .to_owned(),
-        json!({"resources": {"jobs": {"type": "mock/queue", "settings": {"note": "очередь"}}}}).to_string(),
-    ];
-    for variant in variants {
-        assert_eq!(environment.edit_file(&variant)["plan"], clean, "{variant}");
-    }
-    assert_has(
-        environment.edit_file(&JOBS.replace("    type", "\ttype")).stall(),
-        "line 3, column 1: this line is indented with a tab",
-    );
-    assert_has(
-        environment.edit_file(&format!("{JOBS}---\n{JOBS}")).stall(),
-        "line 7, column 1: a second YAML document",
-    );
-}
-
-#[test]
-fn files_that_would_explode_are_refused() {
-    let (environment, _mock) = with_mock("bombs", &"[".repeat(100_000));
-    assert_has(environment.status().stall(), "deeper than the limit of 64");
-
-    let aliases: String =
-        (1..30).map(|n| format!("x-{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9))).collect();
-    assert_has(
-        environment.edit_file(&format!("x-0: &a0 x\n{aliases}")).stall(),
-        "aliases expand the file past the limit",
-    );
-
+fn references_that_would_explode_are_refused() {
     let twice = |n| format!("${{{{ resources.r{n}.settings.note }}}}").repeat(2);
     let doubling: String = (1..60)
         .map(|n| format!("  r{n}: {{type: mock/queue, settings: {{note: '{}'}}}}\n", twice(n - 1)))
         .collect();
     let file = format!("resources:\n  r0: {{type: mock/queue, settings: {{note: x}}}}\n{doubling}");
-    assert_has(environment.edit_file(&file).stall(), "references expand to more than 64 MiB");
+    let (environment, _mock) = with_mock("bombs", &file);
+    assert_has(environment.status().stall(), "references expand to more than 64 MiB");
 }
 
 #[test]
