@@ -10,9 +10,9 @@ mod plan;
 mod propose;
 mod real_values;
 mod record_writer;
-mod recorded;
 mod refresh;
 mod safeguards;
+mod saving;
 #[cfg(test)]
 mod tests;
 
@@ -25,9 +25,9 @@ pub use import::{Holdings, OwnershipIndex};
 pub use plan::{PlanRequest, Reviewed, plan};
 pub use real_values::{corrections, draft};
 pub use record_writer::{NoStore, RecordWriter, Store, StoreError};
-pub use recorded::{plan_and_save, refresh_and_save};
 pub use refresh::{Reality, refresh};
 pub use safeguards::{final_file, safeguards};
+pub use saving::{plan_and_save, refresh_and_save};
 
 use crate::model::{Object, ResourceId};
 use crate::provisioner::{Caller, Current, Desired, Directory, Error, Recorded};
