@@ -110,7 +110,9 @@ pub async fn refresh(context: &Context, record: &Record, forgotten: &BTreeSet<Re
     for ((id, creating), answer) in creating.zip(searches) {
         match answer {
             Ok((served, Some(object))) => {
-                if let Some(earlier) = record.resources.get(id).filter(|_| creating.goes_first) {
+                if creating.goes_first
+                    && let Some(earlier) = record.resources.get(id)
+                {
                     let (old_id, old) = earlier.deposed(id);
                     reality.rename(&BTreeMap::from([(id.clone(), old_id.clone())]));
                     reality.discoveries.push(Edit::Put(old_id, Arc::new(old)));
@@ -120,7 +122,8 @@ pub async fn refresh(context: &Context, record: &Record, forgotten: &BTreeSet<Re
                     creating.intended.clone(),
                     object,
                     Soundness::Unfinished,
-                );
+                )
+                .with_unwritten_texts_as_real();
                 reality.served.insert(id.clone(), Arc::new(served));
                 reality
                     .readings
@@ -166,7 +169,8 @@ async fn read_batch<'a>(
     let served: BTreeMap<_, _> =
         types.into_iter().zip(served.into_iter().map(|it| it.map(Arc::new))).collect();
 
-    let (mut answers, mut readable) = (Vec::new(), Vec::new());
+    let mut answers = Vec::new();
+    let mut readable = Vec::new();
     for &(id, entry) in batch {
         match &served[&entry.intended.type_name] {
             Ok(served) => readable.push((id, entry, served)),

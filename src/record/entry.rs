@@ -28,7 +28,8 @@ pub struct Intent {
 
 impl Intent {
     pub fn new(binding: &Binding, resolved: Resolved, traits: Traits) -> Self {
-        let (type_name, provisioner) = (binding.type_name.clone(), binding.provisioner.clone());
+        let type_name = binding.type_name.clone();
+        let provisioner = binding.provisioner.clone();
         Self {
             type_name,
             provisioner,
@@ -123,13 +124,19 @@ impl Entry {
 
     /// An object that somebody else has made, so that all of it is real text.
     pub fn imported(key: Key, intended: Intent, object: Object, shape: &Shape) -> Self {
-        let mut entry = Self::new(key, intended, object, Soundness::Whole);
-        let (settings, written) = (&entry.object.settings, entry.intended.config.texts());
-        let texts = settings.texts().into_iter().filter(|text| !written.contains(text));
-        entry.foreign = texts.map(str::to_owned).collect();
-        let leaves = [settings, &entry.intended.config].map(|it| differences(&Value::Null, it, shape));
+        let mut entry = Self::new(key, intended, object, Soundness::Whole).with_unwritten_texts_as_real();
+        let leaves =
+            [&entry.object.settings, &entry.intended.config].map(|it| differences(&Value::Null, it, shape));
         entry.adopted.extend(leaves.into_iter().flatten().map(|it| it.path));
         entry
+    }
+
+    /// For an object that others may have edited before it was recorded.
+    pub fn with_unwritten_texts_as_real(mut self) -> Self {
+        let written = self.intended.config.texts();
+        let texts = self.object.settings.texts().into_iter().filter(|text| !written.contains(text));
+        self.foreign = texts.map(str::to_owned).collect();
+        self
     }
 
     /// For a step that starts from the `real` object.
@@ -170,8 +177,9 @@ impl Entry {
 
     /// The texts and keys, recorded or `real`, that neither a file nor an apply produced.
     pub fn real_texts(&self, real: &Value, config: &Value) -> RealTexts {
-        let (recorded, applied, wanted) =
-            (self.object.settings.texts(), self.intended.config.texts(), config.texts());
+        let recorded = self.object.settings.texts();
+        let applied = self.intended.config.texts();
+        let wanted = config.texts();
         let unrecorded = real.texts().into_iter().filter(|text| !recorded.contains(text));
         let texts = (unrecorded.chain(self.foreign.iter().map(String::as_str)))
             .filter(|text| !applied.contains(text) && !wanted.contains(text))
@@ -191,7 +199,9 @@ impl Entry {
         let RealTexts(mut foreign) = self.real_texts(real, &intended.config);
         let kept = object.settings.texts();
         foreign.retain(|text| kept.contains(text.as_str()));
-        let (key, adopted, replaced_by) = (self.key.clone(), self.adopted.clone(), self.replaced_by.clone());
+        let key = self.key.clone();
+        let adopted = self.adopted.clone();
+        let replaced_by = self.replaced_by.clone();
         Self {
             key,
             intended,

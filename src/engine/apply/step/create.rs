@@ -3,6 +3,7 @@
 //! The create is open in the record from before its call until its object is recorded, or is known not to exist.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::calls::{Attempt, GivenUp, Repeat};
 use super::{StepRun, Trouble};
@@ -56,7 +57,9 @@ impl<S: Store> StepRun<'_, S> {
         self.save([Edit::BeginCreate(id.clone(), Arc::new(creating.clone()))], Progress::Putting).await?;
         let repeat = if is_idempotent { Repeat::Harmless } else { Repeat::OnlyIfUnsent };
         let incarnation = &creating.incarnation;
+        let attempts = &AtomicUsize::new(0);
         let create = |attempt: Attempt| async move {
+            attempts.fetch_add(1, Ordering::Relaxed);
             attempt.served.backend.create(attempt.call(), desired(id, intended), planned, incarnation).await
         };
         let cleaned_up = match absent {
@@ -67,7 +70,8 @@ impl<S: Store> StepRun<'_, S> {
             Ok(()) => self.change(&to.binding, repeat, create).await,
             Err(error) => Err(GivenUp { error, left: PartialState::Nothing, may_still_land: false }),
         };
-        self.record_create(creating, earlier, old, created).await
+        let is_repeat = earlier.is_some() || attempts.load(Ordering::Relaxed) > 1;
+        self.record_create(creating, earlier, old, is_repeat, created).await
     }
 
     async fn record_create(
@@ -75,17 +79,24 @@ impl<S: Store> StepRun<'_, S> {
         creating: Creating,
         earlier: Option<Arc<Creating>>,
         old: Option<&Entry>,
+        is_repeat: bool,
         created: Result<Object, GivenUp>,
     ) -> Result<(), Trouble> {
         let id = self.id;
         let made = |object, soundness| {
             let mut edits = Vec::new();
-            if let Some(old) = old.filter(|_| creating.goes_first) {
+            if creating.goes_first
+                && let Some(old) = old
+            {
                 let (id, deposed) = old.deposed(id);
                 edits.push(Edit::Put(id, Arc::new(deposed)));
             }
-            let entry =
+            let mut entry =
                 Entry::new(creating.incarnation.key.clone(), creating.intended.clone(), object, soundness);
+            // An earlier attempt may have made the object, and somebody may have edited it since.
+            if is_repeat {
+                entry = entry.with_unwritten_texts_as_real();
+            }
             edits.extend([Edit::Put(id.clone(), Arc::new(entry)), Edit::EndCreate(id.clone())]);
             edits
         };
