@@ -71,7 +71,8 @@ where
         // kubectl keeps a whole copy of the object in one of the others.
         annotations.retain(|key, _| key.starts_with("joomiz.io/"));
         labels.retain(|key, _| key == SHARD);
-        let (annotations, labels) = (Some(annotations), Some(labels));
+        let annotations = Some(annotations);
+        let labels = Some(labels);
         let spec = serde_json::from_str(spec.as_deref().map_or("{}", RawValue::get));
         Ok(Self {
             metadata: ObjectMeta {

@@ -1,4 +1,6 @@
-//! The custom resources. Doc comments here are what `kubectl explain` shows.
+//! The custom resources, and the annotations that people set on them.
+//!
+//! All of it is released: fields may be added, and never renamed. Doc comments here are what `kubectl explain` shows.
 
 mod catalog;
 pub mod details;

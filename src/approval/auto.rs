@@ -122,7 +122,8 @@ mod tests {
 
     /// The seconds to wait after applies of the same plan that ended so many seconds ago.
     fn pause(verdict: Verdict, ago: &[i64]) -> Option<i64> {
-        let (now, mut plan) = (Timestamp::now(), Plan::default());
+        let now = Timestamp::now();
+        let mut plan = Plan::default();
         plan.changes.insert("jobs".parse().unwrap(), Change::of(step(Action::Update)));
         let apply = |ago: &i64| Apply {
             id: ApplyId::random(),

@@ -98,11 +98,12 @@ impl Subject<'_> {
                 "this Environment holds the object already, as {holder}; `moved` renames it"
             )));
         }
-        match holders.others.iter().any(|it| it.holder(context, served, &entry).is_some()) {
-            true => Err(Error::refusal(
+        if holders.others.iter().any(|it| it.holder(context, served, &entry).is_some()) {
+            Err(Error::refusal(
                 "another Environment holds this object, and has to let go of it first: under `removed`, with `destroy: false`",
-            )),
-            false => Ok(entry),
+            ))
+        } else {
+            Ok(entry)
         }
     }
 
@@ -113,13 +114,14 @@ impl Subject<'_> {
             return Ok(None);
         }
         let causes: Vec<_> = planned.forced_by.iter().take(5).map(ToString::to_string).collect();
-        match causes.is_empty() {
-            true => Ok(Some(Proposal { action: Action::Update, planned, may_create_first: false })),
-            false => Err(Error::refusal(format!(
+        if causes.is_empty() {
+            Ok(Some(Proposal { action: Action::Update, planned, may_create_first: false }))
+        } else {
+            Err(Error::refusal(format!(
                 "the object would be replaced at once, since it has another {} than the file; \
                  write the real value, which `joomiz import` shows, or list it in ignore-changes",
                 causes.join(", ")
-            ))),
+            )))
         }
     }
 }

@@ -60,7 +60,8 @@ impl Subject<'_> {
         if self.intended.traits.lifecycle.ignores_all() {
             return Ok(Planned { object: real.clone(), ..Planned::default() });
         }
-        let (call, current) = (self.served.call(&self.context.caller), current(self.id, entry, real));
+        let call = self.served.call(&self.context.caller);
+        let current = current(self.id, entry, real);
         let planned = self.served.backend.plan_update(call, desired(self.id, self.intended), current).await?;
         Ok(Planned { object: self.intended.guard(planned.object, Some(real)), ..planned })
     }

@@ -49,7 +49,8 @@ async fn of_one(
     let (Some(served), Some(real)) = (reality.served.get(id), reality.object(id)) else {
         return Vec::new();
     };
-    let (shape, settings) = (&served.schema.settings, &real.settings);
+    let shape = &served.schema.settings;
+    let settings = &real.settings;
     let subject = Subject { context, id, served, intended: &entry.intended };
     if !entry.adopted.is_empty()
         && let Ok(planned) = subject.plan_update(entry, real).await
@@ -124,8 +125,8 @@ pub async fn draft(
             }
         })?;
     let nothing = Resolved { value: Value::Null, secrets: Vec::new() };
-    let (id, intended) =
-        ("imported".parse().expect("a valid id"), Intent::new(&served.binding, nothing, Traits::default()));
+    let id = "imported".parse().expect("a valid id");
+    let intended = Intent::new(&served.binding, nothing, Traits::default());
     let subject = Subject { context, id: &id, served: &served, intended: &intended };
     let entry =
         subject.import(external_id, &Holders::ask(context, record, &Default::default()).await?).await?;

@@ -75,7 +75,9 @@ impl<S: Store> RecordWriter<S> {
         let State { record, store, failure } = &mut *self.state.lock().await;
         let edits = std::mem::take(&mut *self.waiting.lock());
         // Also after a failure: if that came from a restore, the record in memory is the one to keep.
-        edits.iter().for_each(|edit| record.edit(edit.clone()));
+        for edit in &edits {
+            record.edit(edit.clone());
+        }
         if failure.is_none() && !edits.is_empty() && record.has_begun() {
             *failure = Some(StoreError::Abandoned);
             *failure = store.save(&edits, record).await.err();

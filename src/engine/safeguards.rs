@@ -7,19 +7,21 @@ use crate::config::File;
 use crate::record::{Edit, Entry, Record};
 
 pub fn safeguards(file: &File, record: &Record) -> Vec<Edit> {
-    let edits = record.resources.iter().filter_map(|(id, entry)| {
+    let mut edits = Vec::new();
+    for (id, entry) in &record.resources {
         let resource =
             file.resources.get(id).or_else(|| file.resources.get(&file.handovers.moved.get(id)?.1));
         let is_protected =
             entry.intended.is_protected() || resource.is_some_and(|it| it.lifecycle.prevent_destroy);
+        // A file with errors may just have lost its `removed`, so only a valid one takes that back.
         let is_leaving = file.handovers.forgotten.contains(id) || entry.is_leaving && !file.errors.is_empty();
-        ((is_protected, is_leaving) != (entry.intended.is_protected(), entry.is_leaving)).then(|| {
+        if is_protected != entry.intended.is_protected() || is_leaving != entry.is_leaving {
             let mut entry = Entry { is_leaving, ..(**entry).clone() };
             entry.intended.traits.lifecycle.prevent_destroy = is_protected;
-            Edit::Put(id.clone(), Arc::new(entry))
-        })
-    });
-    edits.collect()
+            edits.push(Edit::Put(id.clone(), Arc::new(entry)));
+        }
+    }
+    edits
 }
 
 /// The file that destroys all that was not to be forgotten.

@@ -114,9 +114,8 @@ impl Resolver {
     }
 
     fn coerce(&mut self, value: Value, shape: &Shape, path: &Path, parts_are_shaped: bool) -> Value {
-        let mut part = |value, shape, path: &dyn Fn() -> Path| match parts_are_shaped {
-            true => value,
-            false => self.coerce(value, shape, &path(), false),
+        let mut part = |value, shape, path: &dyn Fn() -> Path| {
+            if parts_are_shaped { value } else { self.coerce(value, shape, &path(), false) }
         };
         match (value, shape) {
             (value @ (Value::Null | Value::Unknown), _) | (value, Shape::Any) => value,

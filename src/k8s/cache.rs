@@ -52,7 +52,8 @@ impl<K: Kind> Cache<K> {
 
     async fn watch(self: Arc<Self>, started: oneshot::Sender<()>, prefetch: Weak<Prefetch<K>>) {
         let mut events = events(Api::<PartialObjectMeta<K>>::all(self.watches.clone()));
-        let (mut started, mut unlisted) = (Some(started), HashSet::new());
+        let mut started = Some(started);
+        let mut unlisted = HashSet::new();
         while let Some(event) = events.next().await {
             match (prefetch.upgrade(), &event) {
                 (Some(prefetch), Event::Init) if started.is_none() => prefetch.invalidate(),
@@ -70,8 +71,12 @@ impl<K: Kind> Cache<K> {
                 }
                 Event::Delete(object) => self.tell(&(object.namespace(), object.name_any()), &None),
                 Event::InitDone => {
-                    unlisted.drain().for_each(|address| self.tell(&address, &None));
-                    started.take().map(|started| started.send(()));
+                    for address in unlisted.drain() {
+                        self.tell(&address, &None);
+                    }
+                    if let Some(started) = started.take() {
+                        _ = started.send(());
+                    }
                 }
             }
         }

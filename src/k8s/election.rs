@@ -29,7 +29,9 @@ pub struct LeaseObserver(Option<(Option<String>, Instant)>);
 impl LeaseObserver {
     /// None if it has no holder, or one that has stopped renewing it.
     pub fn holder<'a>(&mut self, lease: &'a Lease) -> Option<&'a str> {
-        self.0.take_if(|(version, _)| *version != lease.resource_version());
+        if self.0.as_ref().is_some_and(|(version, _)| *version != lease.resource_version()) {
+            self.0 = None;
+        }
         let (_, since) = self.0.get_or_insert_with(|| (lease.resource_version(), Instant::now()));
         let spec = lease.spec.as_ref()?;
         let duration = Duration::from_secs(spec.lease_duration_seconds?.unsigned_abs().into());
@@ -70,9 +72,10 @@ impl Election {
         asked + self.duration * 2 / 3
     }
 
-    /// Returns once this process leads, with the end of its tenure. `stand_by` is told of each other leader.
+    /// Returns once this process leads, with the time until which it is sure to. `stand_by` is told of each other leader.
     pub async fn win(&self, mut stand_by: impl FnMut(&str)) -> Result<Instant, kube::Error> {
-        let (mut observer, mut leader) = (LeaseObserver::default(), String::new());
+        let mut observer = LeaseObserver::default();
+        let mut leader = String::new();
         loop {
             let mut attempt = async || {
                 let lease = self.api.get_opt(&self.me.lease).await?;
@@ -83,7 +86,8 @@ impl Election {
                 };
                 if let Some(holder) = lease.as_ref().and_then(|lease| observer.holder(lease)).filter(is_other)
                 {
-                    if std::mem::replace(&mut leader, holder.to_owned()) != holder {
+                    if leader != holder {
+                        leader = holder.to_owned();
                         stand_by(holder);
                     }
                     return Ok(None);
@@ -111,29 +115,34 @@ impl Election {
     }
 
     /// Renews the Lease, and returns once another has it. An API server that is away ends nothing:
-    /// nobody else can win meanwhile, and the tenure is in doubt until it is back.
+    /// nobody else can win meanwhile, and the leadership is in doubt until it is back.
     pub async fn keep(&self, leader_guard: watch::Sender<Instant>) {
         let mut known = None;
         loop {
             sleep(self.pause()).await;
-            let (asked, last) = (Instant::now(), known.take());
+            let asked = Instant::now();
+            let last = known.take();
             let renew = async {
                 let lease = if last.is_some() { last } else { self.api.get_opt(&self.me.lease).await? };
-                match lease.as_ref().is_none_or(|lease| self.is_mine(lease)) {
-                    true => self.write(lease, Some(&self.me.identity)).await.map(Some),
-                    false => Ok(None),
+                if lease.as_ref().is_none_or(|lease| self.is_mine(lease)) {
+                    self.write(lease, Some(&self.me.identity)).await.map(Some)
+                } else {
+                    Ok(None)
                 }
             };
             match timeout(self.duration / 2, renew).await {
                 Ok(Ok(None)) => return,
-                Ok(Ok(lease)) => (known, _) = (lease, leader_guard.send_replace(self.leads_until(asked))),
+                Ok(Ok(lease)) => {
+                    known = lease;
+                    leader_guard.send_replace(self.leads_until(asked));
+                }
                 Ok(Err(error)) => tracing::warn!("the Lease can't be renewed: {}", describe(&error)),
                 Err(_) => tracing::warn!("the Lease can't be renewed: the API server doesn't answer"),
             }
         }
     }
 
-    /// So that a successor need not wait. If this fails, it does.
+    /// Gives the Lease up, so that a successor need not wait for it to run out.
     pub async fn resign(&self) {
         let resign = async {
             // A renewal that was cut short may still land first.
@@ -163,7 +172,8 @@ impl Election {
             renew_time: now,
             ..LeaseSpec::default()
         });
-        let (name, params) = (&self.me.lease, PostParams::default());
+        let name = &self.me.lease;
+        let params = PostParams::default();
         match earlier {
             Some(lease) => self.api.replace(name, &params, &Lease { spec, ..lease }).await,
             None => {

@@ -32,7 +32,9 @@ impl<K: Kind> Prefetch<K> {
     pub fn note(&self, address: Address, is_listed: bool) {
         let state = &mut *self.0.lock();
         let set = if is_listed { state.existing.as_mut() } else { Some(&mut state.changed) };
-        set.map(|set| set.insert(address));
+        if let Some(set) = set {
+            set.insert(address);
+        }
     }
 
     pub fn invalidate(&self) {
@@ -57,7 +59,10 @@ impl<K: Kind> Prefetch<K> {
     /// The object, or that there is none, if either is known. One that `is_shared` stays for others.
     pub fn take(&self, address: &Address, is_shared: bool) -> Option<Option<Box<K>>> {
         let State { existing, changed, objects } = &mut *self.0.lock();
-        match existing.as_ref().filter(|_| !changed.contains(address))?.contains(address) {
+        if changed.contains(address) {
+            return None;
+        }
+        match existing.as_ref()?.contains(address) {
             true if is_shared => objects.get(address).cloned().map(Some),
             true => objects.remove(address).map(Some),
             false => Some(None),

@@ -217,10 +217,7 @@ impl fmt::Display for EnvironmentId {
 /// keeps different parts apart.
 pub fn unique_name(parts: &[&str], separator: char) -> String {
     const HASH: usize = 16;
-    let plain = |c: char| match c.is_ascii_alphanumeric() {
-        true => c.to_ascii_lowercase(),
-        false => separator,
-    };
+    let plain = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { separator };
     let readable: String = parts.join("-").chars().map(plain).take(62 - HASH).collect();
     let readable = readable.trim_matches(separator);
     format!("{readable}{separator}{}", &digest(&parts)[..HASH])

@@ -1,4 +1,6 @@
-//! The words that every other part shares.
+//! The words that every other part shares: ids, objects and actions, and the one source of time and chance.
+//!
+//! An id that exists is valid, since parsing is the only way to make one from a user's text.
 
 mod action;
 mod address;

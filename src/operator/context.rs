@@ -29,7 +29,7 @@ impl Operator {
         }
     }
 
-    /// For background work, with nobody to alarm.
+    /// A context for calls that no Environment waits for, so backends register no watch.
     pub(super) fn context(
         &self,
         spec: &EnvironmentSpec,

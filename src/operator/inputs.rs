@@ -54,7 +54,7 @@ impl InputCache {
         self.parsed = None;
     }
 
-    /// A watch may lag, which is too late for an approval.
+    /// Makes the next `load` ask the API server, since a watch may lag.
     pub fn invalidate(&mut self) {
         self.namespace.invalidate();
         self.config_map.iter_mut().for_each(Cached::invalidate);
@@ -78,7 +78,9 @@ impl InputCache {
 
     async fn file(&mut self, spec: &EnvironmentSpec) -> Result<Arc<File>, kube::Error> {
         let reference = spec.joomiz_yaml_from.as_ref().map(|source| &source.config_map_key_ref);
-        self.config_map.take_if(|cached| reference.is_none_or(|it| it.name != cached.name()));
+        if self.config_map.as_ref().map(Cached::name) != reference.map(|it| it.name.as_str()) {
+            self.config_map = None;
+        }
         let text = match reference {
             None => Ok(spec.joomiz_yaml.as_deref().unwrap_or_default()),
             Some(reference) => {
@@ -91,7 +93,9 @@ impl InputCache {
         };
         Ok(match text {
             Ok(text) => {
-                self.parsed.take_if(|file| file.text() != text);
+                if self.parsed.as_ref().is_some_and(|file| file.text() != text) {
+                    self.parsed = None;
+                }
                 self.parsed.get_or_insert_with(|| Arc::new(File::parse(text))).clone()
             }
             Err(message) => Arc::new(File::refused(Diagnostic::new(message))),

@@ -106,7 +106,8 @@ struct Prefetches {
 pub async fn run(cluster: Cluster, options: Options, stop: CancellationToken) -> Result<(), Error> {
     let listener =
         TcpListener::bind(options.listen).await.map_err(|error| Error::Listen(options.listen, error))?;
-    let (metrics, ready_probe) = (Arc::new(Metrics::default()), ReadyProbe::default());
+    let metrics = Arc::new(Metrics::default());
+    let ready_probe = ReadyProbe::default();
     let mut supervisor = Supervisor::default();
     supervisor.spawn("the HTTP server", server::serve(listener, metrics.clone(), ready_probe.clone()));
     let Options { namespace, providers, shard, pod, lease_duration, .. } = options;

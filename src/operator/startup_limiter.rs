@@ -5,7 +5,7 @@ use tokio::time::Instant;
 
 const BETWEEN_ENTRIES: Duration = Duration::from_micros(2500);
 
-/// Lets a fleet that falls due all at once through one by one. Each turn that waits holds memory.
+/// Spaces out the reconciles of a fleet that falls due all at once, since each one under way holds memory.
 #[derive(Default)]
 pub struct StartupLimiter(Mutex<Option<Instant>>);
 

@@ -53,7 +53,7 @@ pub struct Caller {
 }
 
 impl Caller {
-    /// With no service account, and nobody to alarm.
+    /// A caller for reads that no Environment waits for, so backends register no watch.
     pub fn background(environment: EnvironmentId, stop: CancellationToken) -> Self {
         Self {
             environment,

@@ -57,7 +57,9 @@ impl Provisioner {
 
     /// Each as `category/type`.
     pub async fn offered(&self, caller: &Caller, purpose: Purpose) -> Result<Vec<String>, Error> {
-        let (backend, call, globs) = (self.backend()?, self.call(caller), self.globs(purpose));
+        let backend = self.backend()?;
+        let call = self.call(caller);
+        let globs = self.globs(purpose);
         let all = match purpose {
             Purpose::Resource => backend.type_names(call).await?,
             Purpose::Data if globs.is_empty() => Vec::new(),
@@ -76,7 +78,8 @@ impl Provisioner {
         type_name: &TypeName,
         purpose: Purpose,
     ) -> Result<Option<Served>, Error> {
-        let (backend, call) = (self.backend()?, self.call(caller));
+        let backend = self.backend()?;
+        let call = self.call(caller);
         let schema = match purpose {
             Purpose::Resource => backend.schema(call, type_name.name()).await?,
             Purpose::Data => backend.data_schema(call, type_name.name()).await?,

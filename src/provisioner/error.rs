@@ -53,9 +53,12 @@ impl Error {
 
     /// The whole text, to become part of another error.
     pub fn message(&self, secrets: &[&Redactor]) -> String {
-        let problem = |problem: &Problem| match problem.path.is_empty() {
-            true => problem.message.clone(),
-            false => format!("{}: {}", problem.path, problem.message),
+        let problem = |problem: &Problem| {
+            if problem.path.is_empty() {
+                problem.message.clone()
+            } else {
+                format!("{}: {}", problem.path, problem.message)
+            }
         };
         let message = match self {
             Self::Transient { message, .. } | Self::Permanent(message) => message,

@@ -1,4 +1,8 @@
 //! The interface to whatever makes and reads real things.
+//!
+//! Every request goes through a `Call`, which keeps it within its Provisioner's budget and time-outs. A change
+//! is sent only while this operator leads, and only if the caller's admission lets it. An error has no
+//! `Display`: the only way to its message takes the secrets out.
 
 mod backend;
 mod budget;

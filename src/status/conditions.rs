@@ -93,13 +93,16 @@ pub fn holding<'a>(status: &'a EnvironmentStatus, type_: &str) -> Option<&'a Con
 
 pub fn settle(status: &mut EnvironmentStatus, environment: &EnvironmentId, situation: &Situation) {
     let phase = phase(status, situation);
-    let with_way_out = |message: &str| match situation.is_being_destroyed {
-        true => format!(
-            "{} To end the deletion and keep the resources, run: {}",
-            shortened(message, 500),
-            release_command(environment)
-        ),
-        false => message.to_owned(),
+    let with_way_out = |message: &str| {
+        if situation.is_being_destroyed {
+            format!(
+                "{} To end the deletion and keep the resources, run: {}",
+                shortened(message, 500),
+                release_command(environment)
+            )
+        } else {
+            message.to_owned()
+        }
     };
     let stalled = situation
         .stall

@@ -21,7 +21,9 @@ pub fn between(old: &EnvironmentStatus, new: &EnvironmentStatus) -> Vec<Notice> 
 
     let verdict =
         |status: &EnvironmentStatus| status.approval.as_ref().map(|it| (it.value.clone(), it.result));
-    if let Some(approval) = new.approval.as_ref().filter(|_| verdict(old) != verdict(new)) {
+    if verdict(old) != verdict(new)
+        && let Some(approval) = &new.approval
+    {
         let is_warning = approval.result == ApprovalResult::Rejected;
         tell(is_warning, &format!("Approval{:?}", approval.result), "Approve", approval.message.clone());
     }
@@ -62,12 +64,16 @@ pub fn between(old: &EnvironmentStatus, new: &EnvironmentStatus) -> Vec<Notice> 
     }
 
     let plan_id = |status: &EnvironmentStatus| status.plan.as_ref().and_then(|plan| plan.id.clone());
-    if let Some((id, plan)) = plan_id(new).zip(new.plan.as_ref()).filter(|_| plan_id(old) != plan_id(new)) {
+    if plan_id(old) != plan_id(new)
+        && let Some((id, plan)) = plan_id(new).zip(new.plan.as_ref())
+    {
         let warning = if plan.destructive { " It destroys resources." } else { "" };
         tell(false, "Planned", "Plan", format!("Plan {id} ({}) waits for approval.{warning}", plan.summary));
     }
-    let hesitation = |status: &EnvironmentStatus| status.auto_approval.as_ref().map(|it| it.message.clone());
-    if let Some(it) = new.auto_approval.as_ref().filter(|_| hesitation(old) != hesitation(new)) {
+    let objection = |status: &EnvironmentStatus| status.auto_approval.as_ref().map(|it| it.message.clone());
+    if objection(old) != objection(new)
+        && let Some(it) = &new.auto_approval
+    {
         tell(
             it.reason == AutoApprovalReason::BackingOff,
             &format!("{:?}", it.reason),

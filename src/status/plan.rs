@@ -35,7 +35,8 @@ impl PlanFacts<'_> {
         if !has_values && !public.plan.truncated && !public.drift.truncated {
             return (public, None);
         }
-        let (uncut, real) = (self.at(Detail::Uncut), self.at(Detail::Full));
+        let uncut = self.at(Detail::Uncut);
+        let real = self.at(Detail::Full);
         if real == public {
             return (public, None);
         }

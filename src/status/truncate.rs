@@ -81,7 +81,9 @@ mod tests {
     #[test]
     fn the_allowances_and_the_longest_other_fields_stay_under_64_kib() {
         let text = |bytes: usize| "x".repeat(bytes);
-        let (id, seal, time) = (text(12), text(64), "2026-01-01T00:00:00Z");
+        let id = text(12);
+        let seal = text(64);
+        let time = "2026-01-01T00:00:00Z";
         let condition = |message| {
             json!({"type": "Reconciling", "status": "False", "reason": "RecordNeedsAdoption", "message": text(message),
                 "observedGeneration": 1_000_000, "lastTransitionTime": time})

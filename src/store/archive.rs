@@ -104,7 +104,9 @@ impl Archive {
         if let Some((apply, _)) = record.running() {
             let end =
                 [Edit::StopApply(apply.id.clone(), StopReason::Restored), Edit::EndApply(ambient::now())];
-            open_all_creates(&record).into_iter().chain(end).for_each(|edit| record.edit(edit));
+            for edit in open_all_creates(&record).into_iter().chain(end) {
+                record.edit(edit);
+            }
         }
         let mut store = SecretStore::new(self.api.clone(), id.clone(), &namespace_uid, stored);
         Ok(store.save(&record.snapshot(), &record).await?)
@@ -123,7 +125,8 @@ impl OwnershipIndex for Archive {
             Error::transient(format!("the other Environments' records can't be read: {error}"))
         };
         let mut known = self.holdings.lock().await;
-        let (mut earlier, mut others) = (std::mem::take(&mut *known), Vec::new());
+        let mut earlier = std::mem::take(&mut *known);
+        let mut others = Vec::new();
         for (id, version) in self.list().await.map_err(|error| failed(error.into()))? {
             let holdings = match earlier.remove(&id) {
                 Some((read, holdings)) if read == version => holdings,
@@ -136,7 +139,9 @@ impl OwnershipIndex for Archive {
                     }
                 },
             };
-            others.extend((id != *except).then(|| holdings.clone()));
+            if id != *except {
+                others.push(holdings.clone());
+            }
             known.insert(id, (version, holdings));
         }
         Ok(others)

@@ -141,7 +141,8 @@ impl SecretStore {
     }
 
     async fn add_segment(&self, bytes: &[u8]) -> Result<String, StoreError> {
-        let (suffix, params) = (random_suffix(), PostParams::default());
+        let suffix = random_suffix();
+        let params = PostParams::default();
         let segment = manifest::segment(&self.environment, &suffix, bytes);
         match persist(|| self.api.create(&params, &segment)).await {
             // Nobody else knows the name, so an attempt whose answer was lost has made it.
@@ -151,7 +152,8 @@ impl SecretStore {
     }
 
     async fn swap_head(&self, manifest: &Manifest, tail: &[u8]) -> Result<Secret, StoreError> {
-        let (api, params) = (&self.api, PostParams::default());
+        let api = &self.api;
+        let params = PostParams::default();
         let name = &head_name(&self.environment);
         let mut earlier = self.stored.as_ref().map(|stored| stored.head.clone());
         let mut written = loop {

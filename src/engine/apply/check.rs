@@ -28,7 +28,8 @@ pub fn check_update(
         return Err(outdated("the update has turned into a replacement"));
     }
     // Setting by setting, since the approved step may have been a replacement, with new defaults.
-    let (to_do, shape) = (subject.differences(&real.settings, planned), &subject.served.schema.settings);
+    let to_do = subject.differences(&real.settings, planned);
+    let shape = &subject.served.schema.settings;
     let is_approved = |it: &Difference| {
         let [approved, now] =
             [&to.planned, &planned.object.settings].map(|all| all.get(&it.path).unwrap_or_default());

@@ -98,9 +98,12 @@ fn outputs_after(approved: &Approved, record: &Record) -> Edit {
     let ready = approved.outputs.iter().filter(|(_, expr)| {
         resolver.resolve(expr, &Shape::Text, &Path::default(), &RecordScope(record)).value.is_known()
     });
-    let data = |reference: &Reference| match reference.resource().is_some_and(ResourceId::is_data) {
-        true => RecordScope(record).lookup(reference),
-        false => Ok(Value::Unknown),
+    let data = |reference: &Reference| {
+        if reference.resource().is_some_and(ResourceId::is_data) {
+            RecordScope(record).lookup(reference)
+        } else {
+            Ok(Value::Unknown)
+        }
     };
     Edit::Outputs(
         record.outputs.iter().chain(ready).map(|(name, expr)| (name.clone(), expr.bind(&data))).collect(),

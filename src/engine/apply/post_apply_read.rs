@@ -34,9 +34,10 @@ pub async fn post_apply_read(
     let after = refresh(context, &touched, &BTreeSet::new()).await;
     let edits = touched.resources.iter().filter_map(|(id, entry)| {
         // What had drifted before the apply is still drift.
-        let earlier = match changed.contains(id) {
-            true => &entry.object,
-            false => before.readings.get(id).and_then(Reading::object)?,
+        let earlier = if changed.contains(id) {
+            &entry.object
+        } else {
+            before.readings.get(id).and_then(Reading::object)?
         };
         let real = after.readings.get(id)?.object()?;
         let keys = entry.object.settings.entries().keys().chain(real.settings.entries().keys());

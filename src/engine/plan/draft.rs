@@ -11,9 +11,10 @@ use crate::record::{Intent, Traits};
 use crate::value::{Path, Shape, Value};
 
 impl<'a> Planner<'a> {
-    /// None if its backend is not to be asked.
+    /// Resolves an entry of the file. None if it is invalid, blocked or held, so that its backend is not asked.
     pub(super) fn draft(&mut self, id: &'a ResourceId) -> Option<Draft<'a>> {
-        let (resource, problems) = (self.file.entry(id)?, self.resolver.problems.len());
+        let resource = self.file.entry(id)?;
+        let problems = self.resolver.problems.len();
         let served = self.served(id, resource);
         let entry = self.record.resources.get(id);
         let guess = entry.filter(|_| served.is_err()).map(|entry| Shape::of(&entry.intended.config));

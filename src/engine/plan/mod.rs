@@ -1,4 +1,7 @@
 //! Planning a whole file, dependencies first.
+//!
+//! Each entry is resolved to a draft, and its backend proposes a change. What can't be planned blocks only
+//! what depends on it. Then come the orphans, which the file no longer has, and the open creates.
 
 mod data;
 mod draft;
@@ -61,7 +64,8 @@ pub async fn plan(
     // The plan is made as if the moves had been carried out.
     let mut resolver = Resolver::default();
     let new_ids = moves::due(file, record, &mut resolver.problems);
-    let (mut record, mut reality) = (Cow::Borrowed(record), Cow::Borrowed(reality));
+    let mut record = Cow::Borrowed(record);
+    let mut reality = Cow::Borrowed(reality);
     if !new_ids.is_empty() {
         record.to_mut().edit(Edit::Move(new_ids.clone()));
         reality.to_mut().rename(&new_ids);
@@ -147,12 +151,16 @@ impl<'a> Planner<'a> {
         let proposals = join_all(resources.iter().map(|draft| self.propose(draft)));
         let (reads, proposals) = futures::join!(reads, proposals);
         for (draft, read) in data.iter().zip(reads) {
-            read.map(|read| self.take_read(draft, read)).unwrap_or_else(|error| self.fail(draft, error));
+            match read {
+                Ok(read) => self.take_read(draft, read),
+                Err(error) => self.fail(draft, error),
+            }
         }
         for (draft, proposed) in resources.iter().zip(proposals) {
-            proposed
-                .map(|proposed| self.take_proposal(draft, proposed))
-                .unwrap_or_else(|error| self.fail(draft, error));
+            match proposed {
+                Ok(proposed) => self.take_proposal(draft, proposed),
+                Err(error) => self.fail(draft, error),
+            }
         }
     }
 
@@ -161,7 +169,8 @@ impl<'a> Planner<'a> {
     }
 
     fn known(&self, id: &ResourceId) -> Option<Known<'a>> {
-        let (entry, served) = (self.record.resources.get(id)?, self.reality.served.get(id)?);
+        let entry = self.record.resources.get(id)?;
+        let served = self.reality.served.get(id)?;
         Some(Known { entry, served, real: self.reality.readings.get(id)?.object() })
     }
 
@@ -181,7 +190,8 @@ impl<'a> Planner<'a> {
 
     /// The entry of a resource that was last applied just as the file has it now.
     fn applied(&self, id: &ResourceId, config: &Value) -> Option<&'a Entry> {
-        let (entry, resource) = (self.record.resources.get(id)?, self.file.resources.get(id)?);
+        let entry = self.record.resources.get(id)?;
+        let resource = self.file.resources.get(id)?;
         let is_same = entry.intended.type_name == resource.type_name
             && entry.soundness == Soundness::Whole
             && !self.old_ids.contains_key(id)
@@ -204,12 +214,13 @@ impl<'a> Planner<'a> {
             Some(Reading::Present { object, .. }) => object.settings != entry.object.settings,
             reading => matches!(reading, Some(Reading::Absent)),
         };
-        let is_missed = match id.is_data() {
-            true => is_the_cause && !self.for_checks_only.contains(id),
-            false => is_the_cause || applied.is_none_or(has_drifted),
+        let is_missed = if id.is_data() {
+            is_the_cause && !self.for_checks_only.contains(id)
+        } else {
+            is_the_cause || applied.is_none_or(has_drifted)
         };
         self.plan.file_is_applied &= id.is_data() || applied.is_some();
-        if let Some(resource) = self.file.entry(id).filter(|_| is_missed) {
+        if is_missed && let Some(resource) = self.file.entry(id) {
             self.plan
                 .held_back
                 .insert(id.clone(), HeldBack { type_name: resource.type_name.clone(), reason });
@@ -227,7 +238,8 @@ impl<'a> Planner<'a> {
 
     /// A mistyped hold protects nothing.
     fn note_stray_holds(&mut self) {
-        let (file, record) = (self.file, self.record);
+        let file = self.file;
+        let record = self.record;
         let is_known = |id: &str| {
             file.resources.contains_key(id)
                 || record.resources.contains_key(id)

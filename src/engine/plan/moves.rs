@@ -10,7 +10,8 @@ use crate::value::text::{hint, mention};
 
 /// The new id for each old one.
 pub fn due(file: &File, record: &Record, problems: &mut Vec<Problem>) -> BTreeMap<ResourceId, ResourceId> {
-    let (mut due, mut taken) = (BTreeMap::new(), BTreeSet::new());
+    let mut due = BTreeMap::new();
+    let mut taken = BTreeSet::new();
     for (from, (index, to)) in
         file.handovers.moved.iter().filter(|(from, _)| record.resources.contains_key(*from))
     {

@@ -12,7 +12,8 @@ type Reasons<'a> = BTreeMap<&'a ResourceId, String>;
 
 impl<'a> Planner<'a> {
     pub(super) fn plan_orphans(&mut self) {
-        let (file, record) = (self.file, self.record);
+        let file = self.file;
+        let record = self.record;
         let orphans: Vec<_> =
             record.resources.iter().filter(|(id, _)| !file.resources.contains_key(*id)).collect();
         if orphans.is_empty() {
@@ -60,7 +61,9 @@ impl<'a> Planner<'a> {
         let resources = &self.record.resources;
         let mut deposed = BTreeMap::<_, Vec<_>>::new();
         for (id, entry) in resources {
-            entry.replaced_by.iter().for_each(|successor| deposed.entry(successor).or_default().push(id));
+            if let Some(successor) = &entry.replaced_by {
+                deposed.entry(successor).or_default().push(id);
+            }
         }
         let mut users: Vec<_> = staying.chain(reasons.keys().copied()).collect();
         while let Some(user) = users.pop() {
@@ -79,9 +82,10 @@ impl<'a> Planner<'a> {
     }
 }
 
-/// Needs neither a read nor a Provisioner.
+/// The change that forgets an entry. It needs neither a read nor a Provisioner.
 fn forgetting(entry: &Entry) -> Change {
-    let (type_name, provisioner) = (entry.intended.type_name.clone(), entry.intended.provisioner.clone());
+    let type_name = entry.intended.type_name.clone();
+    let provisioner = entry.intended.provisioner.clone();
     let from = Existing {
         settings: None,
         ..entry.existing(Binding { type_name, provisioner, target: String::new() }, &entry.object)

@@ -121,9 +121,12 @@ impl Planner<'_> {
             );
             self.plan.notes.insert(note);
         }
-        Some(expr.rewrite(&|reference| match is_withheld(reference) {
-            true => Expr::Literal(Value::Unknown.sensitive()),
-            false => Expr::Reference(reference.clone()),
+        Some(expr.rewrite(&|reference| {
+            if is_withheld(reference) {
+                Expr::Literal(Value::Unknown.sensitive())
+            } else {
+                Expr::Reference(reference.clone())
+            }
         }))
     }
 }

@@ -16,7 +16,7 @@ impl<'a> Planner<'a> {
         self.updates.get(id).or_else(|| self.record.resources.get(id)).map(AsRef::as_ref)
     }
 
-    /// All of it but the lifting of `prevent-destroy`.
+    /// Takes the file's lifecycle into the record, but never lifts `prevent-destroy`: that needs an approval.
     pub(super) fn record_lifecycle(&mut self, id: &'a ResourceId, lifecycle: &Lifecycle) {
         let Some(entry) = self.latest(id) else { return };
         let lifecycle = Lifecycle {
@@ -42,14 +42,15 @@ impl<'a> Planner<'a> {
     }
 
     pub(super) fn finish(mut self) -> (Plan, Vec<Edit>) {
-        let (file, record) = (self.file, self.record);
+        let file = self.file;
+        let record = self.record;
         self.plan.context.service_account = self.context.caller.service_account.clone();
         self.plan.context.outputs = self.outputs();
         if !self.plan.changes.is_empty() {
             self.plan.context.graph = file.graph();
         }
         self.follow_outputs();
-        // These entries speak of ids that the record doesn't have yet.
+        // These entries use ids that the record gets only once a move is approved.
         let awaits_move = |id: &ResourceId, entry: &Entry| {
             entry.intended.traits.depends_on.iter().chain([id]).any(|id| self.old_ids.contains_key(id))
         };
@@ -113,7 +114,8 @@ impl<'a> Planner<'a> {
             else {
                 continue;
             };
-            let (old, new) = (&entry.object.outputs, &real.outputs);
+            let old = &entry.object.outputs;
+            let new = &real.outputs;
             let is_new_secret =
                 |(name, value): (&String, &Value)| value.holds_sensitive() && value != old.field(name);
             let is_published = old != new

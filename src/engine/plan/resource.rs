@@ -33,7 +33,8 @@ pub fn under_early_creates(file: &File) -> BTreeSet<&ResourceId> {
 
 impl<'a> Planner<'a> {
     pub(super) async fn propose(&self, draft: &Draft<'a>) -> Result<Proposed, Error> {
-        let (subject, id) = (self.subject(draft), draft.id);
+        let subject = self.subject(draft);
+        let id = draft.id;
         let attempt = self.record.creating.get(id).map(|creating| &creating.incarnation.key);
         let Some(external_id) = &draft.import else {
             let proposal =
@@ -48,7 +49,8 @@ impl<'a> Planner<'a> {
     }
 
     pub(super) fn take_proposal(&mut self, draft: &Draft<'a>, Proposed { proposal, imported }: Proposed) {
-        let (id, config) = (draft.id, &draft.intended.config);
+        let id = draft.id;
+        let config = &draft.intended.config;
         let imported =
             imported.as_ref().map(|entry| Known { entry, served: draft.served, real: Some(&entry.object) });
         let known = imported.or(self.known(id));
@@ -65,7 +67,7 @@ impl<'a> Planner<'a> {
         if self.is_held(id) && (proposal.is_some() || has_paperwork) {
             return self.hold(id, config, "it is named in the hold annotation".to_owned());
         }
-        if let Some(proposal) = proposal.as_ref().filter(|_| is_replaced) {
+        if is_replaced && let Some(proposal) = &proposal {
             self.check_replacement(draft, proposal);
         }
         let claim = imported
@@ -110,7 +112,7 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// What depends on it goes by the object as it is.
+    /// Leaves the changes of `id` out of the plan. What depends on it is planned with the object as it is.
     pub(super) fn hold(&mut self, id: &'a ResourceId, config: &Value, reason: String) {
         let Some(resource) = self.file.entry(id) else { return };
         self.plan.file_is_applied &= id.is_data() || self.applied(id, config).is_some();
@@ -121,7 +123,8 @@ impl<'a> Planner<'a> {
     }
 
     fn check_replacement(&mut self, draft: &Draft<'a>, proposal: &Proposal) {
-        let (id, lifecycle) = (draft.id, &draft.intended.traits.lifecycle);
+        let id = draft.id;
+        let lifecycle = &draft.intended.traits.lifecycle;
         let causes: Vec<_> = proposal.planned.forced_by.iter().take(5).map(ToString::to_string).collect();
         let cause =
             if causes.is_empty() { String::new() } else { format!(" because of {}", causes.join(", ")) };

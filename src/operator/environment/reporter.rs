@@ -62,7 +62,7 @@ impl Reporter {
         !self.object.asks_the_same_as(other) || self.status != other.status
     }
 
-    /// Returns whether anything was new, which a deletion is. Another object of this name is left to its own worker.
+    /// Fetches the Environment. Returns true if it has changed or is gone. Another object of this name is left to its own worker.
     pub async fn reload(&mut self) -> Result<bool, kube::Error> {
         self.is_outdated = true;
         let found = self.api.get_opt(&self.id.name).await?;
@@ -72,7 +72,9 @@ impl Reporter {
             return Ok(true);
         };
         let is_news = self.differs_from(&object);
-        (self.status, self.object, self.is_outdated) = (object.status.clone(), Arc::new(object), false);
+        self.status = object.status.clone();
+        self.object = Arc::new(object);
+        self.is_outdated = false;
         Ok(is_news)
     }
 

@@ -1,4 +1,4 @@
-//! When an Environment's next turn is due.
+//! When an Environment's next reconcile is due.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use tokio::time::{Instant, sleep_until};
 
 /// An object that never stops changing is read no more often than this.
 const BETWEEN_ALARMS: Duration = Duration::from_millis(250);
-/// Outputs can feed back into the file that makes them. After so many turns that were each followed
+/// Outputs can feed back into the file that makes them. After so many reconciles that were each followed
 /// at once by a changed input, the next one waits.
 const MOST_ECHOES: u32 = 20;
 const ECHO: Duration = Duration::from_secs(1);
@@ -14,7 +14,7 @@ const BETWEEN_ECHOES: Duration = Duration::from_secs(10);
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 pub const SLOWEST_RETRY: Duration = Duration::from_secs(60);
 
-/// What a turn asks for.
+/// What a reconcile asks for.
 pub enum Requeue {
     Now,
     After(Duration),
@@ -22,7 +22,7 @@ pub enum Requeue {
 }
 
 pub struct Schedule {
-    /// Turns move to whole intervals from here, which spreads a fleet evenly.
+    /// Reconciles move to whole intervals from here, which spreads a fleet evenly.
     origin: Instant,
     /// How far into the interval, from 0 to 1.
     phase: f64,
@@ -47,10 +47,12 @@ impl Schedule {
         }
     }
 
-    /// Returns when the turn was due, if its time has come.
+    /// Returns when the reconcile was due, if its time has come.
     pub fn start_reconcile(&mut self) -> Option<Instant> {
         let due = self.due.filter(|due| *due > self.started && *due <= Instant::now());
-        (self.started, self.due, self.has_changed_inputs) = (Instant::now(), None, false);
+        self.started = Instant::now();
+        self.due = None;
+        self.has_changed_inputs = false;
         due
     }
 
@@ -58,7 +60,7 @@ impl Schedule {
         self.retry = FIRST_RETRY;
         self.due = match *next {
             Requeue::Now => Some(self.started),
-            // A turn that takes longer than its interval still leaves a pause.
+            // A reconcile that takes longer than its interval still leaves a pause.
             Requeue::After(interval) => {
                 Some((self.started + self.gap(interval)).max(Instant::now() + interval / 10))
             }
@@ -66,7 +68,7 @@ impl Schedule {
         };
     }
 
-    /// From the start of this turn to its slot, but at least half of the interval.
+    /// From the start of this reconcile to its slot, but at least half of the interval.
     fn gap(&self, interval: Duration) -> Duration {
         let past_slot = (self.started - self.origin + interval.mul_f64(1.0 - self.phase)).as_nanos()
             % interval.as_nanos().max(1);
@@ -114,10 +116,10 @@ mod tests {
 
     const MINUTE: Requeue = Requeue::After(Duration::from_secs(60));
 
-    /// Milliseconds from the start of a turn to the next.
-    async fn gap(schedule: &mut Schedule, turn: impl FnOnce(&mut Schedule)) -> u128 {
+    /// Milliseconds from the start of a reconcile to the next.
+    async fn gap(schedule: &mut Schedule, reconcile: impl FnOnce(&mut Schedule)) -> u128 {
         schedule.start_reconcile();
-        turn(schedule);
+        reconcile(schedule);
         schedule.due().await;
         schedule.started.elapsed().as_millis()
     }
@@ -133,7 +135,7 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn turns_move_to_their_slot_and_never_wait_longer_than_the_interval() {
+    async fn reconciles_move_to_their_slot_and_never_wait_longer_than_the_interval() {
         for (phase, gaps) in [(0.75, [45, 60, 60]), (0.25, [30, 45, 60])] {
             let schedule = &mut Schedule::new(Instant::now(), phase);
             for seconds in gaps {

@@ -116,7 +116,8 @@ impl Subject {
     }
 
     async fn plan(mut self, candidate: &File, spec: &PreviewSpec) -> Answer {
-        let (context, held) = (&self.context, &self.held);
+        let context = &self.context;
+        let held = &self.held;
         let reality = engine::refresh_and_save(context, &mut self.writer, candidate).await?;
         let mut reviewed = Reviewed {
             file: self.file.clone(),

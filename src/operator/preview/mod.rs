@@ -1,4 +1,6 @@
-//! Answers each Preview once, and deletes it after an hour.
+//! The controller of Previews: it answers each one once, and deletes it after an hour.
+//!
+//! An answer is made from a copy of the record, so a Preview changes neither that nor anything real.
 
 mod answer;
 mod types;
@@ -36,7 +38,8 @@ pub async fn run(operator: Arc<Operator>) {
     while let Some(event) = events.next().await {
         match event {
             Event::InitApply(preview) | Event::Apply(preview) => {
-                let (uid, generation) = (preview.uid(), preview.metadata.generation);
+                let uid = preview.uid();
+                let generation = preview.metadata.generation;
                 if tasks.get(&uid).is_none_or(|(seen, _)| *seen != generation) {
                     let places = places
                         .entry(preview.namespace())

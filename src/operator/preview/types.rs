@@ -20,7 +20,8 @@ pub async fn describe(context: &Context, matching: &str) -> PreviewStatus {
     let lists = join_all(asked.map(async |(Offer { provisioner, .. }, purpose)| {
         (provisioner, purpose, provisioner.offered(&context.caller, purpose).await)
     }));
-    let (mut found, mut missing) = (Vec::new(), Vec::new());
+    let mut found = Vec::new();
+    let mut missing = Vec::new();
     for (provisioner, purpose, names) in lists.await {
         match names {
             Ok(names) => found.extend(
@@ -68,7 +69,8 @@ pub async fn describe(context: &Context, matching: &str) -> PreviewStatus {
 
 /// Breadth first, so that a cut leaves out only what lies deep.
 fn settings(schema: &TypeSchema) -> Vec<OfferedSetting> {
-    let (mut all, mut next) = (vec![(Path::default(), &schema.settings, false)], 0);
+    let mut all = vec![(Path::default(), &schema.settings, false)];
+    let mut next = 0;
     while let Some((path, shape, _)) = all.get(next).cloned().filter(|_| all.len() < MOST_SETTINGS) {
         let (path, shape) =
             if shape.is_list_of_blocks() { (path.child(0), shape.item()) } else { (path, shape) };

@@ -38,9 +38,10 @@ async fn report(
 ) {
     let api = Api::all(operator.cluster.requests.clone());
     let caller = Caller::background(EnvironmentId::new(&operator.namespace, ""), operator.stop.clone());
-    let (generation, secrets) =
-        (object.metadata.generation.unwrap_or(0), Redactor::of(&provisioner.credentials));
-    let (mut was_ready, gauge) = (true, operator.metrics.provisioner_ready(&provisioner.name));
+    let generation = object.metadata.generation.unwrap_or(0);
+    let secrets = Redactor::of(&provisioner.credentials);
+    let mut was_ready = true;
+    let gauge = operator.metrics.provisioner_ready(&provisioner.name);
     loop {
         let checked = match &provisioner.backend {
             Ok(backend) => {

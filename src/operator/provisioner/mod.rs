@@ -1,4 +1,6 @@
-//! Keeps a working backend for each Provisioner, in step with its spec and its Secrets.
+//! The controller of Provisioners: it keeps a working backend for each, in step with its spec and its Secrets.
+//!
+//! A backend is built anew only when one of those changes, and a faulty Provisioner stops no other.
 
 mod factory;
 mod health;
@@ -71,7 +73,9 @@ struct Recipe {
 impl Keeper {
     async fn run(mut self, started: oneshot::Sender<()>) {
         let mut events = events(Api::<ProvisionerObject>::all(self.operator.cluster.watches.clone()));
-        let (mut started, mut listing, mut is_behind) = (Some(started), Some(BTreeMap::new()), false);
+        let mut started = Some(started);
+        let mut listing = Some(BTreeMap::new());
+        let mut is_behind = false;
         loop {
             tokio::select! {
                 Some(event) = events.next() => match event {
@@ -89,7 +93,9 @@ impl Keeper {
                 is_behind = result
                     .inspect_err(|e| tracing::warn!("can't read a Provisioner's Secret: {}", describe(e)))
                     .is_err();
-                started.take_if(|_| !is_behind).map(|started| started.send(()));
+                if !is_behind && let Some(started) = started.take() {
+                    _ = started.send(());
+                }
             }
         }
     }
@@ -125,7 +131,9 @@ impl Keeper {
             };
             self.built.insert(name.clone(), built);
         }
-        earlier.keys().for_each(|name| self.operator.metrics.remove_provisioner(name));
+        for name in earlier.keys() {
+            self.operator.metrics.remove_provisioner(name);
+        }
         let all = self.built.values().map(|built| (built.provisioner.clone(), built.selector.clone()));
         self.operator.registry.send_replace(Registry(all.collect()));
         Ok(())

@@ -182,7 +182,8 @@ impl ApiServer {
             }
             return self.edit_environment(|object| object["status"] = patch[1]["value"].take()).ok_or(404);
         }
-        let (version, finalizers) = (&patch["metadata"]["resourceVersion"], &patch["metadata"]["finalizers"]);
+        let version = &patch["metadata"]["resourceVersion"];
+        let finalizers = &patch["metadata"]["finalizers"];
         let only_finalizers = json!({"metadata": {"resourceVersion": version, "finalizers": finalizers}});
         assert_eq!(patch, only_finalizers, "the operator writes only the status and its finalizer");
         if *version != metadata["resourceVersion"] {

@@ -101,7 +101,8 @@ fn the_promises_hold_through_crashes_faults_and_people() {
         return assert!(broken.is_empty(), "{}\n{broken:#?}", trace.join("\n"));
     }
     let crashes = setting("SIMULATE_CRASHES").unwrap_or(2000);
-    let (next_seed, results) = (AtomicU64::new(1), Mutex::new(BTreeMap::new()));
+    let next_seed = AtomicU64::new(1);
+    let results = Mutex::new(BTreeMap::new());
     let crashes_so_far = AtomicU64::new(0);
     std::thread::scope(|scope| {
         for _ in 0..2 {
@@ -117,7 +118,9 @@ fn the_promises_hold_through_crashes_faults_and_people() {
     });
 
     // The same seeds count in every run, whichever thread was faster.
-    let (mut total, mut failures, mut seeds) = (Tally::new(), Vec::new(), 0);
+    let mut total = Tally::new();
+    let mut failures = Vec::new();
+    let mut seeds = 0;
     for (seed, (tally, broken)) in results.into_inner() {
         if total.get("crash").is_some_and(|so_far| *so_far >= crashes) {
             break;

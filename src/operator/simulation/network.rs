@@ -69,7 +69,8 @@ pub fn client(world: &Shared) -> kube::Client {
 
 async fn to_api_server(world: Shared, request: http::Request<Body>) -> Response<Body> {
     let (parts, body) = request.into_parts();
-    let (body, path) = (body.collect_bytes().await.unwrap(), parts.uri.path());
+    let body = body.collect_bytes().await.unwrap();
+    let path = parts.uri.path();
     let is_write = parts.method != Method::GET;
     let faults: &[_] = if is_write && path.contains(OPERATOR_NAMESPACE) {
         &[

@@ -243,7 +243,8 @@ fn edit(world: &mut World) -> Option<()> {
 }
 
 fn rename(world: &mut World) -> Option<()> {
-    let (old, new) = (some_id(world)?, free_id(world)?);
+    let old = some_id(world)?;
+    let new = free_id(world)?;
     world.file.rename(&old, new);
     commit(world)
 }

@@ -81,7 +81,8 @@ async fn live(world: &Shared) {
 }
 
 async fn work(operator: &Arc<Operator>, inbox: &Inbox) {
-    let (id, mut latest) = (EnvironmentId::new(NAMESPACE, NAME), inbox.subscribe());
+    let id = EnvironmentId::new(NAMESPACE, NAME);
+    let mut latest = inbox.subscribe();
     while operator.stop.run_until_cancelled(latest.wait_for(Option::is_some)).await.is_some() {
         let object = latest.borrow_and_update().clone().unwrap();
         worker::live(operator, &id, object, &mut latest, None).await;
@@ -121,7 +122,9 @@ fn watch(world: &Shared, operator: &Operator) -> (Inbox, AbortOnDropHandle<()>) 
     let (sender, mut events) = mpsc::unbounded_channel();
     world.lock().api.watch = Some(sender);
     let inbox = Inbox::new(parsed(world.lock().api.environment()));
-    let (world, secrets, environments) = (world.clone(), operator.secrets.clone(), inbox.clone());
+    let world = world.clone();
+    let secrets = operator.secrets.clone();
+    let environments = inbox.clone();
     let deliver = async move {
         while let Some(event) = events.recv().await {
             let lag = {

@@ -75,10 +75,8 @@ fn registered<M: prometheus_client::registry::Metric + Clone>(
 }
 
 fn apply_labels(has_succeeded: bool, is_unasked: bool) -> Labels<2> {
-    let (result, approval) = (
-        if has_succeeded { "succeeded" } else { "failed" },
-        if is_unasked { "unasked" } else { "annotation" },
-    );
+    let result = if has_succeeded { "succeeded" } else { "failed" };
+    let approval = if is_unasked { "unasked" } else { "annotation" };
     [("result", result.to_owned()), ("approval", approval.to_owned())]
 }
 
@@ -144,7 +142,9 @@ impl Default for Metrics {
             registry,
         };
         // A series that appears only with its first event has no increase to alert on.
-        PHASES.into_iter().for_each(|phase| _ = metrics.phase(phase));
+        for phase in PHASES {
+            metrics.phase(phase);
+        }
         for (has_succeeded, is_unasked) in [(false, false), (false, true), (true, false), (true, true)] {
             _ = metrics.applies.get_or_create_owned(&apply_labels(has_succeeded, is_unasked));
         }
@@ -170,10 +170,9 @@ impl Metrics {
         self.applies
             .get_or_create(&apply_labels(apply.verdict == Verdict::Succeeded, apply.unasked.is_some()))
             .inc();
-        apply
-            .finished
-            .iter()
-            .for_each(|end| self.apply_duration.observe(end.duration_since(apply.started).as_secs_f64()));
+        if let Some(end) = apply.finished {
+            self.apply_duration.observe(end.duration_since(apply.started).as_secs_f64());
+        }
     }
 
     pub fn observer(&self, provisioner: &str) -> Observer {
@@ -226,11 +225,9 @@ impl Share {
 
     fn add(&self, sign: i64) {
         self.metrics.phase(self.phase).inc_by(sign);
-        self.metrics
-            .sums
-            .iter()
-            .zip(self.numbers)
-            .for_each(|(sum, number)| _ = sum.inc_by(number.wrapping_mul(sign)));
+        for (sum, number) in self.metrics.sums.iter().zip(self.numbers) {
+            sum.inc_by(number.wrapping_mul(sign));
+        }
     }
 }
 

@@ -21,9 +21,12 @@ impl ReadyProbe {
 }
 
 pub async fn serve(listener: TcpListener, metrics: Arc<Metrics>, ready_probe: ReadyProbe) {
-    let ready = async move || match ready_probe.0.load(Ordering::Relaxed) {
-        true => (StatusCode::OK, "ok\n"),
-        false => (StatusCode::SERVICE_UNAVAILABLE, "neither watching Environments nor standing by\n"),
+    let ready = async move || {
+        if ready_probe.0.load(Ordering::Relaxed) {
+            (StatusCode::OK, "ok\n")
+        } else {
+            (StatusCode::SERVICE_UNAVAILABLE, "neither watching Environments nor standing by\n")
+        }
     };
     let export = async move || {
         let mut text = String::new();

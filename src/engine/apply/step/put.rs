@@ -62,7 +62,8 @@ impl<S: Store> StepRun<'_, S> {
         let external_id = self.step.imports().ok_or_else(|| outdated("the record has changed"))?;
         let import = |served: Served| async move {
             // The plan has looked at this Environment's own record, which nobody else changes.
-            let (own, forgotten) = (Record::default(), BTreeSet::new());
+            let own = Record::default();
+            let forgotten = BTreeSet::new();
             let holders =
                 self.run.holders.get_or_try_init(|| Holders::ask(context, &own, &forgotten)).await?;
             self.subject(&served, intended).import(external_id, holders).await

@@ -150,7 +150,8 @@ impl Reconciler {
             Error::Interrupted(Interrupted::Store(refusal @ StoreError::Refused(_))) => {
                 let stall =
                     (Stall::RecordNotSaved, format!("Nothing goes on until this is mended: {refusal}"));
-                let (object, status) = (self.reporter.object.clone(), self.reporter.status.clone());
+                let object = self.reporter.object.clone();
+                let status = self.reporter.status.clone();
                 self.reporter.report(&object, status, Some(stall), Readiness::Pending, false).await?;
             }
             Error::Load(LoadError::Api(_)) => {}
