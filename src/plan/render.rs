@@ -13,6 +13,9 @@ use crate::value::text::{count, mention};
 pub const UNCERTAIN: &str = "Its create was interrupted, and its backend can't be asked what came of it. \
     If the object exists, delete it or list it under `imports`: otherwise the next approval creates it again.";
 
+const UNCERTAIN_FORGOTTEN: &str = "Its create got no answer, so its object may exist. \
+    This plan forgets it: look for the object, and delete it by hand.";
+
 #[derive(Default)]
 pub(super) struct Lines(pub String);
 
@@ -93,8 +96,9 @@ fn errors(lines: &mut Lines, document: &Document) {
 }
 
 fn warnings(lines: &mut Lines, document: &Document) {
-    for Change { id, type_name, .. } in document.changes.iter().filter(|change| change.uncertain) {
-        lines.add(1, format!("Warning: {type_name} {id} is uncertain. {UNCERTAIN}"));
+    for Change { id, type_name, action, .. } in document.changes.iter().filter(|change| change.uncertain) {
+        let advice = if *action == Action::Forget { UNCERTAIN_FORGOTTEN } else { UNCERTAIN };
+        lines.add(1, format!("Warning: {type_name} {id} is uncertain. {advice}"));
     }
     let destroying: Vec<_> = document.changes.iter().filter(|change| change.destroys).collect();
     if !destroying.is_empty() {

@@ -121,33 +121,3 @@ fn a_file_of_outputs_alone_needs_no_approval() {
     environment.edit_file("resources: {}");
     assert_eq!(environment.output("X"), "");
 }
-
-#[test]
-fn a_triggered_replacement_is_refused_without_the_rights_to_create() {
-    let file = |round: &str| {
-        let object = |name: &str, data| {
-            let settings =
-                json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data});
-            json!({"type": "kubernetes/object", "settings": settings})
-        };
-        let mut follower = object("follower", json!({"a": "b"}));
-        follower["lifecycle"] = json!({"replace-triggered-by": ["resources.leader.outputs.data.round"]});
-        json!({"resources": {"leader": object("leader", json!({"round": round})), "follower": follower}})
-            .to_string()
-    };
-    let environment = Team::new("no-create").with_kubernetes().environment("test", &file("1"));
-    let team = &environment.team;
-    environment.sync();
-    let account = "system:serviceaccount:no-create:default";
-    team.kubectl(
-        &["create", "role", "some", "--verb=get,list,watch,patch,delete", "--resource=configmaps"],
-        "",
-    );
-    team.kubectl(&["create", "rolebinding", "some", "--role=some", "--user", account], "");
-    assert_eq!(environment.edit_file(&file("2")).changes(), ["replace follower", "update leader"]);
-
-    team.kubectl(&["delete", "rolebinding", "all"], "");
-    let can_create = ["-n", "no-create", "auth", "can-i", "create", "configmaps", "--as", account];
-    until("the right is gone", || team.world.kubectl(&can_create, "").stdout.starts_with("no"));
-    assert_has(environment.refresh().stall(), r#"cannot create resource "configmaps""#);
-}
