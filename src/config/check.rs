@@ -4,13 +4,16 @@ use regex::{Regex, RegexBuilder};
 use serde::Serialize;
 
 use crate::expr::Expr;
+use crate::value::revealed;
 
 const LARGEST_PATTERN: usize = 1 << 20;
 
 #[derive(Debug, Serialize)]
 pub struct Check {
+    #[serde(serialize_with = "revealed")]
     pub value: Expr,
     /// All of them have to hold.
+    #[serde(serialize_with = "revealed")]
     pub comparisons: Vec<(Comparison, Expr)>,
     pub message: Option<String>,
 }

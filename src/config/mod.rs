@@ -22,7 +22,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::expr::{Expr, Reference};
 use crate::model::{Graph, Lifecycle, Problem, ResourceId, TypeName, digest};
-use crate::value::{Path, Value};
+use crate::value::{Path, Revealed, Value, revealed};
 
 pub use check::{Check, Comparison};
 pub use diagnostic::Diagnostic;
@@ -57,6 +57,7 @@ pub struct File {
 #[derive(Debug, serde::Serialize)]
 pub struct Resource {
     pub type_name: TypeName,
+    #[serde(serialize_with = "revealed")]
     pub settings: Expr,
     /// From `depends-on` and from references.
     pub depends_on: BTreeSet<ResourceId>,
@@ -64,7 +65,7 @@ pub struct Resource {
     #[serde(skip_serializing_if = "Lifecycle::is_default")]
     pub lifecycle: Lifecycle,
     /// `replace-triggered-by`, as a map from each reference's text to the reference.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "revealed")]
     pub triggers: Option<Expr>,
 }
 
@@ -78,6 +79,7 @@ impl Resource {
 #[derive(Debug, Default, PartialEq, serde::Serialize)]
 pub struct Handovers {
     /// By the id that the resource has after all moves.
+    #[serde(serialize_with = "revealed")]
     pub imports: BTreeMap<ResourceId, (usize, Expr)>,
     /// Each old id with its last new one.
     pub moved: BTreeMap<ResourceId, (usize, ResourceId)>,
@@ -92,7 +94,7 @@ impl File {
             Ok((root, errors)) => parse::file(&root, errors),
             Err(error) => Self::refused(error),
         };
-        file.digest = digest(&(&file.resources, &file.outputs));
+        file.digest = digest(&(&file.resources, Revealed(&file.outputs)));
         if !file.data.is_empty() || !file.checks.is_empty() || file.handovers != Handovers::default() {
             file.digest = digest(&(&file.digest, &file.data, &file.checks, &file.handovers));
         }
@@ -135,7 +137,7 @@ impl File {
 
     /// Names the content of the file and its vars. Comments and layout don't move it.
     pub fn revision(&self, vars: &Value) -> String {
-        digest(&(&self.digest, BTreeMap::from_iter(vars.entries())))[..12].to_owned()
+        digest(&(&self.digest, Revealed(&BTreeMap::from_iter(vars.entries()))))[..12].to_owned()
     }
 
     pub fn graph(&self) -> Graph {

@@ -7,23 +7,26 @@ use serde::{Deserialize, Serialize};
 
 use super::Scope;
 use crate::model::ResourceId;
-use crate::value::{Path, Value};
+use crate::value::{Path, Value, holds_secrets, revealed};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(remote = "Self", rename_all = "camelCase")]
 pub enum Expr {
-    Literal(Value),
+    Literal(#[serde(serialize_with = "revealed")] Value),
     /// A bare number or boolean, with the spelling that a text setting gets: `14.10`.
     Spelled {
+        #[serde(serialize_with = "revealed")]
         value: Value,
         text: String,
     },
     Reference(Reference),
     /// Text with references inside it.
-    Template(Vec<Expr>),
-    List(Vec<Expr>),
-    Map(BTreeMap<String, Expr>),
+    Template(#[serde(serialize_with = "revealed")] Vec<Expr>),
+    List(#[serde(serialize_with = "revealed")] Vec<Expr>),
+    Map(#[serde(serialize_with = "revealed")] BTreeMap<String, Expr>),
 }
+
+holds_secrets!(Expr);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

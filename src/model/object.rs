@@ -6,7 +6,7 @@ use rand::distr::{Alphanumeric, SampleString};
 use serde::{Deserialize, Serialize};
 
 use super::{Key, ambient};
-use crate::value::{Marks, Path, Redactor, Shape, Value};
+use crate::value::{Marks, Path, Redactor, Reveal, Revealed, Shape, Value, holds_secrets, revealed};
 
 #[derive(Debug, Default)]
 pub struct TypeSchema {
@@ -22,15 +22,19 @@ pub struct TypeSchema {
 
 /// An object as its backend describes it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(remote = "Self", rename_all = "camelCase")]
 pub struct Object {
     pub external_id: String,
     /// What can drift. It may hold more than a file sets: defaults, and facts that must stay true.
+    #[serde(serialize_with = "revealed")]
     pub settings: Value,
+    #[serde(serialize_with = "revealed")]
     pub outputs: Value,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "revealed")]
     pub state: Option<Box<State>>,
 }
+
+holds_secrets!(Object);
 
 impl Object {
     /// The external id, unless it is one that providers give to every object that has none.
@@ -61,7 +65,7 @@ impl Object {
 
 /// What only the backend understands. Joomiz keeps it and hands it back.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(remote = "Self", rename_all = "camelCase")]
 pub struct State {
     /// JSON, since that is the only form from which a provider upgrades an older state.
     pub json: serde_json::Value,
@@ -71,13 +75,15 @@ pub struct State {
     pub writer: String,
     #[serde(default, with = "hex", skip_serializing_if = "Vec::is_empty")]
     pub private: Vec<u8>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "revealed")]
     pub identity: Option<Box<State>>,
 }
 
+holds_secrets!(State);
+
 impl State {
-    pub fn holding(content: &impl Serialize) -> Option<Box<Self>> {
-        Some(Box::new(Self { json: serde_json::json!(content), ..Self::default() }))
+    pub fn holding(content: &impl Reveal) -> Option<Box<Self>> {
+        Some(Box::new(Self { json: serde_json::json!(Revealed(content)), ..Self::default() }))
     }
 }
 
@@ -89,11 +95,15 @@ impl std::fmt::Debug for State {
 
 /// What is saved before a create, so that repeating the create gives the same object.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct Incarnation {
     pub key: Key,
     /// Sensitive random text, for a backend that has to make up a password.
+    #[serde(serialize_with = "revealed")]
     pub password: Value,
 }
+
+holds_secrets!(Incarnation);
 
 impl Incarnation {
     pub fn new(key: Key) -> Self {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::model::{Object, ResourceId, TypeName, TypeSchema, digest};
 use crate::record::{Entry, Intent, Record, Soundness};
-use crate::value::{Difference, Marks, Path, PathStep, Value, differences};
+use crate::value::{Difference, Marks, Path, PathStep, Revealed, Value, differences};
 
 /// What a refresh learned about one recorded resource.
 #[derive(Clone, Debug)]
@@ -59,7 +59,8 @@ impl Drift {
         let content = self.differing().map(|(id, drifted)| {
             let settings =
                 if let DriftState::Changed { settings, .. } = &drifted.state { &settings[..] } else { &[] };
-            let settings: Vec<_> = settings.iter().map(|it| (&it.path, &it.before, &it.after)).collect();
+            let settings: Vec<_> =
+                settings.iter().map(|it| (&it.path, Revealed(&it.before), Revealed(&it.after))).collect();
             (id, record.resources.get(id).map(|entry| &entry.key), settings)
         });
         let content: Vec<_> = content.collect();

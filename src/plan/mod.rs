@@ -28,7 +28,7 @@ pub use show::Detail;
 use crate::expr::Expr;
 use crate::model::{Action, Binding, ResourceId, TypeName, digest};
 use crate::record::{Approved, Step};
-use crate::value::{Difference, Path, Value};
+use crate::value::{Difference, Path, Revealed, Value};
 
 /// The changes that take reality to the file.
 #[derive(Debug, Default)]
@@ -139,13 +139,13 @@ struct Content<'a> {
     action: Action,
     from: Option<(&'a Binding, &'a str, &'a str, bool)>,
     to: Option<&'a Binding>,
-    differences: Vec<(&'a Path, &'a Value, &'a Value)>,
+    differences: Vec<(&'a Path, Revealed<'a, Value>, Revealed<'a, Value>)>,
     /// Two settings that are both known after the apply still differ in what they are made from.
-    unknowns: Option<&'a Expr>,
+    unknowns: Option<Revealed<'a, Expr>>,
     /// All of a new object, since its lines leave out what no file can set.
-    created: Option<&'a Value>,
+    created: Option<Revealed<'a, Value>>,
     is_uncertain: bool,
-    unseen: &'a Value,
+    unseen: Revealed<'a, Value>,
     // Left out where it says nothing, so that an upgrade retires no plan.
     #[serde(skip_serializing_if = "Option::is_none")]
     manner: Option<([bool; 3], Option<&'a ResourceId>, Option<&'a str>)>,
@@ -175,14 +175,20 @@ impl Change {
         let manner = (flags, step.moved_from(), step.imports());
         Content {
             action: step.action(),
-            created: to.filter(|_| step.creates() || step.action() == Action::Read).map(|to| &to.planned),
+            created: to
+                .filter(|_| step.creates() || step.action() == Action::Read)
+                .map(|to| Revealed(&to.planned)),
             is_uncertain: self.is_uncertain,
-            unseen: &self.unseen,
+            unseen: Revealed(&self.unseen),
             manner: Some(manner).filter(|it| *it != ([false; 3], None, None)),
             from: from.map(|it| (&it.binding, &*it.key, &*it.external_id, it.settings.is_some())),
             to: to.map(|to| &to.binding),
-            differences: self.differences.iter().map(|d| (&d.path, &d.before, &d.after)).collect(),
-            unknowns: to.map(|to| &to.config).filter(|config| !config.references().is_empty()),
+            differences: self
+                .differences
+                .iter()
+                .map(|d| (&d.path, Revealed(&d.before), Revealed(&d.after)))
+                .collect(),
+            unknowns: to.map(|to| &to.config).filter(|config| !config.references().is_empty()).map(Revealed),
         }
     }
 }

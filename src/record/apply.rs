@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Step;
 use crate::expr::Expr;
 use crate::model::{Action, ApplyId, Graph, Incarnation, PlanId, ResourceId, TypeName};
+use crate::value::{holds_secrets, revealed};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -71,10 +72,12 @@ pub enum Verdict {
 
 /// All that is needed to finish an apply without the file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(remote = "Self", rename_all = "camelCase")]
 pub struct Approved {
+    #[serde(serialize_with = "revealed")]
     pub steps: BTreeMap<ResourceId, Step>,
     pub graph: Graph,
+    #[serde(serialize_with = "revealed")]
     pub outputs: BTreeMap<String, Expr>,
     pub service_account: String,
     /// None in formats 1 and 2.
@@ -82,9 +85,11 @@ pub struct Approved {
     pub owner: Option<Owner>,
     /// The key and password of each object to be made. They are fixed with the approval, so that a record
     /// which is restored to any point of the apply still names what the apply went on to make.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty", serialize_with = "revealed")]
     pub incarnations: BTreeMap<ResourceId, Incarnation>,
 }
+
+holds_secrets!(Approved);
 
 /// The Environment object that an apply belongs to. Another one of the same name doesn't inherit it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

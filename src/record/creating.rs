@@ -3,12 +3,15 @@ use serde::{Deserialize, Serialize};
 
 use super::Intent;
 use crate::model::{Incarnation, ResourceId};
+use crate::value::{holds_secrets, revealed};
 
 /// An open create. It is saved before the call, so that an object whose answer got lost can be found.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(remote = "Self", rename_all = "camelCase")]
 pub struct Creating {
+    #[serde(serialize_with = "revealed")]
     pub incarnation: Incarnation,
+    #[serde(serialize_with = "revealed")]
     pub intended: Intent,
     pub since: Timestamp,
     /// The recorded object still exists, and is deposed by the new one.
@@ -24,3 +27,5 @@ pub struct Creating {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_id: Option<ResourceId>,
 }
+
+holds_secrets!(Creating);

@@ -7,24 +7,30 @@ use serde::{Deserialize, Serialize};
 use super::{Existing, Traits};
 use crate::expr::Resolved;
 use crate::model::{Binding, Key, Lifecycle, Object, ResourceId, TypeName};
-use crate::value::{Difference, Path, RealTexts, Redactor, Shape, Value, differences};
+use crate::value::{
+    Difference, Path, RealTexts, Redactor, Shape, Value, differences, holds_secrets, revealed,
+};
 
 /// What was asked of whom.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct Intent {
     #[serde(rename = "type")]
     pub type_name: TypeName,
     pub provisioner: String,
     /// The file's settings, resolved.
+    #[serde(serialize_with = "revealed")]
     pub config: Value,
     /// The sensitive values that went into `config`, each on its own.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty", serialize_with = "revealed")]
     pub secrets: Vec<Value>,
     pub traits: Traits,
     /// The value of each reference in `replace-triggered-by`.
-    #[serde(default, skip_serializing_if = "Value::is_null")]
+    #[serde(default, skip_serializing_if = "Value::is_null", serialize_with = "revealed")]
     pub triggers: Value,
 }
+
+holds_secrets!(Intent);
 
 impl Intent {
     pub fn new(binding: &Binding, resolved: Resolved, traits: Traits) -> Self {
@@ -74,10 +80,12 @@ impl Intent {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(remote = "Self", rename_all = "camelCase")]
 pub struct Entry {
     pub key: Key,
+    #[serde(serialize_with = "revealed")]
     pub intended: Intent,
+    #[serde(serialize_with = "revealed")]
     pub object: Object,
     /// The texts in the object's settings that were taken over from reality, and so stay hidden.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
@@ -93,6 +101,8 @@ pub struct Entry {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_leaving: bool,
 }
+
+holds_secrets!(Entry);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::log::FORMAT;
 use super::{Edit, Record};
 use crate::model::EnvironmentId;
+use crate::value::Revealed;
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -30,7 +31,9 @@ pub enum Error {
 pub fn write(environment: &EnvironmentId, record: &Record) -> String {
     let edits = record.snapshot();
     let header = Header { format: FORMAT, environment: environment.clone(), edits: edits.len() };
-    let lines = [serde_json::to_string(&header)].into_iter().chain(edits.iter().map(serde_json::to_string));
+    let lines = [serde_json::to_string(&header)]
+        .into_iter()
+        .chain(edits.iter().map(|edit| serde_json::to_string(&Revealed(edit))));
     lines.map(|line| line.expect("edits have text keys") + "\n").collect()
 }
 

@@ -7,6 +7,7 @@ use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
 
 use super::{Edit, Record};
+use crate::value::Revealed;
 
 /// Raise it whenever an earlier release would misread or lose part of a record, and keep reading
 /// every earlier one.
@@ -22,7 +23,7 @@ pub fn encode(edits: &[Edit]) -> Vec<u8> {
     let write = || -> io::Result<Vec<u8>> {
         let mut lines = BufWriter::new(GzEncoder::new(Vec::new(), Compression::default()));
         for edit in edits {
-            serde_json::to_writer(&mut lines, edit)?;
+            serde_json::to_writer(&mut lines, &Revealed(edit))?;
             lines.write_all(b"\n")?;
         }
         lines.into_inner()?.finish()
@@ -72,7 +73,10 @@ mod tests {
     fn released(log: &str) -> Vec<Edit> {
         let read = |line: &str| {
             let edit: Edit = serde_json::from_str(line).unwrap();
-            assert_eq!(serde_json::json!(edit), serde_json::from_str::<serde_json::Value>(line).unwrap());
+            assert_eq!(
+                serde_json::json!(Revealed(&edit)),
+                serde_json::from_str::<serde_json::Value>(line).unwrap()
+            );
             edit
         };
         log.lines().map(read).collect()

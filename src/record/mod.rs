@@ -25,7 +25,7 @@ pub use step::{Existing, Goal, Paperwork, ReplaceOrder, Step, Traits};
 
 use crate::expr::Expr;
 use crate::model::{ApplyId, PlanId, ResourceId};
-use crate::value::Value;
+use crate::value::{Value, holds_secrets, revealed};
 
 const APPLIES_KEPT: usize = 10;
 
@@ -48,25 +48,27 @@ pub struct Record {
 
 /// A record changes only by edits, so that saving a step costs no more than the step.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(remote = "Self", rename_all = "camelCase")]
 pub enum Edit {
-    Put(ResourceId, Arc<Entry>),
+    Put(ResourceId, #[serde(serialize_with = "revealed")] Arc<Entry>),
     Remove(ResourceId),
     /// The new id for each old one.
     Move(BTreeMap<ResourceId, ResourceId>),
-    Data(ResourceId, Value),
-    BeginCreate(ResourceId, Arc<Creating>),
+    Data(ResourceId, #[serde(serialize_with = "revealed")] Value),
+    BeginCreate(ResourceId, #[serde(serialize_with = "revealed")] Arc<Creating>),
     EndCreate(ResourceId),
-    Outputs(BTreeMap<String, Expr>),
-    BeginApply(Apply, Arc<Approved>),
+    Outputs(#[serde(serialize_with = "revealed")] BTreeMap<String, Expr>),
+    BeginApply(Apply, #[serde(serialize_with = "revealed")] Arc<Approved>),
     Progress(ResourceId, Progress),
     StopApply(ApplyId, StopReason),
     EndApply(Timestamp),
     /// Nothing is left of what the last applied plan failed at.
     Settle,
     /// Restates the applies in a snapshot.
-    Applies(Vec<Apply>, Report, Option<Arc<Approved>>),
+    Applies(Vec<Apply>, Report, #[serde(serialize_with = "revealed")] Option<Arc<Approved>>),
 }
+
+holds_secrets!(Edit);
 
 impl Record {
     pub fn edit(&mut self, edit: Edit) {

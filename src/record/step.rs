@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::expr::Expr;
 use crate::model::{Action, Binding, Key, Lifecycle, ResourceId, TypeName};
-use crate::value::{Path, Value};
+use crate::value::{Path, Reveal, Revealed, Value, holds_secrets, revealed};
 
 /// A step holds all that its apply needs, so a later edit of the file or a Secret can't change it.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -200,12 +200,12 @@ struct StoredStep<F, T> {
     unprotects: bool,
 }
 
-impl Serialize for Step {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+impl Reveal for Step {
+    fn reveal_to<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let stored = StoredStep {
             action: self.action(),
-            from: self.from(),
-            to: self.to(),
+            from: self.from().map(Revealed),
+            to: self.to().map(Revealed),
             creates_first: self.creates_first(),
             keeps_old: self.keeps_old(),
             moved_from: self.moved_from().cloned(),
@@ -245,32 +245,39 @@ impl TryFrom<StoredStep<Existing, Goal>> for Step {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(remote = "Self", rename_all = "camelCase")]
 pub struct Existing {
     pub binding: Binding,
     pub key: Key,
     pub external_id: String,
     pub depends_on: BTreeSet<ResourceId>,
     /// As the plan found them. None if the object is absent.
+    #[serde(serialize_with = "revealed")]
     pub settings: Option<Value>,
     /// The resource whose earlier object this is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replaced_by: Option<ResourceId>,
 }
 
+holds_secrets!(Existing);
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(remote = "Self", rename_all = "camelCase")]
 pub struct Goal {
     pub binding: Binding,
     /// The file's settings, with references left only where the value is known after the apply.
+    #[serde(serialize_with = "revealed")]
     pub config: Expr,
     /// The settings that the plan showed.
+    #[serde(serialize_with = "revealed")]
     pub planned: Value,
     pub traits: Traits,
     /// Like `config`, for `replace-triggered-by`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "revealed")]
     pub triggers: Option<Expr>,
 }
+
+holds_secrets!(Goal);
 
 /// What the record keeps about a resource from its file and its type, for when they are gone.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

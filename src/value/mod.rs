@@ -11,6 +11,7 @@ mod marks;
 mod path;
 mod real;
 mod redact;
+mod reveal;
 mod shape;
 mod stored;
 pub mod text;
@@ -26,6 +27,8 @@ pub use marks::Marks;
 pub use path::{Path, PathStep};
 pub use real::{Real, RealTexts};
 pub use redact::Redactor;
+pub(crate) use reveal::holds_secrets;
+pub use reveal::{Reveal, Revealed, revealed};
 pub use shape::{Fields, Shape};
 
 /// A sorted vector of entries. A fleet keeps hundreds of thousands of small maps, and a tree would take

@@ -146,7 +146,10 @@ mod tests {
         assert_eq!(differences(&marked, &plain, &Shape::Any), []);
         let hasher = RandomState::new();
         assert_eq!(hasher.hash_one(&marked), hasher.hash_one(&plain));
-        assert_eq!(serde_json::json!(marked), serde_json::json!(plain));
+        assert_eq!(
+            serde_json::json!(crate::value::Revealed(&marked)),
+            serde_json::json!(crate::value::Revealed(&plain))
+        );
         assert_eq!(format!("{:?}", marked.field("list")), r#"[(real text), "ours"]"#);
 
         let mut taken = BTreeSet::new();

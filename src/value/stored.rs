@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::{Path, PathStep, Value};
+use super::{Path, PathStep, Reveal, Value};
 
 #[derive(Default, Serialize, Deserialize)]
 struct Stored {
@@ -39,8 +39,8 @@ fn part<'a>(value: &'a mut Value, path: &[PathStep]) -> Option<&'a mut Value> {
     })
 }
 
-impl Serialize for Value {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+impl Reveal for Value {
+    fn reveal_to<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut stored = Stored { json: self.reveal_json(), ..Stored::default() };
         if self.holds_sensitive() || !self.is_known() {
             stored.note(&Path::default(), self);
@@ -100,7 +100,7 @@ mod tests {
 
         #[test]
         fn a_stored_value_comes_back_whole(value in any_value()) {
-            let stored = serde_json::to_string(&value).unwrap();
+            let stored = serde_json::to_string(&crate::value::Revealed(&value)).unwrap();
             prop_assert_eq!(serde_json::from_str::<Value>(&stored).unwrap(), value);
         }
     }

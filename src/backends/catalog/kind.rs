@@ -11,7 +11,7 @@ use crate::expr::{Expr, Provided, Reference, Resolver, Scope};
 use crate::model::{Object, Problem, State, TypeSchema, digest};
 use crate::provisioner::Error;
 use crate::value::text::is_name;
-use crate::value::{Fields, Path, PathStep, Redactor, Shape, Value};
+use crate::value::{Fields, Path, PathStep, Redactor, Shape, Value, holds_secrets, revealed};
 
 pub struct Kind {
     pub base: String,
@@ -26,10 +26,15 @@ pub struct Kind {
 
 /// The base type's side of an object, kept as its state.
 #[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct Base {
+    #[serde(serialize_with = "revealed")]
     pub config: Value,
+    #[serde(serialize_with = "revealed")]
     pub object: Object,
 }
+
+holds_secrets!(Base);
 
 /// The paths of the values in an expression, where a list counts as one.
 fn leaves(expr: &Expr, path: Path) -> Vec<(Path, &Expr)> {

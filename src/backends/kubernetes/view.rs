@@ -7,10 +7,11 @@ use super::manifest::{self, is_secret, with_texts};
 use super::quantity::{self, Reading};
 use crate::api::FIELD_MANAGER;
 use crate::model::{Object, State};
-use crate::value::{Map, Marks, Path, Value};
+use crate::value::{Map, Marks, Path, Value, holds_secrets};
 
 /// What the last apply sent, and what the server made of it.
 #[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct Baseline {
     pub uid: Json,
     sent: Json,
@@ -19,6 +20,8 @@ pub struct Baseline {
     /// Our managed fields, which tell the keys of lists.
     fields: Json,
 }
+
+holds_secrets!(Baseline);
 
 impl Baseline {
     pub fn new(manifest: &Value, live: &Json) -> Self {

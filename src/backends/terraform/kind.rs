@@ -7,7 +7,7 @@ use super::schema::Block;
 use super::wire::Type;
 use crate::model::{Object, Problem, State, TypeSchema};
 use crate::provisioner::Error;
-use crate::value::{Marks, Path, PathStep, Redactor, Value};
+use crate::value::{Marks, Path, PathStep, Redactor, Value, holds_secrets, revealed};
 
 pub struct Kind {
     pub name: String,
@@ -23,11 +23,16 @@ pub struct Kind {
 
 /// An object as a provider has it, in wire values.
 #[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
+#[serde(remote = "Self")]
 pub struct Instance {
+    #[serde(serialize_with = "revealed")]
     pub state: Value,
     pub private: Vec<u8>,
+    #[serde(serialize_with = "revealed")]
     pub identity: Value,
 }
+
+holds_secrets!(Instance);
 
 impl Kind {
     pub fn config(&self, config: &Value) -> Value {

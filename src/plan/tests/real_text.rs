@@ -59,7 +59,7 @@ async fn after(events: &[Event<'_>]) -> Rig {
     // The record has to hide the same after a restart.
     for entry in rig.record.resources.values_mut() {
         assert!(!entry.values().any(Value::holds_real_text), "the record has a mark");
-        *entry = serde_json::from_value(serde_json::json!(entry)).unwrap();
+        *entry = serde_json::from_value(serde_json::json!(crate::value::Revealed(&*entry))).unwrap();
     }
     rig
 }
