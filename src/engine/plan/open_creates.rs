@@ -28,14 +28,16 @@ impl Planner<'_> {
             }
             let is_waiting =
                 self.is_held(id) || self.plan.held.contains_key(id) || self.blocked.contains_key(id);
-            if self.file.handovers.forgotten.contains(id) && !is_waiting {
+            let is_forgotten = self.file.handovers.forgotten.contains(id);
+            if is_forgotten && !is_waiting {
                 self.forget(id, creating, false);
                 continue;
             }
             if self.reality.obstacle(id).is_some() {
                 continue;
             }
-            let is_uncertain = self.reality.uncertain.contains(id);
+            // No refresh looks for an object that the file forgets.
+            let is_uncertain = is_forgotten || self.reality.uncertain.contains(id);
             if !is_uncertain && ambient::now().duration_since(creating.since) > LATE_CREATE {
                 closed.push(Edit::EndCreate(self.old_ids.get(id).copied().unwrap_or(id).clone()));
                 continue;

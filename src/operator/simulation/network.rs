@@ -29,6 +29,7 @@ pub const FAULTS: &[&str] = &[
     "change's answer is lost",
     "change's answer is late",
     "change lands late",
+    "change is slow",
 ];
 
 /// What becomes of one request.
@@ -140,6 +141,7 @@ impl Link for ToCloud {
                     ("change's answer is lost", 6, Fate::AnswerLost),
                     ("change's answer is late", 2, Fate::AnswerLate),
                     ("change lands late", 3, Fate::Slow(25_000)),
+                    ("change is slow", 40, Fate::Slow(2500)),
                 ],
             };
             (fate(world, faults), ticket)

@@ -14,6 +14,7 @@ use super::file::Resource;
 use super::world::World;
 use crate::api::{APPROVE, CANCEL, HOLD};
 use crate::model::ambient;
+use crate::record::Progress;
 use crate::status::history::time;
 use crate::testing::cloud::{SECRET, Thing};
 use crate::value::Value;
@@ -27,15 +28,14 @@ const IDS: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
 type Operation = fn(&mut World) -> Option<()>;
 
 /// Each with its weight.
-const OPERATIONS: [(&str, u32, Operation); 25] = [
+const OPERATIONS: [(&str, u32, Operation); 26] = [
     ("approve", 60, |world| annotate(world, APPROVE, Some(status(world)["plan"]["id"].as_str()?.to_owned()))),
     ("accept", 3, |world| {
         annotate(world, APPROVE, Some(status(world)["drift"]["acceptId"].as_str()?.to_owned()))
     }),
     ("withdraw", 6, |world| annotate(world, APPROVE, None)),
-    ("cancel", 5, |world| {
-        annotate(world, CANCEL, Some(status(world)["lastApply"]["id"].as_str()?.to_owned()))
-    }),
+    ("cancel", 5, cancel),
+    ("cancel during a replacement", 300, |world| if is_replacing(world) { cancel(world) } else { None }),
     ("hold", 3, |world| {
         let id = IDS.choose(&mut world.rng)?;
         annotate(world, HOLD, Some((*id).to_owned()))
@@ -145,6 +145,17 @@ fn annotate(world: &mut World, key: &str, value: Option<String>) -> Option<()> {
         };
     };
     world.api.edit_environment(edit).map(drop)
+}
+
+fn cancel(world: &mut World) -> Option<()> {
+    annotate(world, CANCEL, Some(status(world)["lastApply"]["id"].as_str()?.to_owned()))
+}
+
+/// Whether a replacement is deleting its old object, and has yet to make the new one.
+fn is_replacing(world: &World) -> bool {
+    let record = &world.promises.record;
+    let mut steps = record.running().into_iter().flat_map(|(_, approved)| &approved.steps);
+    steps.any(|(id, step)| step.deletes_first() && record.report.progress(id) == Some(&Progress::Removing))
 }
 
 fn set(world: &mut World, field: &str, value: Json) -> Option<()> {
