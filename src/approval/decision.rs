@@ -82,12 +82,12 @@ fn clearance(controls: Option<&Controls>, record: &Record, apply: &Apply, approv
     if let Some(reason) = reason_to_stop(controls, apply, &owner) {
         return Clearance::Stop(reason);
     }
-    let has_open_replacement =
-        approved.steps.iter().any(|(id, step)| step.deletes_first() && !record.report.has_ended(id));
+    let is_in_a_replacement =
+        approved.steps.iter().any(|(id, step)| step.deletes_first() && record.report.is_halfway(id));
     match reason_to_wind_down(controls, apply, &owner) {
         Some(reason) if !controls.is_suspended => Clearance::WindDown(reason, held(controls, approved)),
-        Some(reason) if !has_open_replacement => Clearance::Stop(reason),
-        _ if controls.is_suspended => Clearance::Pause,
+        Some(reason) if !is_in_a_replacement => Clearance::Stop(reason),
+        reason if controls.is_suspended => Clearance::Pause(reason),
         _ => Clearance::Go(held(controls, approved)),
     }
 }

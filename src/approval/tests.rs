@@ -287,11 +287,16 @@ fn whether_a_running_apply_may_go_on() {
         ("Never", replacing().mode(Never), Clearance::Stop(Observing)),
         ("Never, and taken back", asked().stopped(Observing), Clearance::Stop(Observing)),
         ("restored", asked().stopped(Restored), Clearance::Stop(Restored)),
-        ("suspended", asked().suspended(), Clearance::Pause),
+        ("suspended", asked().suspended(), Clearance::Pause(None)),
         ("cancelled", asked().cancels(), wind_down(Cancelled)),
         ("cancelled, and taken back", asked().stopped(Cancelled), wind_down(Cancelled)),
         ("cancelled while suspended", asked().cancels().suspended(), Clearance::Stop(Cancelled)),
-        ("the same, in a replacement", replacing().cancels().suspended(), Clearance::Pause),
+        ("the same, before a replacement", replacing().cancels().suspended(), Clearance::Stop(Cancelled)),
+        (
+            "the same, halfway through it",
+            replacing().edit(Edit::Progress(db(), Progress::Removed)).cancels().suspended(),
+            Clearance::Pause(Some(Cancelled)),
+        ),
         (
             "cancelled and held",
             replacing().cancels().holds("db"),

@@ -27,7 +27,10 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<(), Error> {
             it.plan.clone(),
             it.revision.clone(),
             it.summary.clone(),
-            format!("{:?}", it.result),
+            match it.stopped {
+                Some(reason) => format!("{:?} ({reason:?})", it.result),
+                None => format!("{:?}", it.result),
+            },
             approval,
             it.start_time.0.to_string(),
             took,

@@ -62,6 +62,12 @@ pub async fn cancel(
 ) -> Result<Cancellation, Error> {
     let first = remote.environment(name).await?;
     let (mut id, had_failed) = match &first.status.last_apply {
+        // Each operator that knows the cancel annotation also lists an apply's steps.
+        Some(apply) if apply.result != ApplyResult::Succeeded && apply.progress.is_empty() => {
+            return Err("the operator is too old to cancel an apply. Set spec.suspend to pause it"
+                .to_owned()
+                .into());
+        }
         Some(apply) if apply.result != ApplyResult::Succeeded => {
             (apply.id.clone(), apply.result == ApplyResult::Failed)
         }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::render::{Lines, by_type, verb};
 use crate::model::{Action, EnvironmentId, ResourceId};
-use crate::record::{Apply, Outcome, Report, StepReport, Verdict};
+use crate::record::{Apply, Outcome, Progress, Report, StepReport, Verdict};
 use crate::value::text::count;
 
 // The doc comments of this type are what `kubectl explain` shows.
@@ -33,11 +33,22 @@ pub enum StepResult {
     Skipped,
 }
 
+/// How far a step has come that has begun and not ended.
+fn stage(progress: &Progress) -> Option<&'static str> {
+    match progress {
+        Progress::Waiting | Progress::Done(_) => None,
+        Progress::Removing => Some("its delete has begun"),
+        Progress::Removed => Some("the old object is deleted"),
+        Progress::Putting => Some("its create or update has begun"),
+        Progress::Placed => Some("the new object exists, and the old one is still to be deleted"),
+    }
+}
+
 impl StepSummary {
     pub fn new(environment_name: &str, id: &ResourceId, step: &StepReport) -> Self {
         let subject = || subject(environment_name, id, &step.type_name);
         let (result, message) = match step.outcome() {
-            None => (StepResult::Pending, None),
+            None => (StepResult::Pending, stage(&step.progress).map(str::to_owned)),
             Some(Outcome::Succeeded) => (StepResult::Succeeded, None),
             Some(Outcome::Needless) => {
                 let (verb, _) = verb(step.action);

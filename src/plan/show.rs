@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::model::Action;
-use crate::value::text::{is_name, is_name_char, printable, quoted, shortened};
+use crate::value::text::{is_name, looks_like_a_name, printable, quoted, shortened};
 use crate::value::{Path, PathStep, Value};
 
 const LONGEST_VALUE: usize = 300;
@@ -55,8 +55,7 @@ impl Detail {
     /// A key that was added by hand is real text, but its drift can't be named without it. So such a key
     /// shows if it looks like a name, and is hidden otherwise.
     fn key(self, key: &str, is_real_text: bool) -> &str {
-        let is_plain = key.len() <= 63 && key.chars().all(|c| is_name_char(c) || "./:".contains(c));
-        if is_real_text && !is_plain && !self.shows_real_text() { REAL_TEXT } else { key }
+        if is_real_text && !looks_like_a_name(key) && !self.shows_real_text() { REAL_TEXT } else { key }
     }
 
     pub(super) fn path(self, path: &Path) -> String {

@@ -200,6 +200,11 @@ impl Report {
         matches!(self.progress(id), Some(Progress::Done(_)))
     }
 
+    /// Whether the step has saved an intent, and has not ended.
+    pub fn is_halfway(&self, id: &ResourceId) -> bool {
+        !matches!(self.progress(id), None | Some(Progress::Waiting | Progress::Done(_)))
+    }
+
     /// The steps that failed or were skipped.
     pub fn failures(&self) -> impl Iterator<Item = (&ResourceId, &Outcome)> {
         let outcomes = self.0.iter().filter_map(|(id, step)| Some((id, step.outcome()?)));

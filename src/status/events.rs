@@ -40,13 +40,15 @@ pub fn between(old: &EnvironmentStatus, new: &EnvironmentStatus) -> Vec<Notice> 
             }
             // The event for the stall has the cause.
             ApplyResult::Failed if holding(new, STALLED).is_some_and(|it| it.reason == "ApplyFailed") => {}
-            ApplyResult::Failed if apply.stopped.is_some() => tell(
-                true,
-                "ApplyStopped",
-                "Apply",
-                format!("{subject} was stopped, and has left steps undone."),
-            ),
-            ApplyResult::Failed => tell(true, "ApplyFailed", "Apply", format!("{subject} has failed.")),
+            ApplyResult::Failed => match apply.stopped {
+                Some(reason) => tell(
+                    true,
+                    "ApplyStopped",
+                    "Apply",
+                    format!("{subject} was stopped ({reason:?}), and has left steps undone."),
+                ),
+                None => tell(true, "ApplyFailed", "Apply", format!("{subject} has failed.")),
+            },
         }
     }
 

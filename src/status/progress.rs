@@ -10,11 +10,11 @@ const LONGEST_MESSAGE: usize = 300;
 
 /// The steps that fit into `bytes`, in the order of their ids.
 ///
-/// A cut list keeps what somebody who follows the apply needs most: failures, then successes, then
-/// skipped steps, then pending ones. The record doesn't say when a step ended, but steps that are ready
+/// A cut list keeps what somebody who follows the apply needs most: failures, steps that have begun, successes,
+/// skipped steps, and then the rest. The record doesn't say when a step ended, but steps that are ready
 /// together start in the order of their ids, so of the successes those with the last ids are kept.
 pub fn progress(environment: &EnvironmentId, report: &Report, bytes: usize) -> Vec<StepSummary> {
-    let (mut failed, mut succeeded, mut skipped, mut pending) = Default::default();
+    let (mut failed, mut begun, mut succeeded, mut skipped, mut pending) = Default::default();
     for (id, step) in &report.0 {
         let mut step = StepSummary::new(&environment.name, id, step);
         step.message = step.message.map(|message| shortened(&message, LONGEST_MESSAGE).into_owned());
@@ -22,11 +22,13 @@ pub fn progress(environment: &EnvironmentId, report: &Report, bytes: usize) -> V
             StepResult::Failed => &mut failed,
             StepResult::Succeeded => &mut succeeded,
             StepResult::Skipped => &mut skipped,
+            StepResult::Pending if step.message.is_some() => &mut begun,
             StepResult::Pending => &mut pending,
         };
         group.push(step);
     }
-    let by_need = failed.into_iter().chain(succeeded.into_iter().rev()).chain(skipped).chain(pending);
+    let by_need =
+        failed.into_iter().chain(begun).chain(succeeded.into_iter().rev()).chain(skipped).chain(pending);
     let mut kept = Truncator::default().list(by_need, bytes);
     kept.sort_by(|a, b| a.id.cmp(&b.id));
     kept
@@ -79,12 +81,14 @@ mod tests {
     fn a_cut_list_keeps_the_failure_and_the_last_successes() {
         let steps = listed((0..5000).map(|index| match index {
             7 => Progress::Done(Outcome::Failed("x".repeat(5000))),
+            8 => Progress::Removed,
             ..3000 => Progress::Done(Outcome::Succeeded),
             _ => Progress::Waiting,
         }));
-        assert!(cost(&steps) <= 2048 + 1 && steps.len() > 20);
+        assert!(cost(&steps) <= 2048 + 1 && steps.len() > 15);
         assert_eq!((&*steps[0].id, steps[0].result), ("r0007", StepResult::Failed));
         assert_eq!(steps.last().unwrap().id, "r2999");
-        assert!(steps[1..].iter().all(|step| step.result == StepResult::Succeeded));
+        assert_eq!(steps[1].message.as_deref(), Some("the old object is deleted"));
+        assert!(steps[2..].iter().all(|step| step.result == StepResult::Succeeded));
     }
 }

@@ -158,6 +158,35 @@ fn cancel_completes_a_replacement_and_the_rest_waits_under_auto() {
 }
 
 #[test]
+fn a_replacement_that_is_stopped_halfway_gets_the_creates_that_it_needs() {
+    let old = "resources:
+  net: {type: mock/queue, settings: {region: eu}}
+  db: {type: mock/queue, settings: {region: eu}, depends-on: [net]}";
+    let new = "resources:
+  net: {type: mock/queue, settings: {region: us}}
+  name: {type: mock/queue, depends-on: [net]}
+  other: {type: mock/queue, depends-on: [db], settings: {note: '${{ resources.net.outputs.url }}'}}
+  db: {type: mock/queue, settings: {region: us, note: '${{ resources.name.outputs.url }}'}, depends-on: [net]}";
+    for (annotation, team) in [("cancel", "halfway-cancel"), ("hold", "halfway-hold")] {
+        let (environment, mock) = with_mock(team, old);
+        environment.sync();
+        mock.changes();
+        environment.edit_file(new);
+        mock.fail("delete db", || Fault::Hang);
+        environment.begin_apply();
+        mock.receives("delete db");
+        let status = environment.wait(|status| status["lastApply"]["progress"][0]["message"].is_string());
+        assert_eq!(status["lastApply"]["progress"][0]["message"], "its delete has begun");
+        let value =
+            if annotation == "hold" { "db,net,other" } else { status["lastApply"]["id"].as_str().unwrap() };
+        environment.annotate(annotation, Some(value));
+        mock.heal();
+        environment.wait(|status| status["lastApply"]["result"] == "Failed");
+        assert_eq!(mock.changes(), ["delete db", "create name", "create db"], "{annotation}");
+    }
+}
+
+#[test]
 fn a_hold_or_a_protection_skips_its_step_and_the_others_go_on() {
     let all = "resources: {a: {type: mock/queue}, b: {type: mock/queue}, c: {type: mock/queue}, \
                user: {type: mock/queue, depends-on: [a, b, c]}}";

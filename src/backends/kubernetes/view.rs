@@ -7,6 +7,7 @@ use super::manifest::{self, is_secret, with_texts};
 use super::quantity::{self, Reading};
 use crate::api::FIELD_MANAGER;
 use crate::model::{Object, State};
+use crate::value::text::looks_like_a_name;
 use crate::value::{Map, Marks, Path, Value, holds_secrets};
 
 /// What the last apply sent, and what the server made of it.
@@ -208,7 +209,9 @@ pub fn changed_by(recorded: &Value, real: &Value, live: &Json) -> Option<String>
     let culprit = others
         .filter(|entry| owns_a_difference(&entry["fieldsV1"], recorded, real))
         .max_by_key(|entry| entry["time"].as_str());
-    Some(culprit?["manager"].as_str()?.to_owned())
+    // Whoever edits an object chooses this name freely.
+    let name = culprit?["manager"].as_str()?;
+    Some(if looks_like_a_name(name) { name } else { "(real text)" }.to_owned())
 }
 
 fn owns_a_difference(fields: &Json, recorded: &Value, real: &Value) -> bool {

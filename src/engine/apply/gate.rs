@@ -27,8 +27,18 @@ pub enum Clearance {
     WindDown(StopReason, Held),
     /// No request starts, and the apply ends.
     Stop(StopReason),
-    /// No request starts, and the apply goes on later.
-    Pause,
+    /// No request starts. Later the apply goes on, or winds down if it has a reason to.
+    Pause(Option<StopReason>),
+}
+
+/// Why a step may go on after others have been refused.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Exemption {
+    None,
+    /// It only adds what a replacement needs to be completed. It survives a wind-down.
+    Prerequisite,
+    /// It gives a replacement whose old object is gone its new one. It survives a wind-down and a hold.
+    Completion,
 }
 
 /// Asks the gate's keeper to decide again on fresh facts, and to answer once the gate shows that.
@@ -46,11 +56,14 @@ impl Gate {
     /// The gate is shut until its first `set`. Its keeper has to answer the rechecks, or no change passes.
     pub fn new(stop: CancellationToken) -> (Self, mpsc::UnboundedReceiver<Recheck>) {
         let (rechecks, requests) = mpsc::unbounded_channel();
-        (Self { clearance: Mutex::new(Clearance::Pause), changed: Notify::new(), stop, rechecks }, requests)
+        (
+            Self { clearance: Mutex::new(Clearance::Pause(None)), changed: Notify::new(), stop, rechecks },
+            requests,
+        )
     }
 
     pub fn set(&self, clearance: Clearance) {
-        let ends_requests = matches!(clearance, Clearance::Stop(_) | Clearance::Pause);
+        let ends_requests = matches!(clearance, Clearance::Stop(_) | Clearance::Pause(_));
         *self.clearance.lock() = clearance;
         if ends_requests {
             self.stop.cancel();
@@ -58,43 +71,36 @@ impl Gate {
         self.changed.notify_waiters();
     }
 
-    /// Why the step is to be skipped, if it is. One that `completes` a replacement survives a wind-down.
-    pub(super) fn refusal(&self, id: &ResourceId, completes: bool) -> Option<&'static str> {
-        let clearance = self.clearance.lock();
-        let hold = match &*clearance {
-            Clearance::Go(held) => held.get(id)?,
-            Clearance::WindDown(_, held) if completes => held.get(id)?,
-            Clearance::WindDown(reason, _) | Clearance::Stop(reason) => return Some(reason.explanation()),
-            Clearance::Pause => return None,
-        };
-        match hold {
-            Hold::Annotation => Some("it is named in the hold annotation"),
-            // The old object is gone, so there is nothing left to protect.
-            Hold::Protected if completes => None,
-            Hold::Protected => Some("the file now protects its object"),
+    /// Why the step is to be skipped, if it is.
+    pub(super) fn refusal(&self, id: &ResourceId, exemption: Exemption) -> Option<&'static str> {
+        match (&*self.clearance.lock(), exemption) {
+            (Clearance::Stop(reason), _) => Some(reason.explanation()),
+            (Clearance::Pause(_), _) | (_, Exemption::Completion) => None,
+            (Clearance::WindDown(reason, _), Exemption::None) => Some(reason.explanation()),
+            (Clearance::Go(held) | Clearance::WindDown(_, held), _) => match held.get(id)? {
+                Hold::Annotation => Some("it is named in the hold annotation"),
+                Hold::Protected => Some("the file now protects its object"),
+            },
         }
     }
 
     pub fn stop_reason(&self) -> Option<StopReason> {
         match *self.clearance.lock() {
             Clearance::WindDown(reason, _) | Clearance::Stop(reason) => Some(reason),
-            Clearance::Go(_) | Clearance::Pause => None,
+            Clearance::Pause(reason) => reason,
+            Clearance::Go(_) => None,
         }
     }
 
     pub fn is_paused(&self) -> bool {
-        *self.clearance.lock() == Clearance::Pause
-    }
-
-    pub(super) fn is_winding_down(&self) -> bool {
-        matches!(*self.clearance.lock(), Clearance::WindDown(..))
+        matches!(*self.clearance.lock(), Clearance::Pause(_))
     }
 
     /// Returns once the step is refused.
-    pub(super) async fn refuses(&self, id: &ResourceId, completes: bool) {
+    pub(super) async fn refuses(&self, id: &ResourceId, exemption: Exemption) {
         loop {
             let changed = self.changed.notified();
-            if self.refusal(id, completes).is_some() {
+            if self.refusal(id, exemption).is_some() {
                 return;
             }
             changed.await;
@@ -102,11 +108,11 @@ impl Gate {
     }
 
     /// Whether a change may be sent now. A watch can lag, so this waits for a decision on fresh facts.
-    pub(super) async fn admits(&self, id: &ResourceId, completes: bool) -> bool {
+    pub(super) async fn admits(&self, id: &ResourceId, exemption: Exemption) -> bool {
         let (recheck, is_decided) = oneshot::channel();
         if self.rechecks.send(recheck).is_err() || is_decided.await.is_err() {
             return false;
         }
-        !self.is_paused() && self.refusal(id, completes).is_none()
+        !self.is_paused() && self.refusal(id, exemption).is_none()
     }
 }

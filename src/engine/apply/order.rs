@@ -1,6 +1,6 @@
 //! The order of an apply.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
@@ -101,6 +101,28 @@ pub fn order(approved: &Approved) -> DiGraphMap<Task<'_>, Reason> {
         tasks = pruned;
     }
     tasks
+}
+
+/// Steps that only add something, each with the replacements whose new object depends on it.
+pub type Prerequisites = HashMap<ResourceId, HashSet<ResourceId>>;
+
+/// Where caution has given way, a replacement's old object goes before these steps have run.
+pub fn prerequisites(approved: &Approved) -> Prerequisites {
+    let only_adds = |id: &&ResourceId| {
+        matches!(approved.steps.get(*id), Some(Step::Create { .. } | Step::Read { .. } | Step::Keep { .. }))
+    };
+    let mut found = Prerequisites::new();
+    for (replacement, _) in approved.steps.iter().filter(|(_, step)| step.deletes_first()) {
+        let mut open = vec![replacement];
+        while let Some(id) = open.pop() {
+            for dependency in approved.graph.get(id).into_iter().flatten().filter(only_adds) {
+                if found.entry(dependency.clone()).or_default().insert(replacement.clone()) {
+                    open.push(dependency);
+                }
+            }
+        }
+    }
+    found
 }
 
 #[cfg(test)]

@@ -11,6 +11,7 @@ use tokio::time::Instant;
 
 use super::StepRun;
 use crate::engine::apply::check::outdated;
+use crate::engine::apply::gate::Exemption;
 use crate::engine::{Gate, Store};
 use crate::model::{Binding, ResourceId, ambient};
 use crate::provisioner::{Admission, Call, Caller, Directory, Error, Failure, PartialState, Purpose, Served};
@@ -39,14 +40,14 @@ impl Attempt {
 struct Ticket {
     gate: Arc<Gate>,
     id: ResourceId,
-    completes: bool,
+    exemption: Exemption,
     is_used: AtomicBool,
 }
 
 #[async_trait]
 impl Admission for Ticket {
     async fn admit(&self) -> bool {
-        if !self.is_used.load(Ordering::Relaxed) && !self.gate.admits(&self.id, self.completes).await {
+        if !self.is_used.load(Ordering::Relaxed) && !self.gate.admits(&self.id, self.exemption).await {
             return false;
         }
         self.is_used.store(true, Ordering::Relaxed);
@@ -74,7 +75,7 @@ impl<S: Store> StepRun<'_, S> {
     async fn unless_refused<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
         tokio::select! {
             biased;
-            () = self.run.gate.refuses(self.id, self.completes) => Err(Error::Stopped),
+            () = self.run.gate.refuses(self.id, self.exemption) => Err(Error::Stopped),
             result = work => result,
         }
     }
@@ -157,7 +158,7 @@ impl<S: Store> StepRun<'_, S> {
             let ticket = Arc::new(Ticket {
                 gate: self.run.gate.clone(),
                 id: self.id.clone(),
-                completes: self.completes,
+                exemption: self.exemption,
                 is_used: AtomicBool::new(false),
             });
             let caller = Caller { admission: Some(ticket.clone()), ..self.run.context.caller.clone() };

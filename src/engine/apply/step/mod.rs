@@ -7,15 +7,15 @@ mod put;
 mod remove;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 
 use self::calls::GivenUp;
 use super::check::outdated;
-use super::gate::Gate;
-use super::order::Task;
+use super::gate::{Exemption, Gate};
+use super::order::{Prerequisites, Task, prerequisites};
 use crate::engine::import::Holders;
 use crate::engine::propose::Subject;
 use crate::engine::refresh::reading;
@@ -36,6 +36,7 @@ pub struct Run<'a, S> {
     provisioners: &'a (dyn Fn() -> Directory + Sync),
     /// Asked after the approval was saved, so that of two applies that import one object, one sees the other.
     holders: OnceCell<Holders>,
+    prerequisites: OnceLock<Prerequisites>,
     places: Mutex<HashMap<String, Arc<Semaphore>>>,
     /// Every credential that a Provisioner has had during the apply. An error may quote any of them.
     credentials: Mutex<Vec<Value>>,
@@ -56,6 +57,7 @@ impl<'a, S: Store> Run<'a, S> {
             gate,
             provisioners,
             holders: OnceCell::new(),
+            prerequisites: OnceLock::new(),
             places: Mutex::default(),
             credentials: Mutex::default(),
         }
@@ -72,7 +74,8 @@ impl<'a, S: Store> Run<'a, S> {
         else {
             return (task, Ok(blocker));
         };
-        let has_succeeded = StepRun { run: self, id, step, completes: false }.perform(task, blocker).await;
+        let has_succeeded =
+            StepRun { run: self, id, step, exemption: Exemption::None }.perform(task, blocker).await;
         (task, has_succeeded.map(|yes| if yes { None } else { Some(blocker.unwrap_or(id)) }))
     }
 
@@ -96,6 +99,8 @@ impl<'a, S: Store> Run<'a, S> {
 }
 
 enum Trouble {
+    /// A step that this one waits for has failed or was skipped.
+    Blocked(String),
     Failed(Error),
     Store(StoreError),
 }
@@ -122,8 +127,7 @@ struct StepRun<'a, S> {
     run: &'a Run<'a, S>,
     id: &'a ResourceId,
     step: &'a Step,
-    /// It completes a replacement whose old object is gone, which a wind-down still allows.
-    completes: bool,
+    exemption: Exemption,
 }
 
 impl<S: Store> StepRun<'_, S> {
@@ -136,24 +140,23 @@ impl<S: Store> StepRun<'_, S> {
             (Task::Put(_), Progress::Placed) => return Ok(true),
             _ => {}
         }
-        self.completes = self.step.deletes_first() && self.entry().await.is_none();
-        let is_refused = gate.refusal(self.id, self.completes).is_some();
-        let mut result = match (task, blocker) {
-            _ if is_refused => Err(Error::Stopped.into()),
-            // A wind-down skips what the step waits for, and that must not leave it without an object.
-            (_, Some(blocker)) if !(self.completes && gate.is_winding_down()) => {
-                return self.wait_in_vain(blocker).await;
+        if self.step.deletes_first() && self.entry().await.is_none() {
+            self.exemption = Exemption::Completion;
+        }
+        let mut result = self.attempt(task, blocker).await;
+        if matches!(result, Err(Trouble::Blocked(_) | Trouble::Failed(Error::Stopped))) {
+            if self.has_unanswered_delete().await {
+                result = StepRun { exemption: Exemption::Completion, ..self }.remove().await;
+            } else if self.is_needed_by_a_replacement().await {
+                self.exemption = Exemption::Prerequisite;
+                result = self.attempt(task, blocker).await;
             }
-            (Task::Remove(_), _) => self.remove().await,
-            (Task::Put(_), _) => self.put().await,
-        };
-        if matches!(result, Err(Trouble::Failed(Error::Stopped))) && self.may_have_lost_its_object().await {
-            result = StepRun { completes: true, ..self }.remove().await;
         }
         match result {
             Ok(()) => Ok(true),
             Err(Trouble::Store(error)) => Err(error.into()),
-            Err(Trouble::Failed(Error::Stopped)) => match gate.refusal(self.id, self.completes) {
+            Err(Trouble::Blocked(reason)) => self.give_up(Outcome::Skipped, reason).await,
+            Err(Trouble::Failed(Error::Stopped)) => match gate.refusal(self.id, self.exemption) {
                 Some(reason) if !self.is_paused_halfway().await => {
                     self.give_up(Outcome::Skipped, reason.to_owned()).await
                 }
@@ -163,26 +166,47 @@ impl<S: Store> StepRun<'_, S> {
         }
     }
 
-    /// In a wind-down, whether this is a replacement whose delete was sent and never answered.
-    async fn may_have_lost_its_object(&self) -> bool {
+    async fn attempt(&self, task: Task<'_>, blocker: Option<&ResourceId>) -> Result<(), Trouble> {
+        if self.run.gate.refusal(self.id, self.exemption).is_some() {
+            return Err(Error::Stopped.into());
+        }
+        if let Some(blocker) = blocker {
+            let was_skipped = matches!(
+                self.run.writer.read().await.report.progress(blocker),
+                Some(Progress::Done(Outcome::Skipped(_)))
+            );
+            // A person's stop of another step must not leave a replacement without any object.
+            let is_stopped = was_skipped || self.run.gate.stop_reason().is_some();
+            if !is_stopped || self.exemption == Exemption::None {
+                let fate = if was_skipped { "was skipped" } else { "failed" };
+                return Err(Trouble::Blocked(format!("it waits for {blocker}, which {fate}")));
+            }
+        }
+        match task {
+            Task::Remove(_) => self.remove().await,
+            Task::Put(_) => self.put().await,
+        }
+    }
+
+    /// Whether this is a refused replacement whose delete was sent, so that its old object may be gone.
+    async fn has_unanswered_delete(&self) -> bool {
         let gate = self.run.gate;
         self.step.deletes_first()
-            && gate.is_winding_down()
-            && gate.refusal(self.id, true).is_none()
+            && gate.refusal(self.id, Exemption::None).is_some()
+            && gate.refusal(self.id, Exemption::Completion).is_none()
             && self.progress().await == Progress::Removing
     }
 
     /// The operator is stopping before it could tell whether such a replacement has to be completed.
     async fn is_paused_halfway(&self) -> bool {
-        self.run.context.caller.stop.is_cancelled() && self.may_have_lost_its_object().await
+        self.run.context.caller.stop.is_cancelled() && self.has_unanswered_delete().await
     }
 
-    async fn wait_in_vain(&self, blocker: &ResourceId) -> Result<bool, Interrupted> {
-        let fate = match self.run.writer.read().await.report.progress(blocker) {
-            Some(Progress::Done(Outcome::Skipped(_))) => "was skipped",
-            _ => "failed",
-        };
-        self.give_up(Outcome::Skipped, format!("it waits for {blocker}, which {fate}")).await
+    async fn is_needed_by_a_replacement(&self) -> bool {
+        let prerequisites = self.run.prerequisites.get_or_init(|| prerequisites(self.run.approved));
+        let Some(replacements) = prerequisites.get(self.id) else { return false };
+        let record = self.run.writer.read().await;
+        replacements.iter().any(|id| record.report.is_halfway(id))
     }
 
     async fn give_up(&self, outcome: fn(String) -> Outcome, mut reason: String) -> Result<bool, Interrupted> {

@@ -3,6 +3,7 @@
 use super::calls::{Attempt, Repeat};
 use super::{StepRun, Trouble};
 use crate::engine::apply::check::{check_fit, outdated};
+use crate::engine::apply::gate::Exemption;
 use crate::engine::{Store, current, recorded};
 use crate::model::Object;
 use crate::provisioner::Error;
@@ -26,8 +27,8 @@ impl<S: Store> StepRun<'_, S> {
         }
         let _place = self.run.place(&self.serve(&from.binding).await?).await;
         let real = self.real(from, entry).await?;
-        // A wind-down completes a replacement only if its delete has gone through.
-        if self.completes && real.is_some() {
+        // A refused replacement is completed only if its delete has gone through.
+        if self.exemption == Exemption::Completion && real.is_some() {
             return Err(Error::Stopped.into());
         }
         if let Some(to) = sequel

@@ -17,7 +17,7 @@ use crate::model::{EnvironmentId, ambient};
 use crate::operator::environment::Latest;
 use crate::operator::environment::reporter::Reporter;
 use crate::operator::inputs::InputCache;
-use crate::record::{Edit, Record};
+use crate::record::{Edit, Progress, Record};
 use crate::store::LoadedRecord;
 
 const BETWEEN_ATTEMPTS: Duration = Duration::from_millis(500);
@@ -52,6 +52,7 @@ impl Gatekeeper {
         mut latest: Latest,
         wake: &Notify,
     ) -> Infallible {
+        self.presume_replacements_begun();
         loop {
             let mut waiting = Vec::new();
             tokio::select! {
@@ -79,6 +80,16 @@ impl Gatekeeper {
                 _ = recheck.send(());
             }
             self.record_stop(writer).await;
+        }
+    }
+
+    /// Our copy of the record doesn't follow the steps, so from now on any replacement may be halfway.
+    fn presume_replacements_begun(&mut self) {
+        let Some(approved) = self.record.approved.clone() else { return };
+        for (id, step) in &approved.steps {
+            if step.deletes_first() && !self.record.report.has_ended(id) {
+                self.record.edit(Edit::Progress(id.clone(), Progress::Removing));
+            }
         }
     }
 
@@ -113,7 +124,7 @@ impl Gatekeeper {
                 }
                 // It is another shard's to go on with, or nobody can tell what it asks for.
                 _ => {
-                    self.gate.set(Clearance::Pause);
+                    self.gate.set(Clearance::Pause(None));
                     return Ok(());
                 }
             },

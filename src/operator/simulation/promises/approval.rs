@@ -195,11 +195,12 @@ impl World {
             step.from().is_some_and(|from| !self.cloud.things.contains_key(&from.external_id));
         let completes =
             step.deletes_first() && is_old_object_gone && matches!(request, Request::Create { .. });
+        let prepares = matches!(step, Step::Create { .. }) && is_needed(&record, id);
         let approvals = &self.promises.approvals;
         let mut stops = approvals
             .said_within(HEARSAY)
             .iter()
-            .map(|said| self.stop_in(said, &record, request, id, completes));
+            .map(|said| self.stop_in(said, &record, request, id, completes, prepares));
         let stop = stops.try_fold("", |_, stop| stop);
         self.expect(stop.is_none(), || format!("{request:?} was sent although {}", stop.unwrap_or_default()));
         if completes && apply.stopped == Some(StopReason::Cancelled) {
@@ -215,6 +216,7 @@ impl World {
         request: &Request,
         id: &ResourceId,
         completes: bool,
+        prepares: bool,
     ) -> Option<&'static str> {
         let (apply, approved) = record.running()?;
         let begun = &self.promises.approvals.begun[&apply.id];
@@ -225,7 +227,7 @@ impl World {
             (said.is_deleted() && said.spec["deletionPolicy"] == "Retain", "the policy is Retain"),
             (said.spec["suspend"] == true, "it is suspended"),
             (said.spec["approval"] == "Never", "the mode is Never"),
-            (said.annotation(HOLD) == &**id, "it is on hold"),
+            (said.annotation(HOLD) == &**id && !completes, "it is on hold"),
             (is_protected && matches!(request, Request::Delete { .. }), "it has prevent-destroy"),
         ];
         let is_lowered =
@@ -238,7 +240,7 @@ impl World {
                 "it is withdrawn",
             ),
         ];
-        let stops = hard_stops.into_iter().chain(soft_stops.into_iter().filter(|_| !completes));
+        let stops = hard_stops.into_iter().chain(soft_stops.into_iter().filter(|_| !completes && !prepares));
         stops.into_iter().find(|(holds, _)| *holds).map(|(_, why)| why)
     }
 
@@ -267,4 +269,15 @@ impl World {
         self.expect(is_shown, || format!("the plan didn't show {request:?}"));
         self.expect(is_as_written, || format!("the file didn't ask for {request:?}"));
     }
+}
+
+/// Whether a replacement that is halfway depends on this resource, directly or through other creates.
+fn is_needed(record: &Record, id: &ResourceId) -> bool {
+    let Some((_, approved)) = record.running() else { return false };
+    let mut users = approved.graph.iter().filter(|(_, uses)| uses.contains(id));
+    users.any(|(user, _)| match approved.steps.get(user) {
+        Some(Step::Create { .. }) => is_needed(record, user),
+        Some(step) => step.deletes_first() && record.report.is_halfway(user),
+        None => false,
+    })
 }
