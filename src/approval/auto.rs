@@ -136,6 +136,7 @@ mod tests {
             is_settled: false,
             unasked: Some(plan.settings()),
             stopped: None,
+            is_cancelled: false,
         };
         match back_off(&plan, &ago.iter().map(apply).collect::<Vec<_>>(), now)? {
             Objection::BackOff { until, .. } => Some(until.duration_since(now).as_secs()),

@@ -1,6 +1,6 @@
 //! All that people can say to an Environment about its changes, in one place.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -10,6 +10,7 @@ use crate::api::{
 };
 use crate::config::{File, Inputs};
 use crate::model::{PlanId, ResourceId};
+use crate::record::Safeguard;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Deletion {
@@ -41,8 +42,8 @@ pub struct Controls {
     pub held: BTreeSet<String>,
     /// The old ids of those, where the file moves them. A running apply and a destroy know only these.
     pub held_before_move: BTreeSet<String>,
-    /// The resources whose objects the file says must not end, under their old ids too.
-    pub protected: BTreeSet<ResourceId>,
+    /// What the file says against losing each object, under its old ids too.
+    pub safeguards: BTreeMap<ResourceId, Safeguard>,
     pub revision: String,
     /// The id of the last apply that the status has shown.
     pub announced: Option<String>,
@@ -58,15 +59,18 @@ impl Controls {
         };
         let held = held_ids(object.annotation(HOLD));
         let guarded = file.resources.iter().filter(|(_, resource)| resource.lifecycle.prevent_destroy);
-        let mut protected: BTreeSet<_> =
-            guarded.map(|(id, _)| id).chain(&file.handovers.forgotten).cloned().collect();
+        let protected = guarded.map(|(id, _)| (id.clone(), Safeguard::Protect));
+        let leaving = file.handovers.forgotten.iter().map(|id| (id.clone(), Safeguard::Leave));
+        let mut safeguards: BTreeMap<_, _> = protected.chain(leaving).collect();
         let mut held_before_move = BTreeSet::new();
         for (old, (_, new)) in &file.handovers.moved {
             if held.contains(&**new) {
                 held_before_move.insert(old.to_string());
             }
-            if protected.contains(new) && !file.resources.contains_key(old) {
-                protected.insert(old.clone());
+            if let Some(&safeguard) = safeguards.get(new)
+                && !file.resources.contains_key(old)
+            {
+                safeguards.insert(old.clone(), safeguard);
             }
         }
         Self {
@@ -79,7 +83,7 @@ impl Controls {
             cancels: object.annotation(CANCEL).map(|value| value.trim().to_owned()),
             held,
             held_before_move,
-            protected,
+            safeguards,
             revision: file.revision(&inputs.vars),
             announced: object.status.last_apply.as_ref().map(|apply| apply.id.clone()),
         }

@@ -1,14 +1,16 @@
 //! The one decision.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use super::auto::{self, Objection};
 use super::{Controls, Deletion};
 use crate::api::{ApprovalMode, Ids};
 use crate::engine::{Clearance, Held, Hold};
-use crate::model::{ApplyId, PlanId};
+use crate::model::{ApplyId, PlanId, ResourceId};
 use crate::plan::PlanOutcome;
-use crate::record::{Apply, Approved, Authority, Owner, Record, Step, StopReason, Verdict};
+use crate::record::{Apply, Approved, Authority, Owner, Record, Safeguard, Step, StopReason, Verdict};
 
 /// A plan that was just made, with its ids.
 #[derive(Clone, Copy)]
@@ -48,7 +50,7 @@ pub fn decide(
     if let Some(apply) = record.last_change()
         && controls.cancels.as_deref() == Some(&apply.id)
         && apply.verdict == Verdict::Failed
-        && apply.stopped != Some(StopReason::Cancelled)
+        && !apply.is_cancelled
     {
         return Decision::RecordCancel(apply.id.clone());
     }
@@ -85,10 +87,12 @@ fn clearance(controls: Option<&Controls>, record: &Record, apply: &Apply, approv
     let is_in_a_replacement =
         approved.steps.iter().any(|(id, step)| step.deletes_first() && record.report.is_halfway(id));
     match reason_to_wind_down(controls, apply, &owner) {
-        Some(reason) if !controls.is_suspended => Clearance::WindDown(reason, held(controls, approved)),
+        Some(reason) if !controls.is_suspended => {
+            Clearance::WindDown(reason, held(controls, record, approved))
+        }
         Some(reason) if !is_in_a_replacement => Clearance::Stop(reason),
         reason if controls.is_suspended => Clearance::Pause(reason),
-        _ => Clearance::Go(held(controls, approved)),
+        _ => Clearance::Go(held(controls, record, approved)),
     }
 }
 
@@ -141,19 +145,42 @@ fn reason_to_wind_down(controls: &Controls, apply: &Apply, owner: &Owner) -> Opt
     None
 }
 
-fn held(controls: &Controls, approved: &Approved) -> Held {
+fn held(controls: &Controls, record: &Record, approved: &Approved) -> Held {
     let is_named = |id: &str| controls.held.contains(id) || controls.held_before_move.contains(id);
+    let unsaved = new_safeguards(controls, record);
+    let guarded: BTreeSet<_> = record.safeguards.iter().chain(&unsaved).map(|(id, _)| id).collect();
     let mut held = Held::new();
     for (id, step) in &approved.steps {
         let successor = step.from().and_then(|from| from.replaced_by.as_ref());
         let mut names = [Some(id), step.moved_from(), successor].into_iter().flatten();
         if !id.is_data() && names.any(|id| is_named(id)) {
             held.insert(id.clone(), Hold::Annotation);
-        } else if step.destroys() && controls.protected.contains(id) {
+        } else if step.destroys() && guarded.contains(id) {
             held.insert(id.clone(), Hold::Protected);
         }
     }
     held
+}
+
+/// What the file says against losing objects, as far as neither the record nor its running apply has it yet.
+pub fn new_safeguards(controls: &Controls, record: &Record) -> Vec<(ResourceId, Safeguard)> {
+    let Some((_, approved)) = record.running() else { return Vec::new() };
+    // The record has the ids after the apply's moves, which the file may have taken back.
+    let moves = approved.steps.iter().filter_map(|(id, step)| Some((step.moved_from()?, id)));
+    let under_old_ids = moves.filter_map(|(old, id)| Some((id, controls.safeguards.get(old)?)));
+    let is_new = |(id, safeguard): &(ResourceId, Safeguard)| {
+        let step = approved.steps.get(id);
+        match (step.and_then(Step::to), record.resources.get(id), safeguard) {
+            _ if step.is_some_and(Step::destroys) => true,
+            (Some(goal), _, Safeguard::Protect) => !goal.traits.lifecycle.prevent_destroy,
+            (Some(_), _, Safeguard::Leave) => true,
+            (None, Some(entry), Safeguard::Protect) => !entry.intended.is_protected(),
+            (None, Some(entry), Safeguard::Leave) => !entry.is_leaving,
+            (None, None, _) => record.creating.contains_key(id),
+        }
+    };
+    let said = controls.safeguards.iter().chain(under_old_ids).map(|(id, it)| (id.clone(), *it));
+    said.filter(|it| is_new(it) && !record.safeguards.contains(it)).collect()
 }
 
 /// Formats 1 and 2 name no owner. An object that is younger than the apply can't be it, and only a destroy

@@ -12,7 +12,7 @@ use crate::engine::{Clearance, Held, Hold};
 use crate::model::{Action, ApplyId, PlanId, ResourceId};
 use crate::plan::{Change, Drift, HeldBack, Plan, PlanOutcome};
 use crate::record::{
-    Apply, Approved, Authority, Edit, Outcome, Owner, Progress, Record, StopReason, Verdict,
+    Apply, Approved, Authority, Edit, Outcome, Owner, Progress, Record, Safeguard, StopReason, Verdict,
 };
 use crate::testing::step;
 
@@ -109,6 +109,7 @@ impl Facts {
             is_settled: false,
             unasked: (authority != Authority::Annotation).then(Vec::new),
             stopped: None,
+            is_cancelled: false,
         };
         let owner = Owner { uid: "object".into(), is_destroy: self.controls.deletion.destroys(), authority };
         let approved =
@@ -231,6 +232,11 @@ fn whether_a_change_may_start() {
         ("a while after a failure", failed().ended(11), "Start(Auto)"),
         ("a cancel after a failure", failed().ended(11).cancels(), "RecordCancel"),
         ("a cancel after a success", failed().succeeded().cancels(), "Start(Auto)"),
+        (
+            "a cancel, and then Never",
+            failed().stopped(StopReason::Cancelled).stopped(StopReason::Observing).ended(9000),
+            "NeedsApproval",
+        ),
         ("Auto, after a cancel", cancelled().cancels(), "NeedsApproval"),
         (
             "SelfHeal, after a cancel",
@@ -259,7 +265,8 @@ fn whether_a_running_apply_may_go_on() {
     let unasked = |authority| new().mode(Auto).runs(Action::Update, authority);
     let destroy = |authority| new().deletion(Deletion::Destroy).runs(Action::Delete, authority);
     let unannounced = || asked().approves(EARLIER).with(|it| it.controls.announced = None);
-    let protected = |facts: Facts| facts.with(|it| _ = it.controls.protected.insert(db()));
+    let protected =
+        |facts: Facts| facts.with(|it| _ = it.controls.safeguards.insert(db(), Safeguard::Protect));
     let go = || Clearance::Go(Held::new());
     let holding = |hold| Held::from([(db(), hold)]);
     let wind_down = |reason| Clearance::WindDown(reason, Held::new());
@@ -310,6 +317,11 @@ fn whether_a_running_apply_may_go_on() {
             Clearance::Go(holding(Hold::Annotation)),
         ),
         ("protected", protected(replacing()), Clearance::Go(holding(Hold::Protected))),
+        (
+            "protected, and taken back",
+            replacing().edit(Edit::Safeguard(db(), Safeguard::Protect)),
+            Clearance::Go(holding(Hold::Protected)),
+        ),
         ("protected, in an update", protected(unasked(Authority::Auto)), go()),
         ("Auto stays", unasked(Authority::Auto), go()),
         ("Auto to SelfHeal", unasked(Authority::Auto).mode(SelfHeal), wind_down(ModeLowered)),

@@ -124,6 +124,7 @@ pub async fn refresh(context: &Context, record: &Record, forgotten: &BTreeSet<Re
                     Soundness::Unfinished,
                 )
                 .with_unwritten_texts_as_real();
+                let entry = Entry { is_leaving: creating.is_leaving, ..entry };
                 reality.served.insert(id.clone(), Arc::new(served));
                 reality
                     .readings

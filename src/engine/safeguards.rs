@@ -4,21 +4,33 @@
 use std::sync::Arc;
 
 use crate::config::File;
-use crate::record::{Edit, Entry, Record};
+use crate::model::ResourceId;
+use crate::record::{Creating, Edit, Entry, Intent, Record};
 
 pub fn safeguards(file: &File, record: &Record) -> Vec<Edit> {
-    let mut edits = Vec::new();
-    for (id, entry) in &record.resources {
+    // Whether the resource is to be protected, and to be leaving.
+    let wanted = |id: &ResourceId, intended: &Intent, is_leaving: bool| {
         let resource =
             file.resources.get(id).or_else(|| file.resources.get(&file.handovers.moved.get(id)?.1));
-        let is_protected =
-            entry.intended.is_protected() || resource.is_some_and(|it| it.lifecycle.prevent_destroy);
+        let is_protected = intended.is_protected() || resource.is_some_and(|it| it.lifecycle.prevent_destroy);
         // A file with errors may just have lost its `removed`, so only a valid one takes that back.
-        let is_leaving = file.handovers.forgotten.contains(id) || entry.is_leaving && !file.errors.is_empty();
+        (is_protected, file.handovers.forgotten.contains(id) || is_leaving && !file.errors.is_empty())
+    };
+    let mut edits = Vec::new();
+    for (id, entry) in &record.resources {
+        let (is_protected, is_leaving) = wanted(id, &entry.intended, entry.is_leaving);
         if is_protected != entry.intended.is_protected() || is_leaving != entry.is_leaving {
             let mut entry = Entry { is_leaving, ..(**entry).clone() };
             entry.intended.traits.lifecycle.prevent_destroy = is_protected;
             edits.push(Edit::Put(id.clone(), Arc::new(entry)));
+        }
+    }
+    for (id, open) in &record.creating {
+        let (is_protected, is_leaving) = wanted(id, &open.intended, open.is_leaving);
+        if is_protected != open.intended.is_protected() || is_leaving != open.is_leaving {
+            let mut open = Creating { is_leaving, ..(**open).clone() };
+            open.intended.traits.lifecycle.prevent_destroy = is_protected;
+            edits.push(Edit::BeginCreate(id.clone(), Arc::new(open)));
         }
     }
     edits
@@ -26,8 +38,9 @@ pub fn safeguards(file: &File, record: &Record) -> Vec<Edit> {
 
 /// The file that destroys all that was not to be forgotten.
 pub fn final_file(record: &Record) -> File {
+    let recorded = record.resources.iter().filter(|(_, it)| it.is_leaving).map(|(id, _)| id);
+    let open = record.creating.iter().filter(|(_, it)| it.is_leaving).map(|(id, _)| id);
     let mut file = File::default();
-    file.handovers.forgotten =
-        record.resources.iter().filter(|(_, it)| it.is_leaving).map(|(id, _)| id.clone()).collect();
+    file.handovers.forgotten = recorded.chain(open).cloned().collect();
     file
 }

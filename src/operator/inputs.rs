@@ -57,8 +57,20 @@ impl InputCache {
     /// Makes the next `load` ask the API server, since a watch may lag.
     pub fn invalidate(&mut self) {
         self.namespace.invalidate();
-        self.config_map.iter_mut().for_each(Cached::invalidate);
+        self.invalidate_file();
         self.secrets.values_mut().for_each(Cached::invalidate);
+    }
+
+    pub fn invalidate_file(&mut self) {
+        self.config_map.iter_mut().for_each(Cached::invalidate);
+    }
+
+    /// Asks the API server whether the file's ConfigMap, if it has one, is as last fetched.
+    pub async fn has_the_same_file(&self) -> Result<bool, kube::Error> {
+        let Some(cached) = &self.config_map else { return Ok(true) };
+        let found = cached.api.get_metadata_opt(cached.name()).await?;
+        let known = cached.peek().and_then(|it| it.metadata.resource_version.clone());
+        Ok(found.and_then(|it| it.metadata.resource_version) == known)
     }
 
     pub async fn load(&mut self, spec: &EnvironmentSpec) -> Result<(Arc<File>, Inputs), kube::Error> {

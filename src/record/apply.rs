@@ -27,6 +27,9 @@ pub struct Apply {
     /// Why it was stopped, if it was. Saved at once, so that no crash lets it go on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stopped: Option<StopReason>,
+    /// It stays so if a harder reason to stop follows.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_cancelled: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

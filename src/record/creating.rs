@@ -26,6 +26,9 @@ pub struct Creating {
     /// The id that the create was sent under, if it has another now. A backend may name the object after it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_id: Option<ResourceId>,
+    /// The file has said `destroy: false`, so a destroy forgets the object.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_leaving: bool,
 }
 
 holds_secrets!(Creating);

@@ -8,9 +8,10 @@ mod creating;
 mod entry;
 pub mod export;
 pub mod log;
+mod safeguard;
 mod step;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -21,6 +22,7 @@ pub use apply::{
 };
 pub use creating::Creating;
 pub use entry::{Entry, Intent, Soundness};
+pub use safeguard::Safeguard;
 pub use step::{Existing, Goal, Paperwork, ReplaceOrder, Step, Traits};
 
 use crate::expr::Expr;
@@ -44,6 +46,8 @@ pub struct Record {
     pub approved: Option<Arc<Approved>>,
     /// The outputs of the data entries that this apply has read.
     pub data: BTreeMap<ResourceId, Value>,
+    /// What the file has gained during this apply. Steps overwrite entries, so it enters them only at the end.
+    pub safeguards: BTreeSet<(ResourceId, Safeguard)>,
 }
 
 /// A record changes only by edits, so that saving a step costs no more than the step.
@@ -61,6 +65,7 @@ pub enum Edit {
     BeginApply(Apply, #[serde(serialize_with = "revealed")] Arc<Approved>),
     Progress(ResourceId, Progress),
     StopApply(ApplyId, StopReason),
+    Safeguard(ResourceId, Safeguard),
     EndApply(Timestamp),
     /// Nothing is left of what the last applied plan failed at.
     Settle,
@@ -90,11 +95,16 @@ impl Record {
             Edit::StopApply(id, reason) => {
                 if let Some(apply) = self.applies.iter_mut().find(|apply| apply.id == id) {
                     apply.stopped = Some(reason);
+                    apply.is_cancelled |= reason == StopReason::Cancelled;
                 }
             }
+            Edit::Safeguard(id, safeguard) => _ = self.safeguards.insert((id, safeguard)),
             Edit::EndApply(now) => {
                 self.approved = None;
                 self.data.clear();
+                for (id, safeguard) in std::mem::take(&mut self.safeguards) {
+                    self.keep_safeguard(&id, safeguard);
+                }
                 if let Some(apply) = self.applies.first_mut() {
                     apply.finished = Some(now);
                     apply.verdict = self.report.close(apply.stopped);
@@ -109,6 +119,19 @@ impl Record {
             Edit::Applies(applies, report, approved) => {
                 (self.applies, self.report, self.approved) = (applies, report, approved);
             }
+        }
+    }
+
+    fn keep_safeguard(&mut self, id: &ResourceId, safeguard: Safeguard) {
+        let keep = |intended: &mut Intent, is_leaving: &mut bool| match safeguard {
+            Safeguard::Protect => intended.traits.lifecycle.prevent_destroy = true,
+            Safeguard::Leave => *is_leaving = true,
+        };
+        if let Some(entry) = self.resources.get_mut(id).map(Arc::make_mut) {
+            keep(&mut entry.intended, &mut entry.is_leaving);
+        }
+        if let Some(open) = self.creating.get_mut(id).map(Arc::make_mut) {
+            keep(&mut open.intended, &mut open.is_leaving);
         }
     }
 
@@ -166,7 +189,13 @@ impl Record {
         let creating = self.creating.iter().map(|(id, it)| Edit::BeginCreate(id.clone(), it.clone()));
         let applies = Edit::Applies(self.applies.clone(), self.report.clone(), self.approved.clone());
         let data = self.data.iter().map(|(id, outputs)| Edit::Data(id.clone(), outputs.clone()));
-        resources.chain(creating).chain(data).chain([Edit::Outputs(self.outputs.clone()), applies]).collect()
+        let safeguards = self.safeguards.iter().map(|(id, it)| Edit::Safeguard(id.clone(), *it));
+        resources
+            .chain(creating)
+            .chain(data)
+            .chain(safeguards)
+            .chain([Edit::Outputs(self.outputs.clone()), applies])
+            .collect()
     }
 
     /// False until a first plan is approved. Such a record is never stored.
@@ -190,7 +219,7 @@ impl Record {
 
     /// The last apply, if it was cancelled and some of its work is still to do.
     pub fn open_cancel(&self) -> Option<&Apply> {
-        self.last_change().filter(|apply| apply.stopped == Some(StopReason::Cancelled) && !apply.is_settled)
+        self.last_change().filter(|apply| apply.is_cancelled && !apply.is_settled)
     }
 
     /// The newest apply, if it failed and what it failed at is still to do.

@@ -26,6 +26,7 @@ fn begin(
         is_settled: false,
         unasked,
         stopped: None,
+        is_cancelled: false,
     };
     let done = approved.steps.iter().filter(|(_, step)| step.action().changes_only_the_record());
     let done: Vec<_> =

@@ -26,6 +26,7 @@ pub fn open_all_creates(record: &Record) -> Vec<Edit> {
         let resolved =
             Resolver::default().resolve(&to.config, &shape, &Path::default(), &RecordScope(record));
         let creating = Creating {
+            is_leaving: false,
             incarnation: incarnation.clone(),
             intended: Intent::new(&to.binding, resolved, to.traits.clone()),
             since: ambient::now(),

@@ -41,9 +41,11 @@ impl<'a> Planner<'a> {
                 subject.propose(self.known(id), attempt, self.under_early_creates.contains(id)).await?;
             return Ok(Proposed { proposal, imported: None });
         };
-        let holders = self
-            .holders
-            .get_or_init(|| Holders::ask(self.context, self.record, &self.file.handovers.forgotten));
+        let holders = self.holders.get_or_init(async || {
+            // A held resource is not forgotten yet, so it keeps its object.
+            let forgotten = self.file.handovers.forgotten.iter().filter(|id| !self.is_held(id));
+            Holders::ask(self.context, self.record, &forgotten.cloned().collect()).await
+        });
         let entry = subject.import(external_id, holders.await.as_ref().map_err(Clone::clone)?).await?;
         Ok(Proposed { proposal: subject.propose_for_import(&entry).await?, imported: Some(entry) })
     }

@@ -167,6 +167,7 @@ impl<S: Store> StepRun<'_, S> {
                 Ok(value) => return Ok(value),
                 Err(failure) => failure.into(),
             };
+            self.may_have_sent.fetch_or(ticket.is_used.load(Ordering::Relaxed), Ordering::Relaxed);
             match failure.left {
                 _ if !ticket.is_used.load(Ordering::Relaxed) => {}
                 PartialState::Nothing => {}

@@ -53,6 +53,7 @@ impl<S: Store> StepRun<'_, S> {
             is_answered: false,
             claim: planned.claim.clone(),
             first_id: None,
+            is_leaving: false,
         };
         self.save([Edit::BeginCreate(id.clone(), Arc::new(creating.clone()))], Progress::Putting).await?;
         let repeat = if is_idempotent { Repeat::Harmless } else { Repeat::OnlyIfUnsent };

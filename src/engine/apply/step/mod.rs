@@ -7,6 +7,7 @@ mod put;
 mod remove;
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -74,8 +75,10 @@ impl<'a, S: Store> Run<'a, S> {
         else {
             return (task, Ok(blocker));
         };
-        let has_succeeded =
-            StepRun { run: self, id, step, exemption: Exemption::None }.perform(task, blocker).await;
+        let may_have_sent = &AtomicBool::new(false);
+        let has_succeeded = StepRun { run: self, id, step, exemption: Exemption::None, may_have_sent }
+            .perform(task, blocker)
+            .await;
         (task, has_succeeded.map(|yes| if yes { None } else { Some(blocker.unwrap_or(id)) }))
     }
 
@@ -128,6 +131,8 @@ struct StepRun<'a, S> {
     id: &'a ResourceId,
     step: &'a Step,
     exemption: Exemption,
+    /// Whether a change of this task has left, before a crash or since.
+    may_have_sent: &'a AtomicBool,
 }
 
 impl<S: Store> StepRun<'_, S> {
@@ -138,6 +143,7 @@ impl<S: Store> StepRun<'_, S> {
             (_, Progress::Done(outcome)) => return Ok(outcome.is_success()),
             (Task::Remove(_), Progress::Removed | Progress::Putting) => return Ok(true),
             (Task::Put(_), Progress::Placed) => return Ok(true),
+            (_, Progress::Removing | Progress::Putting) => self.may_have_sent.store(true, Ordering::Relaxed),
             _ => {}
         }
         if self.step.deletes_first() && self.entry().await.is_none() {
@@ -158,7 +164,10 @@ impl<S: Store> StepRun<'_, S> {
             Err(Trouble::Blocked(reason)) => self.give_up(Outcome::Skipped, reason).await,
             Err(Trouble::Failed(Error::Stopped)) => match gate.refusal(self.id, self.exemption) {
                 Some(reason) if !self.is_paused_halfway().await => {
-                    self.give_up(Outcome::Skipped, reason.to_owned()).await
+                    let is_sent = self.may_have_sent.load(Ordering::Relaxed);
+                    let doubt =
+                        if is_sent { ", but its request may have been sent and may take effect" } else { "" };
+                    self.give_up(Outcome::Skipped, format!("{reason}{doubt}")).await
                 }
                 _ => Err(Interrupted::Stopped),
             },

@@ -10,7 +10,7 @@ use tokio::sync::{Notify, mpsc};
 
 use super::load::Declared;
 use crate::api::EnvironmentObject;
-use crate::approval::{Decision, decide};
+use crate::approval::{Decision, decide, new_safeguards};
 use crate::engine::{Clearance, Gate, Recheck};
 use crate::k8s::describe;
 use crate::model::{EnvironmentId, ambient};
@@ -28,6 +28,8 @@ pub struct Gatekeeper {
     api: Api<EnvironmentObject>,
     /// The record as the run found it. The writer's own is out of reach while a save hangs.
     record: Record,
+    /// Safeguards that are in `record`, and not yet in the stored one.
+    unsaved: Vec<Edit>,
     /// The version of the Environment that the gate was last set by.
     pub known: Arc<EnvironmentObject>,
 }
@@ -39,6 +41,7 @@ impl Gatekeeper {
             id: id.clone(),
             api: reporter.api.clone(),
             record: record.clone(),
+            unsaved: Vec::new(),
             known: reporter.object.clone(),
         }
     }
@@ -79,7 +82,7 @@ impl Gatekeeper {
             for recheck in waiting {
                 _ = recheck.send(());
             }
-            self.record_stop(writer).await;
+            self.save_stops(writer).await;
         }
     }
 
@@ -95,7 +98,7 @@ impl Gatekeeper {
 
     /// Most rechecks find nothing new, which the metadata alone can tell.
     async fn recheck(&mut self, inputs: &mut InputCache) -> Result<(), kube::Error> {
-        if !inputs.has_changed() && self.is_unchanged().await? {
+        if !inputs.has_changed() && self.is_unchanged().await? && inputs.has_the_same_file().await? {
             return Ok(());
         }
         self.decide(inputs).await
@@ -114,6 +117,7 @@ impl Gatekeeper {
 
     /// Reads the Environment from the API server, and sets the gate by the decision.
     pub async fn decide(&mut self, inputs: &mut InputCache) -> Result<(), kube::Error> {
+        inputs.invalidate_file();
         let found = self.api.get_opt(&self.id.name).await?.map(Arc::new);
         let found = found.filter(|it| it.metadata.uid == self.known.metadata.uid);
         let controls = match found.as_deref() {
@@ -135,18 +139,27 @@ impl Gatekeeper {
         };
         self.known = found.unwrap_or_else(|| self.known.clone());
         self.gate.set(clearance);
+        for (id, safeguard) in controls.map(|it| new_safeguards(&it, &self.record)).unwrap_or_default() {
+            let edit = Edit::Safeguard(id, safeguard);
+            self.record.edit(edit.clone());
+            self.unsaved.push(edit);
+        }
         Ok(())
     }
 
-    /// A stop is final, so it is saved at once: taking it back, or a crash, doesn't let the apply go on.
-    pub async fn record_stop(&mut self, writer: &LoadedRecord) {
+    /// Stops and safeguards are saved at once: taking them back, or a crash, doesn't let the apply go on.
+    pub async fn save_stops(&mut self, writer: &LoadedRecord) {
+        let mut edits = std::mem::take(&mut self.unsaved);
         if let (Some(reason), Some((apply, _))) = (self.gate.stop_reason(), self.record.running())
             && apply.stopped != Some(reason)
         {
             let edit = Edit::StopApply(apply.id.clone(), reason);
             self.record.edit(edit.clone());
+            edits.push(edit);
+        }
+        if !edits.is_empty() {
             // If this fails, so does the apply's next save, which ends the run.
-            _ = writer.save([edit]).await;
+            _ = writer.save(edits).await;
         }
     }
 }

@@ -145,7 +145,7 @@ impl Reconciler {
     ) -> Result<Declared<'a>, Error> {
         let _place = self.operator.api_place(pass.priority).await?;
         let declared = Declared::load(&mut self.inputs, pass.object, pass.spec).await?;
-        // A running apply may be another operator's, whom a save would fence out.
+        // A running apply may be another operator's, whom a save would fence out. Its gatekeeper saves them.
         if record.record().running().is_none() {
             let safeguards = engine::safeguards(&declared.file, record.record());
             record.save(safeguards).await?;

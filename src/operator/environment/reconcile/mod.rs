@@ -118,6 +118,9 @@ impl Reconciler {
             Check::Unsettled(read) => read,
         };
         let declared = pass.yielding(self.load_inputs(pass, record)).await?;
+        if self.misses_the_record_to_destroy(&declared, record.record()) {
+            return self.wait_for_the_record(&declared).await;
+        }
         match decide(Some(&declared.controls), record.record(), None, ambient::now()) {
             Decision::Running(_) => return self.resume(pass, &declared, record).await,
             Decision::RecordCancel(apply) => {
@@ -130,7 +133,7 @@ impl Reconciler {
 
         let planned = pass.yielding(self.refresh_and_plan(pass, &declared, record, read)).await?;
         if declared.has_nothing_left_to_destroy(record.record()) {
-            return self.finish_deletion(record).await;
+            return self.finish_deletion(&declared, record).await;
         }
         match planned.decide(&declared, record.record()) {
             Decision::Wait(objection) => self.wait(pass, &declared, planned, record, objection).await,

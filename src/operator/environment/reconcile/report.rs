@@ -114,6 +114,20 @@ impl Reconciler {
         Ok(self.reporter.report(declared.object, status, stall, readiness, false).await?)
     }
 
+    /// The last status of a destroy. It has no plan, so nobody will miss the record that is deleted next.
+    pub(super) async fn report_nothing_left(
+        &mut self,
+        declared: &Declared<'_>,
+        record: &Record,
+    ) -> Result<(), Error> {
+        let status = EnvironmentStatus {
+            plan: None,
+            drift: None,
+            ..self.with_applies(declared, record, &Ids::default())
+        };
+        Ok(self.reporter.report(declared.object, status, None, Readiness::Pending, false).await?)
+    }
+
     /// Nothing is known, or what is known may be another team's: only the cause is reported.
     pub(super) async fn refuse(&mut self, stall: (Stall, String)) -> Result<Requeue, Error> {
         let object = self.reporter.object.clone();

@@ -7,7 +7,7 @@ use kube::ResourceExt;
 
 use super::load::{Declared, Pass};
 use super::{Error, Reconciler};
-use crate::api::status::ApplyResult;
+use crate::api::status::{self, ApplyResult};
 use crate::engine;
 use crate::operator::environment::schedule::Requeue;
 use crate::record::{Edit, StopReason};
@@ -70,6 +70,10 @@ impl Reconciler {
             let can_repeat_all = creates.all(|(_, step)| {
                 step.to().is_some_and(|to| directory.has_idempotent_create(&to.binding.provisioner))
             });
+            let mut history = self.reporter.status.history.iter();
+            if history.any(|it| it.id == *apply.id && it.stopped == Some(status::StopReason::Cancelled)) {
+                edits.push(Edit::StopApply(apply.id.clone(), StopReason::Cancelled));
+            }
             edits.extend(engine::open_all_creates(record));
             if restored == Restored::Yes || !can_repeat_all {
                 edits.push(Edit::StopApply(apply.id.clone(), StopReason::Restored));

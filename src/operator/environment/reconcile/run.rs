@@ -33,7 +33,7 @@ impl Reconciler {
 
         // Before the status shows the apply, since until then an approval can still be withdrawn.
         keeper.decide(&mut self.inputs).await?;
-        keeper.record_stop(record).await;
+        keeper.save_stops(record).await;
         if planned.is_none() && !keeper.known.asks_the_same_as(declared.object) {
             return Err(Error::Outdated);
         }

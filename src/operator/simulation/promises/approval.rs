@@ -147,9 +147,7 @@ impl World {
             files: approving.iter().map(|said| said.file.clone()).collect(),
         };
         self.expect(!begun.files.is_empty(), || format!("{} was saved with no approval in force", apply.id));
-        let is_after_cancel = before
-            .last_change()
-            .is_some_and(|it| it.stopped == Some(StopReason::Cancelled) && !it.is_settled);
+        let is_after_cancel = before.last_change().is_some_and(|it| it.is_cancelled && !it.is_settled);
         self.expect(apply.unasked.is_none() || !is_after_cancel, || {
             format!("{} began unasked after a cancel", apply.id)
         });
