@@ -87,3 +87,20 @@ fn an_approval_that_comes_back_with_its_plan_finds_its_objects_again() {
     environment.sync();
     assert_eq!(mock.resources(), ["first", "second"]);
 }
+
+#[test]
+fn a_deletion_waits_for_a_record_that_is_away() {
+    let (environment, mock) = with_mock("record-away", "resources: {db: {type: mock/queue}}");
+    let team = &environment.team;
+    environment.sync();
+    environment.edit(json!({"deletionPolicy": "DestroyOnApproval"}));
+    team.kubectl(&["delete", "environment", "test", "--wait=false"], "");
+    environment.wait(|status| status.summary() == "-1");
+    let backup = team.world.joomiz(&["record", "export", "test", "-n", "record-away"]).ok();
+    team.joomiz(&["record", "forget", "test", "--force"], "").ok();
+    let misses_it = |status: &Status| status["conditions"].to_string().contains("the record is missing");
+    environment.wait(|status| misses_it(status));
+    team.joomiz(&["record", "import", "test", "-f", "-"], &backup).ok();
+    assert_eq!(environment.wait(|status| !misses_it(status)).summary(), "-1");
+    assert_eq!(mock.count("delete db"), 0);
+}

@@ -206,3 +206,65 @@ fn a_hold_or_a_protection_skips_its_step_and_the_others_go_on() {
     assert_has(status.report(), "a (deleted): skipped — it is named in the hold annotation");
     assert_eq!(mock.resources(), ["a", "b"]);
 }
+
+#[test]
+fn a_protection_that_came_during_an_apply_outlasts_its_file() {
+    let file = |size: u32, db: &str| {
+        format!(
+            "resources: {{app: {{type: mock/queue, settings: {{size: {size}}}}}, db: {{type: mock/queue{db}}}}}"
+        )
+    };
+    let (environment, mock) = with_mock("protected-midway", &file(1, ""));
+    environment.sync();
+    environment.edit(json!({"joomizYaml": file(2, ""), "deletionPolicy": "Destroy"}));
+    mock.fail("update app", || Fault::Hang);
+    environment.begin_apply();
+    mock.receives("update app");
+    let saves =
+        || environment.team.world.joomiz(&["record", "export", "test", "-n", "protected-midway"]).ok();
+    patch(&environment, json!({"spec": {"joomizYaml": file(2, ", lifecycle: {prevent-destroy: true}")}}));
+    until("it is recorded", || saves().contains("safeguard"));
+    patch(&environment, json!({"spec": {"joomizYaml": "resources: ["}}));
+    environment.team.kubectl(&["delete", "environment", "test", "--wait=false"], "");
+    mock.heal();
+    environment.wait(|status| status["conditions"].to_string().contains("prevent-destroy"));
+    assert_eq!(mock.count("delete db"), 0);
+}
+
+#[test]
+fn a_protection_under_the_id_before_a_move_is_heard() {
+    let old = "resources: {first: {type: mock/queue}, a: {type: mock/queue, settings: {region: eu}, lifecycle: {}}}";
+    let (environment, mock) = with_mock("protected-moved", old);
+    environment.sync();
+    environment.edit_file(
+        "resources:
+  first: {type: mock/queue, settings: {size: 2}}
+  b: {type: mock/queue, settings: {region: us}, depends-on: [first]}
+moved: [{from: a, to: b}]",
+    );
+    mock.changes();
+    mock.fail("update first", || Fault::Hang);
+    environment.begin_apply();
+    mock.receives("update first");
+    patch(&environment, json!({"spec": {"joomizYaml": old.replace("{}", "{prevent-destroy: true}")}}));
+    mock.heal();
+    let status = environment.wait(|status| status["lastApply"]["result"] == "Failed");
+    assert_has(status.report(), "the file now protects its object");
+    assert_eq!(mock.changes(), ["update first"]);
+}
+
+#[test]
+fn a_held_resource_that_is_to_be_forgotten_keeps_its_object_from_an_import() {
+    let environment = Team::new("held-import").with_kubernetes().environment("test", &config_map("a", ""));
+    environment.sync();
+    environment.team.edit_provisioner("kubernetes", json!({"allowImport": true}));
+    environment.annotate("hold", Some("a"));
+    let handover =
+        "removed: [{from: a, destroy: false}]\nimports: [{to: b, id: v1/ConfigMap/held-import/one}]";
+    assert_has(environment.edit_file(&config_map("b", handover)).text(), "holds the object already, as a");
+}
+
+fn config_map(id: &str, rest: &str) -> String {
+    let settings = "{apiVersion: v1, kind: ConfigMap, metadata: {name: one}}";
+    format!("resources: {{{id}: {{type: kubernetes/object, settings: {settings}}}}}\n{rest}")
+}
