@@ -1,6 +1,6 @@
 //! The one decision.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
@@ -8,7 +8,7 @@ use super::auto::{self, Objection};
 use super::{Controls, Deletion};
 use crate::api::{ApprovalMode, Ids};
 use crate::engine::{Clearance, Held, Hold};
-use crate::model::{ApplyId, PlanId, ResourceId};
+use crate::model::{ApplyId, Graph, PlanId, ResourceId};
 use crate::plan::PlanOutcome;
 use crate::record::{Apply, Approved, Authority, Owner, Record, Safeguard, Step, StopReason, Verdict};
 
@@ -159,7 +159,31 @@ fn held(controls: &Controls, record: &Record, approved: &Approved) -> Held {
             held.insert(id.clone(), Hold::Protected);
         }
     }
+    let stopped = held.keys().filter(|id| !record.report.has_ended(id));
+    for id in dependents(&approved.graph, stopped.collect()) {
+        if approved.steps.get(id).is_some_and(Step::deletes_first) {
+            held.entry(id.clone()).or_insert(Hold::Dependency);
+        }
+    }
     held
+}
+
+/// All that depends on any of the `ids`, directly or not.
+fn dependents<'a>(graph: &'a Graph, ids: Vec<&ResourceId>) -> BTreeSet<&'a ResourceId> {
+    let mut users = BTreeMap::<_, Vec<_>>::new();
+    for (user, dependencies) in graph {
+        for dependency in dependencies {
+            users.entry(dependency).or_default().push(user);
+        }
+    }
+    let mut found = BTreeSet::new();
+    let mut open: Vec<_> = ids.into_iter().filter_map(|id| users.get(id)).flatten().copied().collect();
+    while let Some(id) = open.pop() {
+        if found.insert(id) {
+            open.extend(users.get(id).into_iter().flatten());
+        }
+    }
+    found
 }
 
 /// What the file says against losing objects, as far as neither the record nor its running apply has it yet.

@@ -11,9 +11,9 @@ pub fn is_name(text: &str) -> bool {
     !text.is_empty() && text.chars().all(is_name_char)
 }
 
-/// Whether a text that somebody unknown has typed is too plain to carry a message or a long secret.
+/// Whether a text that somebody unknown has typed is too plain to carry a message, a link or a long secret.
 pub fn looks_like_a_name(text: &str) -> bool {
-    text.len() <= 63 && text.chars().all(|c| is_name_char(c) || "./:".contains(c))
+    text.len() <= 63 && !text.contains("//") && text.chars().all(|c| is_name_char(c) || "./:".contains(c))
 }
 
 /// One line that can neither drive a terminal nor reorder the text around it.

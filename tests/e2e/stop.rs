@@ -187,6 +187,30 @@ fn a_replacement_that_is_stopped_halfway_gets_the_creates_that_it_needs() {
 }
 
 #[test]
+fn a_replacement_does_not_begin_while_its_dependency_is_held() {
+    let file = |region: &str| {
+        format!(
+            "resources:
+  net: {{type: mock/queue, settings: {{region: {region}}}}}
+  db: {{type: mock/queue, settings: {{region: {region}}}, depends-on: [net]}}
+  web: {{type: mock/queue, settings: {{region: {region}}}, depends-on: [db]}}
+  last: {{type: mock/queue, settings: {{note: {region}}}, depends-on: [web]}}"
+        )
+    };
+    let (environment, mock) = with_mock("held-dependency", &file("eu"));
+    environment.sync();
+    mock.changes();
+    environment.edit_file(&file("us"));
+    mock.fail("delete web", || Fault::Hang);
+    environment.begin_apply();
+    mock.receives("delete web");
+    environment.annotate("hold", Some("net"));
+    mock.heal();
+    environment.wait(|status| status["lastApply"]["result"] == "Failed");
+    assert_eq!(mock.changes(), ["delete web", "create web"]);
+}
+
+#[test]
 fn a_hold_or_a_protection_skips_its_step_and_the_others_go_on() {
     let all = "resources: {a: {type: mock/queue}, b: {type: mock/queue}, c: {type: mock/queue}, \
                user: {type: mock/queue, depends-on: [a, b, c]}}";

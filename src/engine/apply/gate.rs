@@ -17,6 +17,8 @@ pub enum Hold {
     Annotation,
     /// The file now has `prevent-destroy` for an object that the step would end, or lets go of it.
     Protected,
+    /// A replacement whose new object would wait for a step that is held.
+    Dependency,
 }
 
 /// How a running apply may go on.
@@ -80,6 +82,7 @@ impl Gate {
             (Clearance::Go(held) | Clearance::WindDown(_, held), _) => match held.get(id)? {
                 Hold::Annotation => Some("it is named in the hold annotation"),
                 Hold::Protected => Some("the file now protects its object"),
+                Hold::Dependency => Some("it depends on a resource that is held or protected"),
             },
         }
     }

@@ -79,7 +79,7 @@ impl<'a, S: Store> Run<'a, S> {
         let has_succeeded = StepRun { run: self, id, step, exemption: Exemption::None, may_have_sent }
             .perform(task, blocker)
             .await;
-        (task, has_succeeded.map(|yes| if yes { None } else { Some(blocker.unwrap_or(id)) }))
+        (task, has_succeeded.map(|yes| if yes { blocker } else { Some(blocker.unwrap_or(id)) }))
     }
 
     fn provisioners(&self) -> Directory {
