@@ -47,6 +47,16 @@ pub struct EnvironmentStatus {
 }
 
 impl EnvironmentStatus {
+    /// Leaves nothing that could be approved.
+    pub fn retire_ids(&mut self) {
+        if let Some(plan) = &mut self.plan {
+            (plan.id, plan.seal, plan.complete) = Default::default();
+        }
+        if let Some(drift) = &mut self.drift {
+            (drift.accept_id, drift.accept_seal) = Default::default();
+        }
+    }
+
     pub fn running_apply(&self) -> Option<&LastApply> {
         self.last_apply.as_ref().filter(|apply| apply.result == ApplyResult::Running)
     }

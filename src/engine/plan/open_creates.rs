@@ -33,11 +33,12 @@ impl Planner<'_> {
                 self.forget(id, creating, false);
                 continue;
             }
-            if self.reality.obstacle(id).is_some() {
-                continue;
-            }
             // No refresh looks for an object that the file forgets.
             let is_uncertain = is_forgotten || self.reality.uncertain.contains(id);
+            let is_unchecked = self.reality.obstacle(id).is_some();
+            if is_unchecked && !is_uncertain {
+                continue;
+            }
             if !is_uncertain && ambient::now().duration_since(creating.since) > LATE_CREATE {
                 closed.push(Edit::EndCreate(self.old_ids.get(id).copied().unwrap_or(id).clone()));
                 continue;
@@ -48,7 +49,8 @@ impl Planner<'_> {
             } else {
                 format!("the create of {subject} got no answer, so Joomiz looks for its object for a day")
             });
-            if is_otherwise_done && !is_waiting && (is_uncertain || self.request.is_destroy) {
+            if is_otherwise_done && !is_waiting && !is_unchecked && (is_uncertain || self.request.is_destroy)
+            {
                 self.forget(id, creating, true);
             }
         }

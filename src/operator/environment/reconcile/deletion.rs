@@ -35,7 +35,8 @@ impl Reconciler {
         let why =
             "The deletion waits, since the record is missing. Restore it, or set deletionPolicy to Retain.";
         let stall = Some((Stall::DeletionBlocked, why.to_owned()));
-        let status = self.reporter.status.clone();
+        let mut status = self.reporter.status.clone();
+        status.retire_ids();
         self.reporter.report(declared.object, status, stall, Readiness::Pending, false).await?;
         Ok(Requeue::OnChange)
     }

@@ -99,12 +99,7 @@ impl Reconciler {
     ) -> Result<(), Error> {
         let mut status = self.with_applies(declared, record, &Ids::in_status(&self.reporter.status));
         if record.running().is_some() {
-            if let Some(plan) = &mut status.plan {
-                (plan.id, plan.seal, plan.complete) = Default::default();
-            }
-            if let Some(drift) = &mut status.drift {
-                (drift.accept_id, drift.accept_seal) = Default::default();
-            }
+            status.retire_ids();
         }
         let revision = declared.planned_file(record).revision(&declared.inputs.vars);
         let is_same_file = status.plan.as_ref().and_then(|plan| plan.revision.as_ref()) == Some(&revision);
