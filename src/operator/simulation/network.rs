@@ -83,10 +83,10 @@ async fn to_api_server(world: Shared, request: http::Request<Body>) -> Response<
     } else {
         &[("API request fails", 1, Fate::Lost), ("API request fails", 1, Fate::AnswerLost)]
     };
-    let (fate, started) = {
+    let (fate, started, sender) = {
         let world = &mut *world.lock();
         world.api.in_flight += 1;
-        (fate(world, faults), world.api.started)
+        (fate(world, faults), world.api.started, world.process)
     };
     travel(&world, 5).await;
     if let Fate::Slow(milliseconds) = fate {
@@ -100,6 +100,7 @@ async fn to_api_server(world: Shared, request: http::Request<Body>) -> Response<
         (_, world) => {
             let answer = world.api.serve(&parts.method, path, &body);
             if is_write && answer.is_ok() {
+                world.has_loaded_the_record |= sender == world.process && path.contains(OPERATOR_NAMESPACE);
                 world.check_write(path, &body);
             }
             if fate == Fate::AnswerLost { Err(504) } else { answer }

@@ -37,6 +37,7 @@ pub async fn run(world: Shared) {
     loop {
         live(&world).await;
         world.lock().has_loaded_the_record = false;
+        world.lock().process += 1;
         // A successor waits for the Lease, which outlasts any request to the API server.
         let downtime = *[20, 20, 20, 300, 2000].choose(&mut world.lock().rng).unwrap();
         sleep(Duration::from_millis(downtime)).await;

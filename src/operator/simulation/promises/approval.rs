@@ -136,7 +136,10 @@ impl World {
                 None => said.annotation(APPROVE) == &*apply.plan,
                 Some(_) => said.allows_unasked(said.is_deleted(), steps()),
             };
-            is_open && is_in_time && is_approved
+            let owner = record.approved.as_ref().and_then(|it| it.owner.as_ref());
+            let is_its_object =
+                owner.is_none_or(|it| said.metadata["uid"] == it.uid && said.is_deleted() == it.is_destroy);
+            is_its_object && is_open && is_in_time && is_approved
         };
         let approvals = &self.promises.approvals;
         let approving: Vec<_> = approvals.said_within(age + HEARSAY).iter().filter(approves).collect();

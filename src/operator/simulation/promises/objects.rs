@@ -82,6 +82,12 @@ impl World {
             }
             *newest = number;
         }
+        // Nor does it bring an object back for a second copy of a create whose sender has long given up.
+        let sent = &objects.sent[number];
+        let has_made_it = |first: &usize| sent.key.is_some() && objects.sent[*first].key == sent.key;
+        if sent.at.elapsed() > Duration::from_secs(20) && objects.made.values().any(has_made_it) {
+            return None;
+        }
         let is_create = matches!(request, Request::Create { .. });
         let object = self.cloud.serve(request);
         if let Some(Object { external_id, .. }) = object.as_ref().filter(|_| is_create) {
@@ -114,7 +120,8 @@ impl World {
                 continue;
             }
             let is_its = |(other, open): &(&_, &Arc<Creating>)| {
-                *other == step.moved_from().unwrap_or(id)
+                *other == id
+                    || Some(*other) == step.moved_from()
                     || step.from().is_some_and(|from| from.key == open.incarnation.key)
             };
             for (_, open) in before.creating.iter().filter(is_its) {
@@ -163,7 +170,6 @@ impl World {
     }
 
     pub(super) fn check_nothing_is_lost_by_a_save(&mut self) {
-        self.has_loaded_the_record = true;
         self.end_restore();
         self.check_nothing_is_lost();
     }
