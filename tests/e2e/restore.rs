@@ -65,7 +65,8 @@ fn an_operator_that_runs_through_it_keeps_its_newer_records_and_its_sight() {
     for environment in [&queues, &things] {
         assert_eq!(environment.reaches("InSync")["lastApply"]["result"], "Succeeded");
     }
-    assert_has(world.log(), "was rolled back");
+    // The watch of Secrets may come back later than that of Environments.
+    until("both records are saved again", || world.log().matches("was rolled back").count() >= 2);
     assert_eq!(queues.edit_file("resources: {}").summary(), "-3");
 
     world.start_operator();
