@@ -16,6 +16,9 @@ test: test-tools ## Formatting, lints and all tests but those of test-aws and te
 	cargo fmt --check
 	cargo clippy --locked --all-targets --all-features -- -D warnings
 	cargo test --locked -- --test-threads=4
+	for flavor in 14 icu pooler; do \
+	  POSTGRES_FLAVOR=$$flavor cargo test --locked --test e2e -- --test-threads=4 postgres:: || exit; \
+	done
 
 test-aws: test-tools ## The AWS provider against moto: a large download, and slow
 	@scripts/install-tools aws
@@ -54,7 +57,7 @@ tools:
 	@scripts/install-tools
 
 test-tools:
-	@scripts/install-tools env providers old-providers deploy
+	@scripts/install-tools env providers more-providers old-providers old-postgres pooler deploy
 
 crds: build ## Write crds/ and the chart's copy anew from the types in src/api
 	$(JOOMIZ) crds | awk '/^---$$/ { n++ } { print > ("crds/" (n == 1 ? "environments" : n == 2 ? "previews" : "provisioners") ".yaml") }'

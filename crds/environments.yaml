@@ -31,6 +31,9 @@ spec:
     - jsonPath: .status.plan.id
       name: Plan
       type: string
+    - jsonPath: .status.plan.omittedSummary
+      name: Omitted
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -52,8 +55,8 @@ spec:
                 - Never
                 type: string
               compareReferences:
-                default: false
-                description: Also report drift in settings that hold a reference to a Secret or to another resource.
+                description: 'Whether to look for drift in settings that hold a reference to a Secret or to another resource. Unset: yes for the backends terraform and kubernetes, and no for postgres, http and catalog types.'
+                nullable: true
                 type: boolean
               deletionPolicy:
                 default: Retain
@@ -282,6 +285,14 @@ spec:
                           description: The settings that differ.
                           items:
                             properties:
+                              changedBy:
+                                description: Who changed this setting, if several have changed the resource.
+                                nullable: true
+                                type: string
+                              namedPath:
+                                description: The same with the items of lists by name, such as env[HOST].value.
+                                nullable: true
+                                type: string
                               path:
                                 description: The setting, such as parameters.work_mem.
                                 type: string
@@ -495,6 +506,30 @@ spec:
                 description: The generation that this status describes, or -1 before Joomiz has seen the object.
                 format: int64
                 type: integer
+              operatorNamespace:
+                description: Where the operator has its Lease, by which a client can tell whether it runs.
+                nullable: true
+                type: string
+              outputChanges:
+                description: The last changes to the outputs Secret, newest first.
+                items:
+                  properties:
+                    revision:
+                      description: The revision of the file.
+                      type: string
+                    summary:
+                      description: The keys that were added (+), changed (~) and removed (-).
+                      type: string
+                    time:
+                      description: When it took effect.
+                      format: date-time
+                      type: string
+                  required:
+                  - revision
+                  - summary
+                  - time
+                  type: object
+                type: array
               phase:
                 description: The first that applies of Deleting, Suspended, Invalid, Applying, Failed, Drifted, ChangesPending, Incomplete and InSync. Pending before the first plan.
                 enum:
@@ -559,6 +594,10 @@ spec:
                               forcesReplacement:
                                 description: Whether no update can make this change.
                                 type: boolean
+                              namedPath:
+                                description: The same with the items of lists by name, such as env[HOST].value.
+                                nullable: true
+                                type: string
                               path:
                                 description: The setting, such as parameters.work_mem.
                                 type: string
@@ -595,6 +634,10 @@ spec:
                   destructive:
                     description: Whether it deletes or replaces anything.
                     type: boolean
+                  diff:
+                    description: 'The short form: the summary and warnings first, and then only what changes. Left out if there is no room.'
+                    nullable: true
+                    type: string
                   errors:
                     description: Why the file is invalid.
                     items:
@@ -628,6 +671,57 @@ spec:
                   incomplete:
                     description: Whether something could not be read or planned.
                     type: boolean
+                  omitted:
+                    description: Those resources, by their root cause.
+                    items:
+                      properties:
+                        cause:
+                          description: What they all come down to.
+                          type: string
+                        ids:
+                          description: The resources whose changes are left out for this cause.
+                          items:
+                            type: string
+                          type: array
+                        next:
+                          description: What to do next.
+                          type: string
+                        state:
+                          description: heldBack, held or deferred.
+                          enum:
+                          - heldBack
+                          - held
+                          - deferred
+                          type: string
+                      required:
+                      - cause
+                      - ids
+                      - next
+                      - state
+                      type: object
+                    type: array
+                  omittedSummary:
+                    description: 'How many resources are held back, held and deferred, such as: 1 held, 2 deferred.'
+                    type: string
+                  outputs:
+                    description: The changes to the outputs Secret that have not taken effect.
+                    properties:
+                      added:
+                        description: The outputs that are new.
+                        items:
+                          type: string
+                        type: array
+                      changed:
+                        description: Those with another value.
+                        items:
+                          type: string
+                        type: array
+                      removed:
+                        description: Those that are gone.
+                        items:
+                          type: string
+                        type: array
+                    type: object
                   revision:
                     description: A digest of the parsed file and its vars. Comments and layout don't move it.
                     nullable: true
@@ -648,7 +742,7 @@ spec:
                     description: 'The changes in brief: + create, ~ update, - delete, -/+ and +/- replace, <= read, and other actions by name.'
                     type: string
                   text:
-                    description: The plan, for people.
+                    description: The plan, for people. One that is too long comes in its short form.
                     type: string
                   truncated:
                     description: Whether the text or a list here was cut.

@@ -79,10 +79,20 @@ spec:
                 maxItems: 100
                 nullable: true
                 type: array
+              serviceAccountName:
+                description: The service account that an Environment which doesn't exist yet will have. One that exists keeps its own.
+                maxLength: 253
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
               showReal:
                 default: false
                 description: Also put the plan with its real text into a Secret.
                 type: boolean
+              varOverrides:
+                description: Single vars, in place of those of the same names.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               vars:
                 description: In place of the Environment's vars.
                 nullable: true
@@ -176,6 +186,14 @@ spec:
                           description: The settings that differ.
                           items:
                             properties:
+                              changedBy:
+                                description: Who changed this setting, if several have changed the resource.
+                                nullable: true
+                                type: string
+                              namedPath:
+                                description: The same with the items of lists by name, such as env[HOST].value.
+                                nullable: true
+                                type: string
                               path:
                                 description: The setting, such as parameters.work_mem.
                                 type: string
@@ -292,6 +310,10 @@ spec:
                               forcesReplacement:
                                 description: Whether no update can make this change.
                                 type: boolean
+                              namedPath:
+                                description: The same with the items of lists by name, such as env[HOST].value.
+                                nullable: true
+                                type: string
                               path:
                                 description: The setting, such as parameters.work_mem.
                                 type: string
@@ -328,6 +350,10 @@ spec:
                   destructive:
                     description: Whether it deletes or replaces anything.
                     type: boolean
+                  diff:
+                    description: 'The short form: the summary and warnings first, and then only what changes. Left out if there is no room.'
+                    nullable: true
+                    type: string
                   errors:
                     description: Why the file is invalid.
                     items:
@@ -361,6 +387,57 @@ spec:
                   incomplete:
                     description: Whether something could not be read or planned.
                     type: boolean
+                  omitted:
+                    description: Those resources, by their root cause.
+                    items:
+                      properties:
+                        cause:
+                          description: What they all come down to.
+                          type: string
+                        ids:
+                          description: The resources whose changes are left out for this cause.
+                          items:
+                            type: string
+                          type: array
+                        next:
+                          description: What to do next.
+                          type: string
+                        state:
+                          description: heldBack, held or deferred.
+                          enum:
+                          - heldBack
+                          - held
+                          - deferred
+                          type: string
+                      required:
+                      - cause
+                      - ids
+                      - next
+                      - state
+                      type: object
+                    type: array
+                  omittedSummary:
+                    description: 'How many resources are held back, held and deferred, such as: 1 held, 2 deferred.'
+                    type: string
+                  outputs:
+                    description: The changes to the outputs Secret that have not taken effect.
+                    properties:
+                      added:
+                        description: The outputs that are new.
+                        items:
+                          type: string
+                        type: array
+                      changed:
+                        description: Those with another value.
+                        items:
+                          type: string
+                        type: array
+                      removed:
+                        description: Those that are gone.
+                        items:
+                          type: string
+                        type: array
+                    type: object
                   revision:
                     description: A digest of the parsed file and its vars. Comments and layout don't move it.
                     nullable: true
@@ -381,7 +458,7 @@ spec:
                     description: 'The changes in brief: + create, ~ update, - delete, -/+ and +/- replace, <= read, and other actions by name.'
                     type: string
                   text:
-                    description: The plan, for people.
+                    description: The plan, for people. One that is too long comes in its short form.
                     type: string
                   truncated:
                     description: Whether the text or a list here was cut.

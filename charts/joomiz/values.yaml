@@ -37,8 +37,10 @@ aggregateRoles: true
 
 providers:
   # A volume source, such as `image: {reference: ...}` or `persistentVolumeClaim: {claimName: ...}`,
-  # laid out as HOST/NAMESPACE/NAME/VERSION/OS_ARCH.
+  # as `tofu providers mirror` writes it, or unpacked as HOST/NAMESPACE/NAME/VERSION/OS_ARCH.
   volume: {}
+  # The URL of a network mirror, which stands in for every registry.
+  mirror: ""
   # Where to download a provider whose source names no host.
   registry: ""
   # How many provider processes may run.
@@ -63,6 +65,9 @@ networkPolicy:
   # Rules for the API server, DNS and every backend. With none, egress is not limited.
   egress: []
 
+serviceAccountAnnotations: {}
+# Leaves the user and group ids to the platform, as OpenShift demands.
+platformAssignsUser: false
 podAnnotations: {}
 podLabels: {}
 nodeSelector: {}

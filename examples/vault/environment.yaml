@@ -9,10 +9,9 @@ spec:
       db:
         type: managed-resource/postgres
       db-login:
-        type: terraform/vault_kv_secret_v2
+        type: terraform/vault_generic_secret # It reads its data back, which vault_kv_secret_v2 doesn't.
         settings:
-          mount: secret
-          name: ${{ environment.namespace }}/db
+          path: secret/${{ environment.namespace }}/db
           data_json:
             username: ${{ resources.db.outputs.username }}
             password: ${{ resources.db.outputs.password }}

@@ -6,7 +6,7 @@ metadata:
 spec:
   category: terraform
   namespaceSelector: {matchLabels: {team: shop}}
-  types: [vault_kv_secret_v2]
+  types: [vault_generic_secret]
   terraform:
     source: hashicorp/vault
     version: 5.9.0

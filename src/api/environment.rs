@@ -23,6 +23,7 @@ use super::{AnyMap, OBJECT_NAME};
     printcolumn(name = "Drift", type_ = "integer", json_path = ".status.drift.count"),
     printcolumn(name = "Changes", type_ = "string", json_path = ".status.plan.summary"),
     printcolumn(name = "Plan", type_ = "string", json_path = ".status.plan.id"),
+    printcolumn(name = "Omitted", type_ = "string", json_path = ".status.plan.omittedSummary"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[x_kube(validation = Rule::new("has(self.joomizYaml) != has(self.joomizYamlFrom)").message("set exactly one of joomizYaml and joomizYamlFrom"))]
@@ -64,9 +65,9 @@ pub struct EnvironmentSpec {
     #[schemars(length(max = 253), pattern(OBJECT_NAME))]
     pub service_account_name: String,
 
-    /// Also report drift in settings that hold a reference to a Secret or to another resource.
-    #[serde(default)]
-    pub compare_references: bool,
+    /// Whether to look for drift in settings that hold a reference to a Secret or to another resource. Unset: yes for the backends terraform and kubernetes, and no for postgres, http and catalog types.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compare_references: Option<bool>,
 
     /// Stop refreshing and applying. A running apply pauses after the calls that it has begun.
     #[serde(default)]

@@ -30,6 +30,11 @@ pub use provisioner::{Identity, Limits, Provisioner, ProvisionerSpec, Provisione
 
 use crate::model::EnvironmentId;
 
+/// For printed commands. Other API groups have an `environment` too.
+pub const ENVIRONMENTS: &str = "environments.joomiz.io";
+pub const OPERATOR_NAMESPACE: &str = "joomiz-system";
+/// How often `lastRefreshTime` is written while nothing else changes.
+pub const HEARTBEAT: jiff::SignedDuration = jiff::SignedDuration::from_mins(10);
 pub const APPROVE: &str = "joomiz.io/approve";
 pub const REFRESH: &str = "joomiz.io/refresh";
 pub const HOLD: &str = "joomiz.io/hold";
@@ -50,7 +55,7 @@ pub fn held_ids(annotation: Option<&str>) -> BTreeSet<String> {
 pub fn approve_command(environment: &EnvironmentId, plan: &str) -> String {
     let EnvironmentId { namespace, name } = environment;
     format!(
-        "kubectl annotate environment {name} -n {namespace} --overwrite --field-manager={FIELD_MANAGER} {APPROVE}={plan}"
+        "kubectl annotate {ENVIRONMENTS} {name} -n {namespace} --overwrite --field-manager={FIELD_MANAGER} {APPROVE}={plan}"
     )
 }
 

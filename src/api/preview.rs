@@ -33,10 +33,17 @@ pub struct PreviewSpec {
     /// In place of the Environment's vars.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub vars: Option<AnyMap>,
+    /// Single vars, in place of those of the same names.
+    #[serde(default, skip_serializing_if = "AnyMap::is_empty")]
+    pub var_overrides: AnyMap,
     /// In place of the Environment's provisioners.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 100))]
     pub provisioners: Option<Vec<String>>,
+    /// The service account that an Environment which doesn't exist yet will have. One that exists keeps its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253), pattern(OBJECT_NAME))]
+    pub service_account_name: Option<String>,
     /// Also put the plan with its real text into a Secret.
     #[serde(default)]
     pub show_real: bool,

@@ -146,18 +146,50 @@ pub struct HttpBackend {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct KubernetesBackend {}
+#[serde(rename_all = "camelCase")]
+pub struct KubernetesBackend {
+    /// Globs of the field managers that are people: what they add to an object is drift. Unset, these are
+    /// kubectl's and those of the common dashboards. An empty list turns it off.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub manual_managers: Option<Vec<String>>,
+}
+
+impl KubernetesBackend {
+    /// A client that names no field manager gets the start of its user agent: Mozilla for a browser,
+    /// and node-fetch for Lens.
+    const PEOPLE: [&str; 10] = [
+        "kubectl*",
+        "oc",
+        "k9s",
+        "dashboard",
+        "dashboard-api",
+        "[Hh]eadlamp*",
+        "Mozilla",
+        "node-fetch",
+        "*[Ll]ens",
+        "GoogleCloudConsole",
+    ];
+
+    pub fn people(&self) -> Vec<String> {
+        self.manual_managers.clone().unwrap_or_else(|| Self::PEOPLE.map(str::to_owned).into())
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct TerraformBackend {
     /// namespace/name or host/namespace/name.
     pub source: String,
     /// The exact version.
     pub version: String,
-    /// SHA-256s, one of which the downloaded package must have, or the program in a --provider-dir.
+    /// Checksums, one of which must match: the SHA-256 of the package or of an unpacked program, or a lock
+    /// file's zh: or h1: hash.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(inner(pattern(r"^[0-9a-fA-F]{64}$")))]
+    #[schemars(inner(pattern(r"^((zh:)?[0-9a-fA-F]{64}|h1:[A-Za-z0-9+/]{43}=)$")))]
     pub sha256: Vec<String>,
+    /// A bearer token for the registry or the mirror that it is downloaded from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token_secret_ref: Option<KeyRef>,
     /// The provider's configuration. It may use ${{ secrets.NAME.KEY }} and ${{ identity.token }}.
     #[serde(default, skip_serializing_if = "AnyMap::is_empty")]
     pub config: AnyMap,

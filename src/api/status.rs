@@ -5,6 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::plan::StepSummary;
+use crate::plan::document::Omitted;
+use crate::record::OutputNames;
 
 /// What Joomiz last saw. It stays under 64 KiB: counts are exact, and lists and texts may be cut.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -38,6 +40,12 @@ pub struct EnvironmentStatus {
     /// The last ten applies, newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<PastApply>,
+    /// The last changes to the outputs Secret, newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub output_changes: Vec<OutputChange>,
+    /// Where the operator has its Lease, by which a client can tell whether it runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub operator_namespace: Option<String>,
     /// When reality was last read. While nothing else changes, it is written only every ten minutes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_refresh_time: Option<Time>,
@@ -133,9 +141,13 @@ pub enum DriftState {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct DriftedSetting {
     /// The setting, such as parameters.work_mem.
     pub path: String,
+    /// The same with the items of lists by name, such as env[HOST].value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub named_path: Option<String>,
     /// The recorded value. Left out if it is unset or hidden.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recorded: Option<String>,
@@ -145,6 +157,9 @@ pub struct DriftedSetting {
     /// Whether both values are hidden as sensitive.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub sensitive: bool,
+    /// Who changed this setting, if several have changed the resource.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changed_by: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -179,8 +194,11 @@ pub struct Plan {
     pub incomplete: bool,
     /// Whether the text or a list here was cut.
     pub truncated: bool,
-    /// The plan, for people.
+    /// The plan, for people. One that is too long comes in its short form.
     pub text: String,
+    /// The short form: the summary and warnings first, and then only what changes. Left out if there is no room.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
     /// The Secret that holds the text in full and with real text shown, if anything is cut or hidden here.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_name: Option<String>,
@@ -193,6 +211,15 @@ pub struct Plan {
     /// The resources whose changes a hold keeps out of the plan.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub held: Vec<String>,
+    /// How many resources are held back, held and deferred, such as: 1 held, 2 deferred.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub omitted_summary: String,
+    /// Those resources, by their root cause.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub omitted: Vec<Omitted>,
+    /// The changes to the outputs Secret that have not taken effect.
+    #[serde(default, skip_serializing_if = "OutputNames::is_empty")]
+    pub outputs: OutputNames,
     /// Why the file is invalid.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<FileError>,
@@ -238,6 +265,9 @@ pub struct Change {
 pub struct ChangedSetting {
     /// The setting, such as parameters.work_mem.
     pub path: String,
+    /// The same with the items of lists by name, such as env[HOST].value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub named_path: Option<String>,
     /// Its value as the plan's text has it. Left out if it is unset.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub before: Option<String>,
@@ -376,6 +406,16 @@ pub struct PastApply {
     /// When the last step ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub end_time: Option<Time>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct OutputChange {
+    /// When it took effect.
+    pub time: Time,
+    /// The revision of the file.
+    pub revision: String,
+    /// The keys that were added (+), changed (~) and removed (-).
+    pub summary: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

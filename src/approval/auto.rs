@@ -1,10 +1,12 @@
 //! Whether a plan may be applied without the annotation.
 
+use std::collections::BTreeSet;
+
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Controls, Deletion};
 use crate::api::ApprovalMode;
-use crate::model::{Action, ResourceId};
+use crate::model::{Action, HoldsData, ResourceId};
 use crate::plan::{Change, Plan, PlanOutcome};
 use crate::record::{Apply, Authority, Record, Verdict};
 use crate::value::text::count;
@@ -13,6 +15,8 @@ const FIRST_PAUSE: SignedDuration = SignedDuration::from_secs(10);
 const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(30);
 /// A change that has held for this long was no fight.
 const PEACE: SignedDuration = SignedDuration::from_hours(1);
+/// So many unasked applies in a row are no fight yet, if each was about other settings.
+const FREE_APPLIES: usize = 5;
 
 /// Why a mode or a deletion policy doesn't apply a plan unasked.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,7 +49,7 @@ pub fn authority(
     if let Some(why) = plan.changes.iter().find_map(|(id, change)| beyond(authority, id, change)) {
         return needs_approval(&why);
     }
-    if outcome.is_incomplete() {
+    if outcome.is_incomplete_beyond_holds() {
         return needs_approval("it is incomplete");
     }
     match back_off(plan, &record.applies, now) {
@@ -65,7 +69,7 @@ fn beyond(authority: Authority, id: &ResourceId, change: &Change) -> Option<Stri
         Action::Delete if authority != Authority::Destroy => format!("it deletes {id}"),
         Action::Replace => format!("it replaces {id}"),
         _ if change.step.unprotects() => format!("it lifts the prevent-destroy of {id}"),
-        Action::Create if change.holds_data => {
+        Action::Create if change.holds_data != HoldsData::No => {
             format!("{id} is absent, and would be created again without its data")
         }
         _ if change.is_uncertain => format!("{id} may exist already"),
@@ -84,6 +88,20 @@ fn back_off(plan: &Plan, applies: &[Apply], now: Timestamp) -> Option<Objection>
         let gap = std::mem::replace(&mut later, apply.started).duration_since(apply.finished.unwrap_or(now));
         apply.unasked.is_some() && apply.revision == plan.revision && gap < PEACE
     });
+    let recent: Vec<_> = recent.collect();
+    let pauses = [repeated(&settings, &recent), rotating(&recent)];
+    let (until, why) = pauses.into_iter().flatten().max()?;
+    (until > now).then_some(Objection::BackOff { until, why })
+}
+
+/// The end of the `number`th pause, if that follows `apply`.
+fn end_of_pause(number: usize, apply: &Apply) -> Option<Timestamp> {
+    let factor = 3_i32.saturating_pow(u32::try_from(number).ok()?.checked_sub(1)?);
+    Some(apply.finished? + FIRST_PAUSE.saturating_mul(factor).min(LONGEST_PAUSE))
+}
+
+/// The pause after applies that have failed, or have changed the same settings.
+fn repeated(settings: &[String], recent: &[&Apply]) -> Option<(Timestamp, String)> {
     let shared = |apply: &Apply| {
         settings
             .iter()
@@ -92,26 +110,33 @@ fn back_off(plan: &Plan, applies: &[Apply], now: Timestamp) -> Option<Objection>
             .collect::<Vec<_>>()
     };
     let attempts: Vec<_> = recent
+        .iter()
         .filter(|apply| apply.verdict == Verdict::Failed && !apply.is_settled || !shared(apply).is_empty())
         .collect();
     let last = attempts.first()?;
-    let (pauses, why) = match last.verdict {
-        Verdict::Failed => {
-            (attempts.len(), format!("Apply {} has failed, and is tried again later.", last.id))
-        }
-        // Two changes by hand in a row are no fight yet.
-        _ => (
-            attempts.len() - 1,
-            format!(
-                "Joomiz backs off, since its change doesn't hold: {} is different again after {}. If something else writes it, list it in ignore-changes.",
-                shared(last).join(", "),
-                count(attempts.len(), "attempt")
-            ),
-        ),
-    };
-    let factor = 3_i32.saturating_pow(u32::try_from(pauses).ok()?.checked_sub(1)?);
-    let until = last.finished? + FIRST_PAUSE.saturating_mul(factor).min(LONGEST_PAUSE);
-    (until > now).then_some(Objection::BackOff { until, why })
+    if last.verdict == Verdict::Failed {
+        let why = format!("Apply {} has failed, and is tried again later.", last.id);
+        return Some((end_of_pause(attempts.len(), last)?, why));
+    }
+    let why = format!(
+        "Joomiz backs off, since its change doesn't hold: {} is different again after {}. If something else writes it, list it in ignore-changes.",
+        shared(last).join(", "),
+        count(attempts.len(), "attempt")
+    );
+    // Two changes by hand in a row are no fight yet.
+    Some((end_of_pause(attempts.len() - 1, last)?, why))
+}
+
+/// The pause in a fight that moves from one setting to the next, so that the record may hold no repeat.
+fn rotating(recent: &[&Apply]) -> Option<(Timestamp, String)> {
+    let until = end_of_pause(recent.len().checked_sub(FREE_APPLIES)?, recent.first()?)?;
+    let settings: BTreeSet<_> = recent.iter().flat_map(|apply| apply.unasked.iter().flatten()).collect();
+    let why = format!(
+        "Joomiz backs off after {} applies in a row. If something else writes these, list them in ignore-changes: {}.",
+        recent.len(),
+        settings.into_iter().map(String::as_str).collect::<Vec<_>>().join(", ")
+    );
+    Some((until, why))
 }
 
 #[cfg(test)]
@@ -122,6 +147,10 @@ mod tests {
 
     /// The seconds to wait after applies of the same plan that ended so many seconds ago.
     fn pause(verdict: Verdict, ago: &[i64]) -> Option<i64> {
+        pause_after(verdict, ago, "jobs")
+    }
+
+    fn pause_after(verdict: Verdict, ago: &[i64], changed: &str) -> Option<i64> {
         let now = Timestamp::now();
         let mut plan = Plan::default();
         plan.changes.insert("jobs".parse().unwrap(), Change::of(step(Action::Update)));
@@ -134,7 +163,7 @@ mod tests {
             finished: Some(now - SignedDuration::from_secs(*ago)),
             verdict,
             is_settled: false,
-            unasked: Some(plan.settings()),
+            unasked: Some(vec![changed.to_owned()]),
             stopped: None,
             is_cancelled: false,
         };
@@ -153,5 +182,11 @@ mod tests {
         assert_eq!(pause(Verdict::Succeeded, &[31, 41, 42]), None);
         assert_eq!(pause(Verdict::Succeeded, &[0; 10]), Some(1800));
         assert_eq!(pause(Verdict::Succeeded, &[0, 4000, 4001]), None);
+    }
+
+    #[test]
+    fn a_fight_over_ever_other_settings_gets_pauses_too() {
+        let pause = |applies| pause_after(Verdict::Succeeded, &vec![0; applies], "another");
+        assert_eq!([5, 6, 7, 10].map(pause), [None, Some(10), Some(30), Some(810)]);
     }
 }

@@ -10,7 +10,7 @@ use crate::api::Ids;
 use crate::api::status::SealedId;
 use crate::engine::{Clearance, Held, Hold};
 use crate::model::{Action, ApplyId, PlanId, ResourceId};
-use crate::plan::{Change, Drift, HeldBack, Plan, PlanOutcome};
+use crate::plan::{Cause, Change, Drift, Obstacle, Omission, Plan, PlanOutcome};
 use crate::record::{
     Apply, Approved, Authority, Edit, Outcome, Owner, Progress, Record, Safeguard, StopReason, Verdict,
 };
@@ -88,7 +88,8 @@ impl Facts {
     }
 
     fn incomplete(self) -> Self {
-        let held_back = HeldBack { type_name: "a/b".parse().unwrap(), reason: String::new() };
+        let cause = Cause { obstacle: Obstacle::Unplannable(String::new()), id: "other".parse().unwrap() };
+        let held_back = Omission::new(&"a/b".parse().unwrap(), cause, None);
         self.with(|it| _ = it.plan.as_mut().unwrap().held_back.insert("other".parse().unwrap(), held_back))
     }
 
@@ -141,7 +142,11 @@ impl Facts {
         let has_changes = self.plan.as_ref().is_some_and(|plan| !plan.changes.is_empty());
         let ids =
             Ids { current: sealed(PLAN).filter(|_| has_changes), accept: sealed(DRIFT), ..Ids::default() };
-        let outcome = self.plan.map(|plan| PlanOutcome { drift: Drift::default(), plan: Ok(plan) });
+        let outcome = self.plan.map(|plan| PlanOutcome {
+            drift: Drift::default(),
+            plan: Ok(plan),
+            not_compared: Default::default(),
+        });
         let candidate = outcome.as_ref().map(|outcome| Candidate { outcome, ids: &ids });
         decide(Some(&self.controls).filter(|_| !self.is_gone), &self.record, candidate, NOW)
     }
@@ -202,7 +207,7 @@ fn whether_a_change_may_start() {
         ("Auto unprotects", new().mode(Auto).plans(Action::Unprotect), "NeedsApproval"),
         (
             "Auto, without the data",
-            new().mode(Auto).plans(Action::Create).change(|it| it.holds_data = true),
+            new().mode(Auto).plans(Action::Create).change(|it| it.holds_data = true.into()),
             "NeedsApproval",
         ),
         (

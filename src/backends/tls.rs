@@ -8,7 +8,12 @@ use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, ConfigBuilder, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use rustls::{
+    CertificateError, ClientConfig, ConfigBuilder, DigitallySignedStruct, Error, RootCertStore,
+    SignatureScheme,
+};
+use x509_cert::der::Decode;
+use x509_cert::{Certificate, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Verify {
@@ -61,6 +66,29 @@ struct Verifier {
     algorithms: WebPkiSupportedAlgorithms,
 }
 
+/// `openssl x509 -req` made these for decades. libpq takes them, and rustls can't even read their key.
+fn is_version_1(certificate: &[u8]) -> bool {
+    Certificate::from_der(certificate).is_ok_and(|it| it.tbs_certificate.version == Version::V1)
+}
+
+impl Verifier {
+    fn verify_by_key(
+        &self,
+        message: &[u8],
+        certificate: &[u8],
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        let certificate = Certificate::from_der(certificate).map_err(|_| CertificateError::BadEncoding)?;
+        let key = certificate.tbs_certificate.subject_public_key_info.subject_public_key;
+        let of_scheme = self.algorithms.mapping.iter().filter(|(scheme, _)| *scheme == signed.scheme);
+        let mut algorithms = of_scheme.flat_map(|(_, algorithms)| *algorithms);
+        match algorithms.any(|it| it.verify_signature(key.raw_bytes(), message, signed.signature()).is_ok()) {
+            true => Ok(HandshakeSignatureValid::assertion()),
+            false => Err(CertificateError::BadSignature.into()),
+        }
+    }
+}
+
 impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
@@ -71,6 +99,13 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         if self.verify != Verify::Nothing {
+            if is_version_1(own) {
+                return Err(Error::General(
+                    "the server's certificate is of X.509 version 1, which can't be verified; \
+                     issue it again with a subjectAltName"
+                        .to_owned(),
+                ));
+            }
             let parsed = ParsedCertificate::try_from(own)?;
             // A self-signed certificate is often given as its own CA, which no chain can express.
             if !self.given.contains(own) {
@@ -96,6 +131,9 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
+        if is_version_1(certificate) {
+            return self.verify_by_key(message, certificate, signature);
+        }
         crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
     }
 
@@ -105,6 +143,9 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
+        if is_version_1(certificate) {
+            return self.verify_by_key(message, certificate, signature);
+        }
         crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
     }
 

@@ -6,6 +6,7 @@ use super::{Error, local};
 use crate::api::{Absorb, PreviewSpec};
 use crate::client::Remote;
 use crate::config::{Correction, Source, absorb};
+use crate::model::EnvironmentId;
 use crate::value::text::{count, printable, shortened};
 
 #[derive(clap::Args)]
@@ -20,9 +21,10 @@ pub struct Args {
 }
 
 pub async fn run(remote: &Remote, args: &Args) -> Result<(), Error> {
+    let environment = EnvironmentId::new(&remote.namespace, &args.environment);
     let read = || {
         let text = local::read(&args.file)?;
-        let source = Source::read(&text);
+        let source = Source::pick(&text, &environment);
         let differs =
             |written: &Option<String>, wanted: &str| written.as_ref().is_some_and(|it| it != wanted);
         if differs(&source.name, &args.environment) || differs(&source.namespace, &remote.namespace) {
@@ -48,7 +50,7 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<(), Error> {
     let corrections = ask::preview(remote, spec, args.wait).await?.1.corrections;
     // Read the file again, since somebody may have saved it while the operator answered.
     let text = read()?;
-    let (edited, results) = absorb(&text, &corrections);
+    let (edited, results) = absorb(&text, &environment, &corrections);
     if edited != text {
         local::replace(&args.file, &edited)?;
     }

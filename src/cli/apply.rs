@@ -1,10 +1,14 @@
+use std::time::Duration;
+
 use super::ask::{self, WaitArgs};
-use super::output::print_lines;
+use super::output::{is_for_a_person, print_lines};
 use super::progress::Progress;
 use super::{Error, Exit, plan};
 use crate::api::status::ApplyResult;
 use crate::client::{self, ApplyEnd, Remote};
 use crate::model::PlanId;
+use crate::plan::document::Omitted;
+use crate::value::text::printable;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,8 +43,32 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
         }
         ApplyEnd::Finished { result, report } => {
             print_lines(&report)?;
+            say_what_is_left(remote, name, &id, timeout).await;
             Ok(if result == ApplyResult::Succeeded { Exit::Success } else { Exit::Failure })
         }
+    }
+}
+
+fn eprint_omitted(omitted: &[Omitted]) {
+    for line in omitted.iter().map(|it| it.lines("")).collect::<String>().lines() {
+        eprintln!("{}", printable(line));
+    }
+}
+
+/// Tells what the plan after the apply of `applied` still has, or leaves out.
+async fn say_what_is_left(remote: &Remote, name: &str, applied: &str, timeout: Duration) {
+    let Some(status) = client::status_after(remote, name, applied, timeout).await else { return };
+    let Some(plan) = &status.plan else { return };
+    eprint_omitted(&plan.omitted);
+    if let Some(id) = &plan.id {
+        let command = format!("joomiz apply {name} -n {}", remote.namespace);
+        eprintln!(
+            "The next plan {} ({}) waits. To see it, run: {command}",
+            printable(id),
+            printable(&plan.summary)
+        );
+    } else if !plan.errors.is_empty() {
+        eprintln!("The file is invalid now. To see why, run: joomiz plan {name} -n {}", remote.namespace);
     }
 }
 
@@ -53,13 +81,16 @@ async fn agreed_plan(remote: &Remote, args: &Args) -> Result<Option<String>, Err
     } else {
         plan_status.plan
     };
-    print_lines(&plan.text)?;
+    print_lines(plan.diff.as_ref().filter(|_| is_for_a_person()).unwrap_or(&plan.text))?;
     let Some(id) = plan.id else {
         if !plan.errors.is_empty() {
             return Err("the file is invalid".into());
         }
         if !plan.summary.is_empty() {
             return Err("nothing is applied while spec.approval is Never".into());
+        }
+        if !is_for_a_person() {
+            eprint_omitted(&plan.omitted);
         }
         if plan.incomplete {
             return Err("the plan is incomplete, and has nothing that could be applied meanwhile".into());

@@ -8,8 +8,6 @@ use crate::client::Remote;
 use crate::k8s::Cluster;
 use crate::value::text::with_causes;
 
-pub const OPERATOR_NAMESPACE: &str = "joomiz-system";
-
 /// The same flags as kubectl's.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]

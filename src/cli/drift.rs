@@ -1,3 +1,4 @@
+use jiff::{SignedDuration, Timestamp};
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 use serde_json::json;
@@ -6,8 +7,10 @@ use super::output::{Format, print_json, print_lines};
 use super::{Error, Exit, ask};
 use crate::api::EnvironmentObject;
 use crate::api::status::{Drift, DriftState, DriftedResource, DriftedSetting};
-use crate::client::Remote;
-use crate::value::text::count;
+use crate::client::{Operators, Remote};
+use crate::plan::document::Omitted;
+use crate::plan::render::comment;
+use crate::value::text::{count, printable};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,6 +22,9 @@ pub struct Args {
     /// Exit with 2 if there is drift
     #[arg(long)]
     detailed_exitcode: bool,
+    /// Exit with 1 if a resource is unchecked, or a result may be out of date
+    #[arg(long)]
+    strict: bool,
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
 }
@@ -36,39 +42,94 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
         && args.environment.is_some()
         && one.status.drift.as_ref().is_some_and(|it| it.truncated)
     {
-        one.status.drift = Some(ask::plan_status(remote, one.status.clone(), false).await?.drift);
+        let whole = ask::plan_status(remote, one.status.clone(), false).await?;
+        (one.status.drift, one.status.plan) = (Some(whole.drift), Some(whole.plan));
     }
     for drift in all.iter_mut().flat_map(|it| &mut it.status.drift) {
         drift.accept_seal = None;
     }
     let drifted =
         all.iter().filter(|it| it.status.drift.as_ref().is_some_and(|drift| drift.count > 0)).count();
+    let mut operators = Operators::default();
+    let mut results = Vec::new();
+    for environment in &all {
+        results.push(Seen { environment, stale: operators.staleness(remote, environment).await });
+    }
     if args.output == Format::Json {
-        let entry = |it: &EnvironmentObject| {
-            let status = &it.status;
-            json!({"namespace": it.namespace(), "environment": it.name_any(), "phase": status.phase, "lastRefreshTime": status.last_refresh_time, "drift": status.drift})
-        };
-        print_json(&all.iter().map(entry).collect::<Vec<_>>())?;
+        print_json(&results.iter().map(Seen::json).collect::<Vec<_>>())?;
     } else {
-        let blocks: String = all.iter().map(block).collect();
+        let blocks: String = results.iter().map(Seen::block).collect();
         print_lines(&format!("{blocks}{drifted} of {} drifted", count(all.len(), "Environment")))?;
     }
-    Ok(if args.detailed_exitcode && drifted > 0 { Exit::Changes } else { Exit::Success })
+    let stale = results.iter().filter(|it| it.stale.is_some()).count();
+    if let Some((first, why)) = results.iter().find_map(|it| Some((it.name(), it.stale.as_ref()?))) {
+        let others =
+            if stale > 1 { format!("; so may {}", count(stale - 1, "other")) } else { String::new() };
+        eprintln!("warning: the result of {first} may be out of date, since {}{others}", printable(why));
+    }
+    let unchecked =
+        all.iter().filter(|it| it.status.drift.as_ref().is_none_or(|drift| drift.unchecked > 0)).count();
+    if args.strict && unchecked > 0 {
+        return Err(format!("not everything could be read in {}", count(unchecked, "Environment")).into());
+    }
+    Ok(match (args.strict && stale > 0, args.detailed_exitcode && drifted > 0) {
+        (true, _) => Exit::Failure,
+        (_, true) => Exit::Changes,
+        _ => Exit::Success,
+    })
 }
 
-fn block(environment: &EnvironmentObject) -> String {
-    let (status, name) = (
-        &environment.status,
-        format!("{}/{}", environment.namespace().unwrap_or_default(), environment.name_any()),
-    );
-    match &status.drift {
-        None => format!("{name}: not read ({:?})\n", status.phase),
-        Some(_) if environment.spec.as_ref().is_ok_and(|spec| spec.suspend) => format!(
-            "{name}: suspended, and last seen like this\n{}",
-            status.drift.iter().map(lines).collect::<String>()
-        ),
-        Some(drift) if drift.count + drift.unchecked > 0 => format!("{name}\n{}", lines(drift)),
-        Some(_) => String::new(),
+/// What the operator has last seen of one Environment.
+struct Seen<'a> {
+    environment: &'a EnvironmentObject,
+    /// Why that may be out of date.
+    stale: Option<String>,
+}
+
+impl Seen<'_> {
+    fn name(&self) -> String {
+        format!("{}/{}", self.environment.namespace().unwrap_or_default(), self.environment.name_any())
+    }
+
+    fn omitted(&self) -> &[Omitted] {
+        self.environment.status.plan.as_ref().map_or(&[], |plan| &plan.omitted)
+    }
+
+    fn json(&self) -> serde_json::Value {
+        let Self { environment, stale } = self;
+        let status = &environment.status;
+        json!({
+            "namespace": environment.namespace(),
+            "environment": environment.name_any(),
+            "phase": status.phase,
+            "lastRefreshTime": status.last_refresh_time,
+            "stale": stale,
+            "drift": status.drift,
+            "omitted": self.omitted(),
+        })
+    }
+
+    fn block(&self) -> String {
+        let (name, status) = (self.name(), &self.environment.status);
+        let Some(drift) = &status.drift else { return format!("{name}: not read ({:?})\n", status.phase) };
+        let state = match drift.count + drift.unchecked {
+            _ if self.environment.spec.as_ref().is_ok_and(|spec| spec.suspend) => {
+                ": suspended, and last seen like this"
+            }
+            0 => ": no drift",
+            _ => "",
+        };
+        let age = status.last_refresh_time.as_ref().map(|last| {
+            let age = SignedDuration::from_secs(Timestamp::now().duration_since(last.0).as_secs().max(0));
+            // An operator that finds nothing new doesn't write the time at each read.
+            if self.stale.is_some() {
+                format!(" (STALE: read {age:#} ago)")
+            } else {
+                format!(" (read within the last {age:#})")
+            }
+        });
+        let omitted: String = self.omitted().iter().map(|it| it.lines("  ")).collect();
+        format!("{name}{state}{}\n{}{omitted}", age.unwrap_or_default(), lines(drift))
     }
 }
 
@@ -81,8 +142,7 @@ pub fn lines(drift: &Drift) -> String {
             DriftState::Absent => "absent".to_owned(),
             DriftState::Unchecked => format!("unchecked — {}", it.reason.as_deref().unwrap_or_default()),
         };
-        let settings: String =
-            it.settings.iter().map(|it| format!("    {}: {}\n", it.path, sides(it))).collect();
+        let settings: String = it.settings.iter().map(setting).collect();
         format!("  {} {}: {state} (since {})\n{settings}", it.type_name, it.id, it.since.0)
     };
     let mut lines: String = drift.resources.iter().map(resource).collect();
@@ -91,6 +151,11 @@ pub fn lines(drift: &Drift) -> String {
             &format!("  … cut short: {} changed or absent, {} unchecked\n", drift.count, drift.unchecked);
     }
     lines
+}
+
+fn setting(setting: &DriftedSetting) -> String {
+    let by = setting.changed_by.as_ref().map(|who| format!(", by {who}")).unwrap_or_default();
+    format!("    {}: {}{by}{}\n", setting.path, sides(setting), comment(&setting.named_path))
 }
 
 /// The status leaves out a value that is unset and one that is hidden alike, so neither is named here.

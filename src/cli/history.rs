@@ -1,6 +1,6 @@
 use super::Error;
 use super::output::{Format, print, print_json, table};
-use crate::api::status::PastApply;
+use crate::api::status::{EnvironmentStatus, PastApply};
 use crate::client::Remote;
 
 #[derive(clap::Args)]
@@ -12,7 +12,8 @@ pub struct Args {
 }
 
 pub async fn run(remote: &Remote, args: &Args) -> Result<(), Error> {
-    let history = remote.environment(&args.environment).await?.status.history;
+    let EnvironmentStatus { history, output_changes, .. } =
+        remote.environment(&args.environment).await?.status;
     let header =
         ["APPLY", "PLAN", "REVISION", "CHANGES", "RESULT", "APPROVAL", "STARTED", "TOOK"].map(String::from);
     let row = |it: &PastApply| {
@@ -39,6 +40,14 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<(), Error> {
     match args.output {
         Format::Json => print_json(&history),
         Format::Text if history.is_empty() => print("Nothing has been applied yet.\n"),
-        Format::Text => print(&table([header].into_iter().chain(history.iter().map(row)))),
+        Format::Text => {
+            print(&table([header].into_iter().chain(history.iter().map(row))))?;
+            if output_changes.is_empty() {
+                return Ok(());
+            }
+            let header = ["TIME", "REVISION", "OUTPUTS"].map(String::from);
+            let rows = output_changes.into_iter().map(|it| [it.time.0.to_string(), it.revision, it.summary]);
+            print(&format!("\n{}", table([header].into_iter().chain(rows))))
+        }
     }
 }

@@ -15,6 +15,7 @@ fn code(name: &str) -> String {
 pub fn render(environment: &str, PlanStatus { drift, plan, checks }: &PlanStatus) -> String {
     let verdict = match (plan.errors.is_empty(), plan.summary.is_empty()) {
         (false, _) => "the file is invalid".to_owned(),
+        (_, true) if !plan.outputs.is_empty() => "only outputs change".to_owned(),
         (_, true) => "no changes".to_owned(),
         (_, false) => code(&plan.summary),
     };
@@ -30,6 +31,9 @@ pub fn render(environment: &str, PlanStatus { drift, plan, checks }: &PlanStatus
     }
     if plan.incomplete {
         blocks.push("> **This plan is incomplete:** something could not be read or planned.".to_owned());
+    }
+    if !plan.omitted_summary.is_empty() {
+        blocks.push(format!("> **Left out:** {}.", code(&plan.omitted_summary.replace(',', ""))));
     }
     if drift.count > 0 {
         blocks.push(format!("> **Drift** in {}.", count(drift.count.try_into().unwrap_or(0), "resource")));
@@ -52,7 +56,8 @@ pub fn render(environment: &str, PlanStatus { drift, plan, checks }: &PlanStatus
         }
         blocks.push(format!("| Action | Resource | Type |\n|---|---|---|{rows}"));
     }
-    let whole = plan.text.lines().map(printable).collect::<Vec<_>>().join("\n");
+    let whole =
+        plan.diff.as_ref().unwrap_or(&plan.text).lines().map(printable).collect::<Vec<_>>().join("\n");
     let text = shortened(&whole, LONGEST_TEXT);
     // The fence is longer than any run of backticks at the start of a line, so no line can end the block.
     let longest_run = text

@@ -11,9 +11,10 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::Error;
-use super::connect::{Connection, OPERATOR_NAMESPACE};
+use super::connect::Connection;
 use super::output::Format;
-use crate::backends::terraform::{Packages, Pool};
+use crate::api::OPERATOR_NAMESPACE;
+use crate::backends::terraform::{Packages, Pool, Sources};
 use crate::k8s::{Cluster, describe};
 use crate::operator::{self, Options};
 
@@ -22,12 +23,15 @@ pub struct Args {
     /// Where to serve /healthz, /readyz and /metrics
     #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:8080")]
     listen: SocketAddr,
-    /// A folder of Terraform providers, as HOST/NAMESPACE/NAME/VERSION/OS_ARCH. May be repeated
+    /// A folder of Terraform providers, as `tofu providers mirror` writes it, or unpacked. May be repeated
     #[arg(long, value_name = "DIR")]
     provider_dir: Vec<PathBuf>,
     /// Where to download a provider whose source names no host, if no folder has it
     #[arg(long, value_name = "HOST")]
     provider_registry: Option<String>,
+    /// A network mirror to download providers from, in place of their registries
+    #[arg(long, value_name = "URL")]
+    provider_mirror: Option<url::Url>,
     /// How many provider processes may run. Idle ones make way
     #[arg(long, value_name = "COUNT", default_value = "16")]
     max_providers: NonZeroU16,
@@ -76,8 +80,12 @@ pub async fn run(connection: &Connection, args: Args) -> Result<(), Error> {
             stop.cancel();
         });
     }
-    let providers =
-        Pool::new(Packages::new(args.provider_dir, args.provider_registry), args.max_providers.get().into());
+    let sources = Sources {
+        folders: args.provider_dir,
+        mirror: args.provider_mirror,
+        registry: args.provider_registry,
+    };
+    let providers = Pool::new(Packages::new(sources), args.max_providers.get().into());
     let lease_duration = Duration::from_secs(args.lease_seconds.into());
     let options = Options {
         namespace,

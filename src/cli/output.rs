@@ -1,6 +1,6 @@
 //! Standard output.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
@@ -13,6 +13,11 @@ pub enum Format {
     #[default]
     Text,
     Json,
+}
+
+/// People at a terminal get a plan's short form, and programs the text that they know.
+pub fn is_for_a_person() -> bool {
+    std::io::stdout().is_terminal()
 }
 
 /// Strips colour unless the output is a terminal and NO_COLOR is unset. A closed pipe, as after
@@ -43,11 +48,13 @@ fn style(line: &str) -> Style {
         "+" => AnsiColor::Green.on_default(),
         "~" => AnsiColor::Yellow.on_default(),
         "-" | "-/+" | "+/-" => AnsiColor::Red.on_default(),
-        "<=" | "import" | "move" | "forget:" => AnsiColor::Cyan.on_default(),
-        "Drift" | "Unchecked:" | "Held" | "On" | "incomplete" => AnsiColor::Yellow.on_default().bold(),
+        "<=" | "import" | "move" | "forget" | "forget:" => AnsiColor::Cyan.on_default(),
+        "Drift" | "Drift:" | "Unchecked:" | "Held" | "On" | "Deferred:" | "incomplete" => {
+            AnsiColor::Yellow.on_default().bold()
+        }
         "Warning:" => AnsiColor::Red.on_default().bold(),
         "plan" | "apply" if line.split(' ').nth(1) == Some("failed") => AnsiColor::Red.on_default().bold(),
-        "Plan:" | "plan" | "apply" => Style::new().bold(),
+        "Plan" | "Plan:" | "Changes:" | "plan" | "apply" => Style::new().bold(),
         _ if result.starts_with("failed") => AnsiColor::Red.on_default(),
         _ => Style::new(),
     }

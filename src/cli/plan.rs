@@ -3,13 +3,14 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::ask::{self, WaitArgs};
-use super::output::{print, print_json, print_lines};
+use super::output::{is_for_a_person, print, print_json, print_lines};
 use super::{Error, Exit, drift, local, markdown};
 use crate::api::details::PlanStatus;
-use crate::api::status::{self, CheckResult};
+use crate::api::status::{self, CheckResult, EnvironmentStatus};
 use crate::api::{AnyMap, PreviewSpec};
 use crate::client::{self, Remote};
-use crate::config::Source;
+use crate::config::{self, Source};
+use crate::model::EnvironmentId;
 use crate::value::text::count;
 
 #[derive(clap::Args)]
@@ -19,6 +20,12 @@ pub struct Args {
     /// Plan this joomiz.yaml or Environment manifest instead, without changing anything. - is standard input
     #[arg(short, long)]
     file: Option<PathBuf>,
+    /// With -f: set a var, whose value is read as YAML
+    #[arg(long = "var", value_name = "NAME=VALUE", value_parser = var, requires = "file")]
+    vars: Vec<(String, serde_json::Value)>,
+    /// Show the plan as the operator last made it. That takes only the right to read
+    #[arg(long, conflicts_with = "file")]
+    cached: bool,
     /// Show the plan that takes the drift into the record and changes nothing real
     #[arg(long, conflicts_with = "file")]
     refresh_only: bool,
@@ -31,18 +38,24 @@ pub struct Args {
     /// Show real text too. That takes the right to read the namespace's Secrets
     #[arg(long)]
     show_real: bool,
-    #[arg(short, long, value_enum, default_value_t)]
-    output: Format,
+    /// By default diff on a terminal, and text otherwise
+    #[arg(short, long, value_enum)]
+    output: Option<Format>,
     #[command(flatten)]
     wait: WaitArgs,
 }
 
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
+#[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
-    #[default]
     Text,
+    Diff,
     Json,
     Markdown,
+}
+
+fn var(text: &str) -> Result<(String, serde_json::Value), String> {
+    let (name, value) = text.split_once('=').ok_or("write NAME=VALUE")?;
+    Ok((name.to_owned(), config::value_of(value).reveal_json()))
 }
 
 pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
@@ -50,7 +63,10 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
     let (mut plan_status, mut auto_approval) = match &args.file {
         Some(path) => (candidate(remote, path, args).await?, None),
         None => {
-            let status = client::refresh(remote, name, args.wait.timeout()).await?;
+            let status = match args.cached {
+                true => cached(remote, name).await?,
+                false => client::refresh(remote, name, args.wait.timeout()).await?,
+            };
             let auto_approval = status.auto_approval.clone();
             (ask::plan_status(remote, status, args.show_real).await?, auto_approval)
         }
@@ -62,8 +78,9 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
     let PlanStatus { drift, plan, checks } = &mut plan_status;
     // These fields are the operator's own bookkeeping, and no part of the output.
     (plan.seal, plan.complete, plan.secret_name, plan.secret_digest, drift.accept_seal) = Default::default();
-    match args.output {
+    match args.output.unwrap_or(if is_for_a_person() { Format::Diff } else { Format::Text }) {
         Format::Text => print_lines(&plan.text)?,
+        Format::Diff => print_lines(plan.diff.as_ref().unwrap_or(&plan.text))?,
         Format::Json => print_json(
             &json!({"namespace": remote.namespace, "environment": name, "plan": plan, "drift": drift, "checks": checks}),
         )?,
@@ -84,12 +101,36 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
             return Err(format!("the check {} has failed", check.name).into());
         }
     }
-    let has_changes = drift.count > 0 || !plan.summary.is_empty();
+    let has_changes = drift.count > 0 || !plan.summary.is_empty() || !plan.outputs.is_empty();
     Ok(if args.detailed_exitcode && has_changes { Exit::Changes } else { Exit::Success })
 }
 
+/// The status as it is, with a warning if it may be out of date.
+async fn cached(remote: &Remote, name: &str) -> Result<EnvironmentStatus, Error> {
+    let environment = remote.environment(name).await?;
+    if let Some(why) = client::Operators::default().staleness(remote, &environment).await {
+        eprintln!("warning: this plan may be out of date, since {why}");
+    } else if Some(environment.status.observed_generation) != environment.metadata.generation {
+        eprintln!("warning: this plan is from before the last edit of the Environment");
+    }
+    if environment.status.conditions.is_empty() {
+        return Err(format!("the Environment {name} has no plan yet").into());
+    }
+    Ok(environment.status)
+}
+
 async fn candidate(remote: &Remote, path: &Path, args: &Args) -> Result<PlanStatus, Error> {
-    let source = Source::read(&local::read(path)?);
+    let mut source =
+        Source::pick(&local::read(path)?, &EnvironmentId::new(&remote.namespace, &args.environment));
+    if let Some((name, key)) = &source.missing_config_map {
+        source.file = remote.file_in(name, key).await.map_err(|error| {
+            format!(
+                "the file's ConfigMap is not in {}, and the cluster's can't be read: {error}",
+                path.display()
+            )
+        })?;
+        eprintln!("note: the ConfigMap {name} is not in {}, so the cluster's is planned", path.display());
+    }
     // Errors are reported here only if there is no text to send. Otherwise they come back as part of the
     // plan, in the format that was asked for.
     let unsendable = if source.file.text().is_empty() { source.file.errors.clone() } else { Vec::new() };
@@ -100,6 +141,8 @@ async fn candidate(remote: &Remote, path: &Path, args: &Args) -> Result<PlanStat
         vars: source.vars.as_ref().map(|vars| {
             AnyMap(vars.entries().iter().map(|(name, it)| (name.clone(), it.reveal_json())).collect())
         }),
+        var_overrides: AnyMap(args.vars.iter().cloned().collect()),
+        service_account_name: source.service_account,
         provisioners: source.provisioners,
         show_real: args.show_real,
         ..PreviewSpec::default()

@@ -6,10 +6,9 @@ use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 use serde::Serialize;
 
-use super::connect::OPERATOR_NAMESPACE;
 use super::output::{Format, print, print_json, table};
 use super::{Error, local};
-use crate::api::EnvironmentObject;
+use crate::api::{EnvironmentObject, OPERATOR_NAMESPACE};
 use crate::client::Remote;
 use crate::model::EnvironmentId;
 use crate::record::export;

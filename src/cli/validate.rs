@@ -5,7 +5,7 @@ use super::{Error, local};
 use crate::config::{Source, part_of};
 use crate::expr::Reference;
 use crate::model::Problem;
-use crate::value::text::count;
+use crate::value::text::{count, printable};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -14,7 +14,16 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<(), Error> {
-    let source = Source::read(&local::read(&args.file)?);
+    let all = Source::all(&local::read(&args.file)?);
+    let title = |source: &Source| match &source.name {
+        Some(name) if all.len() > 1 => format!("{}: ", printable(name)),
+        _ => String::new(),
+    };
+    let results: Vec<_> = all.iter().map(|source| validate(args, source, &title(source))).collect();
+    results.into_iter().collect()
+}
+
+fn validate(args: &Args, source: &Source, title: &str) -> Result<(), Error> {
     let file = &source.file;
     let missing_vars = file.references().filter_map(|(path, reference)| match (reference, &source.vars) {
         (Reference::Var(var), Some(vars)) => Some(Problem::new(path, part_of(vars, var, reference).err()?)),
@@ -23,7 +32,7 @@ pub fn run(args: &Args) -> Result<(), Error> {
     local::check(&args.file, &source.place(file.diagnose(missing_vars.take(200).collect())))?;
     let revision = file.revision(&source.vars.clone().unwrap_or_default());
     print(&format!(
-        "valid: {}, {} (revision {revision})\n",
+        "{title}valid: {}, {} (revision {revision})\n",
         count(file.resources.len(), "resource"),
         count(file.outputs.len(), "output")
     ))

@@ -2,9 +2,11 @@ use std::time::Duration;
 
 use super::wait::Wait;
 use super::{Error, Remote};
-use crate::api::APPROVE;
-use crate::api::status::{ApplyResult, ApprovalResult, LastApply};
+use crate::api::status::{ApplyResult, ApprovalResult, EnvironmentStatus, LastApply, Phase};
+use crate::api::{APPROVE, ENVIRONMENTS};
 use crate::k8s::describe;
+
+const NEXT_PLAN: Duration = Duration::from_secs(10);
 
 pub enum ApplyEnd {
     Finished {
@@ -73,11 +75,29 @@ pub async fn approve_and_follow(
     }
 }
 
+/// The status once it has the plan that follows the apply of `applied`. None if that doesn't come in time.
+pub async fn status_after(
+    remote: &Remote,
+    name: &str,
+    applied: &str,
+    timeout: Duration,
+) -> Option<EnvironmentStatus> {
+    let mut wait = Wait::start(timeout.min(NEXT_PLAN));
+    loop {
+        let status = remote.environments().get_opt(name).await.ok()??.status;
+        let is_over = status.phase != Phase::Applying;
+        if is_over && status.plan.as_ref().is_none_or(|plan| plan.id.as_deref() != Some(applied)) {
+            return Some(status);
+        }
+        wait.or_give_up(None).await.ok()?;
+    }
+}
+
 /// For an apply whose report a newer one has replaced in the status.
 pub(super) fn short_report(result: ApplyResult, plan: &str) -> String {
     format!("apply {} (plan {plan})", format!("{result:?}").to_lowercase())
 }
 
 pub fn withdraw_command(remote: &Remote, name: &str) -> String {
-    format!("kubectl annotate environment {name} -n {} {APPROVE}-", remote.namespace)
+    format!("kubectl annotate {ENVIRONMENTS} {name} -n {} {APPROVE}-", remote.namespace)
 }

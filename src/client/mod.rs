@@ -10,12 +10,14 @@ mod details;
 mod preview;
 mod refresh;
 mod remote;
+mod staleness;
 mod wait;
 
-pub use apply::{ApplyEnd, approve_and_follow, withdraw_command};
+pub use apply::{ApplyEnd, approve_and_follow, status_after, withdraw_command};
 pub use cancel::{CancelEnd, CancelEvent, Cancellation, cancel};
 pub use preview::preview;
 pub use refresh::{plan_status, refresh};
 pub use remote::Remote;
+pub use staleness::Operators;
 
 pub type Error = Box<dyn std::error::Error>;

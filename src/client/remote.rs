@@ -6,7 +6,7 @@ use serde_json::json;
 use super::Error;
 use crate::api::{EnvironmentObject, FIELD_MANAGER};
 use crate::config::File;
-use crate::k8s::Cluster;
+use crate::k8s::{Cluster, describe};
 
 /// One namespace of a cluster.
 pub struct Remote {
@@ -50,11 +50,13 @@ impl Remote {
         let Some(reference) = spec.joomiz_yaml_from.as_ref().map(|it| &it.config_map_key_ref) else {
             return Ok(File::parse(spec.joomiz_yaml.as_deref().unwrap_or_default()));
         };
-        let config_map =
-            Api::<ConfigMap>::namespaced(self.client(), &self.namespace).get(&reference.name).await?;
-        let text = config_map.data.unwrap_or_default().remove(&reference.key);
-        Ok(File::parse(
-            &text.ok_or_else(|| format!("the ConfigMap {} has no key {}", reference.name, reference.key))?,
-        ))
+        self.file_in(&reference.name, &reference.key).await
+    }
+
+    pub async fn file_in(&self, config_map: &str, key: &str) -> Result<File, Error> {
+        let api = Api::<ConfigMap>::namespaced(self.client(), &self.namespace);
+        let data = api.get(config_map).await.map_err(|error| describe(&error))?.data;
+        let text = data.unwrap_or_default().remove(key);
+        Ok(File::parse(&text.ok_or_else(|| format!("the ConfigMap {config_map} has no key {key}"))?))
     }
 }

@@ -1,14 +1,11 @@
 //! A statement about reality that should hold.
 
-use regex::{Regex, RegexBuilder};
 use serde::Serialize;
 
 use crate::expr::Expr;
 use crate::value::revealed;
 
-const LARGEST_PATTERN: usize = 1 << 20;
-
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Check {
     #[serde(serialize_with = "revealed")]
     pub value: Expr,
@@ -30,10 +27,6 @@ pub enum Comparison {
 impl Check {
     pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
         self.comparisons.iter().map(|(_, expr)| expr).chain([&self.value])
-    }
-
-    pub fn pattern(text: &str) -> Option<Regex> {
-        RegexBuilder::new(text).size_limit(LARGEST_PATTERN).build().ok()
     }
 }
 

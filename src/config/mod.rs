@@ -12,6 +12,7 @@ mod graph;
 mod inputs;
 mod manifest;
 mod parse;
+pub mod pattern;
 mod schema;
 mod template;
 #[cfg(test)]
@@ -37,7 +38,7 @@ const MAX_RESOURCES: usize = 5000;
 const MAX_SECRETS: usize = 500;
 
 /// As much of a file as could be read. Nothing may be applied from one with `errors`.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct File {
     pub resources: BTreeMap<ResourceId, Resource>,
     pub data: BTreeMap<ResourceId, Resource>,
@@ -54,7 +55,7 @@ pub struct File {
     text: String,
 }
 
-#[derive(Debug, serde::Serialize)]
+#[derive(Clone, Debug, serde::Serialize)]
 pub struct Resource {
     pub type_name: TypeName,
     #[serde(serialize_with = "revealed")]
@@ -76,7 +77,7 @@ impl Resource {
 }
 
 /// `imports`, `moved` and `removed`. Each entry knows its place in its list.
-#[derive(Debug, Default, PartialEq, serde::Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
 pub struct Handovers {
     /// By the id that the resource has after all moves.
     #[serde(serialize_with = "revealed")]
@@ -145,6 +146,26 @@ impl File {
         self.entries().map(edges).collect()
     }
 
+    /// This file with `implied` dependencies too, except those that would close a cycle. Its revision stays.
+    pub fn with_dependencies(&self, mut implied: Graph) -> Self {
+        let mut file = self.clone();
+        loop {
+            for (id, resource) in &mut file.resources {
+                let written = &self.resources[id].depends_on;
+                resource.depends_on =
+                    written.iter().chain(implied.get(id).into_iter().flatten()).cloned().collect();
+            }
+            let (levels, cycles) = graph::levels(&file.graph());
+            let mut has_dropped = false;
+            for id in cycles.iter().flatten() {
+                has_dropped |= implied.remove(id).is_some();
+            }
+            if !has_dropped {
+                return Self { levels, ..file };
+            }
+        }
+    }
+
     /// Every reference, with the path in the file of the value that holds it.
     pub fn references(&self) -> impl Iterator<Item = (Path, &Reference)> {
         let settings = self.entries().map(|(id, it)| (settings_path(id), &it.settings));
@@ -180,4 +201,21 @@ pub fn settings_path(id: &ResourceId) -> Path {
 
 pub fn output_path(name: &str) -> Path {
     Path::of(["outputs", name])
+}
+
+/// The list or map that a text holds as JSON or YAML, if it is one and has no faults.
+pub fn structure_of(text: &str) -> Option<Value> {
+    let (root, errors) = yaml::read(text).ok()?;
+    let value = parse::plain_value(&root);
+    if errors.is_empty() && matches!(value, Value::List(_) | Value::Map(_)) { Some(value) } else { None }
+}
+
+/// What a text on the command line means: a number, a boolean, a `[list]` or a `{map}` as in YAML, or else itself.
+pub fn value_of(text: &str) -> Value {
+    let structure = if text.starts_with(['[', '{']) { structure_of(text) } else { None };
+    match template::scalar(text, true) {
+        // `14.10` would lose its zero as a number.
+        Ok(Expr::Spelled { value, .. }) if value.reveal_as_text() == text => value,
+        _ => structure.unwrap_or_else(|| text.into()),
+    }
 }

@@ -240,7 +240,7 @@ fn a_reference_to_nothing_names_the_nearest() {
 #[test]
 fn errors_in_a_manifest_point_into_the_manifest() {
     let manifest = "kind: Environment\nspec:\n  joomizYaml: |\n\n    resources:\n      db: {typ: a/b}\n";
-    let source = Source::read(manifest);
+    let source = Source::all(manifest).remove(0);
     let errors = source.place(source.file.diagnose(Vec::new()));
     assert_eq!(errors[1].to_string(), r#"line 6, column 12: unknown key "typ"; did you mean "type"?"#);
 }

@@ -82,6 +82,22 @@ impl Node {
 
 /// The document and the errors that didn't stop the reading, or else the one that did.
 pub fn read(text: &str) -> Result<(Rc<Node>, Vec<Diagnostic>), Diagnostic> {
+    let (roots, errors) = read_all(text)?;
+    match &roots[..] {
+        [] => Err(Diagnostic::at(
+            Position::START,
+            "the file is empty; to have no resources, write `resources: {}`",
+        )),
+        [root] => Ok((root.clone(), errors)),
+        [_, second, ..] => Err(Diagnostic::at(
+            second.position,
+            "a second YAML document starts here; the file must be a single one",
+        )),
+    }
+}
+
+/// Like `read`, for a text that may have several documents.
+pub fn read_all(text: &str) -> Result<(Vec<Rc<Node>>, Vec<Diagnostic>), Diagnostic> {
     if text.len() > MAX_BYTES {
         return Err(Diagnostic::at(Position::START, "the file is larger than the limit of 1 MiB"));
     }
@@ -95,9 +111,7 @@ pub fn read(text: &str) -> Result<(Rc<Node>, Vec<Diagnostic>), Diagnostic> {
         let (event, span) = event.map_err(|error| syntax_error(text, &error))?;
         builder.take(event, position(&span.start), position(&span.end))?;
     }
-    let empty =
-        || Diagnostic::at(Position::START, "the file is empty; to have no resources, write `resources: {}`");
-    Ok((builder.root.ok_or_else(empty)?, builder.errors))
+    Ok((builder.roots, builder.errors))
 }
 
 fn position(marker: &Marker) -> Position {
@@ -151,7 +165,7 @@ struct Builder {
     open: Vec<Collection>,
     anchors: HashMap<usize, Rc<Node>>,
     expanded: usize,
-    root: Option<Rc<Node>>,
+    roots: Vec<Rc<Node>>,
     errors: Vec<Diagnostic>,
 }
 
@@ -227,15 +241,11 @@ impl Builder {
         if anchor != 0 {
             self.anchors.insert(anchor, node.clone());
         }
-        match (self.open.last_mut(), &self.root) {
-            (Some(parent), _) => parent.children.push(node),
+        match self.open.last_mut() {
+            Some(parent) => parent.children.push(node),
             // A stray `---` makes an empty document, which hides nothing.
-            (None, _) if node.is_null() => {}
-            (None, None) => self.root = Some(node),
-            (None, Some(_)) => {
-                let message = "a second YAML document starts here; the file must be a single one";
-                return Err(Diagnostic::at(node.position, message));
-            }
+            None if node.is_null() => {}
+            None => self.roots.push(node),
         }
         Ok(())
     }

@@ -86,7 +86,7 @@ impl Holders {
 impl Subject<'_> {
     /// The entry that the object would have. Nothing is changed.
     pub async fn import(self, external_id: &str, holders: &Holders) -> Result<Entry, Error> {
-        let Self { context, id, served, intended } = self;
+        let Self { context, id, served, intended, .. } = self;
         served.check_allows_import().map_err(Error::refusal)?;
         let key = Key::of_import(&context.caller.environment, &intended.type_name, external_id);
         let import =
@@ -108,14 +108,14 @@ impl Subject<'_> {
     }
 
     /// Nobody imports an object in order to lose it, so a replacement is an error.
-    pub async fn propose_for_import(self, entry: &Entry) -> Result<Option<Proposal>, Error> {
+    pub async fn propose_for_import(self, entry: &Entry) -> Result<Proposal, Error> {
         let planned = self.plan_update(entry, &entry.object).await?;
         if !self.is_called_for(entry, &entry.object, &planned) {
-            return Ok(None);
+            return Ok(Proposal { action: None, planned, may_create_first: false });
         }
         let causes: Vec<_> = planned.forced_by.iter().take(5).map(ToString::to_string).collect();
         if causes.is_empty() {
-            Ok(Some(Proposal { action: Action::Update, planned, may_create_first: false }))
+            Ok(Proposal { action: Some(Action::Update), planned, may_create_first: false })
         } else {
             Err(Error::refusal(format!(
                 "the object would be replaced at once, since it has another {} than the file; \

@@ -32,7 +32,7 @@ pub use saving::{plan_and_save, refresh_and_save};
 use crate::model::{Object, ResourceId};
 use crate::provisioner::{Caller, Current, Desired, Directory, Error, Recorded};
 use crate::record::{Entry, Intent, Soundness};
-use crate::value::Redactor;
+use crate::value::{Path, Redactor};
 
 /// What every walk over one Environment needs.
 pub struct Context {
@@ -40,7 +40,8 @@ pub struct Context {
     pub directory: Directory,
     /// Every secret that a backend has been given for this Environment, as far as known at the start.
     pub secrets: Redactor,
-    pub compare_references: bool,
+    /// None leaves it to each type.
+    pub compare_references: Option<bool>,
     pub ownership: Arc<dyn OwnershipIndex>,
 }
 
@@ -48,14 +49,26 @@ impl Context {
     pub fn explain(&self, error: &Error) -> String {
         error.explain(&[&self.secrets])
     }
+
+    /// The settings of a resource in which a difference is no drift, since they hold a reference.
+    fn uncompared<'a>(&self, intended: &'a Intent) -> &'a [Path] {
+        let references = &intended.traits.references;
+        let by_type = || self.directory.compares_references(&intended.provisioner, &intended.type_name);
+        if references.is_empty() || self.compare_references.unwrap_or_else(by_type) {
+            &[]
+        } else {
+            references
+        }
+    }
 }
 
 fn desired<'a>(id: &'a ResourceId, intended: &'a Intent) -> Desired<'a> {
     Desired {
         id,
         type_name: intended.type_name.name(),
-        config: &intended.config,
+        config: intended.sent(),
         ignored: intended.ignored(),
+        upcoming: &[],
     }
 }
 
@@ -64,6 +77,7 @@ fn recorded<'a>(id: &'a ResourceId, entry: &'a Entry) -> Recorded<'a> {
     Recorded {
         id: entry.replaced_by.as_ref().unwrap_or(id),
         adopted: &entry.adopted,
+        left_behind: &entry.intended.traits.left_behind,
         type_name,
         key: &entry.key,
         config,

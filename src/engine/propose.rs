@@ -1,12 +1,12 @@
 //! The change that one resource needs, if any.
 
 use super::{Context, current, desired};
-use crate::model::{Action, Key, Object, ResourceId};
-use crate::plan::{Change, is_compared};
-use crate::provisioner::{Error, Own, Planned, Served};
+use crate::model::{Action, HoldsData, Key, Object, Remark, ResourceId};
+use crate::plan::{Change, Uncompared};
+use crate::provisioner::{Desired, Error, Own, Planned, Served};
 use crate::record::{Entry, Existing, Goal, Intent, Paperwork, ReplaceOrder, Soundness, Step};
 use crate::value::text::is_name;
-use crate::value::{Difference, Path, RealTexts, Redactor, Value, differences};
+use crate::value::{Difference, Line, Path, RealTexts, Redactor, Value, differences, lines};
 
 /// A recorded resource that was read.
 #[derive(Clone, Copy)]
@@ -24,7 +24,7 @@ impl Known<'_> {
         Existing { settings: existing.settings.filter(|_| self.real.is_some()), ..existing }
     }
 
-    fn holds_data(self) -> bool {
+    fn holds_data(self) -> HoldsData {
         self.served.holds_data(&self.entry.intended.config)
     }
 
@@ -40,19 +40,30 @@ pub struct Subject<'a> {
     pub id: &'a ResourceId,
     pub served: &'a Served,
     pub intended: &'a Intent,
+    /// The planned settings of those of its dependencies that the same plan changes.
+    pub upcoming: &'a [&'a Value],
 }
 
 pub struct Proposal {
-    pub action: Action,
+    /// None if the object is as the file wants it.
+    pub action: Option<Action>,
     pub planned: Planned,
     /// The new object of a replacement can exist beside the old one.
     pub may_create_first: bool,
 }
 
-impl Subject<'_> {
+impl<'a> Subject<'a> {
+    pub fn new(context: &'a Context, id: &'a ResourceId, served: &'a Served, intended: &'a Intent) -> Self {
+        Self { context, id, served, intended, upcoming: &[] }
+    }
+
+    fn desired(self) -> Desired<'a> {
+        Desired { upcoming: self.upcoming, ..desired(self.id, self.intended) }
+    }
+
     pub async fn plan_create(self, own: Own<'_>) -> Result<Planned, Error> {
         let call = self.served.call(&self.context.caller);
-        let planned = self.served.backend.plan_create(call, desired(self.id, self.intended), own).await?;
+        let planned = self.served.backend.plan_create(call, self.desired(), own).await?;
         Ok(Planned { object: self.intended.guard(planned.object, None), ..planned })
     }
 
@@ -62,7 +73,8 @@ impl Subject<'_> {
         }
         let call = self.served.call(&self.context.caller);
         let current = current(self.id, entry, real);
-        let planned = self.served.backend.plan_update(call, desired(self.id, self.intended), current).await?;
+        let desired = Desired { ignored: &entry.untouched_by(self.intended), ..self.desired() };
+        let planned = self.served.backend.plan_update(call, desired, current).await?;
         Ok(Planned { object: self.intended.guard(planned.object, Some(real)), ..planned })
     }
 
@@ -90,7 +102,7 @@ impl Subject<'_> {
         known: Option<Known<'_>>,
         attempt: Option<&Key>,
         may_go_first: bool,
-    ) -> Result<Option<Proposal>, Error> {
+    ) -> Result<Proposal, Error> {
         let (action, forced_by) = match known.and_then(|known| Some((known.entry, known.real?))) {
             None => (Action::Create, Vec::new()),
             Some((entry, _)) if self.must_replace(entry) => {
@@ -99,10 +111,10 @@ impl Subject<'_> {
             Some((entry, real)) => {
                 let planned = self.plan_update(entry, real).await?;
                 if !self.is_called_for(entry, real, &planned) {
-                    return Ok(None);
+                    return Ok(Proposal { action: None, planned, may_create_first: false });
                 }
                 if planned.forced_by.is_empty() {
-                    return Ok(Some(Proposal { action: Action::Update, planned, may_create_first: false }));
+                    return Ok(Proposal { action: Some(Action::Update), planned, may_create_first: false });
                 }
                 (Action::Replace, planned.forced_by)
             }
@@ -113,10 +125,10 @@ impl Subject<'_> {
         let may_create_first = action == Action::Replace
             && may_go_first
             && match self.plan_create(Own { keys: attempt.as_slice(), external_id: None }).await {
-                Err(Error::Rejected(_)) => false,
+                Err(Error::Rejected(_) | Error::Taken(_)) => false,
                 beside_the_old => beside_the_old.map(|_| true)?,
             };
-        Ok(Some(Proposal { action, planned, may_create_first }))
+        Ok(Proposal { action: Some(action), planned, may_create_first })
     }
 
     /// Whether all that an update is known to change goes back to the record, with the file as it was.
@@ -129,7 +141,7 @@ impl Subject<'_> {
             && known.all(|it| !news.iter().any(|new| new.path.overlaps(&it.path)))
     }
 
-    /// Drift in a setting that holds a reference calls for no change. A value that is new to the
+    /// Drift in a setting that is not compared calls for no change. A value that is new to the
     /// record does.
     pub fn is_called_for(self, entry: &Entry, real: &Object, planned: &Planned) -> bool {
         let mut to_do = self.differences(&real.settings, planned);
@@ -138,9 +150,12 @@ impl Subject<'_> {
         if to_do.iter().any(|it| it.after.is_known()) {
             to_do.retain(|it| it.after.is_known() || !is_left_out(&it.path));
         }
-        let references = &self.intended.traits.references;
-        let is_plain = |it: &Difference| self.context.compare_references || is_compared(&it.path, references);
-        if planned.changes_unseen || to_do.iter().any(is_plain) {
+        let uncompared = Uncompared {
+            paths: self.context.uncompared(self.intended),
+            config: &self.intended.config,
+            shape: &self.served.schema.settings,
+        };
+        if planned.changes_unseen || !uncompared.filter(to_do.clone()).is_empty() {
             return true;
         }
         let is_to_do = |new: &Difference| to_do.iter().any(|it| it.path.overlaps(&new.path));
@@ -155,6 +170,7 @@ impl Subject<'_> {
         paperwork: Paperwork,
     ) -> Change {
         let Proposal { action, planned, may_create_first } = proposal;
+        let action = action.unwrap_or(Action::Update);
         let same_type = known.filter(|known| known.entry.intended.type_name == self.intended.type_name);
         let before = same_type
             .and_then(|known| known.real)
@@ -173,8 +189,13 @@ impl Subject<'_> {
         };
         differences.retain(is_news);
         let replaced = known.filter(|_| action == Action::Replace);
-        differences
-            .extend(replaced.iter().flat_map(|known| self.intended.triggered_since(&known.entry.intended)));
+        let triggered =
+            replaced.iter().flat_map(|known| self.intended.triggered_since(&known.entry.intended));
+        let others: Vec<_> = planned.cleared.iter().cloned().chain(triggered).collect();
+        let mut lines = lines(&differences, before, &planned.object.settings, &self.served.schema.settings);
+        lines.extend(others.iter().cloned().map(Line::from));
+        differences.extend(others);
+        let to = Goal { clears: planned.cleared.iter().map(|it| it.path.clone()).collect(), ..to };
         let step = match (action, known.map(Known::existing)) {
             (Action::Update, Some(from)) => Step::Update { from, to, paperwork },
             (Action::Replace, Some(from)) => {
@@ -182,15 +203,27 @@ impl Subject<'_> {
             }
             (_, absent) => Step::Create { absent, to, paperwork },
         };
+        let real = Value::List(
+            [before]
+                .into_iter()
+                .chain(planned.cleared.iter().flat_map(|it| [&it.before, &it.after]))
+                .cloned()
+                .collect(),
+        );
         let mut real_texts = same_type
-            .map_or_else(RealTexts::default, |known| known.entry.real_texts(before, &self.intended.config));
+            .map_or_else(RealTexts::default, |known| known.entry.real_texts(&real, &self.intended.config));
         real_texts.0.extend(self.intended.traits.carried.iter().cloned());
         Change {
             is_revert: action == Action::Update
                 && known.is_some_and(|it| self.only_reverts(it.entry, &planned, &differences)),
             differences: differences.into_iter().map(|it| real_texts.mark_difference(it)).collect(),
             secret_outputs: secrets.chain(&planned.secret_outputs).filter(published).cloned().collect(),
-            holds_data: known.is_some_and(Known::holds_data),
+            lines: lines.into_iter().map(|it| real_texts.mark_line(it)).collect(),
+            written: self.intended.config.entries().keys().cloned().collect(),
+            remarks: (planned.remarks.into_iter())
+                .map(|it| Remark { path: real_texts.mark_path(it.path), ..it })
+                .collect(),
+            holds_data: known.map(Known::holds_data).unwrap_or_default(),
             forced_by: planned.forced_by.into_iter().map(|path| real_texts.mark_path(path)).collect(),
             unseen: planned.unseen,
             may_create_first,

@@ -1,5 +1,7 @@
 //! Reality in a file's words, for `joomiz absorb` and `joomiz import`.
 
+use std::collections::BTreeSet;
+
 use futures::future::join_all;
 
 use super::import::Holders;
@@ -13,6 +15,9 @@ use crate::provisioner::{Error, Purpose, Unserved};
 use crate::record::{Entry, Intent, Record, Traits};
 use crate::value::{Path, PathStep, Shape, Value};
 
+const FILLED: &str = "another resource fills this in, and the two would fight if the file set it here; \
+    put the change into that resource, and accept the rest with `joomiz apply --refresh-only`";
+
 /// What a file has to say so that it agrees with reality, in each setting that has drifted or whose
 /// drift was accepted.
 pub async fn corrections(
@@ -21,6 +26,9 @@ pub async fn corrections(
     reality: &Reality,
     drift: &Drift,
 ) -> Vec<Correction> {
+    let drifted = drift.differing().filter_map(|(id, _)| record.resources.get(id));
+    let filling = drifted.filter(|entry| context.directory.settles_late(&entry.intended.provisioner));
+    let used_by_drifted: BTreeSet<_> = filling.flat_map(|entry| &entry.intended.traits.depends_on).collect();
     let all = record.resources.iter().map(async |(id, entry)| {
         let refusal = |why: String| {
             vec![Correction { id: id.clone(), path: Path::default(), real: Err(why), items: Vec::new() }]
@@ -31,27 +39,30 @@ pub async fn corrections(
             }
             Some(DriftState::Unchecked(reason)) => refusal(format!("it is unchecked: {reason}")),
             Some(DriftState::Changed { settings, .. }) => {
-                of_one(context, id, entry, reality, settings.iter().map(|it| it.path.clone()).collect()).await
+                let paths = settings.iter().map(|it| it.path.clone()).collect();
+                of_one(context, id, entry, reality, paths, used_by_drifted.contains(id)).await
             }
-            None => of_one(context, id, entry, reality, Vec::new()).await,
+            None => of_one(context, id, entry, reality, Vec::new(), false).await,
         }
     });
     join_all(all).await.concat()
 }
 
+/// `may_echo` says that a resource which uses this one has drifted too, so the same change may show in both.
 async fn of_one(
     context: &Context,
     id: &ResourceId,
     entry: &Entry,
     reality: &Reality,
     mut paths: Vec<Path>,
+    may_echo: bool,
 ) -> Vec<Correction> {
     let (Some(served), Some(real)) = (reality.served.get(id), reality.object(id)) else {
         return Vec::new();
     };
     let shape = &served.schema.settings;
-    let settings = &real.settings;
-    let subject = Subject { context, id, served, intended: &entry.intended };
+    let settings = &served.schema.as_written(&real.settings);
+    let subject = Subject::new(context, id, served, &entry.intended);
     if !entry.adopted.is_empty()
         && let Ok(planned) = subject.plan_update(entry, real).await
     {
@@ -62,7 +73,8 @@ async fn of_one(
     }
     // An item that has gone is taken out as a whole.
     for path in &mut paths {
-        let gone = items_on(path).find(|item| !real.settings.has(item));
+        *path = served.schema.written_path(path.clone());
+        let gone = items_on(path).find(|item| !settings.has(item));
         *path = gone.unwrap_or(path.clone());
     }
     paths.retain(|path| !path.is_within_any(entry.intended.ignored()));
@@ -73,20 +85,23 @@ async fn of_one(
     }
     // The backend knows which real values a file may not have.
     let writable = paths.iter().filter(|path| shape.accepts(path));
-    let intended = Intent {
-        config: entry.intended.config.clone().keeping(writable, &real.settings),
-        ..entry.intended.clone()
-    };
+    let intended = entry.intended.with_config(entry.intended.config.clone().keeping(writable, settings));
     let problems = match (Subject { intended: &intended, ..subject }).plan_update(entry, real).await {
         Err(Error::Rejected(problems)) => problems,
         _ => Vec::new(),
     };
     let correction = |path: Path| {
-        let value = real.settings.get(&path).unwrap_or_default();
+        let value = settings.get(&path).unwrap_or_default();
         let is_secret = value.holds_sensitive()
             || entry.object.settings.get(&path).is_some_and(|it| it.holds_sensitive());
+        let setting: Path = path.iter().take(1).cloned().collect();
+        let is_block = settings.get(&setting).is_some_and(|it| !it.items().is_empty());
+        let is_deprecated = served.schema.deprecated.contains(&setting.to_string());
+        let is_anothers = entry.filled.contains(&setting)
+            || may_echo && (is_block || is_deprecated) && !entry.intended.config.has(&setting);
         let real = match problems.iter().find(|it| !it.path.is_empty() && it.path.overlaps(&path)) {
             _ if !shape.accepts(&path) => Err("no file can set this".to_owned()),
+            _ if is_anothers => Err(FILLED.to_owned()),
             _ if is_secret => Err("it is sensitive".to_owned()),
             Some(problem) => Err(format!(
                 "a file can't have the real value: {}",
@@ -127,15 +142,19 @@ pub async fn draft(
     let nothing = Resolved { value: Value::Null, secrets: Vec::new() };
     let id = "imported".parse().expect("a valid id");
     let intended = Intent::new(&served.binding, nothing, Traits::default());
-    let subject = Subject { context, id: &id, served: &served, intended: &intended };
+    let subject = Subject::new(context, &id, &served, &intended);
     let entry =
         subject.import(external_id, &Holders::ask(context, record, &Default::default()).await?).await?;
     let mut secrets = Vec::new();
-    let mut settings =
-        writable(&entry.object.settings, &served.schema.settings, &Path::default(), &mut secrets);
+    let mut settings = writable(
+        &served.schema.as_written(&entry.object.settings),
+        &served.schema.settings,
+        &Path::default(),
+        &mut secrets,
+    );
     // Providers report settings that exclude each other, and defaults that they would refuse.
     for _ in 0..settings.entries().len() {
-        let intended = Intent { config: settings.clone(), ..intended.clone() };
+        let intended = intended.with_config(settings.clone());
         let Err(Error::Rejected(problems)) =
             (Subject { intended: &intended, ..subject }).plan_update(&entry, &entry.object).await
         else {
@@ -145,6 +164,22 @@ pub async fn draft(
             problems.into_iter().map(|it| it.path).filter(|path| !path.is_empty() && settings.has(path));
         let Some(path) = refused.max() else { break };
         settings = settings.keeping([&path], &Value::Null);
+    }
+    // A deprecated setting mostly has a type of its own by now, with which it would fight.
+    for path in served
+        .schema
+        .deprecated
+        .iter()
+        .map(|name| Path::of([name]))
+        .filter(|path| entry.object.settings.has(path))
+    {
+        let intended = intended.with_config(settings.clone().keeping([&path], &Value::Null));
+        let without = Subject { intended: &intended, ..subject };
+        if let Ok(planned) = without.plan_update(&entry, &entry.object).await
+            && !without.differences(&entry.object.settings, &planned).iter().any(|it| it.path.overlaps(&path))
+        {
+            settings = intended.config;
+        }
     }
     Ok((settings, secrets))
 }
@@ -161,7 +196,7 @@ fn writable(value: &Value, shape: &Shape, path: &Path, secrets: &mut Vec<Path>) 
                 .map(|(key, it)| (key, writable(it, shape.field(key), &path.child(key.as_str()), secrets)));
             // To a backend without a schema, an empty map may mean something.
             let says_nothing = |key: &str, it: &Value| {
-                *shape.field(key) != Shape::Any
+                !matches!(shape.field(key), Shape::Any | Shape::Exact)
                     && [Value::List(Vec::new()), Value::Map(Default::default())].contains(it)
             };
             Value::map(parts.filter(|(key, it)| !it.is_null() && !says_nothing(key, it)))

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use futures::future::{join, join_all};
 
 use super::{Context, desired, recorded};
-use crate::model::{Object, ResourceId, TypeName, TypeSchema};
+use crate::model::{Authors, Object, ResourceId, TypeName, TypeSchema};
 use crate::plan::{Drift, DriftState, Drifted, Reading};
 use crate::provisioner::{Error, Found, Purpose, Served};
 use crate::record::{Creating, Edit, Entry, Record, Soundness, rekey};
@@ -31,7 +31,8 @@ impl Reality {
         let no_schema = TypeSchema::default();
         let recorded = record.resources.iter().filter_map(|(id, entry)| {
             let schema = self.served.get(id).map_or(&no_schema, |served| &served.schema);
-            let state = DriftState::of(entry, self.readings.get(id)?, schema, context.compare_references)?;
+            let state =
+                DriftState::of(entry, self.readings.get(id)?, schema, context.uncompared(&entry.intended))?;
             Some((id.clone(), Drifted { type_name: entry.intended.type_name.clone(), state }))
         });
         let unfound = self.unfound.iter().map(|(id, (type_name, reason))| {
@@ -126,9 +127,10 @@ pub async fn refresh(context: &Context, record: &Record, forgotten: &BTreeSet<Re
                 .with_unwritten_texts_as_real();
                 let entry = Entry { is_leaving: creating.is_leaving, ..entry };
                 reality.served.insert(id.clone(), Arc::new(served));
-                reality
-                    .readings
-                    .insert(id.clone(), Reading::Present { object: entry.object.clone(), changed_by: None });
+                reality.readings.insert(
+                    id.clone(),
+                    Reading::Present { object: entry.object.clone(), authors: Authors::default() },
+                );
                 reality
                     .discoveries
                     .extend([Edit::Put(id.clone(), Arc::new(entry)), Edit::EndCreate(id.clone())]);
@@ -192,11 +194,11 @@ async fn read_batch<'a>(
 }
 
 pub(super) fn reading(context: &Context, entry: &Entry, found: Option<Found>) -> Reading {
-    found.map_or(Reading::Absent, |Found { object, changed_by, .. }| Reading::Present {
-        object: entry.intended.guard(object, Some(&entry.object)),
-        changed_by: changed_by
-            .map(|who| shortened(&printable(&context.secrets.scrub(&who)), 128).into_owned()),
-    })
+    let Some(Found { object, mut authors, .. }) = found else { return Reading::Absent };
+    for (_, who) in &mut authors.0 {
+        *who = shortened(&printable(&context.secrets.scrub(who)), 128).into_owned();
+    }
+    Reading::Present { object: entry.intended.guard(object, Some(&entry.object)), authors }
 }
 
 async fn find(

@@ -1,10 +1,13 @@
 //! Refreshing and planning, with what the record learns from them saved at once.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Context, Interrupted, PlanRequest, Reality, RecordWriter, Store, plan, refresh};
 use crate::config::File;
-use crate::plan::PlanOutcome;
+use crate::model::ambient;
+use crate::plan::{PlanOutcome, outputs_secret_values};
+use crate::record::{Edit, OutputNames, Record};
+use crate::value::text::count;
 
 pub async fn refresh_and_save(
     context: &Context,
@@ -29,9 +32,39 @@ pub async fn plan_and_save(
     if context.caller.stop.is_cancelled() {
         return Err(Interrupted::Stopped);
     }
-    let plan = match planned {
-        Ok((plan, sync_record)) => writer.save(sync_record).await.map(|()| Ok(plan))?,
+    let mut plan = match planned {
+        Ok((plan, edits)) => {
+            let edits = with_output_changes(writer.record(), edits, &plan.revision);
+            writer.save(edits).await?;
+            Ok(plan)
+        }
         Err(errors) => Err(errors),
     };
-    Ok(PlanOutcome { drift: reality.drift(context, writer.record()), plan })
+    let record = writer.record();
+    let uncompared = record.resources.iter().map(|(id, entry)| (id, context.uncompared(&entry.intended)));
+    let not_compared: BTreeMap<_, _> = uncompared
+        .filter(|(_, paths)| !paths.is_empty())
+        .map(|(id, paths)| (id.clone(), paths.to_vec()))
+        .collect();
+    let settings: usize = not_compared.values().map(Vec::len).sum();
+    if let (Ok(plan), 1..) = (&mut plan, settings) {
+        plan.notes.insert(format!(
+            "drift is not looked for in {} with a reference; spec.compareReferences: true changes that",
+            count(settings, "setting")
+        ));
+    }
+    Ok(PlanOutcome { drift: reality.drift(context, record), plan, not_compared })
+}
+
+/// The edits, and a note of what they change in the outputs Secret.
+fn with_output_changes(record: &Record, mut edits: Vec<Edit>, revision: &str) -> Vec<Edit> {
+    if record.has_begun() && !edits.is_empty() {
+        let mut next = record.clone();
+        for edit in &edits {
+            next.edit(edit.clone());
+        }
+        let names = OutputNames::between(&outputs_secret_values(record), &outputs_secret_values(&next));
+        edits.extend(record.note_outputs(names, revision, ambient::now()));
+    }
+    edits
 }

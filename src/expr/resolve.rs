@@ -118,7 +118,7 @@ impl Resolver {
             if parts_are_shaped { value } else { self.coerce(value, shape, &path(), false) }
         };
         match (value, shape) {
-            (value @ (Value::Null | Value::Unknown), _) | (value, Shape::Any) => value,
+            (value @ (Value::Null | Value::Unknown), _) | (value, Shape::Any | Shape::Exact) => value,
             (Value::Sensitive(inner), _) => self.coerce(*inner, shape, path, false).sensitive(),
             (ref value @ Value::Real(ref real), _) => {
                 real.pass_on(self.coerce(value.under_real_mark().clone(), shape, path, false))

@@ -15,6 +15,10 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::{Cluster, describe, is_transient};
 
+pub fn lease_name(shard: Option<&str>) -> String {
+    shard.map_or("joomiz".to_owned(), |shard| format!("joomiz-shard-{shard}"))
+}
+
 /// One process, and the Lease that it leads by.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Leader {
@@ -57,7 +61,7 @@ impl Election {
     ) -> Self {
         let pod = pod.map(|pod| format!("{pod}_"));
         let me = Leader {
-            lease: shard.map_or("joomiz".to_owned(), |shard| format!("joomiz-shard-{shard}")),
+            lease: lease_name(shard),
             identity: format!("{}{:016x}", pod.as_deref().unwrap_or_default(), rand::random::<u64>()),
         };
         Self { api: Api::namespaced(cluster.requests.clone(), namespace), me, pod, duration }

@@ -8,9 +8,11 @@ pub mod ambient;
 mod digest;
 mod object;
 mod problem;
+mod remark;
 
 pub use action::{Action, Binding, Graph};
 pub use address::{ApplyId, EnvironmentId, Key, PlanId, ResourceId, TypeName, unique_name};
 pub use digest::digest;
-pub use object::{Incarnation, Lifecycle, Object, State, TypeSchema};
+pub use object::{HoldsData, Incarnation, Lifecycle, Mirror, Object, State, TypeSchema};
 pub use problem::Problem;
+pub use remark::{Authors, Remark};

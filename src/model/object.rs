@@ -1,6 +1,6 @@
 //! A real object, and the description of its type.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rand::distr::{Alphanumeric, SampleString};
 use serde::{Deserialize, Serialize};
@@ -11,13 +11,81 @@ use crate::value::{Marks, Path, Redactor, Reveal, Revealed, Shape, Value, holds_
 #[derive(Debug, Default)]
 pub struct TypeSchema {
     pub settings: Shape,
-    pub holds_data: bool,
+    pub holds_data: HoldsData,
+    /// Settings that another type has taken over, or that will go away.
+    pub deprecated: BTreeSet<String>,
+    /// The keys that lead to each setting that is sent and never comes back. Such a setting is not recorded.
+    pub write_only: Vec<Vec<String>>,
+    pub mirror: Option<Mirror>,
     /// Whether each sensitive output goes to the outputs Secret, also if the file doesn't name it.
     pub publishes_secrets: bool,
     /// The only settings in which a difference is reported as drift, if not all.
     pub drifts_in: Option<Vec<Path>>,
     /// For people: which values a setting takes, beyond its shape.
     pub notes: BTreeMap<String, String>,
+}
+
+impl TypeSchema {
+    /// None if `config` has no write-only setting.
+    pub fn without_write_only(&self, config: &Value) -> Option<Value> {
+        fn without(value: &Value, keys: &[String]) -> Value {
+            let Some((first, rest)) = keys.split_first() else { return Value::Null };
+            match value {
+                Value::Sensitive(inner) => without(inner, keys).sensitive(),
+                Value::List(items) => Value::List(items.iter().map(|it| without(it, keys)).collect()),
+                Value::Map(map) => {
+                    let kept = map.iter().filter(|(key, _)| *key != first || !rest.is_empty());
+                    Value::map(
+                        kept.map(|(key, it)| {
+                            (key, if key == first { without(it, rest) } else { it.clone() })
+                        }),
+                    )
+                }
+                other => other.clone(),
+            }
+        }
+        let (first, others) = self.write_only.split_first()?;
+        let rest = others.iter().fold(without(config, first), |config, keys| without(&config, keys));
+        if rest == *config { None } else { Some(rest) }
+    }
+
+    /// Real settings as a file would write them.
+    pub fn as_written(&self, settings: &Value) -> Value {
+        let Some(Mirror { reported, written }) = self.mirror else { return settings.clone() };
+        let mut settings = settings.clone();
+        settings.set(&Path::of([written]), settings.field(reported).clone());
+        settings.keeping([&Path::of([reported])], &Value::Null)
+    }
+
+    pub fn written_path(&self, path: Path) -> Path {
+        match self.mirror {
+            Some(it) if path.starts_with(&Path::of([it.reported])) => Path::of([it.written]).join(&path[1..]),
+            _ => path,
+        }
+    }
+}
+
+/// A setting in which the backend reports what has become of another, which is the one that files write.
+#[derive(Clone, Copy, Debug)]
+pub struct Mirror {
+    pub reported: &'static str,
+    pub written: &'static str,
+}
+
+/// Whether anything is lost with an object that its settings can't make again.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum HoldsData {
+    #[default]
+    No,
+    /// The backend can't tell, so the object is treated as if it did.
+    Maybe,
+    Yes,
+}
+
+impl From<bool> for HoldsData {
+    fn from(holds_data: bool) -> Self {
+        if holds_data { Self::Yes } else { Self::No }
+    }
 }
 
 /// An object as its backend describes it.

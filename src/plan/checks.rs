@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Detail;
-use crate::config::{Check, Comparison};
+use crate::config::{Check, Comparison, pattern};
 use crate::expr::{Expr, Resolver, Scope, infer_number};
 use crate::value::text::{printable, shortened};
 use crate::value::{Path, RealTexts, Shape, Value, differences};
@@ -46,7 +46,7 @@ fn evaluate(check: &Check, scope: &impl Scope) -> Result<bool, String> {
         let operand = resolve(expr, if is_textual { &Shape::Text } else { &Shape::Any })?;
         if !value.is_known() || !operand.is_known() {
             is_known = false;
-        } else if !holds(&value, *comparison, &operand) {
+        } else if !holds(&value, *comparison, &operand)? {
             // What was read is real text, and so is an operand that comes from a reference.
             let read = if expr.references().is_empty() { vec![&value] } else { vec![&value, &operand] };
             let real_texts = RealTexts(read.into_iter().flat_map(Value::texts).map(str::to_owned).collect());
@@ -57,22 +57,21 @@ fn evaluate(check: &Check, scope: &impl Scope) -> Result<bool, String> {
     Ok(is_known)
 }
 
-fn holds(value: &Value, comparison: Comparison, operand: &Value) -> bool {
+fn holds(value: &Value, comparison: Comparison, operand: &Value) -> Result<bool, String> {
     let number = |value: &Value| infer_number(value.reveal_as_text().trim())?.reveal_json().as_f64();
     let numbers = number(value).zip(number(operand));
     let is_equal = || {
         differences(value, operand, &Shape::Any).is_empty()
             || value.reveal_as_text() == operand.reveal_as_text()
     };
-    match comparison {
+    Ok(match comparison {
         Comparison::Equals => is_equal(),
         Comparison::NotEquals => !is_equal(),
         Comparison::AtLeast => numbers.is_some_and(|(value, least)| value >= least),
         Comparison::AtMost => numbers.is_some_and(|(value, most)| value <= most),
-        Comparison::Matches => {
-            Check::pattern(&operand.reveal_as_text()).is_some_and(|it| it.is_match(&value.reveal_as_text()))
-        }
-    }
+        Comparison::Matches => pattern::matches(&operand.reveal_as_text(), &value.reveal_as_text())
+            .map_err(|rule| format!("matches must be {rule}"))?,
+    })
 }
 
 #[cfg(test)]

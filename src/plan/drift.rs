@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{Object, ResourceId, TypeName, TypeSchema, digest};
+use super::Uncompared;
+use crate::model::{Authors, Object, ResourceId, TypeName, TypeSchema, digest};
 use crate::record::{Entry, Intent, Record, Soundness};
-use crate::value::{Difference, Marks, Path, PathStep, Revealed, Value, differences};
+use crate::value::{Difference, Line, Marks, Path, PathStep, Revealed, Shape, Value, differences, lines};
 
 /// What a refresh learned about one recorded resource.
 #[derive(Clone, Debug)]
 pub enum Reading {
-    Present { object: Object, changed_by: Option<String> },
+    Present { object: Object, authors: Authors },
     Absent,
     Unchecked(String),
 }
@@ -35,7 +36,12 @@ pub struct Drifted {
 
 #[derive(Debug)]
 pub enum DriftState {
-    Changed { settings: Vec<Difference>, changed_by: Option<String> },
+    /// `lines` are the same `settings` as people are shown them. Real text is marked in both.
+    Changed {
+        settings: Vec<Difference>,
+        lines: Vec<Line>,
+        authors: Authors,
+    },
     Absent,
     Unchecked(String),
 }
@@ -74,16 +80,11 @@ impl Drift {
 
 impl DriftState {
     /// None if the resource is as recorded.
-    pub fn of(
-        entry: &Entry,
-        reading: &Reading,
-        schema: &TypeSchema,
-        compare_references: bool,
-    ) -> Option<Self> {
-        let (real, changed_by) = match reading {
+    pub fn of(entry: &Entry, reading: &Reading, schema: &TypeSchema, uncompared: &[Path]) -> Option<Self> {
+        let (real, authors) = match reading {
             Reading::Present { .. } | Reading::Absent if entry.replaced_by.is_some() => return None,
             Reading::Absent if entry.soundness == Soundness::Gone => return None,
-            Reading::Present { object, changed_by } => (&object.settings, changed_by),
+            Reading::Present { object, authors } => (&object.settings, authors),
             Reading::Absent => return Some(Self::Absent),
             Reading::Unchecked(reason) => return Some(Self::Unchecked(reason.clone())),
         };
@@ -91,29 +92,28 @@ impl DriftState {
         if let Some(watched) = &schema.drifts_in {
             settings.retain(|it| watched.iter().any(|path| path.overlaps(&it.path)));
         }
-        settings.retain(|it| compare_references || is_compared(&it.path, &entry.intended.traits.references));
         settings.retain(|it| !it.path.is_within_any(entry.intended.ignored()));
+        let shape = &schema.settings;
+        let settings =
+            Uncompared { paths: uncompared, config: &entry.intended.config, shape }.filter(settings);
         if settings.is_empty() {
             return None;
         }
         let real_texts = entry.real_texts(real, &Value::Null);
+        let lines = lines(&settings, &entry.object.settings, real, shape);
         Some(Self::Changed {
+            lines: lines.into_iter().map(|it| real_texts.mark_line(it)).collect(),
             settings: settings.into_iter().map(|it| real_texts.mark_difference(it)).collect(),
-            changed_by: changed_by.clone(),
+            authors: authors.clone(),
         })
     }
 }
 
-/// Whether `path` is clear of all settings that hold a reference.
-pub fn is_compared(path: &Path, references: &[Path]) -> bool {
-    !references.iter().any(|reference| reference.overlaps(path))
-}
-
 /// The new entry for a resource whose file and reality agree, or None if the record has it already.
 ///
-/// A real setting is taken over only if the file has changed it, or sets it without a reference.
+/// A real setting is taken over only if the file has changed it, or sets it with nothing `uncompared`.
 /// Drift in any other setting is still reported.
-pub fn synced(entry: &Entry, intended: Intent, real: &Object) -> Option<Entry> {
+pub fn synced(entry: &Entry, intended: Intent, real: &Object, uncompared: &[Path]) -> Option<Entry> {
     let intended = Intent { config: entry.effective(&intended.config, intended.ignored()), ..intended };
     let recorded = &entry.object.settings;
     let is_as_applied = intended == entry.intended && entry.soundness == Soundness::Whole;
@@ -124,7 +124,7 @@ pub fn synced(entry: &Entry, intended: Intent, real: &Object) -> Option<Entry> {
         let written = intended.config.field(key);
         let file_has_changed = written != entry.intended.config.field(key);
         let is_under_key = |path: &Path| path.first() == Some(&PathStep::from(key));
-        file_has_changed || !written.is_null() && !intended.traits.references.iter().any(is_under_key)
+        file_has_changed || !written.is_null() && !uncompared.iter().any(is_under_key)
     };
     let keys = recorded.entries().keys().chain(real.settings.entries().keys());
     let settings = Value::map(keys.filter_map(|key| {
@@ -145,12 +145,14 @@ pub fn accepted(
     entry: &Entry,
     real: Option<&Object>,
     drift: &[Difference],
-    compare_references: bool,
+    uncompared: &[Path],
+    shape: &Shape,
 ) -> Entry {
     let Some(real) = real else { return Entry { soundness: Soundness::Gone, ..entry.clone() } };
     // Drift that was never reported is not accepted.
-    let unreported = if compare_references { &[] } else { &entry.intended.traits.references[..] };
-    let settings = real.settings.clone().keeping(unreported, &entry.object.settings);
+    let unreported =
+        Uncompared { paths: uncompared, config: &entry.intended.config, shape }.unreported(drift);
+    let settings = real.settings.clone().keeping(&unreported, &entry.object.settings);
     let mut accepted =
         entry.followed_by(entry.intended.clone(), Object { settings, ..real.clone() }, &real.settings);
     accepted.adopted.extend(drift.iter().map(|it| it.path.clone()));

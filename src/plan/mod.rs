@@ -5,10 +5,13 @@
 //! [`Document`], which holds only words. No secret is in it, and real text only at [`Detail::Full`].
 
 mod checks;
+mod diff;
 pub mod document;
 mod drift;
+mod omission;
 mod outcome;
 mod outputs;
+mod references;
 pub mod render;
 mod report;
 mod show;
@@ -19,16 +22,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use checks::{CheckResult, judge};
 pub use document::Document;
-pub use drift::{Drift, DriftState, Drifted, Reading, accepted, is_compared, synced};
+pub use drift::{Drift, DriftState, Drifted, Reading, accepted, synced};
+pub use omission::{Cause, Obstacle, Omission};
 pub use outcome::PlanOutcome;
 pub use outputs::{RecordScope, lookup_in, outputs_secret_values};
+pub use references::Uncompared;
 pub use report::{StepResult, StepSummary, apply_text};
 pub use show::Detail;
 
 use crate::expr::Expr;
-use crate::model::{Action, Binding, ResourceId, TypeName, digest};
-use crate::record::{Approved, Step};
-use crate::value::{Difference, Path, Revealed, Value};
+use crate::model::{Action, Binding, HoldsData, Remark, ResourceId, TypeName, digest};
+use crate::record::{Approved, OutputNames, Step};
+use crate::value::{Difference, Line, Path, Revealed, Value};
 
 /// The changes that take reality to the file.
 #[derive(Debug, Default)]
@@ -36,9 +41,13 @@ pub struct Plan {
     pub revision: String,
     pub changes: BTreeMap<ResourceId, Change>,
     /// Resources whose changes can't be planned now.
-    pub held_back: BTreeMap<ResourceId, HeldBack>,
+    pub held_back: BTreeMap<ResourceId, Omission>,
     /// Resources whose changes are left out because of a hold. The plan is whole without them.
-    pub held: BTreeMap<ResourceId, HeldBack>,
+    pub held: BTreeMap<ResourceId, Omission>,
+    /// Resources that the next plan takes up, once this one is applied. The plan is whole without them.
+    pub deferred: BTreeMap<ResourceId, Omission>,
+    /// How the file's outputs differ from those that are published.
+    pub outputs: OutputNames,
     pub data: BTreeMap<ResourceId, DataRead>,
     pub checks: BTreeMap<String, CheckResult>,
     pub notes: BTreeSet<String>,
@@ -51,13 +60,18 @@ pub struct Plan {
 #[derive(Debug)]
 pub struct Change {
     pub step: Step,
-    /// Real text is marked in these, and in `forced_by`.
+    /// Real text is marked in these, in `lines` and in `forced_by`.
     pub differences: Vec<Difference>,
+    /// The differences as people are shown them.
+    pub lines: Vec<Line>,
+    /// The settings that the file writes. A backend fills in the others.
+    pub written: BTreeSet<String>,
+    pub remarks: Vec<Remark>,
     pub forced_by: Vec<Path>,
     /// The outputs that will be in the outputs Secret under the resource's id.
     pub secret_outputs: Vec<String>,
     /// Whether the object that ends, if one does, holds data.
-    pub holds_data: bool,
+    pub holds_data: HoldsData,
     /// An earlier create was interrupted, and its backend can't be asked what came of it.
     pub is_uncertain: bool,
     /// What the backend's call would send besides the settings. It counts for the digest, and is not shown.
@@ -76,12 +90,6 @@ pub struct DataRead {
     pub type_name: TypeName,
     pub config: Value,
     pub outputs: Value,
-}
-
-#[derive(Debug)]
-pub struct HeldBack {
-    pub type_name: TypeName,
-    pub reason: String,
 }
 
 impl Plan {
@@ -157,9 +165,12 @@ impl Change {
         Self {
             step,
             differences: Vec::new(),
+            lines: Vec::new(),
+            written: BTreeSet::new(),
+            remarks: Vec::new(),
             forced_by: Vec::new(),
             secret_outputs: Vec::new(),
-            holds_data: false,
+            holds_data: HoldsData::No,
             is_uncertain: false,
             unseen: Value::Null,
             is_revert: false,

@@ -1,12 +1,17 @@
+use std::collections::BTreeMap;
+
 use super::{Detail, Document, Drift, Plan};
 use crate::config::Diagnostic;
-use crate::model::{EnvironmentId, PlanId};
+use crate::model::{EnvironmentId, PlanId, ResourceId};
+use crate::value::Path;
 
 /// What one refresh and the plan after it have found.
 pub struct PlanOutcome {
     pub drift: Drift,
     /// The plan, or the errors that make the file invalid.
     pub plan: Result<Plan, Vec<Diagnostic>>,
+    /// The recorded settings in which no drift was looked for, since they hold a reference.
+    pub not_compared: BTreeMap<ResourceId, Vec<Path>>,
 }
 
 impl PlanOutcome {
@@ -22,6 +27,12 @@ impl PlanOutcome {
         if let Ok(plan) = &mut self.plan {
             plan.notes.insert(note);
         }
+    }
+
+    /// A hold says to go on without the resource, so it need not be readable.
+    pub fn is_incomplete_beyond_holds(&self) -> bool {
+        let Ok(plan) = self.plan() else { return true };
+        !plan.held_back.is_empty() || self.drift.unchecked().any(|(id, ..)| !plan.held.contains_key(id))
     }
 
     pub fn is_incomplete(&self) -> bool {

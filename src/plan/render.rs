@@ -81,7 +81,7 @@ impl Document {
     }
 }
 
-fn errors(lines: &mut Lines, document: &Document) {
+pub(super) fn errors(lines: &mut Lines, document: &Document) {
     if document.is_valid() {
         return;
     }
@@ -95,7 +95,7 @@ fn errors(lines: &mut Lines, document: &Document) {
     }
 }
 
-fn warnings(lines: &mut Lines, document: &Document) {
+pub(super) fn warnings(lines: &mut Lines, document: &Document) {
     for Change { id, type_name, action, .. } in document.changes.iter().filter(|change| change.uncertain) {
         let advice = if *action == Action::Forget { UNCERTAIN_FORGOTTEN } else { UNCERTAIN };
         lines.add(1, format!("Warning: {type_name} {id} is uncertain. {advice}"));
@@ -106,7 +106,11 @@ fn warnings(lines: &mut Lines, document: &Document) {
     }
     for change in destroying {
         let type_name = change.old_type.as_ref().unwrap_or(&change.type_name);
-        let loss = if change.holds_data { ". It holds data, which will be lost" } else { "" };
+        let loss = match (change.holds_data, change.may_hold_data) {
+            (true, _) => ". It holds data, which will be lost",
+            (_, true) => ". Any data in it will be lost",
+            _ => "",
+        };
         let symbol = if change.creates_first { CREATES_FIRST } else { symbol(change.action) };
         let (_, done) = verb(change.action);
         lines.add(2, format!("{symbol} {type_name} {} will be {done}{loss}.", change.id));
@@ -121,7 +125,7 @@ fn drift(lines: &mut Lines, document: &Document) {
     let is_restored = |resource: &&DriftedResource| {
         document.change_of(&resource.id).is_some_and(|change| !change.action.changes_only_the_record())
     };
-    let omits_nothing = document.is_valid() && document.held_back.is_empty() && document.held.is_empty();
+    let omits_nothing = document.is_valid() && document.omitted.is_empty();
     let sequel = match document.differing().filter(is_restored).count() {
         0 if omits_nothing => "; no change undoes this, but approving status.drift.acceptId records it",
         0 => "",
@@ -141,7 +145,8 @@ fn drifted_resource(lines: &mut Lines, DriftedResource { id, type_name, state }:
             let by = changed_by.as_ref().map(|who| format!(" by {who}")).unwrap_or_default();
             lines.add(2, format!("{type_name} {id}: changed{by}"));
             for setting in settings {
-                lines.add(3, drifted_setting(setting));
+                let line = drifted_setting(&setting.path, setting);
+                lines.add(3, line + &comment(&setting.named_path));
             }
         }
         DriftState::Absent => lines.add(2, format!("{type_name} {id}: absent")),
@@ -150,16 +155,28 @@ fn drifted_resource(lines: &mut Lines, DriftedResource { id, type_name, state }:
 }
 
 /// `storage-gb: recorded 20, real 21`.
-fn drifted_setting(setting: &DriftedSetting) -> String {
-    let path = &setting.path;
-    match (&setting.recorded, &setting.real) {
+pub(super) fn drifted_setting(path: &str, setting: &DriftedSetting) -> String {
+    let line = match (&setting.recorded, &setting.real) {
         _ if setting.is_sensitive() => format!("{path}: differs (sensitive)"),
+        (recorded, real) if setting.is_order => {
+            format!("{path}: in another order, recorded {}, real {}", words(recorded), words(real))
+        }
         (Side::Unset, real) if setting.in_set => format!("{path}: added {}", words(real)),
         (recorded, _) if setting.in_set => format!("{path}: removed {}", words(recorded)),
         (Side::RealText, Side::RealText) => format!("{path}: differs"),
         (recorded, Side::RealText) => format!("{path}: differs (recorded {})", words(recorded)),
         (recorded, real) => format!("{path}: recorded {}, real {}", words(recorded), words(real)),
-    }
+    };
+    line + &setting.changed_by.as_ref().map(|who| format!(", by {who}")).unwrap_or_default()
+}
+
+/// The text keeps a path's indexes, so the names of its items follow the line.
+pub fn comment(named_path: &Option<String>) -> String {
+    let last_item = named_path.as_deref().and_then(|path| {
+        let end = path.rfind(']')?;
+        Some(&path[path[..path[..end].rfind('[')?].rfind('.').map_or(0, |dot| dot + 1)..=end])
+    });
+    last_item.filter(|item| !item.contains("[#")).map(|item| format!(" # {item}")).unwrap_or_default()
 }
 
 fn words(side: &Side) -> &str {
@@ -194,12 +211,28 @@ fn omissions(lines: &mut Lines, omissions: &[Omission]) {
     }
 }
 
-/// Holds, failed checks and notes.
+/// Holds, deferrals, outputs, failed checks and notes.
 fn remarks(lines: &mut Lines, document: &Document) {
     if !document.held.is_empty() {
         lines.add(1, format!("On hold: no change is planned for {}", count(document.held.len(), "resource")));
     }
     omissions(lines, &document.held);
+    if !document.deferred.is_empty() {
+        let resources = count(document.deferred.len(), "resource");
+        lines.add(1, format!("Deferred: {resources} will be in the next plan, once this one is applied"));
+    }
+    omissions(lines, &document.deferred);
+    // New outputs beside new resources are no news.
+    let outputs = &document.outputs;
+    if !outputs.is_empty()
+        && (document.changes.is_empty() || !outputs.changed.is_empty() || !outputs.removed.is_empty())
+    {
+        lines.add(1, format!("Outputs: {}", outputs.summary()));
+    }
+    checks_and_notes(lines, document);
+}
+
+pub(super) fn checks_and_notes(lines: &mut Lines, document: &Document) {
     for check in &document.checks {
         if let CheckResult::Failed(why) = &check.result {
             lines.add(1, format!("Warning: check {} failed: {why}", check.name));
@@ -224,7 +257,7 @@ fn changes(lines: &mut Lines, document: &Document) {
 }
 
 /// `0 to add, 1 to change, 0 to destroy, 0 to replace`, and then the other actions that occur.
-fn totals(document: &Document) -> String {
+pub(super) fn totals(document: &Document) -> String {
     let [add, change, destroy, replace] = [Action::Create, Action::Update, Action::Delete, Action::Replace]
         .map(|action| document.count(action));
     let mut totals = format!("{add} to add, {change} to change, {destroy} to destroy, {replace} to replace");
@@ -243,37 +276,39 @@ fn change(lines: &mut Lines, environment: &EnvironmentId, change: &Change) {
     let (verb, done) = verb(change.action);
     let would = format!("Would {verb} '{id}' ({type_name}) in environment '{name}'");
     lines.add(2, format!("{id} ({done}): succeeded — {would}. Nothing was changed."));
-    if let Some(external_id) = &change.imports {
-        lines.add(3, format!("import {}", mention(external_id)));
-    }
-    if let Some(old) = &change.moved_from {
-        lines.add(3, format!("move from {old}"));
-    }
-    if change.unprotects {
-        lines.add(3, "- prevent-destroy");
-    }
-    if change.creates_first {
-        lines.add(3, format!("{CREATES_FIRST} the new object is created before the old one is deleted"));
-    }
-    if change.keeps_old {
-        lines.add(
-            3,
-            "# the old object waits for a later plan, since something that uses it can't be updated now",
-        );
-    }
-    if let Some(line) = explanation(change) {
+    for line in circumstances(change) {
         lines.add(3, line);
     }
-    for path in &change.also_forced_by {
-        lines.add(3, format!("~ {path} # forces replacement"));
-    }
     for setting in &change.settings {
-        lines.add(3, changed_setting(setting));
+        lines.add(3, changed_setting(&setting.path, setting) + &comment(&setting.named_path));
     }
     for output in &change.secret_outputs {
         let secret = environment.outputs_secret();
         lines.add(3, format!("outputs.{output}: secret://{namespace}/{secret}/{id}.{output}"));
     }
+}
+
+/// The lines of a change that come before its settings.
+pub(super) fn circumstances(change: &Change) -> Vec<String> {
+    let mut lines = Vec::new();
+    lines.extend(change.imports.iter().map(|external_id| format!("import {}", mention(external_id))));
+    lines.extend(change.moved_from.iter().map(|old| format!("move from {old}")));
+    if change.unprotects {
+        lines.push("- prevent-destroy".to_owned());
+    }
+    if change.creates_first {
+        lines.push(format!("{CREATES_FIRST} the new object is created before the old one is deleted"));
+    }
+    if change.keeps_old {
+        lines.push(
+            "# the old object waits for a later plan, since something that uses it can't be updated now"
+                .to_owned(),
+        );
+    }
+    lines.extend(explanation(change));
+    lines.extend(change.remarks.iter().map(|remark| format!("# {remark}")));
+    lines.extend(change.also_forced_by.iter().map(|path| format!("~ {path} # forces replacement")));
+    lines
 }
 
 /// A line for a change that its settings don't explain.
@@ -300,12 +335,20 @@ fn explanation(change: &Change) -> Option<String> {
     Some(line)
 }
 
+pub(super) fn changed_setting(path: &str, setting: &ChangedSetting) -> String {
+    let order = if setting.is_order { " # the order of its items" } else { "" };
+    format!("{}{order}{}", changed_value(path, &setting.before, &setting.after), forcing(setting))
+}
+
+pub(super) fn forcing(setting: &ChangedSetting) -> &'static str {
+    if setting.forces_replacement { " # forces replacement" } else { "" }
+}
+
 /// `~ storage-gb: 21 -> 20`.
-fn changed_setting(ChangedSetting { path, before, after, forces_replacement }: &ChangedSetting) -> String {
-    let forces = if *forces_replacement { " # forces replacement" } else { "" };
+pub(super) fn changed_value(path: &str, before: &Option<String>, after: &Option<String>) -> String {
     match (before, after) {
-        (None, after) => format!("+ {path}: {}{forces}", after.as_deref().unwrap_or(UNSET)),
-        (Some(before), None) => format!("- {path}: {before}{forces}"),
-        (Some(before), Some(after)) => format!("~ {path}: {before} -> {after}{forces}"),
+        (None, after) => format!("+ {path}: {}", after.as_deref().unwrap_or(UNSET)),
+        (Some(before), None) => format!("- {path}: {before}"),
+        (Some(before), Some(after)) => format!("~ {path}: {before} -> {after}"),
     }
 }

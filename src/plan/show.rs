@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::Action;
-use crate::value::text::{is_name, looks_like_a_name, printable, quoted, shortened};
-use crate::value::{Path, PathStep, Value};
+use crate::model::{Action, Remark};
+use crate::value::text::{is_name, is_name_char, looks_like_a_name, printable, quoted, shortened};
+use crate::value::{Line, Path, PathStep, Value};
 
 const LONGEST_VALUE: usize = 300;
 pub const REAL_TEXT: &str = "(real text)";
@@ -67,6 +67,37 @@ impl Detail {
             true => "settings".to_owned(),
             false => self.cut(path.iter().enumerate().map(step).collect::<Path>().to_string()),
         }
+    }
+
+    /// The line's path with each item that has a name shown by that, as in `env[HOST].value`.
+    pub(super) fn named_path(self, Line { difference, names, .. }: &Line) -> Option<String> {
+        let shown_name = |position: usize| {
+            let (_, name) = names.iter().find(|(step, _)| *step == position)?;
+            let text = name.reveal_as_text();
+            let is_plain = text.chars().all(|c| is_name_char(c) || "./:".contains(c));
+            match self.key(&text, name.is_real_text()) {
+                REAL_TEXT => None,
+                // A bare number would read as an index.
+                _ if matches!(name, Value::Number(_)) => Some(format!("[#{text}]")),
+                _ if is_plain && text.parse::<usize>().is_err() => Some(format!("[{text}]")),
+                _ => Some(format!("[{}]", quoted(&text))),
+            }
+        };
+        let path = &difference.path;
+        let step = |(position, step): (usize, &PathStep)| match step {
+            PathStep::Index(index) => shown_name(position).unwrap_or_else(|| format!("[{index}]")),
+            PathStep::Key(key) => match self.key(key, path.is_real_key(position)) {
+                key if !is_name(key) => format!("[{}]", quoted(key)),
+                key if position == 0 => key.to_owned(),
+                key => format!(".{key}"),
+            },
+        };
+        let named = self.cut(path.iter().enumerate().map(step).collect());
+        if names.is_empty() || named == self.path(path) { None } else { Some(named) }
+    }
+
+    pub fn remark(self, Remark { path, text }: &Remark) -> String {
+        if path.is_empty() { text.clone() } else { format!("{} {text}", self.path(path)) }
     }
 
     pub(super) fn value(self, value: &Value) -> String {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{Call, Error, Failure};
-use crate::model::{Incarnation, Key, Object, ResourceId, TypeSchema};
-use crate::value::{Path, Value};
+use crate::model::{Authors, HoldsData, Incarnation, Key, Object, Remark, ResourceId, TypeSchema};
+use crate::value::{Difference, Path, Value};
 
 /// A resource as the file wants it. While planning, parts of `config` may be unknown.
 #[derive(Clone, Copy)]
@@ -16,6 +16,8 @@ pub struct Desired<'a> {
     pub config: &'a Value,
     /// The settings that an update leaves as they really are, whatever `config` says.
     pub ignored: &'a [Path],
+    /// While planning: the settings of each dependency that the same plan creates or changes.
+    pub upcoming: &'a [&'a Value],
 }
 
 impl<'a> Desired<'a> {
@@ -60,6 +62,8 @@ pub struct Recorded<'a> {
     pub is_unfinished: bool,
     /// Nor is it in these settings, which were taken over from reality.
     pub adopted: &'a BTreeSet<Path>,
+    /// What `Planned::left_behind` was when it was recorded.
+    pub left_behind: &'a [Path],
 }
 
 /// A recorded resource, with its object as just read.
@@ -72,14 +76,14 @@ pub struct Current<'a> {
 #[derive(Clone, Debug)]
 pub struct Found {
     pub object: Object,
-    pub changed_by: Option<String>,
+    pub authors: Authors,
     /// The recorded object in the terms of a newer provider, to be recorded in its place.
     pub upgraded: Option<Object>,
 }
 
 impl From<Object> for Found {
     fn from(object: Object) -> Self {
-        Self { object, changed_by: None, upgraded: None }
+        Self { object, authors: Authors::default(), upgraded: None }
     }
 }
 
@@ -94,12 +98,24 @@ pub struct Planned {
     pub secret_outputs: Vec<String>,
     /// For the plan's lines: the real settings with those that the file sets for the first time.
     pub before: Option<Value>,
+    /// What the change removes from the object because it is in the way, though no setting holds it.
+    pub cleared: Vec<Difference>,
+    pub remarks: Vec<Remark>,
+    /// The settings that have left the file, and that the backend leaves as they are.
+    pub left_behind: Vec<Path>,
     /// A name that only one object at this target can have, where the backend knows it.
     pub claim: Option<String>,
     /// An update is needed although no setting shows it.
     pub changes_unseen: bool,
     /// What the call would send that no setting shows. It is part of what an approval stands for.
     pub unseen: Value,
+}
+
+/// The names by which objects of one target find each other, without a reference in the file.
+#[derive(Default)]
+pub struct Links {
+    pub provides: Option<String>,
+    pub needs: Vec<String>,
 }
 
 /// Every real request goes through `call`, which keeps it within the Provisioner's limits.
@@ -121,14 +137,30 @@ pub trait Backend: Send + Sync {
     /// A setting that means the same as the recorded one comes back in the recorded spelling.
     async fn read(&self, call: Call<'_>, resources: &[Recorded<'_>]) -> Vec<Result<Option<Found>, Error>>;
 
-    /// False where `config` shows that this object holds no data, though others of its type may.
-    fn may_hold_data(&self, _type_name: &str, _config: &Value) -> bool {
-        true
+    /// Whether this object holds data, where `config` tells more than its type's schema.
+    fn holds_data(&self, _type_name: &str, _config: &Value) -> Option<HoldsData> {
+        None
     }
 
     /// Whether a text at `path` could decide where a planning call sends the other settings. The empty path
     /// asks about all of them.
     fn directs_calls(&self, _type_name: &str, _path: &Path) -> bool {
+        true
+    }
+
+    /// Whether settings that hold a reference are compared, unless the Environment says otherwise.
+    fn compares_references(&self, _type_name: &str) -> bool {
+        false
+    }
+
+    /// What implies a dependency. None for a type that has no such links. `config` is resolved as far as
+    /// vars go, and only if it is called.
+    fn links(&self, _namespace: &str, _type_name: &str, _config: &mut dyn FnMut() -> Value) -> Option<Links> {
+        None
+    }
+
+    /// Whether two objects with the same external id are the same object.
+    fn is_one_object(&self, _type_name: &str, _a: &Object, _b: &Object) -> bool {
         true
     }
 

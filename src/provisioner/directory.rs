@@ -6,7 +6,7 @@ use futures::future::join_all;
 use globset::GlobSet;
 
 use super::{Backend, Budget, Call, Caller, Error};
-use crate::model::{Binding, ResourceId, TypeName, TypeSchema};
+use crate::model::{Binding, HoldsData, ResourceId, TypeName, TypeSchema};
 use crate::value::Value;
 use crate::value::text::{hint, mention};
 
@@ -85,7 +85,7 @@ impl Provisioner {
             Purpose::Data => backend.data_schema(call, type_name.name()).await?,
         };
         Ok(schema.map(|schema| Served {
-            holds_data: schema.holds_data && !self.stateless_types.is_match(type_name.name()),
+            is_stateless: self.stateless_types.is_match(type_name.name()),
             binding: Binding {
                 type_name: type_name.clone(),
                 provisioner: self.name.clone(),
@@ -107,7 +107,7 @@ pub struct Served {
     pub budget: Arc<Budget>,
     pub schema: Arc<TypeSchema>,
     allows_import: bool,
-    holds_data: bool,
+    is_stateless: bool,
 }
 
 impl Served {
@@ -122,8 +122,11 @@ impl Served {
         self.allows_import.then_some(()).ok_or_else(refusal)
     }
 
-    pub fn holds_data(&self, config: &Value) -> bool {
-        self.holds_data && self.backend.may_hold_data(self.binding.type_name.name(), config)
+    pub fn holds_data(&self, config: &Value) -> HoldsData {
+        if self.is_stateless {
+            return HoldsData::No;
+        }
+        self.backend.holds_data(self.binding.type_name.name(), config).unwrap_or(self.schema.holds_data)
     }
 
     pub fn call<'a>(&'a self, caller: &'a Caller) -> Call<'a> {
@@ -157,6 +160,10 @@ impl Directory {
 
     fn backend(&self, provisioner: &str) -> Option<&Arc<dyn Backend>> {
         self.admitted().find(|offer| offer.provisioner.name == provisioner)?.provisioner.backend().ok()
+    }
+
+    pub fn compares_references(&self, provisioner: &str, type_name: &TypeName) -> bool {
+        self.backend(provisioner).is_some_and(|backend| backend.compares_references(type_name.name()))
     }
 
     pub fn settles_late(&self, provisioner: &str) -> bool {

@@ -15,8 +15,21 @@ pub enum Error {
     Permanent(String),
     /// The settings are wrong. The paths start within them.
     Rejected(Vec<Problem>),
+    /// The name of a new object is another's.
+    Taken(Box<Taken>),
+    /// It can be planned only once the changes that it depends on are applied.
+    Deferred(String),
     /// The call was not made, or not repeated, because the caller is stopping.
     Stopped,
+}
+
+#[derive(Clone)]
+pub struct Taken {
+    /// What to say unless one of the Environment's own resources turns out to hold the object.
+    pub problem: Problem,
+    /// The key with which the object is marked.
+    pub mark: Option<String>,
+    pub external_id: String,
 }
 
 impl Error {
@@ -33,10 +46,22 @@ impl Error {
         Self::Rejected(vec![Problem::new(Path::default(), message)])
     }
 
+    /// What is wrong with the settings, if that is the cause.
+    pub fn problems(&self) -> Option<&[Problem]> {
+        match self {
+            Self::Rejected(problems) => Some(problems),
+            Self::Taken(taken) => Some(std::slice::from_ref(&taken.problem)),
+            _ => None,
+        }
+    }
+
     /// For a backend that knows of secrets which the engine doesn't.
     pub fn scrubbed(mut self, secrets: &Redactor) -> Self {
         match &mut self {
-            Self::Transient { message, .. } | Self::Permanent(message) => *message = secrets.scrub(message),
+            Self::Transient { message, .. } | Self::Permanent(message) | Self::Deferred(message) => {
+                *message = secrets.scrub(message)
+            }
+            Self::Taken(taken) => taken.problem.message = secrets.scrub(&taken.problem.message),
             Self::Rejected(problems) => {
                 problems.iter_mut().for_each(|it| it.message = secrets.scrub(&it.message))
             }
@@ -61,7 +86,8 @@ impl Error {
             }
         };
         let message = match self {
-            Self::Transient { message, .. } | Self::Permanent(message) => message,
+            Self::Transient { message, .. } | Self::Permanent(message) | Self::Deferred(message) => message,
+            Self::Taken(taken) => &problem(&taken.problem),
             Self::Rejected(problems) => &problems.iter().map(problem).collect::<Vec<_>>().join("; "),
             Self::Stopped => "the call was not made because Joomiz is stopping",
         };

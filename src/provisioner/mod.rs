@@ -11,9 +11,9 @@ mod directory;
 mod error;
 mod leader_guard;
 
-pub use backend::{Backend, Current, Desired, Found, Imported, Own, Planned, Recorded};
+pub use backend::{Backend, Current, Desired, Found, Imported, Links, Own, Planned, Recorded};
 pub use budget::{Budget, Limits};
 pub use call::{Admission, Call, CallKind, Caller, Observer, Priority};
 pub use directory::{Directory, Offer, Provisioner, Purpose, Served, Unserved};
-pub use error::{Error, Failure, PartialState};
+pub use error::{Error, Failure, PartialState, Taken};
 pub use leader_guard::LeaderGuard;

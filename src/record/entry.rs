@@ -4,80 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Existing, Traits};
-use crate::expr::Resolved;
-use crate::model::{Binding, Key, Lifecycle, Object, ResourceId, TypeName};
-use crate::value::{
-    Difference, Path, RealTexts, Redactor, Shape, Value, differences, holds_secrets, revealed,
-};
-
-/// What was asked of whom.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(remote = "Self")]
-pub struct Intent {
-    #[serde(rename = "type")]
-    pub type_name: TypeName,
-    pub provisioner: String,
-    /// The file's settings, resolved.
-    #[serde(serialize_with = "revealed")]
-    pub config: Value,
-    /// The sensitive values that went into `config`, each on its own.
-    #[serde(default, skip_serializing_if = "Vec::is_empty", serialize_with = "revealed")]
-    pub secrets: Vec<Value>,
-    pub traits: Traits,
-    /// The value of each reference in `replace-triggered-by`.
-    #[serde(default, skip_serializing_if = "Value::is_null", serialize_with = "revealed")]
-    pub triggers: Value,
-}
-
-holds_secrets!(Intent);
-
-impl Intent {
-    pub fn new(binding: &Binding, resolved: Resolved, traits: Traits) -> Self {
-        let type_name = binding.type_name.clone();
-        let provisioner = binding.provisioner.clone();
-        Self {
-            type_name,
-            provisioner,
-            config: resolved.value,
-            secrets: resolved.secrets,
-            traits,
-            triggers: Value::Null,
-        }
-    }
-
-    pub fn ignored(&self) -> &[Path] {
-        &self.traits.lifecycle.ignore_changes
-    }
-
-    pub fn is_protected(&self) -> bool {
-        self.traits.lifecycle.prevent_destroy
-    }
-
-    /// The references whose value is not as in `earlier`. One that is new has nothing to differ from.
-    pub fn triggered_since<'a>(&'a self, earlier: &'a Self) -> impl Iterator<Item = Difference> + 'a {
-        self.triggers.entries().iter().filter_map(|(reference, after)| {
-            let before = earlier.triggers.entries().get(reference)?.clone();
-            let path = Path::of(["replace-triggered-by", reference]);
-            let is_changed = !differences(&before, after, &Shape::Any).is_empty();
-            is_changed.then(|| Difference { path, before, after: after.clone(), in_set: false })
-        })
-    }
-
-    pub fn values(&self) -> impl Iterator<Item = &Value> {
-        self.secrets.iter().chain([&self.config])
-    }
-
-    /// Marks what is sensitive in an object that a backend made for this intent.
-    pub fn guard(&self, object: Object, earlier: Option<&Object>) -> Object {
-        let object = object.marked_like(&self.config, earlier);
-        if Some(&object) == earlier {
-            return object;
-        }
-        let secrets = Redactor::of(self.values().chain([&object.settings, &object.outputs]));
-        object.tainted(&secrets)
-    }
-}
+use super::{Existing, Intent};
+use crate::model::{Binding, Key, Lifecycle, Object, ResourceId};
+use crate::value::{Path, RealTexts, Shape, Value, differences, holds_secrets, revealed};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(remote = "Self", rename_all = "camelCase")]
@@ -94,6 +23,9 @@ pub struct Entry {
     /// The settings whose recorded value was taken from reality, and says nothing of what the file's comes to.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub adopted: BTreeSet<Path>,
+    /// The settings that the file leaves out and another resource has filled in. No update undoes that.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub filled: BTreeSet<Path>,
     /// For an object that is still to be deleted after a replacement: the resource that it was.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replaced_by: Option<ResourceId>,
@@ -108,7 +40,7 @@ holds_secrets!(Entry);
 #[serde(rename_all = "camelCase")]
 pub enum Soundness {
     Whole,
-    /// Its create was not seen to succeed, so it may lack some of its settings.
+    /// Its create or an update was not seen to succeed, so it may have only some of its settings.
     Unfinished,
     /// Its create failed in a way that only a replacement mends.
     Tainted,
@@ -127,6 +59,7 @@ impl Entry {
             foreign: BTreeSet::new(),
             soundness,
             adopted,
+            filled: BTreeSet::new(),
             replaced_by: None,
             is_leaving: false,
         }
@@ -198,6 +131,12 @@ impl Entry {
         RealTexts(texts.collect())
     }
 
+    /// The settings that an update to `intended` leaves as they really are.
+    pub fn untouched_by(&self, intended: &Intent) -> Vec<Path> {
+        let filled = self.filled.iter().filter(|path| !intended.config.has(path));
+        intended.ignored().iter().chain(filled).cloned().collect()
+    }
+
     /// `config` as an update would apply it, which leaves ignored settings as they were last applied.
     pub fn effective(&self, config: &Value, ignored: &[Path]) -> Value {
         config.clone().keeping(ignored, &self.intended.config)
@@ -211,6 +150,10 @@ impl Entry {
         foreign.retain(|text| kept.contains(text.as_str()));
         let key = self.key.clone();
         let adopted = self.adopted.clone();
+        let mut filled = self.filled.clone();
+        filled.retain(|path| {
+            !intended.config.has(path) && object.settings.get(path).is_some_and(|it| !it.is_empty())
+        });
         let replaced_by = self.replaced_by.clone();
         Self {
             key,
@@ -219,6 +162,7 @@ impl Entry {
             foreign,
             soundness: self.soundness,
             adopted,
+            filled,
             replaced_by,
             is_leaving: self.is_leaving,
         }

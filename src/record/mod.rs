@@ -7,7 +7,9 @@ mod apply;
 mod creating;
 mod entry;
 pub mod export;
+mod intent;
 pub mod log;
+mod outputs;
 mod safeguard;
 mod step;
 
@@ -21,7 +23,9 @@ pub use apply::{
     Apply, Approved, Authority, Outcome, Owner, Progress, Report, StepReport, StopReason, Verdict,
 };
 pub use creating::Creating;
-pub use entry::{Entry, Intent, Soundness};
+pub use entry::{Entry, Soundness};
+pub use intent::Intent;
+pub use outputs::{OutputChange, OutputNames};
 pub use safeguard::Safeguard;
 pub use step::{Existing, Goal, Paperwork, ReplaceOrder, Step, Traits};
 
@@ -38,6 +42,8 @@ pub struct Record {
     pub creating: BTreeMap<ResourceId, Arc<Creating>>,
     /// The file's outputs as last applied. Only their references to resources are left open.
     pub outputs: BTreeMap<String, Expr>,
+    /// Newest first.
+    pub output_changes: Vec<OutputChange>,
     /// Newest first.
     pub applies: Vec<Apply>,
     /// How each step of the newest apply went.
@@ -62,6 +68,7 @@ pub enum Edit {
     BeginCreate(ResourceId, #[serde(serialize_with = "revealed")] Arc<Creating>),
     EndCreate(ResourceId),
     Outputs(#[serde(serialize_with = "revealed")] BTreeMap<String, Expr>),
+    OutputsChanged(OutputChange),
     BeginApply(Apply, #[serde(serialize_with = "revealed")] Arc<Approved>),
     Progress(ResourceId, Progress),
     StopApply(ApplyId, StopReason),
@@ -85,6 +92,10 @@ impl Record {
             Edit::BeginCreate(id, creating) => self.begin_create(id, creating),
             Edit::EndCreate(id) => _ = self.creating.remove(&id),
             Edit::Outputs(outputs) => self.outputs = outputs,
+            Edit::OutputsChanged(change) => {
+                self.output_changes.insert(0, change);
+                self.output_changes.truncate(APPLIES_KEPT);
+            }
             Edit::BeginApply(apply, approved) => {
                 self.applies.insert(0, apply);
                 self.applies.truncate(APPLIES_KEPT);
@@ -194,8 +205,20 @@ impl Record {
             .chain(creating)
             .chain(data)
             .chain(safeguards)
+            .chain(self.output_changes.iter().rev().cloned().map(Edit::OutputsChanged))
             .chain([Edit::Outputs(self.outputs.clone()), applies])
             .collect()
+    }
+
+    /// The edit that notes a change of these outputs. A value that changes all the time is noted once an hour.
+    pub fn note_outputs(&self, names: OutputNames, revision: &str, now: Timestamp) -> Option<Edit> {
+        let is_repeat = self.output_changes.first().is_some_and(|last| {
+            last.names == names && last.revision == revision && now.duration_since(last.time).as_hours() < 1
+        });
+        if names.is_empty() || is_repeat {
+            return None;
+        }
+        Some(Edit::OutputsChanged(OutputChange { time: now, revision: revision.to_owned(), names }))
     }
 
     /// False until a first plan is approved. Such a record is never stored.

@@ -275,6 +275,9 @@ pub struct Goal {
     /// Like `config`, for `replace-triggered-by`.
     #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "revealed")]
     pub triggers: Option<Expr>,
+    /// What the plan showed as removed because it is in the way.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub clears: Vec<Path>,
 }
 
 holds_secrets!(Goal);
@@ -292,4 +295,7 @@ pub struct Traits {
     /// The texts in its settings that references have filled with real text.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub carried: BTreeSet<String>,
+    /// The settings that have left the file, and have stayed in the object.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_behind: Vec<Path>,
 }

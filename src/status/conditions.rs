@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::history::time;
-use crate::api::approve_command;
 use crate::api::status::{EnvironmentStatus, Phase, Plan};
+use crate::api::{ENVIRONMENTS, approve_command};
 use crate::model::EnvironmentId;
 use crate::value::text::{count, shortened};
 
@@ -138,7 +138,7 @@ pub fn settle(status: &mut EnvironmentStatus, environment: &EnvironmentId, situa
 
 fn release_command(EnvironmentId { namespace, name }: &EnvironmentId) -> String {
     format!(
-        r#"kubectl patch environment {name} -n {namespace} --type=merge -p '{{"spec":{{"deletionPolicy":"Retain"}}}}'"#
+        r#"kubectl patch {ENVIRONMENTS} {name} -n {namespace} --type=merge -p '{{"spec":{{"deletionPolicy":"Retain"}}}}'"#
     )
 }
 
@@ -153,7 +153,7 @@ fn phase(status: &EnvironmentStatus, situation: &Situation) -> Phase {
         _ if status.drift.as_ref().is_some_and(|drift| drift.count > 0) => Phase::Drifted,
         Some(plan) if plan.id.is_some() || !plan.summary.is_empty() => Phase::ChangesPending,
         Some(plan) if plan.incomplete => Phase::Incomplete,
-        Some(plan) if !plan.held.is_empty() => Phase::ChangesPending,
+        Some(plan) if !plan.held.is_empty() || !plan.outputs.is_empty() => Phase::ChangesPending,
         Some(_) => Phase::InSync,
         None => Phase::Pending,
     }
@@ -174,7 +174,14 @@ fn waiting(status: &EnvironmentStatus, environment: &EnvironmentId, situation: &
                 format!("{why}To approve plan {id}, run: {}", approve_command(environment, id)),
             )
         }
-        (_, Some(plan)) if !plan.summary.is_empty() => {
+        (_, Some(Plan { omitted, summary, .. })) if summary.is_empty() && !omitted.is_empty() => {
+            let cause = shortened(&omitted[0].cause, 400);
+            Statement::yes(
+                "ChangesHeldBack",
+                format!("Changes are held back, since {cause}. {}", omitted[0].next),
+            )
+        }
+        (_, Some(plan)) if !plan.summary.is_empty() || !plan.outputs.is_empty() && !plan.incomplete => {
             Statement::yes("Observing", "Nothing is applied while spec.approval is Never.")
         }
         _ => Statement::yes("ChangesHeldBack", "Changes are held back; status.plan.text says why."),

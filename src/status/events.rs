@@ -52,6 +52,13 @@ pub fn between(old: &EnvironmentStatus, new: &EnvironmentStatus) -> Vec<Notice> 
         }
     }
 
+    if let Some(change) = new.output_changes.first()
+        && old.output_changes.first() != Some(change)
+        && old.plan.is_some()
+    {
+        tell(false, "OutputsChanged", "Publish", format!("The outputs have changed: {}", change.summary));
+    }
+
     let ([was_drifted, was_unchecked], [drifted, unchecked]) = (listed(old), listed(new));
     let is_new = |it: &&DriftedResource| !was_drifted.contains(it);
     let fresh: Vec<_> = drifted.iter().copied().filter(is_new).map(summary).collect();
@@ -116,7 +123,8 @@ fn listed(status: &EnvironmentStatus) -> [Vec<&DriftedResource>; 2] {
 }
 
 fn summary(resource: &DriftedResource) -> String {
-    let paths: Vec<_> = resource.settings.iter().map(|setting| setting.path.as_str()).collect();
+    let paths: Vec<_> =
+        resource.settings.iter().map(|it| it.named_path.as_deref().unwrap_or(&it.path)).collect();
     let what = match resource.state {
         DriftState::Changed => format!("changed ({})", paths.join(", ")),
         DriftState::Absent => "absent".to_owned(),

@@ -6,11 +6,12 @@ use jiff::{Timestamp, Unit};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::progress::progress;
-use super::truncate::{APPLY_PROGRESS, APPLY_TEXT, Truncator, cost};
+use super::truncate::{APPLY_PROGRESS, APPLY_TEXT, OUTPUT_CHANGES, Truncator, cost};
 use crate::api::status::{self as api, ApplyResult, DriftState};
 use crate::model::{EnvironmentId, ResourceId};
 use crate::plan::{self, Drift, Drifted, apply_text};
 use crate::record::{Record, StopReason, Verdict};
+use crate::value::text::shortened;
 
 /// The API server keeps whole seconds. A finer time would look like a change when read back.
 pub fn time(at: Timestamp) -> Time {
@@ -109,4 +110,13 @@ pub fn history(record: &Record) -> Vec<api::PastApply> {
         end_time: apply.finished.map(time),
     });
     past.collect()
+}
+
+pub fn output_changes(record: &Record) -> Vec<api::OutputChange> {
+    let all = record.output_changes.iter().map(|change| api::OutputChange {
+        time: time(change.time),
+        revision: change.revision.clone(),
+        summary: shortened(&change.names.summary(), 200).into_owned(),
+    });
+    Truncator::default().list(all, OUTPUT_CHANGES)
 }

@@ -2,7 +2,7 @@
 
 use super::conditions::{Readiness, Stall};
 use crate::api::status;
-use crate::plan::{DriftState, Drifted, PlanOutcome};
+use crate::plan::{Cause, DriftState, Drifted, Obstacle, PlanOutcome};
 use crate::record::{Outcome, Record, StopReason};
 use crate::value::text::count;
 
@@ -18,6 +18,13 @@ pub fn keep_reasons(outcome: &mut PlanOutcome, reported: Option<&status::Drift>)
             && let Some(earlier) = resource.reason.as_ref().filter(|earlier| gist(earlier) == gist(reason))
         {
             reason.clone_from(earlier);
+        }
+    }
+    for omission in outcome.plan.iter_mut().flat_map(|plan| plan.held_back.values_mut()) {
+        if let Cause { obstacle: Obstacle::Unreadable(why), id } = &mut omission.cause
+            && let Some(Drifted { state: DriftState::Unchecked(reason), .. }) = outcome.drift.0.get(id)
+        {
+            why.clone_from(reason);
         }
     }
 }

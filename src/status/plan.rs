@@ -2,28 +2,26 @@
 
 use super::history::{FirstSeen, number};
 use super::truncate::{
-    CHANGED_SETTINGS, CHANGES_OR_ERRORS, CHECKS, DRIFTED, HELD, NOT_COMPARED, PLAN_TEXT, SETTINGS_OF_ONE,
-    Truncator,
+    CHANGED_SETTINGS, CHANGES_OR_ERRORS, CHECKS, DRIFTED, HELD, NOT_COMPARED, OMITTED, OUTPUTS, PLAN_STATUS,
+    SETTINGS_OF_ONE, Truncator, cost,
 };
 use crate::api::Ids;
 use crate::api::details::{Details, PlanStatus};
 use crate::api::status::{self as api, CheckResult, DriftState};
 use crate::model::{Action, EnvironmentId, PlanId};
-use crate::plan::document::{self, Side};
+use crate::plan::document::{self, Omitted, Side};
 use crate::plan::{self, Detail, Document, PlanOutcome};
-use crate::record::Record;
+use crate::record::OutputNames;
 use crate::value::text::{printable, shortened};
 
 /// All that the status's drift, plan and checks are made from.
 pub struct PlanFacts<'a> {
     pub environment: &'a EnvironmentId,
     pub outcome: &'a PlanOutcome,
-    pub record: &'a Record,
     /// The id that the text names. It stays there during the apply, when `ids` no longer offers it.
     pub plan_id: Option<PlanId>,
     pub ids: &'a Ids,
     pub first_seen: &'a FirstSeen,
-    pub compare_references: bool,
 }
 
 impl PlanFacts<'_> {
@@ -50,7 +48,14 @@ impl PlanFacts<'_> {
         // The checks have no `truncated` of their own, so a cut in them shows in the plan's.
         let mut truncator = Truncator::for_detail(detail);
         let checks = checks(&document, &mut truncator);
-        PlanStatus { drift: self.drift(&document), plan: self.plan(document, truncator), checks }
+        let diff = document.diff(usize::MAX);
+        let mut status =
+            PlanStatus { drift: self.drift(&document), plan: self.plan(document, truncator), checks };
+        if detail != Detail::Public || cost(&status) + cost(&diff) <= PLAN_STATUS && diff != status.plan.text
+        {
+            status.plan.diff = Some(diff);
+        }
+        status
     }
 
     fn drift(&self, document: &Document) -> api::Drift {
@@ -73,11 +78,7 @@ impl PlanFacts<'_> {
 
     /// This describes the record, and not what a refresh has found, so it is not in the document.
     fn not_compared(&self, truncator: &mut Truncator) -> Vec<api::NotCompared> {
-        if self.compare_references {
-            return Vec::new();
-        }
-        let all = self.record.resources.iter().map(|(id, entry)| (id, &entry.intended.traits.references));
-        let referring = all.filter(|(_, paths)| !paths.is_empty()).map(|(id, paths)| api::NotCompared {
+        let referring = self.outcome.not_compared.iter().map(|(id, paths)| api::NotCompared {
             id: id.to_string(),
             settings: paths.iter().map(ToString::to_string).collect(),
         });
@@ -114,13 +115,17 @@ impl PlanFacts<'_> {
     }
 
     fn plan(&self, document: Document, mut truncator: Truncator) -> api::Plan {
-        let text = truncator.text(&document.text(), PLAN_TEXT);
+        let text = truncator.plan_text(&document);
+        let omitted_summary = omitted_summary(&document);
+        let omitted = omitted(document.omitted.clone(), &mut truncator);
         let destructive = document.is_destructive();
         let mut changes = truncator.list(document.changes.iter().map(change), CHANGES_OR_ERRORS);
         let settings = document.changes.into_iter().take(changes.len()).map(changed_settings);
         for (change, settings) in changes.iter_mut().zip(truncator.list(settings, CHANGED_SETTINGS)) {
             change.settings = settings;
         }
+        let OutputNames { added, changed, removed } = document.outputs;
+        let [added, changed, removed] = [added, changed, removed].map(|names| truncator.list(names, OUTPUTS));
         let errors = document.errors.into_iter().map(|error| api::FileError {
             line: error.line.map(number),
             column: error.column.map(number),
@@ -135,6 +140,10 @@ impl PlanFacts<'_> {
             destructive,
             incomplete: self.ids.is_incomplete,
             text,
+            diff: None,
+            omitted_summary,
+            omitted,
+            outputs: OutputNames { added, changed, removed },
             secret_name: None,
             secret_digest: None,
             changes,
@@ -143,6 +152,25 @@ impl PlanFacts<'_> {
             truncated: truncator.has_cut,
         }
     }
+}
+
+/// `1 held back, 2 deferred`.
+fn omitted_summary(document: &Document) -> String {
+    let lists =
+        [(&document.held_back, "held back"), (&document.held, "held"), (&document.deferred, "deferred")];
+    let counts = lists
+        .iter()
+        .filter(|(list, _)| !list.is_empty())
+        .map(|(list, state)| format!("{} {state}", list.len()));
+    counts.collect::<Vec<_>>().join(", ")
+}
+
+/// Each cause's ids are cut first, so that the cause itself has room.
+fn omitted(mut all: Vec<Omitted>, truncator: &mut Truncator) -> Vec<Omitted> {
+    for omitted in &mut all {
+        omitted.ids = truncator.list(std::mem::take(&mut omitted.ids), 200);
+    }
+    truncator.list(all, OMITTED)
 }
 
 /// The failed ones come first, so that a cut list still has one.
@@ -173,6 +201,8 @@ fn drifted_setting(setting: &document::DriftedSetting, detail: Detail) -> api::D
     };
     api::DriftedSetting {
         path: setting.path.clone(),
+        named_path: setting.named_path.clone(),
+        changed_by: setting.changed_by.clone(),
         recorded: words(&setting.recorded),
         real,
         sensitive: setting.is_sensitive(),
@@ -206,6 +236,7 @@ fn change(change: &document::Change) -> api::Change {
 fn changed_settings(change: document::Change) -> Vec<api::ChangedSetting> {
     let setting = |it: document::ChangedSetting| api::ChangedSetting {
         path: it.path,
+        named_path: it.named_path,
         before: it.before,
         after: it.after,
         forces_replacement: it.forces_replacement,

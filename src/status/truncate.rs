@@ -5,18 +5,25 @@
 
 use serde::Serialize;
 
-use crate::plan::Detail;
+use crate::plan::{Detail, Document};
 
 pub const PLAN_TEXT: usize = 16 << 10;
 /// A plan has one or the other.
-pub const CHANGES_OR_ERRORS: usize = 8 << 10;
+pub const CHANGES_OR_ERRORS: usize = 7 << 10;
 pub const CHANGED_SETTINGS: usize = 4 << 10;
 pub const HELD: usize = 1 << 10;
+pub const OMITTED: usize = 1536;
+/// For each of the three lists of names.
+pub const OUTPUTS: usize = 160;
+pub const OUTPUT_CHANGES: usize = 640;
 pub const CHECKS: usize = 3 << 10;
-pub const DRIFTED: usize = 11 << 10;
+pub const DRIFTED: usize = 10 << 10;
 /// The settings of one drifted resource, which count towards `DRIFTED`.
 pub const SETTINGS_OF_ONE: usize = 3 << 10;
-pub const NOT_COMPARED: usize = 3 << 10;
+pub const NOT_COMPARED: usize = 2 << 10;
+/// The plan's short form gets what the drift, the plan and the checks leave of their allowances.
+pub const PLAN_STATUS: usize =
+    PLAN_TEXT + CHANGES_OR_ERRORS + CHANGED_SETTINGS + HELD + OMITTED + CHECKS + DRIFTED + NOT_COMPARED;
 pub const APPLY_TEXT: usize = 6 << 10;
 /// The list of steps also gets what the apply's text leaves unused.
 pub const APPLY_PROGRESS: usize = 2 << 10;
@@ -50,6 +57,18 @@ impl Truncator {
             left.is_some()
         };
         items.into_iter().take_while(fits).collect()
+    }
+
+    /// The plan's text. One that is too long gives way to the short form, in which each resource then gets
+    /// ever fewer lines, so that none is lost behind another.
+    pub fn plan_text(&mut self, document: &Document) -> String {
+        let text = document.text();
+        if self.takes_all || cost(&text) <= PLAN_TEXT {
+            return text;
+        }
+        self.has_cut = true;
+        let mut forms = [usize::MAX, 100, 30, 10, 3].into_iter().map(|most_lines| document.diff(most_lines));
+        forms.find(|diff| cost(diff) <= PLAN_TEXT).unwrap_or_else(|| self.text(&document.diff(0), PLAN_TEXT))
     }
 
     /// Leaves out lines in the middle: warnings come first, and totals last.
@@ -100,7 +119,11 @@ mod tests {
                 "notCompared": [], "truncated": false},
             "plan": {"id": id, "seal": seal, "complete": {"id": id, "seal": seal}, "revision": text(16),
                 "summary": summary, "destructive": false, "incomplete": false, "truncated": false, "text": "",
-                "secretName": text(253), "secretDigest": seal, "changes": [], "held": []},
+                "secretName": text(253), "secretDigest": seal, "changes": [], "held": [], "omitted": [],
+                "omittedSummary": "5000 held back, 5000 held, 5000 deferred",
+                "outputs": {"added": [], "changed": [], "removed": []}},
+            "outputChanges": [],
+            "operatorNamespace": text(63),
             "approval": {"value": text(100), "result": "Rejected", "message": text(700)},
             "autoApproval": {"reason": "NeedsApproval", "message": text(500), "retryTime": time},
             "checks": [],
@@ -113,8 +136,8 @@ mod tests {
         // Neither allowance counts the key under which a change has its settings.
         let smallest_settings = cost(&json!([{"path": "a", "after": "1"}])) + 1;
         let settings_keys = CHANGED_SETTINGS / smallest_settings * r#""settings":"#.len();
-        let plan = PLAN_TEXT + CHANGES_OR_ERRORS + CHANGED_SETTINGS + settings_keys + HELD + CHECKS;
-        let all = cost(&rest) + plan + DRIFTED + NOT_COMPARED + APPLY_TEXT + APPLY_PROGRESS;
+        let plan = PLAN_STATUS + settings_keys + 3 * OUTPUTS;
+        let all = cost(&rest) + plan + OUTPUT_CHANGES + APPLY_TEXT + APPLY_PROGRESS;
         assert!(all < 64 << 10, "{all}");
     }
 

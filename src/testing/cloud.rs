@@ -1,6 +1,7 @@
 //! A cloud in memory, and a backend for it with the one type `thing`.
 //!
-//! A thing has the settings `name`, `size`, `note` and `zone`. Another zone forces a replacement.
+//! A thing has the settings `name`, `size`, `note` and `zone`. Another zone forces a replacement. An
+//! even size can be planned only once the thing's dependencies are as the file has them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -118,7 +119,7 @@ pub fn provisioners(link: &Arc<dyn Link>) -> [Arc<Provisioner>; 2] {
         [("name", Shape::Text), ("size", Shape::Number), ("note", Shape::Text), ("zone", Shape::Text)];
     let schema = Arc::new(TypeSchema {
         settings: Shape::object(settings),
-        holds_data: true,
+        holds_data: true.into(),
         publishes_secrets: true,
         ..TypeSchema::default()
     });
@@ -218,6 +219,13 @@ impl Backend for Things {
         current: Current<'_>,
     ) -> Result<Planned, Error> {
         let settings = desired.config_for(current.real).into_owned();
+        let is_even = settings.field("size").reveal_json().as_i64().is_some_and(|size| size % 2 == 0);
+        if is_even
+            && !desired.upcoming.is_empty()
+            && settings.field("size") != current.real.settings.field("size")
+        {
+            return Err(Error::Deferred("its size is even".to_owned()));
+        }
         let mut forced_by = Vec::new();
         if settings.field("zone").reveal() != current.real.settings.field("zone").reveal() {
             forced_by.push(Path::of(["zone"]));

@@ -21,7 +21,14 @@ pub fn step(action: Action) -> Step {
         replaced_by: None,
     };
     let config = Expr::Literal(Value::Null);
-    let to = Goal { binding, config, planned: Value::Null, traits: Default::default(), triggers: None };
+    let to = Goal {
+        binding,
+        config,
+        planned: Value::Null,
+        traits: Default::default(),
+        triggers: None,
+        clears: Vec::new(),
+    };
     let paperwork = Paperwork::default();
     match action {
         Action::Create => Step::Create { absent: None, to, paperwork },

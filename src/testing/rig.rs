@@ -54,7 +54,7 @@ impl Rig {
             caller: Caller::background(environment.clone(), CancellationToken::new()),
             directory: Directory(provisioners(&(cloud.clone() as Arc<dyn Link>)).map(offer).into()),
             secrets: Redactor::default(),
-            compare_references: false,
+            compare_references: None,
             ownership: Arc::new(Nowhere),
         };
         let inputs = Inputs { environment, vars: value!({"size": 20}), secrets };
@@ -86,6 +86,7 @@ impl Rig {
             file: &file,
             inputs: &self.inputs,
             held: &self.held,
+            only_observes: false,
             is_destroy: false,
             reviewed: None,
         };

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Path, Shape, Value};
+use super::matching::{Matching, name_key};
+use super::{Path, PathStep, Shape, Value};
 
 /// One place where two values differ. Null stands for a missing side.
 #[derive(Clone, Debug, PartialEq)]
@@ -14,15 +15,53 @@ pub struct Difference {
     pub in_set: bool,
 }
 
-/// Every difference, in the order of their paths. Marks and the order of a set are no difference, and
-/// null equals an empty collection. An unknown value differs from everything.
-pub fn differences(before: &Value, after: &Value, shape: &Shape) -> Vec<Difference> {
-    let mut found = Vec::new();
-    if before != after || !after.is_known() {
-        let (before, after) = (normalized(before, shape), normalized(after, shape));
-        compare(&Path::default(), &before, &after, shape, &mut found);
+/// A difference as people are shown it, for which the items of lists are matched by name or content.
+///
+/// An index in its path is the item's place afterwards, or before if the item has gone.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Line {
+    pub difference: Difference,
+    /// The names of the items that the path leads through, by the number of their step.
+    pub names: Vec<(usize, Value)>,
+    /// The path names a list, and the two sides are the names of its items in their order.
+    pub is_order: bool,
+}
+
+impl From<Difference> for Line {
+    fn from(difference: Difference) -> Self {
+        Self { difference, names: Vec::new(), is_order: false }
     }
-    found
+}
+
+/// Every difference, in the order of their paths. Marks and the order of a set are no difference, and
+/// null equals an empty collection, unless the shape is exact. An unknown value differs from everything.
+/// Items are matched by place.
+pub fn differences(before: &Value, after: &Value, shape: &Shape) -> Vec<Difference> {
+    let lines = Comparison::run(Items::ByPlace, &Path::default(), before, after, shape);
+    lines.into_iter().map(|line| line.difference).collect()
+}
+
+/// The lines that show `shown`, which are some of the differences between the two values.
+pub fn lines(shown: &[Difference], before: &Value, after: &Value, shape: &Shape) -> Vec<Line> {
+    fn outermost_list(difference: &Difference) -> Option<&[PathStep]> {
+        let path = &difference.path;
+        Some(&path[..path.iter().position(|step| matches!(step, PathStep::Index(_)))?])
+    }
+    let of_list = |group: &[Difference]| {
+        let list = outermost_list(group.first()?)?;
+        let [before, after] = [before, after].map(|side| side.get(list).unwrap_or_default());
+        let shape = shape.at(list);
+        // What is left out of the differences, such as an ignored setting, must not come back.
+        if differences(&before, &after, shape).len() != group.len() {
+            return None;
+        }
+        let lines = Comparison::run(Items::Matched, &list.iter().cloned().collect(), &before, &after, shape);
+        Some(lines).filter(|lines| !lines.is_empty())
+    };
+    let groups = shown.chunk_by(|a, b| outermost_list(a) == outermost_list(b));
+    groups
+        .flat_map(|group| of_list(group).unwrap_or_else(|| group.iter().cloned().map(Line::from).collect()))
+        .collect()
 }
 
 /// Whether `actual` is `expected` with its unknown parts filled in.
@@ -48,60 +87,117 @@ pub fn fits(expected: &Value, actual: &Value, shape: &Shape) -> bool {
     }
 }
 
-fn compare(path: &Path, before: &Value, after: &Value, shape: &Shape, found: &mut Vec<Difference>) {
-    use Value::{List, Map, Null};
-    let mut differ = |before: &Value, after: &Value, in_set| {
+#[derive(Clone, Copy, PartialEq)]
+enum Items {
+    ByPlace,
+    Matched,
+}
+
+struct Comparison {
+    items: Items,
+    /// Those of the items that the comparison is within.
+    names: Vec<(usize, Value)>,
+    found: Vec<Line>,
+}
+
+impl Comparison {
+    fn run(items: Items, path: &Path, before: &Value, after: &Value, shape: &Shape) -> Vec<Line> {
+        let mut comparison = Self { items, names: Vec::new(), found: Vec::new() };
+        if before != after || !after.is_known() {
+            comparison.compare(path, &normalized(before, shape), &normalized(after, shape), shape);
+        }
+        comparison.found
+    }
+
+    fn differ(&mut self, path: &Path, before: &Value, after: &Value, in_set: bool) {
         let hide = before.is_sensitive() || after.is_sensitive();
-        found.push(Difference {
-            path: path.clone(),
-            before: before.clone().sensitive_if(hide),
-            after: after.clone().sensitive_if(hide),
-            in_set,
-        });
-    };
-    match (before.under_real_mark(), after.under_real_mark()) {
-        (Map(_), Map(_) | Null) | (Null, Map(_)) => {
-            let keys = before.entries().keys().chain(after.entries().keys());
-            for key in keys.map(String::as_str).collect::<BTreeSet<_>>() {
-                let mut path = path.child(key);
-                if before.has_real_key(key) || after.has_real_key(key) {
-                    path = path.with_real_keys(|other| other == key);
-                }
-                compare(&path, before.field(key), after.field(key), shape.field(key), found);
+        let [before, after] = [before, after].map(|side| side.clone().sensitive_if(hide));
+        let difference = Difference { path: path.clone(), before, after, in_set };
+        self.found.push(Line { difference, names: self.names.clone(), is_order: false });
+    }
+
+    fn compare(&mut self, path: &Path, before: &Value, after: &Value, shape: &Shape) {
+        use Value::{List, Map, Null};
+        match (before.under_real_mark(), after.under_real_mark()) {
+            (Null, only) | (only, Null) if *shape == Shape::Exact && only.is_empty() && !only.is_null() => {
+                self.differ(path, before, after, false)
             }
-        }
-        (List(_), List(_) | Null) | (Null, List(_)) if matches!(shape, Shape::Set(_)) => {
-            let old = by_identity(before.items());
-            let new = by_identity(after.items());
-            for (id, item) in &old {
-                if !new.contains_key(id) {
-                    differ(item, &Null, true);
-                }
-            }
-            for item in after.items() {
-                if !item.is_known() || !old.contains_key(&identity(item)) {
-                    differ(&Null, item, true);
-                }
-            }
-        }
-        (List(_), List(_) | Null) | (Null, List(_)) => {
-            let (old, new) = (before.items(), after.items());
-            for index in 0..old.len().max(new.len()) {
-                match (old.get(index), new.get(index)) {
-                    (Some(old), Some(new)) => {
-                        compare(&path.child(index), old, new, shape.item(), found);
+            (Map(_), Map(_) | Null) | (Null, Map(_)) => {
+                let keys = before.entries().keys().chain(after.entries().keys());
+                for key in keys.map(String::as_str).collect::<BTreeSet<_>>() {
+                    let mut path = path.child(key);
+                    if before.has_real_key(key) || after.has_real_key(key) {
+                        path = path.with_real_keys(|other| other == key);
                     }
-                    (old, new) => found.push(Difference {
-                        path: path.child(index),
-                        before: old.cloned().unwrap_or_default(),
-                        after: new.cloned().unwrap_or_default(),
-                        in_set: false,
-                    }),
+                    self.compare(&path, before.field(key), after.field(key), shape.field(key));
                 }
             }
+            (List(_), List(_) | Null) | (Null, List(_)) => match (shape, self.items) {
+                (Shape::Set(_), _) => self.compare_sets(path, before.items(), after.items()),
+                (_, Items::ByPlace) => {
+                    self.compare_by_place(path, before.items(), after.items(), shape.item())
+                }
+                (_, Items::Matched) => {
+                    self.compare_matched(path, before.items(), after.items(), shape.item())
+                }
+            },
+            _ if after.is_known() && before.reveal_json() == after.reveal_json() => {}
+            _ => self.differ(path, before, after, false),
         }
-        _ if after.is_known() && before.reveal_json() == after.reveal_json() => {}
-        _ => differ(before, after, false),
+    }
+
+    fn compare_sets(&mut self, path: &Path, before: &[Value], after: &[Value]) {
+        let old = by_identity(before);
+        let new = by_identity(after);
+        for (id, item) in &old {
+            if !new.contains_key(id) {
+                self.differ(path, item, &Value::Null, true);
+            }
+        }
+        for item in after {
+            if !item.is_known() || !old.contains_key(&identity(item)) {
+                self.differ(path, &Value::Null, item, true);
+            }
+        }
+    }
+
+    fn compare_items(&mut self, path: &Path, old: Option<&Value>, new: Option<&Value>, shape: &Shape) {
+        match (old, new) {
+            (Some(old), Some(new)) => self.compare(path, old, new, shape),
+            (Some(Value::Null), None) if *shape == Shape::Exact => {}
+            _ => self.differ(path, old.unwrap_or(&Value::Null), new.unwrap_or(&Value::Null), false),
+        }
+    }
+
+    fn compare_by_place(&mut self, path: &Path, old: &[Value], new: &[Value], shape: &Shape) {
+        for index in 0..old.len().max(new.len()) {
+            self.compare_items(&path.child(index), old.get(index), new.get(index), shape);
+        }
+    }
+
+    fn compare_matched(&mut self, path: &Path, old: &[Value], new: &[Value], shape: &Shape) {
+        let key = name_key(old, new);
+        let matching = match key {
+            Some(key) => Matching::by_name(old, new, key),
+            None => Matching::by_content(old, new),
+        };
+        for pair in &matching.pairs {
+            let [old, new] = [pair.old.map(|at| &old[at]), pair.new.map(|at| &new[at])];
+            let outer_names = self.names.len();
+            self.names.extend(key.zip(new.or(old)).map(|(key, item)| (path.len(), item.field(key).clone())));
+            self.compare_items(&path.child(pair.new.or(pair.old).unwrap_or_default()), old, new, shape);
+            self.names.truncate(outer_names);
+        }
+        if let Some(key) = key
+            && matching.is_reordered()
+        {
+            let names = |items: &[Value]| {
+                Value::List(items.iter().filter(|it| !it.is_null()).map(|it| it.field(key).clone()).collect())
+            };
+            let difference =
+                Difference { path: path.clone(), before: names(old), after: names(new), in_set: false };
+            self.found.push(Line { difference, names: self.names.clone(), is_order: true });
+        }
     }
 }
 
@@ -113,7 +209,7 @@ fn by_identity(items: &[Value]) -> BTreeMap<String, &Value> {
     items.iter().map(|item| (identity(item), item)).collect()
 }
 
-/// Sorts sets, and drops the entries of maps that are null or empty.
+/// Sorts sets, and drops the entries of maps that are null, or empty where that means the same.
 fn normalized(value: &Value, shape: &Shape) -> Value {
     match value {
         Value::Sensitive(inner) => normalized(inner, shape).sensitive(),
@@ -126,20 +222,15 @@ fn normalized(value: &Value, shape: &Shape) -> Value {
             }
             Value::List(items)
         }
-        Value::Map(map) => Value::map(
-            (map.iter())
-                .map(|(key, value)| (key, normalized(value, shape.field(key))))
-                .filter(|(_, value)| !is_empty(value)),
-        ),
+        Value::Map(map) => {
+            Value::map((map.iter()).map(|(key, value)| (key, normalized(value, shape.field(key)))).filter(
+                |(key, value)| match shape.field(key) {
+                    Shape::Exact => !value.is_null(),
+                    _ => !value.is_empty(),
+                },
+            ))
+        }
         scalar => scalar.clone(),
-    }
-}
-
-fn is_empty(value: &Value) -> bool {
-    match value.reveal() {
-        Value::List(items) => items.is_empty(),
-        Value::Map(map) => map.is_empty(),
-        other => other.is_null(),
     }
 }
 
@@ -150,6 +241,28 @@ mod tests {
 
     fn shape() -> Shape {
         Shape::object([("ports", Shape::Set(Box::new(Shape::Any)))])
+    }
+
+    fn shown(before: &Value, after: &Value) -> Vec<String> {
+        let line = |Line { difference: d, names, .. }| {
+            format!("{} {names:?}: {:?} -> {:?}", d.path, d.before, d.after)
+        };
+        super::lines(&differences(before, after, &shape()), before, after, &shape())
+            .into_iter()
+            .map(line)
+            .collect()
+    }
+
+    #[test]
+    fn people_are_shown_items_matched_by_name_or_content() {
+        let before = value!({"rules": [{"verb": "a"}, {"verb": "b"}], "env": [{"name": "A", "value": 1}, {"name": "B"}]});
+        let after = value!({"rules": [{"verb": "x"}, {"verb": "a"}, {"verb": "b"}], "env": [{"name": "B"}, {"name": "A", "value": 2}]});
+        let expected = [
+            r#"env[1].value [(1, "A")]: 1 -> 2"#,
+            r#"env []: ["A", "B"] -> ["B", "A"]"#,
+            r#"rules[0] []: null -> {"verb": "x"}"#,
+        ];
+        assert_eq!(shown(&before, &after), expected);
     }
 
     fn lines(before: &Value, after: &Value) -> Vec<String> {

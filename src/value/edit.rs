@@ -76,6 +76,15 @@ impl Value {
         self.get(path).is_some_and(|value| !value.is_null())
     }
 
+    /// Whether it is null, or an empty list or map.
+    pub fn is_empty(&self) -> bool {
+        match self.reveal() {
+            Self::List(items) => items.is_empty(),
+            Self::Map(map) => map.is_empty(),
+            other => other.is_null(),
+        }
+    }
+
     /// Without the keys that are unset, at any depth.
     pub fn without_nulls(&self) -> Self {
         match self {

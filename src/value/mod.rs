@@ -8,6 +8,7 @@
 mod diff;
 mod edit;
 mod marks;
+mod matching;
 mod path;
 mod real;
 mod redact;
@@ -22,8 +23,9 @@ use std::hash::{Hash, Hasher};
 
 use serde_json::{Number, Value as Json};
 
-pub use diff::{Difference, differences, fits};
+pub use diff::{Difference, Line, differences, fits, lines};
 pub use marks::Marks;
+pub use matching::Matching;
 pub use path::{Path, PathStep};
 pub use real::{Real, RealTexts};
 pub use redact::Redactor;

@@ -8,7 +8,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Difference, Path, Value};
+use super::{Difference, Line, Path, Value};
 
 /// A text that is real text, or a map in which some keys are.
 #[derive(Clone)]
@@ -122,6 +122,11 @@ impl RealTexts {
 
     pub fn mark_difference(&self, Difference { path, before, after, in_set }: Difference) -> Difference {
         Difference { path: self.mark_path(path), before: self.mark(before), after: self.mark(after), in_set }
+    }
+
+    pub fn mark_line(&self, Line { difference, names, is_order }: Line) -> Line {
+        let names = names.into_iter().map(|(step, name)| (step, self.mark(name))).collect();
+        Line { difference: self.mark_difference(difference), names, is_order }
     }
 }
 

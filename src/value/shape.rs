@@ -9,6 +9,8 @@ use super::{Path, PathStep, Value};
 pub enum Shape {
     #[default]
     Any,
+    /// Any value, in which an empty list or map is not the same as none.
+    Exact,
     Bool,
     Number,
     Text,
@@ -66,6 +68,7 @@ impl Shape {
             Self::Map(fields) => {
                 fields.named.get(key).or_else(|| fields.unwritable.get(key)).or(fields.others.as_ref())
             }
+            Self::Exact => Some(self),
             _ => None,
         }
         .unwrap_or(&Self::Any)
@@ -105,7 +108,7 @@ impl Shape {
     pub fn check_path(&self, path: &[PathStep]) -> Result<(), String> {
         let Some((step, rest)) = path.split_first() else { return Ok(()) };
         match (self, step) {
-            (Self::Any, _) => Ok(()),
+            (Self::Any | Self::Exact, _) => Ok(()),
             (Self::List(item), PathStep::Index(_)) => item.check_path(rest),
             (Self::Set(_), _) => Err("the items of a set have no places; name the whole set".to_owned()),
             (Self::Map(fields), PathStep::Key(key))
@@ -129,6 +132,7 @@ impl Shape {
     pub fn item(&self) -> &Self {
         match self {
             Self::List(item) | Self::Set(item) => item,
+            Self::Exact => self,
             _ => &Self::Any,
         }
     }
@@ -136,7 +140,7 @@ impl Shape {
     /// What a file has to write for this shape, for messages.
     pub fn expectation(&self) -> &'static str {
         match self {
-            Self::Any => "a value",
+            Self::Any | Self::Exact => "a value",
             Self::Bool => "true or false",
             Self::Number => "a number",
             Self::Text => "text",

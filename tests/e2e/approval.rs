@@ -143,8 +143,7 @@ fn applying_a_manifest_again_gives_no_diff_and_no_conflict() {
 fn a_value_that_is_no_plan_id_gets_the_command_to_run() {
     let (environment, mock) = with_mock("truthy", JOBS);
     let status = environment.approve("true");
-    let command =
-        "kubectl annotate environment test -n truthy --overwrite --field-manager=joomiz joomiz.io/approve=";
+    let command = "kubectl annotate environments.joomiz.io test -n truthy --overwrite --field-manager=joomiz joomiz.io/approve=";
     assert_eq!(status["approval"]["result"], "Rejected");
     assert_has(status["approval"]["message"].as_str().unwrap(), &format!("{command}{}", status.plan_id()));
     assert_eq!(mock.changes(), [""; 0]);

@@ -172,3 +172,110 @@ fn opentofu_plans_the_same() {
     };
     pair.by_hand(change, "update update");
 }
+
+/// A network of six subnets, three roles and three buckets, in which most settings hold a reference.
+fn stack() -> Value {
+    let mut stack = json!({
+        "vpc": ["aws_vpc", {"cidr_block": "10.7.0.0/16"}],
+        "gateway": ["aws_internet_gateway", {"vpc_id": "@vpc.id@"}],
+        "routes": ["aws_route_table", {"vpc_id": "@vpc.id@"}],
+        "out": ["aws_route", {"route_table_id": "@routes.id@", "destination_cidr_block": "0.0.0.0/0", "gateway_id": "@gateway.id@"}],
+        "front": ["aws_security_group", {"name": "SIDE-front", "vpc_id": "@vpc.id@", "ingress": [rule(443)]}],
+        "back": ["aws_security_group", {"name": "SIDE-back", "vpc_id": "@vpc.id@", "ingress": [rule(5432)]}],
+    });
+    stack["back"][1]["ingress"][0]["security_groups"] = json!(["@front.id@"]);
+    for n in 0..6 {
+        stack[format!("subnet{n}")] =
+            json!(["aws_subnet", {"vpc_id": "@vpc.id@", "cidr_block": format!("10.7.{n}.0/24")}]);
+        stack[format!("link{n}")] = json!(["aws_route_table_association", {"subnet_id": format!("@subnet{n}.id@"), "route_table_id": "@routes.id@"}]);
+    }
+    for n in 0..3 {
+        let trust =
+            policy(json!({"Action": "sts:AssumeRole", "Principal": {"Service": "ec2.amazonaws.com"}}));
+        let objects = format!("@bucket{n}.arn@/*");
+        let read = policy(json!({"Action": "s3:GetObject", "Resource": objects}));
+        let share = policy(
+            json!({"Action": "s3:GetObject", "Resource": objects, "Principal": {"AWS": format!("@role{n}.arn@")}}),
+        );
+        stack[format!("role{n}")] =
+            json!(["aws_iam_role", {"name": format!("SIDE-{n}"), "assume_role_policy": trust}]);
+        stack[format!("read{n}")] = json!(["aws_iam_role_policy", {"name": "read", "role": format!("@role{n}.name@"), "policy": read}]);
+        stack[format!("bucket{n}")] = json!(["aws_s3_bucket", {"bucket": format!("SIDE-stack-{n}")}]);
+        stack[format!("share{n}")] =
+            json!(["aws_s3_bucket_policy", {"bucket": format!("@bucket{n}.id@"), "policy": share}]);
+    }
+    stack
+}
+
+fn policy(mut statement: Value) -> String {
+    statement["Effect"] = json!("Allow");
+    json!({"Statement": [statement], "Version": "2012-10-17"}).to_string()
+}
+
+#[test]
+fn opentofu_sees_the_same_in_a_stack_of_30() {
+    let mut pair = Pair::new("diff-stack", &[aws()]);
+    pair.edit(stack(), &["create"; 30].join(" "));
+    let open_up = |side: &str| {
+        let public = policy(
+            json!({"Action": "s3:GetObject", "Principal": "*", "Resource": format!("arn:aws:s3:::{side}-stack-0/*")}),
+        );
+        by_hand("s3", "PUT", &format!("/{side}-stack-0?policy"), &public);
+        let anyone = policy(json!({"Action": "sts:AssumeRole", "Principal": {"AWS": "*"}}));
+        by_hand(
+            "iam",
+            "POST",
+            "/",
+            &format!(
+                "Action=UpdateAssumeRolePolicy&Version=2010-05-08&RoleName={side}-1&PolicyDocument={anyone}"
+            ),
+        );
+        open_port_22(&format!("{side}-back"));
+    };
+    pair.by_hand(open_up, "update update update");
+}
+
+#[test]
+fn a_setting_that_leaves_the_file_and_stays_is_said_to() {
+    let group = |settings| file(json!({"it": ["aws_security_group", settings]}));
+    let environment = Team::new("left-behind")
+        .with_provider(aws())
+        .environment("test", &group(json!({"name": "left", "ingress": [rule(22)]})));
+    environment.sync();
+    environment.edit_file(&group(json!({"name": "left"})));
+    assert_has(
+        environment.refresh().text(),
+        "it: ingress has left the file and stays as it is; to remove it, write it as []",
+    );
+    assert_has(environment.edit_file(&group(json!({"name": "left", "ingress": []}))).text(), "- ingress");
+    assert_lacks(environment.sync().text(), "has left the file");
+}
+
+#[test]
+fn an_ignored_hash_settles_and_other_default_tags_are_no_drift() {
+    let mut aws = aws();
+    aws["config"]["default_tags"] = json!({"tags": {"owner": "shop"}});
+    let team = Team::new("settled").with_provider(aws);
+    let images = by_hand("ec2", "POST", "/", "Action=DescribeImages&Version=2016-11-15");
+    let image = images.split("<imageId>").nth(1).unwrap().split('<').next().unwrap();
+    let settings =
+        json!({"name": "boot", "image_id": image, "instance_type": "t3.small", "user_data": "echo hello"});
+    let resources = json!({
+        "boot": {"type": "terraform/aws_launch_configuration", "settings": settings, "lifecycle": {"ignore-changes": ["user_data"]}},
+        "note": {"type": "terraform/aws_ssm_parameter", "settings": {"name": "settled", "type": "String", "value": "a"}},
+    });
+    let environment = team.environment("test", &json!({"resources": resources}).to_string());
+    environment.sync();
+    team.edit_provisioner(
+        "aws",
+        json!({"terraform": {"config": {"default_tags": {"tags": {"owner": null, "team": "shop"}}}}}),
+    );
+    let status = environment.refresh();
+    assert_eq!(
+        (&status["drift"]["count"], status.changes()),
+        (&json!(0), vec!["update note".to_owned()]),
+        "{}",
+        status.text()
+    );
+    environment.sync();
+}

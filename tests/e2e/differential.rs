@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 use crate::terraform::{file, local};
+use crate::terraform_drift::in_cluster;
 
 /// Each resource with its action and the top-level settings that change.
 type Changes = BTreeMap<String, (String, BTreeSet<String>)>;
@@ -34,8 +35,11 @@ impl Pair {
             self.resources[id] = resource.clone();
         }
         self.resources.as_object_mut().unwrap().retain(|_, resource| !resource.is_null());
-        let (theirs, (ours, text)) = (self.tofu_changes(), self.joomiz_changes());
-        assert_eq!(ours, theirs, "{text}");
+        let (plan, (ours, text)) = (self.tofu_plan(), self.joomiz_changes());
+        assert_eq!(ours, self.changes_in(&plan["resource_changes"]), "{text}");
+        for resource in plan["resource_changes"].as_array().into_iter().flatten() {
+            self.compare_nested(resource, &text);
+        }
         assert_eq!(ours.values().map(|(action, _)| action.as_str()).collect::<Vec<_>>().join(" "), actions);
         self.tofu.run(&["apply", "plan"]);
         if !ours.is_empty() {
@@ -45,7 +49,29 @@ impl Pair {
 
     #[track_caller]
     pub fn by_hand(&mut self, change: impl Fn(&str), actions: &str) {
+        // A state lags behind in what one resource fills into another.
+        self.tofu.run(&["apply", "-refresh-only", "-auto-approve"]);
         ["tofu", "joomiz"].into_iter().for_each(change);
+        let status = self.environment.refresh();
+        let plan = self.tofu_plan();
+        let mut ours = Changes::new();
+        for resource in status["drift"]["resources"].as_array().into_iter().flatten() {
+            let id = resource["id"].as_str().unwrap();
+            let theirs =
+                plan["resource_changes"].as_array().unwrap().iter().find(|it| it["name"] == id).unwrap();
+            let paths = resource["settings"].as_array().into_iter().flatten();
+            let names = paths.map(|it| top_level(it["path"].as_str().unwrap()));
+            let action = if resource["state"] == "absent" { "delete" } else { "update" };
+            ours.insert(
+                id.to_owned(),
+                (action.to_owned(), names.filter(|it| self.settable(theirs).contains(it)).collect()),
+            );
+        }
+        let mut theirs = self.changes_in(&plan["resource_drift"]);
+        theirs.retain(|id, (action, settings)| {
+            action == "delete" || !settings.is_empty() || ours.contains_key(id)
+        });
+        assert_eq!(ours, theirs, "the drift differs: {}", status.text());
         self.edit(json!({}), actions);
     }
 
@@ -72,17 +98,13 @@ impl Pair {
         );
         let changes = status["plan"]["changes"].as_array().into_iter().flatten().map(|change| {
             let id = change["id"].as_str().unwrap();
-            let lines =
-                status.text().lines().skip_while(|line| !line.starts_with(&format!("    {id} ("))).skip(1);
-            let settings = lines
-                .map_while(|line| line.strip_prefix("      "))
-                .map(|line| line[2..].split(['.', '[', ':', ' ']).next().unwrap().to_owned());
+            let settings = lines_of(id, status.text()).map(|(path, _)| top_level(path));
             (id.to_owned(), (change["action"].as_str().unwrap().to_owned(), settings.collect()))
         });
         (changes.collect(), status.text().to_owned())
     }
 
-    fn tofu_changes(&self) -> Changes {
+    fn tofu_plan(&self) -> Value {
         let mut config = json!({});
         let resources = self.spelled_for("tofu", |id, path| {
             format!("${{{}.{id}.{path}}}", self.resources[id][0].as_str().unwrap())
@@ -92,8 +114,50 @@ impl Pair {
         }
         self.tofu.configure(&config);
         self.tofu.run(&["plan", "-out=plan"]);
-        let plan: Value = serde_json::from_str(&self.tofu.run(&["show", "-json", "plan"])).unwrap();
-        let changes = plan["resource_changes"].as_array().into_iter().flatten().filter_map(|resource| {
+        serde_json::from_str(&self.tofu.run(&["show", "-json", "plan"])).unwrap()
+    }
+
+    /// Each leaf that OpenTofu changes is under a line of ours and the reverse, and written values agree.
+    fn compare_nested(&self, resource: &Value, text: &str) {
+        let (id, change) = (resource["name"].as_str().unwrap(), &resource["change"]);
+        if change["after"].is_null() {
+            return;
+        }
+        let mut theirs = BTreeMap::new();
+        for name in self.settable(resource) {
+            let [before, after] = ["before", "after"].map(|side| without_blanks(&change[side][&name]));
+            changed_leaves(name.clone(), &before, &after, &change["after_unknown"][&name], &mut theirs);
+        }
+        let is_within = |inner: &str, outer: &str| {
+            inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+        };
+        let overlaps = |a: &str, b: &str| is_within(a, b) || is_within(b, a);
+        let ours: Vec<_> = lines_of(id, text).collect();
+        for leaf in theirs.keys() {
+            assert!(ours.iter().any(|(path, _)| overlaps(path, leaf)), "{id} has no line for {leaf}: {text}");
+        }
+        for (path, shown) in ours {
+            assert!(
+                theirs.keys().any(|leaf| overlaps(path, leaf)),
+                "OpenTofu leaves {id} {path} alone: {text}"
+            );
+            let written = self.resources[id][1][top_level(path)].to_string();
+            let is_literal = written != "null" && !written.contains('@');
+            if let (true, Some(expected), Ok(shown)) =
+                (is_literal, theirs.get(path), serde_json::from_str::<Value>(shown))
+                && !expected.is_null()
+            {
+                assert_eq!(
+                    shown.to_string().replace("joomiz", "tofu"),
+                    expected.to_string().replace("joomiz", "tofu"),
+                    "{id} {path}"
+                );
+            }
+        }
+    }
+
+    fn changes_in(&self, resources: &Value) -> Changes {
+        let changes = resources.as_array().into_iter().flatten().filter_map(|resource| {
             let change = &resource["change"];
             let action = match change["actions"].as_array().unwrap().as_slice() {
                 [only] if only == "no-op" => return None,
@@ -130,11 +194,54 @@ impl Pair {
     }
 }
 
-/// Joomiz takes an empty text or collection for none.
+fn top_level(path: &str) -> String {
+    path.split(['.', '[']).next().unwrap().to_owned()
+}
+
+/// The path and the new value of each line of a resource's change.
+fn lines_of<'a>(id: &str, text: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
+    let heading = format!("    {id} (");
+    let lines = text.lines().skip_while(move |line| !line.starts_with(&heading)).skip(1);
+    let lines = lines.map_while(|line| line.strip_prefix("      "));
+    // Only Joomiz takes a computed attribute for a setting, where that is the one sign of drift.
+    let lines = lines.filter(|line| !line.contains("_incluster"));
+    lines.filter_map(|line| line.strip_prefix(['+', '-', '~'])).map(|line| {
+        let line = line.trim_start().split(" # ").next().unwrap();
+        let (path, values) = line.split_once(": ").unwrap_or((line, ""));
+        (path, values.rsplit(" -> ").next().unwrap())
+    })
+}
+
+fn changed_leaves(
+    path: String,
+    before: &Value,
+    after: &Value,
+    unknown: &Value,
+    found: &mut BTreeMap<String, Value>,
+) {
+    let sides = [before, after, unknown];
+    let keys: BTreeSet<_> = sides.iter().filter_map(|it| it.as_object()).flat_map(|it| it.keys()).collect();
+    let length = sides.iter().filter_map(|it| it.as_array()).map(Vec::len).max().unwrap_or(0);
+    if *unknown == true || keys.is_empty() && length == 0 && before != after {
+        found.insert(path, after.clone());
+        return;
+    }
+    for key in keys {
+        let step = if key.contains(['.', '/']) { format!("[{key:?}]") } else { format!(".{key}") };
+        changed_leaves(path.clone() + &step, &before[key], &after[key], &unknown[key], found);
+    }
+    for at in 0..length {
+        changed_leaves(format!("{path}[{at}]"), &before[at], &after[at], &unknown[at], found);
+    }
+}
+
+/// Joomiz takes an empty text or collection for none. What Kubernetes counts up is no setting.
 fn without_blanks(value: &Value) -> Value {
     let value = match value {
         Value::Object(map) => {
-            map.iter().map(|(key, it)| (key, without_blanks(it))).filter(|(_, it)| !it.is_null()).collect()
+            let settings =
+                map.iter().filter(|(key, _)| !["resource_version", "generation"].contains(&key.as_str()));
+            settings.map(|(key, it)| (key, without_blanks(it))).filter(|(_, it)| !it.is_null()).collect()
         }
         Value::Array(items) => items.iter().map(without_blanks).collect(),
         other => other.clone(),
@@ -236,4 +343,59 @@ fn objects_over_protocol_6() {
     pair.edit(json!({"thing": thing(2)}), "update");
     pair.by_hand(|side| rest.things().objects.get_mut(side).unwrap()["size"] = json!(3), "update");
     pair.edit(json!({"thing": null}), "delete");
+}
+
+#[test]
+fn archives_cloud_init_and_null_resources() {
+    let disk = tempfile::tempdir().unwrap();
+    let mut archive = provider("archive", json!({}));
+    archive["paths"] = json!({"write": [disk.path()]});
+    let mut pair =
+        Pair::new("diff-archive", &[archive, provider("cloudinit", json!({})), provider("null", json!({}))]);
+    let zip = |content| json!(["archive_file", {"type": "zip", "output_path": disk.path().join("SIDE.zip"), "source": [{"filename": "a", "content": content}]}]);
+    let boot = |scripts: &[&str]| json!(["cloudinit_config", {"gzip": false, "part": scripts.iter().map(|it| json!({"content": it})).collect::<Value>()}]);
+    let after = |more| json!(["null_resource", {"triggers": {"zip": "@zip.output_sha@", "more": more}}]);
+    pair.edit(json!({"zip": zip("one"), "boot": boot(&["a"]), "after": after("x")}), "create create create");
+    pair.edit(json!({}), "");
+    pair.edit(json!({"after": after("y")}), "replace");
+    pair.edit(json!({"boot": boot(&["a", "b"])}), "replace");
+    pair.edit(json!({"zip": zip("two")}), "replace replace");
+    pair.edit(json!({"zip": null, "boot": null, "after": null}), "delete delete delete");
+}
+
+#[test]
+fn kubernetes_objects_through_three_providers() {
+    let mut pair = Pair::new("diff-cluster", &["kubernetes", "kubectl", "helm"].map(in_cluster));
+    let team = pair.environment.team.clone();
+    let metadata = |name: &str| json!({"name": format!("SIDE-{name}"), "namespace": "diff-cluster"});
+    let typed = |data| json!(["kubernetes_config_map_v1", {"metadata": [metadata("typed")], "data": data}]);
+    let object = |name, size| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata(name), "data": {"size": size}});
+    let manifest = |size| json!(["kubernetes_manifest", {"manifest": object("manifest", size), "field_manager": [{"force_conflicts": true}]}]);
+    let yaml = |size| json!(["kubectl_manifest", {"yaml_body": object("yaml", size).to_string()}]);
+    let release = |greeting| {
+        let set = json!([{"name": "greeting", "value": greeting, "type": null}]);
+        json!(["helm_release", {"name": "SIDE", "namespace": "diff-cluster", "chart": in_project("tests/e2e/chart"), "set": set}])
+    };
+    pair.edit(
+        json!({"typed": typed(json!({"size": "1"})), "manifest": manifest("1"), "yaml": yaml("1"), "release": release("hello")}),
+        "create create create create",
+    );
+    pair.edit(
+        json!({"typed": typed(json!({"size": "2", "more": "x"})), "manifest": manifest("2"), "yaml": yaml("2"), "release": release("hi")}),
+        "update update update update",
+    );
+    let resize = |side: &str| {
+        for name in ["typed", "manifest", "yaml"] {
+            team.kubectl(
+                &["patch", &format!("configmap/{side}-{name}"), "-p", r#"{"data": {"size": "9"}}"#],
+                "",
+            );
+        }
+    };
+    pair.by_hand(resize, "update update update");
+    pair.by_hand(|side| drop(team.world.helm(&["uninstall", side, "-n", "diff-cluster"]).ok()), "create");
+    pair.edit(
+        json!({"typed": null, "manifest": null, "yaml": null, "release": null}),
+        "delete delete delete delete",
+    );
 }

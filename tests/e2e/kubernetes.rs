@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-fn file(objects: Value) -> String {
+pub fn file(objects: Value) -> String {
     let resource = |(id, settings): (&String, &Value)| {
         (id.clone(), json!({"type": "kubernetes/object", "settings": settings}))
     };
     json!({"resources": objects.as_object().unwrap().iter().map(resource).collect::<Value>()}).to_string()
 }
 
-fn core(kind: &str, name: &str, mut rest: Value) -> Value {
+pub fn core(kind: &str, name: &str, mut rest: Value) -> Value {
     (rest["apiVersion"], rest["kind"], rest["metadata"]["name"]) = (json!("v1"), json!(kind), json!(name));
     rest
 }
@@ -28,7 +28,7 @@ pub fn definition(group: &str, kind: &str) -> Value {
     })
 }
 
-fn web(namespace: &str) -> (Environment, String) {
+pub fn web(namespace: &str) -> (Environment, String) {
     let mut spec = example_spec("kubernetes/environment.yaml");
     spec["interval"] = json!("1h");
     let environment = Team::new(namespace).with_kubernetes().environment_with("web", spec.clone());
@@ -67,7 +67,9 @@ fn a_deployment_scaled_by_hand_shows_at_once_with_its_field_manager() {
 fn defaults_other_managers_and_spellings_are_no_drift() {
     let (environment, file) = web("shared-object");
     let sidecar = json!({"metadata": {"labels": {"theirs": "yes"}}, "spec": {"minReadySeconds": 3, "template": {"spec": {"containers": [{"name": "first", "image": "sidecar"}]}}}});
-    environment.team.kubectl(&["patch", "deployment/web", "-p", &sidecar.to_string()], "");
+    environment
+        .team
+        .kubectl(&["patch", "deployment/web", "--field-manager=injector", "-p", &sidecar.to_string()], "");
     assert_eq!(environment.refresh()["phase"], "InSync");
     assert_eq!(environment.edit_file(&file.replace("0.5", "500m"))["phase"], "InSync");
 
@@ -107,17 +109,7 @@ fn only_an_immutable_field_forces_a_replacement() {
 
 #[test]
 fn a_custom_resource_and_its_definition_in_one_file() {
-    let team = Team::new("custom").with_kubernetes();
-    team.kubectl(
-        &[
-            "create",
-            "clusterrolebinding",
-            "custom",
-            "--clusterrole=cluster-admin",
-            "--serviceaccount=custom:default",
-        ],
-        "",
-    );
+    let team = Team::new("custom").with_kubernetes().as_cluster_admin();
     let widget = json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "a"}, "spec": {"size": 1}});
     let environment = team
         .environment("test", &file(json!({"definition": definition("example.com", "Widget"), "a": widget})));
@@ -128,7 +120,10 @@ fn a_custom_resource_and_its_definition_in_one_file() {
     team.kubectl(&["delete", "crd", "widgets.example.com"], "");
     assert_eq!(environment.refresh()["plan"]["summary"], "+2");
     environment.sync();
-    assert_has(environment.edit_file("resources: {}").text(), "a will be deleted. It holds data");
+    assert_has(
+        environment.edit_file("resources: {}").text(),
+        "a will be deleted. Any data in it will be lost",
+    );
     environment.sync();
     assert!(
         team.world
@@ -163,7 +158,7 @@ fn an_environment_can_do_only_what_its_service_account_can() {
     };
     let environment = team.environment("test", &settings("joomiz-system"));
     assert_has(
-        environment.status().stall(),
+        environment.status().text(),
         r#"User "system:serviceaccount:confined:default" cannot get resource "configmaps""#,
     );
 
@@ -174,7 +169,7 @@ fn an_environment_can_do_only_what_its_service_account_can() {
     );
     let status =
         environment.edit(json!({"joomizYaml": settings("confined"), "serviceAccountName": "reader"}));
-    assert_has(status.stall(), r#"User "system:serviceaccount:confined:reader" cannot patch"#);
+    assert_has(status.text(), r#"User "system:serviceaccount:confined:reader" cannot patch"#);
 
     team.kubectl(&["create", "configmap", "settings"], "");
     assert_has(environment.edit(json!({"serviceAccountName": "default"})).stall(), "Joomiz didn't make it");
@@ -229,12 +224,13 @@ fn a_value_that_is_owned_as_a_whole_is_compared_as_a_whole() {
 }
 
 #[test]
-fn a_clash_with_other_fields_is_no_reason_to_replace() {
+fn a_default_that_is_in_the_way_goes_and_the_plan_shows_it() {
     let (environment, file) = web("clash");
     let status = environment
         .edit_file(&file.replace("replicas: 2", "strategy: {type: Recreate}\n        replicas: 2"));
-    assert_has(status.text(), "at spec.strategy.rollingUpdate; remove those values");
-    assert_eq!(status["phase"], "Incomplete");
+    assert_has(status.text(), "- spec.strategy.rollingUpdate");
+    assert_eq!(status.changes(), ["update web"]);
+    environment.sync();
 
     let status =
         environment.edit_file(&file.replace("replicas: 2", "revisionHistoryLimit: 3\n        replicas: 2"));
@@ -268,5 +264,5 @@ fn a_triggered_replacement_is_refused_without_the_rights_to_create() {
     team.kubectl(&["delete", "rolebinding", "all"], "");
     let can_create = ["-n", "no-create", "auth", "can-i", "create", "configmaps", "--as", account];
     until("the right is gone", || team.world.kubectl(&can_create, "").stdout.starts_with("no"));
-    assert_has(environment.refresh().stall(), r#"cannot create resource "configmaps""#);
+    assert_has(environment.refresh().text(), r#"cannot create resource "configmaps""#);
 }

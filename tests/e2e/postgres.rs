@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::support::*;
 
 /// A file with one database, `db`, which has this name and these further settings.
-fn file(name: &str, settings: &str) -> String {
+pub fn file(name: &str, settings: &str) -> String {
     format!(
         "resources:\n  db:\n    type: managed-resource/postgres\n    settings: {{name: {name}, {settings}}}\n"
     )
@@ -19,7 +19,7 @@ fn database(name: &str, settings: &str) -> (Environment, &'static Postgres) {
     (environment, server)
 }
 
-fn as_owner(environment: &Environment, sql: &str) -> String {
+pub fn as_owner(environment: &Environment, sql: &str) -> String {
     Postgres::psql(&environment.output("db.url"), sql).ok().trim_end().to_owned()
 }
 
@@ -415,39 +415,6 @@ fn a_statement_that_times_out_is_cancelled_at_the_server() {
     server.sql(&format!("SELECT pg_terminate_backend({})", running("SELECT pg_sleep(600) AS blocker")));
     holder.join().unwrap().refused();
     assert_eq!(as_owner(&environment, "SHOW work_mem"), "4MB");
-}
-
-#[test]
-fn an_encoding_that_the_locale_provider_refuses_is_refused_by_the_plan() {
-    let cases = [
-        ("icu", "--icu-locale=en-US", "SQL_ASCII", "is ICU, which doesn't support SQL_ASCII", "LATIN1"),
-        ("builtin", "--builtin-locale=C.UTF-8", "LATIN1", "C.UTF-8 needs the encoding UTF8", "UTF8"),
-    ];
-    for (provider, locale, refused, cause, accepted) in cases {
-        let server = Postgres::own_with(&[&format!("--locale-provider={provider}"), locale]);
-        let create =
-            |encoding: &str| format!("CREATE DATABASE probe TEMPLATE template0 ENCODING '{encoding}'");
-        Postgres::psql(&server.admin_url, &create(refused)).refused();
-        let environment = Team::new(provider).with_postgres(&server).environment("test", &file("db", ""));
-        environment.sync();
-        let status = environment.edit_file(&file("db", &format!("encoding: {refused}")));
-        assert_has(status.stall(), cause);
-        assert!(status["plan"]["id"].is_null());
-
-        // What the server takes still works, also with a locale in a spelling of the file's own.
-        environment.edit_file(&file("next", &format!("encoding: {accepted}, locale: posix")));
-        environment.sync();
-        assert_eq!(as_owner(&environment, "SHOW server_encoding"), accepted);
-        if provider == "icu" {
-            for encoding in ["EUC_JIS_2004", "LATIN10", "MULE_INTERNAL", "WIN874"] {
-                Postgres::psql(&server.admin_url, &create(encoding)).refused();
-                assert_has(
-                    environment.edit_file(&file("db", &format!("encoding: {encoding}"))).stall(),
-                    "ICU",
-                );
-            }
-        }
-    }
 }
 
 #[test]

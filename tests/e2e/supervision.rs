@@ -1,17 +1,14 @@
 //! Finding, starting and ending the processes of providers.
 
-use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
-use axum::routing::get;
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
 use crate::support::*;
 use crate::terraform::file;
 
-fn pet() -> String {
+pub fn pet() -> String {
     file(json!({"pet": ["random_pet", {}]}))
 }
 
@@ -20,7 +17,7 @@ fn providers(world: &World) -> Vec<u32> {
 }
 
 /// The installed program of the provider `random`.
-fn random_program() -> PathBuf {
+pub fn random_program() -> PathBuf {
     let only = |folder: PathBuf| folder.read_dir().unwrap().next().unwrap().unwrap().path();
     only(only(only(in_project(".tools/providers/plugins")).join("hashicorp/random/3.9.0")))
 }
@@ -213,41 +210,4 @@ fn a_provider_that_ignores_stop_is_ended_and_its_create_is_uncertain() {
     assert_has(status.stall(), "applyTimeout of 10s");
     assert_has(status.text(), "Warning: terraform/restapi_object thing is uncertain");
     until("it is ended", || !is_running(frozen));
-}
-
-#[test]
-fn a_provider_is_downloaded_from_a_registry_and_verified() {
-    let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
-    let options = zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
-    zip.start_file("terraform-provider-random_v1.0.0", options).unwrap();
-    zip.write_all(&std::fs::read(random_program()).unwrap()).unwrap();
-    let package = zip.finish().unwrap().into_inner();
-    let (right, wrong) = (hex::encode(Sha256::digest(&package)), "0".repeat(64));
-    let release = |shasum: &str| get(json!({"download_url": "/package.zip", "shasum": shasum}).to_string());
-    let routes = axum::Router::new()
-        .route("/.well-known/terraform.json", get(r#"{"providers.v1": "/v1/providers/"}"#))
-        .route("/v1/providers/acme/random/1.0.0/download/linux/{arch}", release(&right))
-        .route("/v1/providers/acme/random/2.0.0/download/linux/{arch}", release(&wrong))
-        .route("/package.zip", get(package));
-    let source = format!("{}/acme/random", serve(routes).replace("http://", ""));
-
-    let team =
-        Team::new("registry").with_provider(json!({"source": source, "version": "1.0.0", "sha256": [right]}));
-    team.environment("test", &pet()).sync();
-    let cases = [
-        (json!({"sha256": [wrong]}), "not among the pinned ones"),
-        (json!({"sha256": null, "version": "2.0.0"}), "but the registry says 0000"),
-        (json!({"version": "3.0.0"}), "404 Not Found"),
-        (json!({"source": "acme/random"}), "it is in no --provider-dir"),
-        (
-            json!({"source": "hashicorp/random", "version": "3.9.0", "sha256": [wrong]}),
-            "not among the pinned ones",
-        ),
-        (json!({"sha256": null, "config": {"colour": "red"}}), r#"unknown setting "colour""#),
-    ];
-    for (terraform, cause) in cases {
-        team.edit_provisioner("random", json!({"terraform": terraform}));
-        team.provisioner_says("random", cause);
-    }
-    team.world.delete("/apis/joomiz.io/v1alpha1/provisioners/registry-random");
 }

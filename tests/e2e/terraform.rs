@@ -204,6 +204,8 @@ fn vault_keeps_a_databases_password_and_other_secrets() {
     let password = environment.output("db.password");
     assert_eq!(vault.ask("GET", "secret/data/vault/db", json!({}))["data"]["data"]["password"], password);
     assert_lacks(environment.public_record(), &password);
+    vault.ask("POST", "secret/data/vault/db", json!({"data": {"password": "by-hand"}}));
+    assert_has(environment.refresh().text(), "data_json: differs (sensitive)");
 
     // A write-only setting is sent with a change, and is no change by itself.
     let login = |version: u32, key: &str| {
@@ -222,6 +224,7 @@ fn vault_keeps_a_databases_password_and_other_secrets() {
         vault.ask("GET", "secret/data/login", json!({}))["data"]["data"]["key"],
         format!("{SECRET}-c")
     );
+    assert_lacks(team.world.joomiz(&["record", "export", "write-only", "-n", "vault"]).ok(), SECRET);
 
     // A secret under one key of a free-form map is rotated, and then changed by hand.
     let options = json!({"owner": "shop", "token": "${{ secrets.app.token }}"});

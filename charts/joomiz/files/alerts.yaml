@@ -15,7 +15,7 @@ groups:
         expr: sum(joomiz_stalled_environments) > 0
         for: 30m
         labels: {severity: warning}
-        annotations: {summary: "{{ $value }} Environments need a fix. See kubectl get environments -A."}
+        annotations: {summary: "{{ $value }} Environments need a fix. See kubectl get environments.joomiz.io -A."}
       - alert: JoomizDriftIsUnanswered
         expr: sum(joomiz_drifted_resources) > 0
         for: 1h

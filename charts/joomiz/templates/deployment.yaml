@@ -21,9 +21,11 @@ spec:
       terminationGracePeriodSeconds: {{ .terminationGracePeriodSeconds }}
       securityContext:
         runAsNonRoot: true
+        {{- if not .platformAssignsUser }}
         runAsUser: 65532
         runAsGroup: 65532
         fsGroup: 65532
+        {{- end }}
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: operator
@@ -40,6 +42,9 @@ spec:
             {{- end }}
             {{- if .providers.volume }}
             - --provider-dir=/providers
+            {{- end }}
+            {{- with .providers.mirror }}
+            - {{ printf "--provider-mirror=%s" . | quote }}
             {{- end }}
             {{- with .providers.registry }}
             - {{ printf "--provider-registry=%s" . | quote }}

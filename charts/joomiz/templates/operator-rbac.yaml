@@ -2,6 +2,9 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "joomiz.metadata" (list . "joomiz") | nindent 2 }}
+  {{- with .Values.serviceAccountAnnotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -35,6 +38,25 @@ rules:
   {{- end }}
 ---
 {{ include "joomiz.binding" (list . "joomiz-operator" .Release.Namespace "Role") }}
+---
+# The Leases tell `joomiz drift` whether an operator runs. They hold only a Pod's name and a time.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "joomiz.metadata" (list . "joomiz-lease-reader") | nindent 2 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [joomiz{{ range .Values.shards }}, joomiz-shard-{{ . }}{{ end }}]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "joomiz.metadata" (list . "joomiz-lease-reader") | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: joomiz-lease-reader}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
 ---
 # Only ever bound within a namespace: bound to the cluster, it would amount to cluster-admin.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -8,7 +8,7 @@ use super::mapping::{Mapping, named};
 use crate::api::CatalogType;
 use crate::config::embedded;
 use crate::expr::{Expr, Provided, Reference, Resolver, Scope};
-use crate::model::{Object, Problem, State, TypeSchema, digest};
+use crate::model::{HoldsData, Object, Problem, State, TypeSchema, digest};
 use crate::provisioner::Error;
 use crate::value::text::is_name;
 use crate::value::{Fields, Path, PathStep, Redactor, Shape, Value, holds_secrets, revealed};
@@ -100,10 +100,11 @@ impl Kind {
         }
         TypeSchema {
             settings: Shape::Map(Box::new(shape)),
-            holds_data: self.holds_data.unwrap_or(base.holds_data),
+            holds_data: self.holds_data.map_or(base.holds_data, HoldsData::from),
             publishes_secrets: true,
             drifts_in: Some(own.chain(fixed).collect()),
             notes: self.settings.iter().filter_map(|(name, it)| Some((name.clone(), it.note()?))).collect(),
+            ..TypeSchema::default()
         }
     }
 
@@ -229,6 +230,10 @@ impl Kind {
             Error::Rejected(all) => Error::Rejected(
                 all.into_iter().map(|it| Problem { path: self.small_path(&it.path), ..it }).collect(),
             ),
+            Error::Taken(mut taken) => {
+                taken.problem.path = self.small_path(&taken.problem.path);
+                Error::Taken(taken)
+            }
             other => other,
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::kind::{Base, Kind};
 use crate::expr::{Provided, Reference};
-use crate::model::{Object, TypeSchema, unique_name};
+use crate::model::{Object, Remark, TypeSchema, unique_name};
 use crate::provisioner::{Call, Desired, Error, Failure, PartialState, Planned, Recorded};
 use crate::value::{Path, Value};
 
@@ -54,6 +54,11 @@ impl Lens<'_> {
         paths.into_iter().map(|path| self.kind.path_in_base(path, &self.schema.settings)).collect()
     }
 
+    /// The empty path stands for the whole object in both types.
+    pub fn small_or_all(&self, path: &Path) -> Path {
+        if path.is_empty() { Path::default() } else { self.kind.small_path(path) }
+    }
+
     pub fn stored(&self, recorded: Recorded<'_>) -> Result<Stored, Error> {
         let Base { config, object } = base_of(recorded.object)?;
         let config = self.kind.recorded_config(recorded.config, &config, &self.schema.settings);
@@ -62,7 +67,7 @@ impl Lens<'_> {
 
     pub fn recorded<'r>(&'r self, recorded: Recorded<'r>, stored: &'r Stored) -> Recorded<'r> {
         let Stored { base: Base { config, object }, adopted } = stored;
-        Recorded { type_name: &self.kind.base, config, object, adopted, ..recorded }
+        Recorded { type_name: &self.kind.base, config, object, adopted, left_behind: &[], ..recorded }
     }
 
     pub fn object(&self, config: &Value, object: Object) -> Object {
@@ -75,7 +80,20 @@ impl Lens<'_> {
         let mut secret_outputs = self.kind.secret_outputs(&planned.secret_outputs);
         secret_outputs.retain(|name| !object.outputs.field(name).holds_sensitive());
         let forced_by = planned.forced_by.iter().map(|path: &Path| self.kind.small_path(path)).collect();
-        Ok(Planned { object, secret_outputs, forced_by, before: None, ..planned })
+        let remarks = planned
+            .remarks
+            .iter()
+            .map(|it| Remark { path: self.small_or_all(&it.path), ..it.clone() })
+            .collect();
+        Ok(Planned {
+            object,
+            secret_outputs,
+            forced_by,
+            remarks,
+            before: None,
+            left_behind: Vec::new(),
+            ..planned
+        })
     }
 
     pub fn outcome(&self, config: &Value, result: Result<Object, Failure>) -> Result<Object, Failure> {

@@ -18,9 +18,9 @@ use self::kind::{Base, Kind};
 use self::lens::{Lens, Stored, base_of};
 use crate::api::CatalogType;
 use crate::expr::Expr;
-use crate::model::{Incarnation, Key, Object, TypeSchema};
+use crate::model::{Authors, HoldsData, Incarnation, Key, Object, TypeSchema};
 use crate::provisioner::{
-    Backend, Call, Current, Desired, Error, Failure, Found, Imported, Own, Planned, Recorded,
+    Backend, Call, Current, Desired, Error, Failure, Found, Imported, Links, Own, Planned, Recorded,
 };
 use crate::value::text::{is_name, mention};
 use crate::value::{Value, fits};
@@ -87,8 +87,23 @@ impl Backend for Catalog {
         }
     }
 
-    fn may_hold_data(&self, type_name: &str, config: &Value) -> bool {
-        self.kinds.contains_key(type_name) || self.base.may_hold_data(type_name, config)
+    fn holds_data(&self, type_name: &str, config: &Value) -> Option<HoldsData> {
+        if self.kinds.contains_key(type_name) { None } else { self.base.holds_data(type_name, config) }
+    }
+
+    fn compares_references(&self, type_name: &str) -> bool {
+        !self.kinds.contains_key(type_name) && self.base.compares_references(type_name)
+    }
+
+    fn links(&self, namespace: &str, type_name: &str, config: &mut dyn FnMut() -> Value) -> Option<Links> {
+        if self.kinds.contains_key(type_name) { None } else { self.base.links(namespace, type_name, config) }
+    }
+
+    fn is_one_object(&self, type_name: &str, a: &Object, b: &Object) -> bool {
+        match (self.kinds.get(type_name), base_of(a), base_of(b)) {
+            (Some(kind), Ok(a), Ok(b)) => self.base.is_one_object(&kind.base, &a.object, &b.object),
+            _ => self.base.is_one_object(type_name, a, b),
+        }
     }
 
     /// A small type's setting may stand for any of its base's.
@@ -137,7 +152,9 @@ impl Backend for Catalog {
             Ok(found.map(|found| Found {
                 object: small(found.object),
                 upgraded: found.upgraded.or_else(remapped).map(small),
-                ..found
+                authors: Authors(
+                    found.authors.0.into_iter().map(|(path, who)| (lens.small_or_all(&path), who)).collect(),
+                ),
             }))
         };
         resources.iter().zip(&unwrapped).map(wrap).collect()

@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 
 use super::protocol::{ObjectReply, TypeDescription};
 use super::settings::sendable;
-use crate::model::{Object, Problem, TypeSchema};
+use crate::model::{HoldsData, Object, Problem, TypeSchema};
 use crate::provisioner::Error;
 use crate::value::{Fields, Marks, Path, PathStep, Shape, Value};
 
@@ -49,7 +49,7 @@ impl Kind {
             replace_on: paths("replaceOn", description.replace_on)?,
             schema: Arc::new(TypeSchema {
                 settings: Shaper { root: &schema, left: MOST_SHAPES }.shape(&schema, 0),
-                holds_data: description.holds_data.unwrap_or(true),
+                holds_data: description.holds_data.map_or(HoldsData::Maybe, HoldsData::from),
                 publishes_secrets: true,
                 ..TypeSchema::default()
             }),

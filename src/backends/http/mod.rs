@@ -19,7 +19,7 @@ use tokio::sync::watch;
 use self::client::{Body, Client};
 use self::kind::Kind;
 use self::protocol::{Action, ApplyRequest, Identity, ReadReply, ReadRequest, ReadResult, TypesReply};
-use crate::model::{Incarnation, Key, Object, TypeSchema};
+use crate::model::{Authors, Incarnation, Key, Object, TypeSchema};
 use crate::provisioner::{
     Backend, Call, Current, Desired, Error, Failure, Found, Imported, Own, Planned, Recorded,
 };
@@ -94,7 +94,10 @@ impl Http {
         for ((identity, earlier), result) in batch.iter().zip(results) {
             answers.push(match result {
                 ReadResult::Present(mut reply) => self.kind(call, identity.type_name).await.map(|kind| {
-                    Some(Found { changed_by: reply.changed_by.take(), ..kind.object(reply, *earlier).into() })
+                    Some(Found {
+                        authors: Authors::of_all(reply.changed_by.take()),
+                        ..kind.object(reply, *earlier).into()
+                    })
                 }),
                 ReadResult::Absent => Ok(None),
                 ReadResult::Unreadable { reason } => Err(Error::transient(

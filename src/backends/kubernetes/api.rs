@@ -21,6 +21,19 @@ const MISFITS: [&str; 2] = ["failed to create typed patch", "failed to convert"]
 /// The API server's answer, if it gave a final one.
 pub type Answer<T> = Result<Result<T, Box<Status>>, Error>;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Run {
+    Dry,
+    Real,
+}
+
+impl Run {
+    fn query(self) -> String {
+        let dry = if self == Self::Dry { "&dryRun=All" } else { "" };
+        format!("fieldManager={FIELD_MANAGER}&fieldValidation=Strict{dry}")
+    }
+}
+
 pub fn refused(status: Box<Status>) -> Error {
     Error::Permanent(status.message)
 }
@@ -158,9 +171,10 @@ impl Api {
         Ok(self.get(caller, address).await?.and_then(|(_, live)| live))
     }
 
-    /// A dry run of a JSON patch.
-    pub async fn try_patch(&self, caller: &Caller, location: &Location, patch: &Json) -> Answer<Json> {
-        self.send(Some(caller), Method::PATCH, format!("{}?dryRun=All", location.url()), Some(patch)).await
+    /// A JSON patch.
+    pub async fn patch(&self, caller: &Caller, location: &Location, patch: &Json, run: Run) -> Answer<Json> {
+        self.send(Some(caller), Method::PATCH, format!("{}?{}", location.url(), run.query()), Some(patch))
+            .await
     }
 
     /// A dry run of a create. It gets as far as "already exists" only if all else is in order.
@@ -175,11 +189,9 @@ impl Api {
         caller: &Caller,
         location: &Location,
         manifest: &Json,
-        is_dry: bool,
+        run: Run,
     ) -> Answer<Json> {
-        let dry = if is_dry { "&dryRun=All" } else { "" };
-        let url =
-            format!("{}?fieldManager={FIELD_MANAGER}&force=true&fieldValidation=Strict{dry}", location.url());
+        let url = format!("{}?force=true&{}", location.url(), run.query());
         self.send(Some(caller), Method::PATCH, url, Some(manifest)).await
     }
 

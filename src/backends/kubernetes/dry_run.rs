@@ -4,12 +4,14 @@ use kube::core::Status;
 use serde_json::{Value as Json, json};
 
 use super::address::{Address, Location};
-use super::api::Api;
+use super::api::{Api, Run};
+use super::links::Upcoming;
 use super::manifest::{self, check_unclaimed, rejected};
+use super::update::{Update, operations};
 use crate::model::Key;
 use crate::provisioner::{Caller, Error, Own};
 use crate::value::text::{hint, mention};
-use crate::value::{Path, Value};
+use crate::value::{Path, PathStep, Value};
 
 const FORBIDDEN: u16 = 403;
 const NOT_FOUND: u16 = 404;
@@ -19,10 +21,28 @@ const INVALID: u16 = 422;
 /// Refusals that end with the old object, which holds a share of a quota, an address or a port.
 const HELD_BY_THE_OLD: [&str; 2] = ["exceeded quota", "already allocated"];
 
+/// How an admission policy and a webhook word a refusal. Its code is theirs to choose.
+const DENIALS: [&str; 2] = ["denied request", "denied the request"];
+
+/// Above this, it is not tried for each part whether it could stay.
+const MOST_CLEARED_SINGLY: usize = 16;
+
 pub struct DryRun<'a> {
     pub api: &'a Api,
     pub caller: &'a Caller,
     pub manifest: &'a Value,
+    pub upcoming: Upcoming,
+}
+
+pub enum Verdict {
+    /// It passes without the `cleared` parts of the object, and the server would store `result`.
+    Update {
+        cleared: Vec<Path>,
+        result: Json,
+    },
+    Replace {
+        forced_by: Vec<Path>,
+    },
 }
 
 /// The fields that a refusal is about. Its message may quote the live object, which is real text.
@@ -30,22 +50,51 @@ pub fn refused_fields(refusal: &Status) -> Vec<Path> {
     refusal.details.iter().flat_map(|it| &it.causes).filter_map(|cause| cause.field.parse().ok()).collect()
 }
 
-pub fn conflict(refusal: &Status) -> Error {
-    let fields: Vec<_> = refused_fields(refusal).iter().map(ToString::to_string).collect();
+/// Whether rights or a policy are against it, and not the manifest itself.
+fn is_denial(refusal: &Status) -> bool {
+    refusal.code == FORBIDDEN || DENIALS.iter().any(|it| refusal.message.contains(it))
+}
+
+fn is_held_by_the_old(refusal: &Status) -> bool {
+    HELD_BY_THE_OLD.iter().any(|it| refusal.message.contains(it))
+}
+
+pub fn refused_update(refusal: Box<Status>) -> Error {
+    if refusal.code != INVALID || is_denial(&refusal) {
+        return Error::Permanent(refusal.message);
+    }
+    let fields: Vec<_> = refused_fields(&refusal).iter().map(ToString::to_string).collect();
     Error::Permanent(format!(
-        "the API server refuses the file's fields together with what others have set or it has filled in, at {}; \
-         remove those values from the object by hand",
+        "the API server refuses the file's fields together with what others have set in the object, at {}; \
+         set those fields in the file, or change the object by hand",
         fields.join(", ")
     ))
 }
 
 impl DryRun<'_> {
-    async fn refusal(&self, location: &Location, key: &Key) -> Result<Option<Box<Status>>, Error> {
-        Ok(self
-            .api
-            .apply(self.caller, location, &manifest::body(self.manifest, location, key), true)
-            .await?
-            .err())
+    /// A denial holds back this object alone. Any other refusal is an error in the file.
+    fn error(&self, refusal: Box<Status>) -> Error {
+        if is_denial(&refusal) {
+            self.denied(refusal.message)
+        } else if self.upcoming.defines_its_kind {
+            Error::Deferred("it doesn't fit its kind's definition as that is now".to_owned())
+        } else {
+            rejected(Path::default(), refusal.message)
+        }
+    }
+
+    fn denied(&self, message: String) -> Error {
+        let lacks_a_right = message.contains("\" cannot ") || message.contains("not currently held");
+        if self.upcoming.changes_rights && lacks_a_right {
+            Error::Deferred("the service account lacks the rights for it so far".to_owned())
+        } else {
+            Error::Permanent(message)
+        }
+    }
+
+    async fn refusal(&self, location: &Location) -> Result<Option<Box<Status>>, Error> {
+        let body = manifest::body(self.manifest, location, &Key::random());
+        Ok(self.api.apply(self.caller, location, &body, Run::Dry).await?.err())
     }
 
     /// Checks a create. A missing custom kind or namespace is let through: the same plan may make it.
@@ -54,12 +103,15 @@ impl DryRun<'_> {
             let kinds = self.api.discover(&address.api_version).await?;
             let group = address.group();
             let is_built_in = !group.contains('.') || group.ends_with(".k8s.io") && !kinds.is_empty();
+            if !is_built_in || self.upcoming.defines_its_kind {
+                return Ok(());
+            }
             let hint = hint(&address.kind, kinds.iter().map(|it| it.kind.as_str()));
             let message = format!("{} has no kind {}{hint}", address.api_version, mention(&address.kind));
-            return if is_built_in { Err(rejected(Path::of(["kind"]), message)) } else { Ok(()) };
+            return Err(rejected(Path::of(["kind"]), message));
         };
         let live = self.api.live(self.caller, address).await.map_err(|error| match error {
-            Error::Permanent(refusal) => rejected(Path::default(), refusal),
+            Error::Permanent(refusal) => self.denied(refusal),
             transient => transient,
         })?;
         check_unclaimed(live.as_ref(), own)?;
@@ -69,78 +121,115 @@ impl DryRun<'_> {
         if live.is_some() {
             return self.create_again(&location).await;
         }
-        match self.refusal(&location, &Key::random()).await? {
-            None => Ok(()),
-            Some(status) if status.code == NOT_FOUND => Ok(()),
-            Some(status) => Err(rejected(Path::default(), status.message)),
+        let Some(refusal) = self.refusal(&location).await? else { return Ok(()) };
+        let lacks_its_account = refusal.message.contains("error looking up service account");
+        if refusal.code == NOT_FOUND || lacks_its_account && self.upcoming.makes_its_account {
+            return Ok(());
         }
+        Err(self.error(refusal))
     }
 
     /// Whether the object could be made once its predecessor of the same name is deleted.
     async fn create_again(&self, location: &Location) -> Result<(), Error> {
         // The real create is an apply, which takes the right to patch as well.
-        if let Err(status) = self.api.try_patch(self.caller, location, &json!([])).await?
-            && status.code == FORBIDDEN
+        if let Err(refusal) = self.api.patch(self.caller, location, &json!([]), Run::Dry).await?
+            && refusal.code == FORBIDDEN
         {
-            return Err(rejected(Path::default(), status.message));
+            return Err(self.error(refusal));
         }
         let body = manifest::body(self.manifest, location, &Key::random());
         match self.api.try_create(self.caller, location, &body).await? {
-            Ok(_) => Ok(()),
-            Err(status) if status.code == CONFLICT => Ok(()),
-            Err(status) if HELD_BY_THE_OLD.iter().any(|it| status.message.contains(it)) => Ok(()),
-            Err(status) => Err(rejected(Path::default(), status.message)),
+            Err(refusal) if refusal.code != CONFLICT && !is_held_by_the_old(&refusal) => {
+                Err(self.error(refusal))
+            }
+            _ => Ok(()),
         }
     }
 
-    /// Those of the `changed` paths that force a replacement.
-    pub async fn update(&self, old: &Address, key: &Key, changed: Vec<Path>) -> Result<Vec<Path>, Error> {
-        let Some(new) = Address::of(self.manifest, &self.caller.environment.namespace)? else {
-            let is_open = |path: &Path| self.manifest.get(path).is_some_and(|it| !it.is_known());
-            return Ok(Address::paths().into_iter().filter(is_open).collect());
+    /// `changed` are the settings that differ.
+    pub async fn update(&self, update: &Update<'_>, changed: Vec<Path>) -> Result<Verdict, Error> {
+        let refusal = match update.rehearse(&[]).await? {
+            Ok(result) => return Ok(Verdict::Update { cleared: Vec::new(), result }),
+            Err(refusal) if refusal.code != INVALID || is_denial(&refusal) => return Err(self.error(refusal)),
+            Err(refusal) if self.upcoming.defines_its_kind => return Err(self.error(refusal)),
+            Err(refusal) => refusal,
         };
-        let location = self.api.locate(&new).await?;
-        let moved = old.differences(&new, location.as_ref().is_none_or(|it| it.namespace.is_some()));
-        let Some(location) = location else { return Ok(moved) };
-        if !moved.is_empty() || !self.manifest.is_known() {
-            return Ok(moved);
-        }
-        let Some(refusal) = self.refusal(&location, key).await? else {
-            return Ok(Vec::new());
-        };
-        self.check_is_immutable(location, key, &refusal).await?;
         let causes = refused_fields(&refusal);
+        if let Some(verdict) = clear_the_way(update, &causes).await? {
+            return Ok(verdict);
+        }
+        if is_unbound_claim(&update.live)
+            && changed.iter().all(|it| it.starts_with(&Path::of(["spec", "resources"])))
+        {
+            return Err(Error::Permanent("a claim can grow only once it is bound to a volume".to_owned()));
+        }
+        self.check_is_immutable(update, refusal).await?;
         let (named, others): (Vec<_>, Vec<_>) =
             changed.into_iter().partition(|path| causes.iter().any(|it| it.overlaps(path)));
-        Ok(if named.is_empty() { others } else { named })
+        Ok(Verdict::Replace { forced_by: if named.is_empty() { others } else { named } })
     }
 
     /// Succeeds if an update was refused for an immutable field, which has no error code of its own.
     /// Two dry runs tell: overwriting all of the object's fields fails too, but a create of the same
     /// manifest under another name passes.
-    async fn check_is_immutable(&self, location: Location, key: &Key, refusal: &Status) -> Result<(), Error> {
-        if refusal.code != INVALID {
-            return Err(rejected(Path::default(), refusal.message.clone()));
-        }
-        let body = manifest::body(self.manifest, &location, key);
-        let parts = body.as_object().into_iter().flatten().filter(|(name, _)| *name != "metadata");
-        let pointer = |name: &str| format!("/{}", name.replace('~', "~0").replace('/', "~1"));
-        let overwrite: Json =
-            parts.map(|(name, value)| json!({"op": "add", "path": pointer(name), "value": value})).collect();
-        let can_overwrite = self.api.try_patch(self.caller, &location, &overwrite).await?.is_ok();
+    async fn check_is_immutable(&self, update: &Update<'_>, refusal: Box<Status>) -> Result<(), Error> {
+        let mut overwrite = operations("", &Json::Null, &update.body);
+        overwrite.retain(|it| it["path"] != "/metadata");
+        let overwritten = self.api.patch(self.caller, &update.location, &overwrite.into(), Run::Dry).await?;
         let is_about_metadata =
-            refused_fields(refusal).iter().any(|field| field.starts_with(&Path::of(["metadata"])));
-        if can_overwrite && !is_about_metadata {
-            return Err(conflict(refusal));
+            refused_fields(&refusal).iter().any(|field| field.starts_with(&Path::of(["metadata"])));
+        if overwritten.is_ok() && !is_about_metadata {
+            return Err(refused_update(refusal));
         }
-        let stand_in = Location { name: format!("joomiz-{:08x}", rand::random::<u32>()), ..location };
-        match self.refusal(&stand_in, key).await? {
+        let name = format!("joomiz-{:08x}", rand::random::<u32>());
+        match self.refusal(&Location { name, ..update.location.clone() }).await? {
             None => Ok(()),
-            Some(status) if status.code == INVALID => Err(rejected(Path::default(), status.message)),
-            Some(status) => Err(Error::Permanent(format!(
+            Some(refusal) if is_held_by_the_old(&refusal) => Ok(()),
+            Some(refusal) if !is_denial(&refusal) => Err(self.error(refusal)),
+            Some(refusal) => Err(Error::Permanent(format!(
                 "it can't be updated, and a replacement is refused too: {}",
-                status.message
+                refusal.message
             ))),
         }
     }
+}
+
+fn is_unbound_claim(live: &Json) -> bool {
+    live["kind"] == "PersistentVolumeClaim" && live["status"]["phase"] != "Bound"
+}
+
+/// Looks for what excludes the manifest's fields, as a default `rollingUpdate` does the type `Recreate`.
+/// The search widens from the refused fields to their neighbours, and then to the other items of their lists.
+async fn clear_the_way(update: &Update<'_>, causes: &[Path]) -> Result<Option<Verdict>, Error> {
+    let distance = |path: &Path, cause: &Path| {
+        let (last, parent) = path.split_last()?;
+        match last {
+            _ if cause.starts_with(path) => Some(0),
+            PathStep::Key(_) if cause.starts_with(parent) && cause.len() <= path.len() => Some(1),
+            PathStep::Index(_) if cause.starts_with(parent) => Some(2),
+            _ => None,
+        }
+    };
+    let mut cleared = Vec::new();
+    for reach in 0..=2 {
+        let is_within_reach =
+            |path: &&Path| causes.iter().any(|it| distance(path, it).is_some_and(|it| it <= reach));
+        let candidates: Vec<_> = update.unwritten.iter().filter(is_within_reach).cloned().collect();
+        if candidates == cleared {
+            continue;
+        }
+        cleared = candidates;
+        let Ok(mut result) = update.rehearse(&cleared).await? else { continue };
+        for path in cleared.clone().iter().take(MOST_CLEARED_SINGLY) {
+            let fewer: Vec<_> = cleared.iter().filter(|other| *other != path).cloned().collect();
+            if !fewer.is_empty()
+                && let Ok(answer) = update.rehearse(&fewer).await?
+            {
+                cleared = fewer;
+                result = answer;
+            }
+        }
+        return Ok(Some(Verdict::Update { cleared, result }));
+    }
+    Ok(None)
 }

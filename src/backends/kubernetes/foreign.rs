@@ -3,17 +3,14 @@
 use serde_json::Value as Json;
 
 use super::address::{Address, Location, address};
-use super::api::Api;
+use super::api::{Api, Run};
+use super::baseline::{Baseline, Inherited};
 use super::dry_run::refused_fields;
-use super::manifest::{self, MARK, mark, normalized};
-use super::view::{Baseline, object};
+use super::manifest::{self, BOOKKEEPING, mark, normalized};
+use super::view::{Viewer, object};
 use crate::model::Key;
 use crate::provisioner::{Caller, Error, Imported};
 use crate::value::{Path, Value};
-
-/// What the server and its controllers keep about an object.
-const BOOKKEEPING: [&str; 3] =
-    [MARK, "kubectl.kubernetes.io/last-applied-configuration", "deployment.kubernetes.io/revision"];
 
 /// `apiVersion/Kind/name` or `apiVersion/Kind/namespace/name`. Only a kind starts with a capital.
 fn parse(id: &str, own_namespace: &str) -> Result<Address, Error> {
@@ -41,7 +38,7 @@ async fn get(api: &Api, caller: &Caller, address: &Address) -> Result<Option<(Lo
 }
 
 pub async fn import(
-    api: &Api,
+    (api, viewer): (&Api, &Viewer),
     caller: &Caller,
     config: &Value,
     id: &str,
@@ -64,7 +61,7 @@ pub async fn import(
     }
     // A dry run tells the keys of lists, and which of the live values are just defaults.
     let known = Value::from(manifest.reveal_json()).without_nulls();
-    let rehearsed = api.apply(caller, &location, &manifest::body(&known, &location, key), true).await?;
+    let rehearsed = api.apply(caller, &location, &manifest::body(&known, &location, key), Run::Dry).await?;
     let rehearsed = rehearsed.map_err(|refusal| {
         let fields: Vec<_> = refused_fields(&refusal).iter().map(ToString::to_string).collect();
         match fields.is_empty() {
@@ -74,8 +71,9 @@ pub async fn import(
             }
         }
     })?;
-    let baseline = Baseline::new(&known, &rehearsed);
-    Ok(Imported { object: object(baseline.view(&manifest, &live), live, &baseline), mark })
+    let mut baseline = viewer.baseline(&known, &rehearsed, Inherited::default());
+    baseline.inherited = Some(viewer.inheritance(&manifest, &live, &baseline));
+    Ok(Imported { object: object(viewer.written(&manifest, &live, &baseline), live, &baseline), mark })
 }
 
 /// The manifest that would make the object as it is.

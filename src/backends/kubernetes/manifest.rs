@@ -7,19 +7,52 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value as Json, json};
 
 use super::address::Location;
-use crate::model::{Key, Problem};
-use crate::provisioner::{Error, Own};
-use crate::value::{Fields, Path, Shape, Value};
+use super::owners::Owners;
+use super::place::Place;
+use crate::model::{HoldsData, Key, Problem};
+use crate::provisioner::{Error, Own, Taken};
+use crate::value::{Fields, Marks, Path, Shape, Value};
 
 /// The annotation that says which resource made an object.
 pub const MARK: &str = "joomiz.io/key";
+
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// What Joomiz, kubectl and controllers note about an object, and how kubectl and Rancher ask for a restart.
+pub const BOOKKEEPING: [&str; 5] = [
+    MARK,
+    LAST_APPLIED,
+    "deployment.kubernetes.io/revision",
+    "kubectl.kubernetes.io/restartedAt",
+    "cattle.io/timestamp",
+];
+
+/// Whether the field `name` of the map at `place` is no part of what the object is meant to be.
+pub fn is_bookkeeping(place: &Place, name: &str) -> bool {
+    match place.last_field() {
+        Some("annotations") => BOOKKEEPING.contains(&name),
+        _ => place.is_root() && name == "status",
+    }
+}
+
+/// The lists with keys whose order has a meaning. Lists without keys are always compared in order.
+pub fn is_ordered(name: &str) -> bool {
+    ["env", "initContainers", "webhooks"].contains(&name)
+}
+
+/// Whether an empty list or text in a manifest only holds the place for a controller, which has filled it.
+/// A NetworkPolicy's empty rules are no such thing: they deny all traffic.
+pub fn is_placeholder(name: &str, value: &Value, owners: &Owners<'_>) -> bool {
+    let is_empty = *value.reveal() == Value::List(Vec::new()) || value.reveal_text() == Some("");
+    is_empty && owners.is_atomic() && owners.controller().is_some() && !["ingress", "egress"].contains(&name)
+}
 
 pub fn shape() -> Shape {
     let open = |named: &[(&str, Shape)], required: &[&str]| {
         Shape::Map(Box::new(Fields {
             named: named.iter().map(|(key, shape)| ((*key).to_owned(), shape.clone())).collect(),
             required: required.iter().map(|key| (*key).to_owned()).collect(),
-            others: Some(Shape::Any),
+            others: Some(Shape::Exact),
             ..Fields::default()
         }))
     };
@@ -65,7 +98,11 @@ pub fn check_unclaimed(live: Option<&Json>, own: Own<'_>) -> Result<(), Error> {
         None => "this object exists, and Joomiz didn't make it, so it won't touch it",
     };
     let advice = "an entry under `imports` takes over an object that no Environment holds";
-    Err(rejected(Path::of(["metadata", "name"]), format!("{why}; {advice}")))
+    Err(Error::Taken(Box::new(Taken {
+        problem: Problem::new(Path::of(["metadata", "name"]), format!("{why}; {advice}")),
+        mark: mark(live).map(str::to_owned),
+        external_id: external_id(live),
+    })))
 }
 
 pub fn is_secret(manifest: &Value) -> bool {
@@ -73,33 +110,69 @@ pub fn is_secret(manifest: &Value) -> bool {
         && manifest.field("apiVersion").reveal_text() == Some("v1")
 }
 
-/// The manifest as it is compared, in which a Secret's data is sensitive.
-pub fn normalized(config: &Value) -> Value {
-    let part = |(name, value): (&String, &Value)| match value {
-        _ if !is_secret(config) || !["data", "stringData"].contains(&name.as_str()) => {
-            (name.clone(), value.clone())
+/// The marks of `settings`, and those that a Secret's data has without the file saying so.
+pub fn secret_marks(settings: &Value) -> Marks {
+    let mut marks = Marks::of([settings]);
+    for name in ["data", "stringData"].into_iter().filter(|_| is_secret(settings)) {
+        match settings.field(name) {
+            Value::Map(data) => data.keys().for_each(|key| marks.add(&Path::of([name, key]))),
+            Value::Null => {}
+            _ => marks.add(&Path::of([name])),
         }
-        Value::Map(data) => {
-            (name.clone(), Value::map(data.iter().map(|(key, it)| (key, it.clone().sensitive()))))
-        }
-        whole => (name.clone(), whole.clone().sensitive()),
-    };
-    Value::map(config.entries().iter().filter(|(name, _)| *name != "status").map(part)).without_nulls()
+    }
+    marks
 }
 
-/// What is sent, with our mark on it. `stringData` goes as `data`, which is what a manager can own.
-pub fn body(manifest: &Value, location: &Location, key: &Key) -> Json {
-    let mut body = manifest.reveal_json();
-    body["metadata"]["name"] = json!(location.name);
-    body["metadata"]["annotations"][MARK] = json!(key);
+/// The manifest as it is compared.
+pub fn normalized(config: &Value) -> Value {
+    let parts = config.entries().iter().filter(|(name, _)| *name != "status");
+    let part = |(name, value): (&String, &Value)| {
+        (name.clone(), if name == "spec" { with_octal_modes(value) } else { value.clone() })
+    };
+    let manifest = Value::map(parts.map(part)).without_nulls();
+    secret_marks(&manifest).put_on(manifest)
+}
+
+/// To kubectl `defaultMode: 0440` is the number 288, while a file has it as a text.
+fn with_octal_modes(value: &Value) -> Value {
+    fn convert(value: &Value, is_in_volume: bool) -> Value {
+        let field = |(name, inner): (&String, &Value)| {
+            let digits =
+                inner.reveal_text().and_then(|text| text.strip_prefix("0o").or(text.strip_prefix('0')));
+            let converted = match digits.and_then(|digits| u16::from_str_radix(digits, 8).ok()) {
+                Some(mode) if name == "defaultMode" || name == "mode" && is_in_volume => json!(mode).into(),
+                _ => convert(inner, is_in_volume || name == "volumes"),
+            };
+            (name.clone(), converted)
+        };
+        match value {
+            Value::Map(map) => Value::map(map.iter().map(field)),
+            Value::List(items) => Value::List(items.iter().map(|it| convert(it, is_in_volume)).collect()),
+            other => other.clone(),
+        }
+    }
+    convert(value, false)
+}
+
+/// `stringData` goes as `data`, which is what a manager can own.
+pub fn wire_form(manifest: &Value) -> Json {
+    let mut form = manifest.reveal_json();
     if is_secret(manifest) {
-        if let Some(fields) = body.as_object_mut() {
+        if let Some(fields) = form.as_object_mut() {
             fields.remove("stringData");
         }
         for (name, text) in manifest.field("stringData").entries() {
-            body["data"][name] = json!(STANDARD.encode(text.reveal_as_text()));
+            form["data"][name] = json!(text.reveal_text().map(|text| STANDARD.encode(text)));
         }
     }
+    form
+}
+
+/// What is sent, with our mark on it.
+pub fn body(manifest: &Value, location: &Location, key: &Key) -> Json {
+    let mut body = wire_form(manifest);
+    body["metadata"]["name"] = json!(location.name);
+    body["metadata"]["annotations"][MARK] = json!(key);
     body
 }
 
@@ -119,24 +192,38 @@ pub fn with_texts<'a>(live: &'a Json, manifest: &Value) -> Cow<'a, Json> {
     Cow::Owned(secret)
 }
 
-/// Workloads, networking, RBAC and ConfigMaps can be made again from their manifests, except a
-/// StatefulSet that takes its volumes along.
-pub fn may_hold_data(manifest: &Value) -> bool {
+/// Workloads, networking, RBAC and the cluster's configuration can be made again from their manifests,
+/// except a StatefulSet that takes its volumes along.
+pub fn holds_data(manifest: &Value) -> HoldsData {
+    const STATELESS_KINDS: [&str; 8] = [
+        "ConfigMap",
+        "Endpoints",
+        "LimitRange",
+        "Pod",
+        "ReplicationController",
+        "ResourceQuota",
+        "Service",
+        "ServiceAccount",
+    ];
+    const STATELESS_GROUPS: [&str; 9] = [
+        "admissionregistration.k8s.io",
+        "apps",
+        "autoscaling",
+        "batch",
+        "discovery.k8s.io",
+        "networking.k8s.io",
+        "policy",
+        "rbac.authorization.k8s.io",
+        "scheduling.k8s.io",
+    ];
     let text = |key| manifest.field(key).reveal_text().unwrap_or_default();
     let claims = manifest.field("spec").field("persistentVolumeClaimRetentionPolicy").field("whenDeleted");
-    match text("apiVersion").split_once('/') {
-        _ if claims.reveal_text() == Some("Delete") => true,
-        None => !["ConfigMap", "Pod", "ReplicationController", "Service", "Endpoints", "ServiceAccount"]
-            .contains(&text("kind")),
-        Some((group, _)) => ![
-            "apps",
-            "batch",
-            "autoscaling",
-            "policy",
-            "networking.k8s.io",
-            "discovery.k8s.io",
-            "rbac.authorization.k8s.io",
-        ]
-        .contains(&group),
+    match (text("apiVersion").split_once('/'), text("kind")) {
+        _ if claims.reveal_text() == Some("Delete") => HoldsData::Yes,
+        (None, kind) if STATELESS_KINDS.contains(&kind) => HoldsData::No,
+        (Some((group, _)), _) if STATELESS_GROUPS.contains(&group) => HoldsData::No,
+        (None, "Namespace" | "PersistentVolume" | "PersistentVolumeClaim" | "Secret") => HoldsData::Yes,
+        (_, "CustomResourceDefinition") => HoldsData::Yes,
+        _ => HoldsData::Maybe,
     }
 }

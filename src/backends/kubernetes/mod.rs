@@ -2,15 +2,25 @@
 //!
 //! Only discovery runs in the operator's own name. Objects are written by server-side apply and marked
 //! with the resource's key, and one that is somebody else's is refused. A delete names the UID that was
-//! read. Plans are checked by the API server (`dry_run`), and drift is looked for only in the fields
-//! that the file sets (`view`).
+//! read. Plans are checked by the API server (`dry_run`). Drift is looked for in the fields that the file
+//! sets and in those that people have added (`view`), and an update removes what its plan shows as removed,
+//! whoever owns it (`merge`).
 
+mod additions;
 mod address;
 mod api;
+mod baseline;
 mod dry_run;
 mod foreign;
+mod job;
+mod links;
 mod manifest;
+mod merge;
+mod owners;
+mod place;
+mod plan;
 mod quantity;
+mod update;
 mod view;
 mod watch;
 
@@ -19,27 +29,35 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::future::join_all;
+use globset::GlobSet;
+use kube::core::Status;
 use serde_json::Value as Json;
 use tokio::time::Instant;
 
-use self::address::{Address, address};
-use self::api::{Api, refused};
-use self::dry_run::{DryRun, conflict};
+use self::address::{Address, Location, address};
+use self::api::{Api, Run, refused};
+use self::baseline::{Baseline, Inherited};
+use self::dry_run::{DryRun, refused_update};
+use self::job::Outcome;
+use self::links::Upcoming;
 use self::manifest::{check_unclaimed, mark, normalized};
-use self::quantity::Reading;
-use self::view::{Baseline, object};
+use self::owners::Role;
+use self::update::Update;
+use self::view::{Viewer, object};
 use self::watch::Watches;
-use crate::model::{Incarnation, Key, Object, TypeSchema};
+use crate::model::{HoldsData, Incarnation, Key, Object, State, TypeSchema, ambient};
 use crate::provisioner::{
-    Backend, Call, Caller, Current, Desired, Error, Failure, Found, Imported, Own, Planned, Recorded,
+    Backend, Call, Caller, Current, Desired, Error, Failure, Found, Imported, Links, Own, PartialState,
+    Planned, Recorded,
 };
 use crate::value::text::mention;
-use crate::value::{Path, Redactor, Shape, Value, differences};
+use crate::value::{Path, Redactor, Value, differences};
 
 const TYPE: &str = "object";
 
 pub struct Kubernetes {
     api: Api,
+    viewer: Viewer,
     watches: Watches,
     schema: Arc<TypeSchema>,
 }
@@ -49,51 +67,27 @@ fn scrub(error: Error, config: &Value) -> Error {
     error.scrubbed(&Redactor::of([&normalized(config)]))
 }
 
-/// The live object as it will be, as far as the manifest tells.
-fn overlaid(live: &Value, manifest: &Value) -> Value {
-    match (live, manifest) {
-        (Value::Map(live), Value::Map(manifest)) => {
-            let changed =
-                manifest.iter().map(|(key, new)| (key, overlaid(live.get(key).unwrap_or(&Value::Null), new)));
-            Value::map(live.iter().map(|(key, old)| (key, old.clone())).chain(changed))
-        }
-        // The server fills in the items of a list, so a changed one is not known yet.
-        (Value::List(old), Value::List(new)) => {
-            let is_same =
-                old.len() == new.len() && old.iter().zip(new).all(|(old, new)| overlaid(old, new) == *old);
-            if is_same { live.clone() } else { Value::Unknown }
-        }
-        _ => manifest.clone().sensitive_if(live.is_sensitive()),
-    }
-}
-
-/// The real settings, and the live values that the file now sets for the first time.
-fn with_live_values(real: &Object, manifest: &Value, changed: &[Path]) -> Value {
-    let live = real.held::<Baseline>().unwrap_or_default().view(manifest, &real.outputs.reveal_json());
-    let mut settings = real.settings.clone();
-    for path in changed.iter().filter(|path| real.settings.get(path).is_none()) {
-        let Some(value) = live.get(path) else { continue };
-        let has_content = !value.without_nulls().texts().is_empty()
-            || matches!(value.reveal(), Value::Number(_) | Value::Bool(_));
-        if has_content && Some(&value) != manifest.get(path).as_ref() {
-            settings.set(path, value);
-        }
-    }
-    settings
+fn write_refused(refusal: Box<Status>, otherwise: fn(Box<Status>) -> Error) -> Error {
+    if matches!(refusal.code, 404 | 409) { Error::transient(refusal.message) } else { otherwise(refusal) }
 }
 
 impl Kubernetes {
-    /// `config` is for watches, each of which needs a client of its own.
-    pub fn new(client: kube::Client, config: kube::Config) -> Self {
-        let schema = TypeSchema { settings: manifest::shape(), holds_data: true, ..TypeSchema::default() };
-        Self { api: Api::new(client), watches: Watches::new(config), schema: Arc::new(schema) }
+    /// `config` is for watches, each of which needs a client of its own. `people` matches field managers.
+    pub fn new(client: kube::Client, config: kube::Config, people: GlobSet) -> Self {
+        let schema = TypeSchema { settings: manifest::shape(), ..TypeSchema::default() };
+        Self {
+            api: Api::new(client),
+            viewer: Viewer { people },
+            watches: Watches::new(config),
+            schema: Arc::new(schema),
+        }
     }
 
     async fn read_one(&self, caller: &Caller, resource: Recorded<'_>) -> Result<Option<Found>, Error> {
         let address = address(caller, resource.config)?;
-        let recorded = &resource.object.settings;
-        if let Some(location) = self.api.locate(&address).await? {
-            self.watches.follow(caller, &location);
+        let location = self.api.locate(&address).await?;
+        if let Some(location) = &location {
+            self.watches.follow(caller, location);
         }
         let baseline: Baseline = resource.object.held().unwrap_or_default();
         // A restore keeps the mark, and an edit that drops the mark keeps the UID.
@@ -110,16 +104,40 @@ impl Kubernetes {
             }
             live => live?,
         };
-        let Some(live) = live else { return Ok(None) };
+        let Some(live) = live else {
+            let uid = baseline.uid.as_str().unwrap_or_default();
+            let end = location.and_then(|location| self.watches.end_of_job(caller, &location, uid));
+            let is_done = !baseline.has_failed && job::has_expired(resource.object, end, ambient::now());
+            return Ok(if is_done { Some(resource.object.clone().into()) } else { None });
+        };
         if !is_ours(&live) {
             return Ok(None);
         }
-        if !live["metadata"]["deletionTimestamp"].is_null() {
+        let is_expiring =
+            job::time_to_live(resource.config).is_some() && Outcome::of(&live) == Outcome::Succeeded;
+        if !live["metadata"]["deletionTimestamp"].is_null() && !is_expiring {
             return Err(Error::transient("it is being deleted, and waits for its finalizers"));
         }
-        let settings = baseline.view(recorded, &live);
-        let changed_by = view::changed_by(recorded, &settings, &live);
-        Ok(Some(Found { changed_by, ..object(settings, live, &baseline).into() }))
+        Ok(Some(self.found(resource.object, baseline, live)))
+    }
+
+    fn found(&self, recorded: &Object, mut baseline: Baseline, live: Json) -> Found {
+        let has_failed =
+            job::time_to_live(&recorded.settings).is_some() && Outcome::of(&live) == Outcome::Failed;
+        let is_autoscaled =
+            baseline.is_autoscaled || self.viewer.owners(&live, &baseline).has(Role::Autoscaler);
+        let has_news = baseline.inherited.is_none()
+            || has_failed != baseline.has_failed
+            || is_autoscaled != baseline.is_autoscaled;
+        baseline.has_failed = has_failed;
+        baseline.is_autoscaled = is_autoscaled;
+        if baseline.inherited.is_none() {
+            baseline.inherited = Some(self.viewer.inheritance(&recorded.settings, &live, &baseline));
+        }
+        let upgraded = has_news.then(|| Object { state: State::holding(&baseline), ..recorded.clone() });
+        let settings = self.viewer.settings(&recorded.settings, &live, &baseline);
+        let authors = self.viewer.authors(&recorded.settings, &settings, &live);
+        Found { object: object(settings, live, &baseline), authors, upgraded }
     }
 
     async fn is_within_namespace(&self, caller: &Caller, address: &Address) -> Result<bool, Error> {
@@ -127,26 +145,62 @@ impl Kubernetes {
         Ok(location.is_some_and(|it| it.namespace.as_deref() == Some(&caller.environment.namespace)))
     }
 
-    async fn put(&self, caller: &Caller, manifest: &Value, key: &Key, is_new: bool) -> Result<Object, Error> {
-        let address = address(caller, manifest)?;
+    async fn served_at(&self, address: &Address) -> Result<Location, Error> {
         let unserved =
             || Error::transient(format!("{} has no kind {}", address.api_version, mention(&address.kind)));
-        let location = self.api.locate(&address).await?.ok_or_else(unserved)?;
-        if is_new {
-            check_unclaimed(
-                self.api.live(caller, &address).await?.as_ref(),
-                Own { keys: &[key], external_id: None },
-            )?;
+        self.api.locate(address).await?.ok_or_else(unserved)
+    }
+
+    async fn send_create(&self, caller: &Caller, manifest: &Value, key: &Key) -> Result<Json, Error> {
+        let address = address(caller, manifest)?;
+        let location = self.served_at(&address).await?;
+        if job::time_to_live(manifest).is_some() {
+            self.watches.follow(caller, &location);
         }
-        let applied =
-            self.api.apply(caller, &location, &manifest::body(manifest, &location, key), false).await?;
-        let live = applied.map_err(|status| match status.code {
-            404 | 409 => Error::transient(status.message),
-            422 if !is_new => conflict(&status),
-            _ => refused(status),
-        })?;
-        let baseline = Baseline::new(manifest, &live);
-        Ok(object(manifest.clone(), live, &baseline))
+        check_unclaimed(
+            self.api.live(caller, &address).await?.as_ref(),
+            Own { keys: &[key], external_id: None },
+        )?;
+        let answer =
+            self.api.apply(caller, &location, &manifest::body(manifest, &location, key), Run::Real).await?;
+        answer.map_err(|refusal| write_refused(refusal, refused))
+    }
+
+    async fn send_update(
+        &self,
+        caller: &Caller,
+        planned: &Planned,
+        current: Current<'_>,
+    ) -> Result<Json, Error> {
+        let manifest = &planned.object.settings;
+        let address = address(caller, manifest)?;
+        let location = self.served_at(&address).await?;
+        let uid = current.real.outputs.field("metadata").field("uid").reveal_json();
+        let live = self.api.live(caller, &address).await?.filter(|live| live["metadata"]["uid"] == uid);
+        let live = live.ok_or_else(|| Error::Permanent("the object has just been deleted".to_owned()))?;
+        let update = Update::new((&self.api, &self.viewer), caller, (location, live), manifest, current);
+        update.carry_out(&planned.cleared).await?.map_err(|refusal| write_refused(refusal, refused_update))
+    }
+
+    /// The object after an apply, unless the server has stored something else than was planned.
+    fn applied(
+        &self,
+        desired: Desired<'_>,
+        manifest: &Value,
+        live: Json,
+        earlier: Baseline,
+    ) -> Result<Object, Failure> {
+        let baseline = self.viewer.baseline(manifest, &live, earlier.inherited.unwrap_or_default());
+        let baseline = Baseline { is_autoscaled: earlier.is_autoscaled, ..baseline };
+        let stored = self.viewer.written(manifest, &live, &baseline).keeping(desired.ignored, manifest);
+        let others = differences(manifest, &stored, &manifest::shape());
+        let Some(first) = others.first() else { return Ok(object(manifest.clone(), live, &baseline)) };
+        let error = Error::Permanent(format!(
+            "the API server has stored another {} than was planned, perhaps through an admission webhook; \
+             write that value in the file, or add the setting to ignore-changes",
+            first.path
+        ));
+        Err(Failure { error, left: PartialState::Unfinished(Box::new(object(stored, live, &baseline))) })
     }
 }
 
@@ -173,8 +227,16 @@ impl Backend for Kubernetes {
         Address::paths().iter().any(|part| part.overlaps(path))
     }
 
-    fn may_hold_data(&self, _: &str, config: &Value) -> bool {
-        manifest::may_hold_data(config)
+    fn holds_data(&self, _: &str, config: &Value) -> Option<HoldsData> {
+        Some(manifest::holds_data(config))
+    }
+
+    fn compares_references(&self, _: &str) -> bool {
+        true
+    }
+
+    fn links(&self, namespace: &str, _: &str, config: &mut dyn FnMut() -> Value) -> Option<Links> {
+        Some(links::links(&config(), namespace))
     }
 
     async fn read(&self, call: Call<'_>, resources: &[Recorded<'_>]) -> Vec<Result<Option<Found>, Error>> {
@@ -193,7 +255,7 @@ impl Backend for Kubernetes {
         if mark(&live) != Some(&incarnation.key) {
             return Ok(None);
         }
-        let baseline = Baseline::new(&manifest, &live);
+        let baseline = self.viewer.baseline(&manifest, &live, Inherited::default());
         Ok(Some(object(manifest, live, &baseline)))
     }
 
@@ -206,7 +268,8 @@ impl Backend for Kubernetes {
         let manifest = normalized(desired.config);
         let address = Address::of(&manifest, &call.caller.environment.namespace)?;
         if let Some(address) = &address {
-            let dry_run = DryRun { api: &self.api, caller: call.caller, manifest: &manifest };
+            let upcoming = Upcoming::of(&manifest, &call.caller.environment.namespace, desired.upcoming);
+            let dry_run = DryRun { api: &self.api, caller: call.caller, manifest: &manifest, upcoming };
             call.read(dry_run.create(address, own)).await.map_err(|error| scrub(error, desired.config))?;
         }
         Ok(Planned {
@@ -222,40 +285,8 @@ impl Backend for Kubernetes {
         desired: Desired<'_>,
         current: Current<'_>,
     ) -> Result<Planned, Error> {
-        let real = current.real;
-        let manifest = quantity::spelled_like(
-            &normalized(&desired.config_for(current.real)),
-            &current.real.settings,
-            Reading::Plain,
-        );
-        let changed: Vec<_> =
-            differences(&real.settings, &manifest, &Shape::Any).into_iter().map(|it| it.path).collect();
-        // To Kubernetes, `emptyDir: {}` is not the same as nothing.
-        let changes_unseen = changed.is_empty() && manifest.reveal_json() != real.settings.reveal_json();
-        // The file may have dropped the very items that were removed by hand.
-        let agrees = || {
-            manifest.is_known()
-                && manifest.reveal_json() == real.settings.without_gaps().without_nulls().reveal_json()
-        };
-        if changed.is_empty() && !changes_unseen || agrees() {
-            return Ok(Planned { object: real.clone(), ..Planned::default() });
-        }
-        let before = with_live_values(real, &manifest, &changed);
-        let old = address(call.caller, current.recorded.config)?;
-        let dry_run = DryRun { api: &self.api, caller: call.caller, manifest: &manifest };
-        let forced_by = call.read(dry_run.update(&old, current.recorded.key, changed)).await;
-        let mut outputs = overlaid(&real.outputs, &manifest);
-        for name in ["resourceVersion", "generation"] {
-            outputs.set(&Path::of(["metadata", name]), Value::Unknown);
-        }
-        Ok(Planned {
-            forced_by: forced_by.map_err(|error| scrub(error, desired.config))?,
-            unseen: if changes_unseen { manifest.clone() } else { Value::Null },
-            object: Object { outputs, settings: manifest, ..real.clone() },
-            changes_unseen,
-            before: Some(before),
-            ..Planned::default()
-        })
+        let planned = plan::plan_update((&self.api, &self.viewer), call, desired, current).await;
+        planned.map_err(|error| scrub(error, desired.config))
     }
 
     async fn create(
@@ -265,8 +296,10 @@ impl Backend for Kubernetes {
         planned: &Planned,
         incarnation: &Incarnation,
     ) -> Result<Object, Failure> {
-        let put = self.put(call.caller, &planned.object.settings, &incarnation.key, true);
-        Ok(call.change(put).await.map_err(|error| scrub(error, desired.config))?)
+        let manifest = &planned.object.settings;
+        let live = call.change(self.send_create(call.caller, manifest, &incarnation.key)).await;
+        let live = live.map_err(|error| scrub(error, desired.config))?;
+        self.applied(desired, manifest, live, Baseline::default())
     }
 
     async fn update(
@@ -276,8 +309,9 @@ impl Backend for Kubernetes {
         planned: &Planned,
         current: Current<'_>,
     ) -> Result<Object, Failure> {
-        let put = self.put(call.caller, &planned.object.settings, current.recorded.key, false);
-        Ok(call.change(put).await.map_err(|error| scrub(error, desired.config))?)
+        let live = call.change(self.send_update(call.caller, planned, current)).await;
+        let live = live.map_err(|error| scrub(error, desired.config))?;
+        self.applied(desired, &planned.object.settings, live, current.real.held().unwrap_or_default())
     }
 
     async fn import(
@@ -287,7 +321,7 @@ impl Backend for Kubernetes {
         id: &str,
         key: &Key,
     ) -> Result<Imported, Error> {
-        let import = foreign::import(&self.api, call.caller, desired.config, id, key);
+        let import = foreign::import((&self.api, &self.viewer), call.caller, desired.config, id, key);
         call.read(import).await.map_err(|error| scrub(error, desired.config))
     }
 

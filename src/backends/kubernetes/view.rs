@@ -1,60 +1,106 @@
-//! A live object, reduced to the fields that a file sets and spelled as the file spells them.
+//! A live object as settings: the fields that a file sets, spelled as the file spells them, and what people added.
 
-use serde::{Deserialize, Serialize};
+use globset::GlobSet;
 use serde_json::Value as Json;
 
-use super::manifest::{self, is_secret, with_texts};
+use super::additions::{additions, scaled_to_zero};
+use super::baseline::{Baseline, Inherited};
+use super::manifest::{self, is_ordered, is_placeholder, is_secret, secret_marks, wire_form, with_texts};
+use super::owners::{Keys, Owners, Role, applied_fields};
 use super::quantity::{self, Reading};
-use crate::api::FIELD_MANAGER;
-use crate::model::{Object, State};
+use crate::model::{Authors, Object, State};
 use crate::value::text::looks_like_a_name;
-use crate::value::{Map, Marks, Path, Value, holds_secrets};
+use crate::value::{Map, Marks, Path, PathStep, Shape, Value, differences};
 
-/// What the last apply sent, and what the server made of it.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(remote = "Self")]
-pub struct Baseline {
-    pub uid: Json,
-    sent: Json,
-    /// The answer at the fields that were sent.
-    stored: Json,
-    /// Our managed fields, which tell the keys of lists.
-    fields: Json,
+/// Reads live objects, knowing which field managers are people.
+pub struct Viewer {
+    pub people: GlobSet,
 }
 
-holds_secrets!(Baseline);
+impl Viewer {
+    pub fn owners<'a>(&self, live: &'a Json, baseline: &'a Baseline) -> Owners<'a> {
+        Owners::of(live, &self.people, &baseline.fields)
+    }
 
-impl Baseline {
-    pub fn new(manifest: &Value, live: &Json) -> Self {
+    /// The baseline after `manifest` was applied, and the server answered with `live`.
+    pub fn baseline(&self, manifest: &Value, live: &Json, inherited: Inherited) -> Baseline {
         let live = &*with_texts(live, manifest);
-        let is_ours = |entry: &&Json| entry["manager"] == FIELD_MANAGER && entry["operation"] == "Apply";
-        let fields = managers(live).find(is_ours).map(|entry| entry["fieldsV1"].clone()).unwrap_or_default();
-        let spot = Spot {
-            sent: &Json::Null,
-            stored: &Json::Null,
-            live,
-            fields: &fields,
-            reading: Reading::Plain,
-            is_atomic: false,
-            respells: false,
-        };
-        let stored = spot.view(manifest).reveal_json();
-        Self { uid: live["metadata"]["uid"].clone(), sent: manifest.reveal_json(), stored, fields }
+        let owners = Owners::of(live, &self.people, &Json::Null);
+        let stored = Spot::root(&Json::Null, &Json::Null, live, owners, Spelling::Server).view(manifest);
+        Baseline {
+            uid: live["metadata"]["uid"].clone(),
+            sent: manifest.reveal_json(),
+            stored: stored.reveal_json(),
+            fields: applied_fields(live),
+            inherited: Some(inherited.outside(&wire_form(manifest))),
+            has_failed: false,
+            is_autoscaled: false,
+        }
+    }
+
+    /// All that others have added to the object so far.
+    pub fn inheritance(&self, manifest: &Value, live: &Json, baseline: &Baseline) -> Inherited {
+        let (manifest, owners) = (wire_form(manifest), self.owners(live, baseline));
+        let mut all = additions(&manifest, live, &owners);
+        all.extend(scaled_to_zero(&manifest, live, &owners));
+        Inherited::of(all)
     }
 
     /// `template` with the live value wherever that means something else.
-    pub fn view(&self, template: &Value, live: &Json) -> Value {
+    pub fn written(&self, template: &Value, live: &Json, baseline: &Baseline) -> Value {
         let live = &*with_texts(live, template);
-        Spot {
-            sent: &self.sent,
-            stored: &self.stored,
-            live,
-            fields: &self.fields,
-            reading: Reading::Plain,
-            is_atomic: false,
-            respells: true,
+        let owners = self.owners(live, baseline);
+        Spot::root(&baseline.sent, &baseline.stored, live, owners, Spelling::File).view(template)
+    }
+
+    /// What `written` gives, and what people have added.
+    pub fn settings(&self, template: &Value, live: &Json, baseline: &Baseline) -> Value {
+        let mut settings = self.written(template, live, baseline);
+        let owners = self.owners(live, baseline);
+        let may_have_additions =
+            owners.has(Role::Person) || live["spec"]["replicas"] == 0 && !self.people.is_empty();
+        let Some(inherited) = baseline.inherited.as_ref().filter(|_| may_have_additions) else {
+            return settings;
+        };
+        let manifest = wire_form(template);
+        let mut additions = additions(&manifest, live, &owners);
+        if !baseline.is_autoscaled {
+            additions.extend(scaled_to_zero(&manifest, live, &owners));
         }
-        .view(template)
+        for addition in additions.into_iter().filter(|it| inherited.is_drift(it)) {
+            settings.set(&addition.place.path(&settings.reveal_json()), addition.value.clone().into());
+        }
+        secret_marks(&settings).put_on(settings)
+    }
+
+    /// For each setting in which `real` differs from `recorded`, the other field manager that wrote it last.
+    pub fn authors(&self, recorded: &Value, real: &Value, live: &Json) -> Authors {
+        let changed = differences(recorded, real, &Shape::Exact);
+        if changed.is_empty() {
+            return Authors::default();
+        }
+        let live = with_texts(live, recorded);
+        let owners = Owners::of(&live, &self.people, &Json::Null);
+        let real = real.reveal_json();
+        let author = |path: Path| {
+            let owners = owners_at(owners.clone(), &real, &path);
+            let name = owners.iter().filter(|it| it.role != Role::Joomiz).max_by_key(|it| it.time)?.name;
+            // Whoever edits an object chooses this name freely.
+            Some((path, if looks_like_a_name(name) { name } else { "(real text)" }.to_owned()))
+        };
+        Authors(changed.into_iter().filter_map(|it| author(it.path)).collect())
+    }
+}
+
+fn owners_at<'a>(owners: Owners<'a>, value: &Json, path: &[PathStep]) -> Owners<'a> {
+    match (path, owners.keys()) {
+        ([], _) => owners,
+        _ if owners.is_atomic() => owners,
+        ([PathStep::Key(name), rest @ ..], _) => owners_at(owners.field(name), &value[name], rest),
+        ([PathStep::Index(at), rest @ ..], Some(keys)) => {
+            owners_at(owners.item(&keys.identity(&value[at])), &value[at], rest)
+        }
+        _ => Owners::default(),
     }
 }
 
@@ -63,7 +109,7 @@ pub fn object(settings: Value, mut live: Json, baseline: &Baseline) -> Object {
         metadata.remove("managedFields");
         // This annotation is a copy of the whole object, secrets and all.
         if let Some(annotations) = metadata.get_mut("annotations").and_then(Json::as_object_mut) {
-            annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+            annotations.remove(manifest::LAST_APPLIED);
         }
     }
     let external_id = manifest::external_id(&live);
@@ -74,184 +120,138 @@ pub fn object(settings: Value, mut live: Json, baseline: &Baseline) -> Object {
     Object { external_id, outputs: marks.put_on(live.into()), settings, state: State::holding(baseline) }
 }
 
-fn managers(live: &Json) -> impl Iterator<Item = &Json> {
-    live["metadata"]["managedFields"].as_array().into_iter().flatten()
+/// How a view gives a live value that means the same as the template's.
+#[derive(Clone, Copy, PartialEq)]
+enum Spelling {
+    Server,
+    File,
 }
 
 /// The same place in each of the trees.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 struct Spot<'a> {
+    name: &'a str,
     sent: &'a Json,
     stored: &'a Json,
     live: &'a Json,
-    fields: &'a Json,
+    owners: Owners<'a>,
     reading: Reading,
     /// Within a value that one manager owns as a whole, so that an apply replaces all of it.
     is_atomic: bool,
-    /// Whether a live value that means the same as the template's is given in the template's spelling.
-    respells: bool,
+    spelling: Spelling,
 }
 
-impl Spot<'_> {
-    fn view(self, template: &Value) -> Value {
+impl<'a> Spot<'a> {
+    fn root(
+        sent: &'a Json,
+        stored: &'a Json,
+        live: &'a Json,
+        owners: Owners<'a>,
+        spelling: Spelling,
+    ) -> Self {
+        Self { name: "", sent, stored, live, owners, reading: Reading::Plain, is_atomic: false, spelling }
+    }
+
+    fn view(&self, template: &'a Value) -> Value {
+        let was_stored = self.spelling == Spelling::Server || !self.stored.is_null();
         let viewed = match (template.reveal(), self.live) {
-            (Value::Map(map), Json::Null) if map.is_empty() && (!self.respells || !self.stored.is_null()) => {
-                Value::Null
-            }
+            _ if is_placeholder(self.name, template, &self.owners) => template.clone(),
+            (Value::Map(_), Json::Null) if was_stored => Value::Null,
             (Value::Map(map), Json::Object(_) | Json::Null) => self.entries(map),
-            (Value::List(items), Json::Array(live)) => Value::List(self.items(items, live)),
+            (Value::List(items), Json::Array(live)) => Value::List(match self.owners.keys() {
+                Some(keys) => self.keyed_items(items, &keys),
+                None => self.placed_items(items, live),
+            }),
             (template, live) => self.scalar(template, live),
         };
         viewed.sensitive_if(template.is_sensitive())
     }
 
-    fn entries(self, map: &Map) -> Value {
-        let is_atomic = self.is_atomic || self.fields.as_object().is_some_and(|inner| inner.is_empty());
-        let own = map.iter().map(|(key, part)| {
-            let sent = &self.sent[key];
-            let stored = &self.stored[key];
-            let live = &self.live[key];
-            let fields = &self.fields[format!("f:{key}")];
-            (
-                key,
-                Spot { sent, stored, live, fields, reading: self.reading.under(key), is_atomic, ..self }
-                    .view(part),
-            )
+    fn entries(&self, map: &'a Map) -> Value {
+        let is_atomic = self.is_atomic || self.owners.is_atomic();
+        let own = map.iter().map(|(name, part)| {
+            let spot = Spot {
+                name,
+                sent: &self.sent[name],
+                stored: &self.stored[name],
+                live: &self.live[name],
+                owners: self.owners.field(name),
+                reading: self.reading.under(name),
+                is_atomic,
+                spelling: self.spelling,
+            };
+            (name, spot.view(part))
         });
         // In an atomic value, an added key is drift, unless the server filled it in at the last apply.
-        let others = self
-            .live
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(key, _)| is_atomic && !map.contains_key(*key));
-        let added = others
-            .filter(|(key, live)| **live != self.stored[*key])
-            .map(|(key, live)| (key, live.clone().into()));
-        Value::map(own.chain(added))
+        let is_added = |(name, live): &(&String, &Json)| {
+            is_atomic && !map.contains_key(*name) && **live != self.stored[*name]
+        };
+        let added = self.live.as_object().into_iter().flatten().filter(is_added);
+        Value::map(own.chain(added.map(|(name, live)| (name, live.clone().into()))))
     }
 
-    fn scalar(self, template: &Value, live: &Json) -> Value {
-        // While the server holds what it stored at the apply, it holds what was sent.
-        let meant = Value::from(
-            if self.respells && live == self.stored && !self.sent.is_null() { self.sent } else { live }
-                .clone(),
-        );
-        let is_same =
-            self.respells && self.reading == Reading::Quantities && quantity::are_equal(template, &meant);
+    fn scalar(&self, template: &Value, live: &Json) -> Value {
+        if self.spelling == Spelling::Server {
+            return live.clone().into();
+        }
+        // While the server holds what it stored at the apply, it holds what was sent. But one number or
+        // boolean is never a spelling of another.
+        let is_another_value = match (self.sent, live) {
+            (Json::Number(sent), Json::Number(live)) => sent.as_f64() != live.as_f64(),
+            (Json::Bool(sent), Json::Bool(live)) => sent != live,
+            _ => false,
+        };
+        let is_as_sent = live == self.stored && !self.sent.is_null() && !is_another_value;
+        let meant = Value::from(if is_as_sent { self.sent } else { live }.clone());
+        let is_same = self.reading == Reading::Quantities && quantity::are_equal(template, &meant);
         if is_same { template.clone() } else { meant }
     }
 
-    fn items(self, items: &[Value], live: &[Json]) -> Vec<Value> {
-        let elements: Vec<_> = elements(self.fields).collect();
-        let is_keyed = !elements.is_empty();
-        let view = |(index, item): (usize, &Value)| {
-            let (live, fields) = match is_keyed {
-                true => counterpart(item, live, &elements),
-                false => (live.get(index).unwrap_or(&Json::Null), &Json::Null),
+    /// Others may add to a list with keys. An item that is gone leaves a gap.
+    fn keyed_items(&self, items: &'a [Value], keys: &Keys) -> Vec<Value> {
+        let view = |item: &'a Value| {
+            let identity = keys.identity(&item.reveal_json());
+            let Some(at) = identity.position(self.live) else { return (None, Value::Null) };
+            let spot = Spot {
+                sent: identity.within(self.sent),
+                stored: identity.within(self.stored),
+                live: &self.live[at],
+                owners: self.owners.item(&identity),
+                ..self.clone()
             };
-            match live.is_null() && !self.stored[index].is_null() {
-                true => Value::Null,
-                false => Spot {
-                    sent: &self.sent[index],
-                    stored: &self.stored[index],
-                    live,
-                    fields,
-                    is_atomic: self.is_atomic || !is_keyed,
-                    ..self
-                }
-                .view(item),
+            (Some(at), spot.view(item))
+        };
+        let mut viewed: Vec<_> = items.iter().map(view).collect();
+        if is_ordered(self.name) {
+            let mut present: Vec<_> = viewed.iter().filter(|(at, _)| at.is_some()).cloned().collect();
+            present.sort_by_key(|(at, _)| *at);
+            for (slot, item) in viewed.iter_mut().filter(|(at, _)| at.is_some()).zip(present) {
+                *slot = item;
             }
+        }
+        viewed.into_iter().map(|(_, item)| item).collect()
+    }
+
+    /// A list without keys is ours as a whole.
+    fn placed_items(&self, items: &'a [Value], live: &[Json]) -> Vec<Value> {
+        let view = |(at, item): (usize, &'a Value)| {
+            let spot = Spot {
+                sent: &self.sent[at],
+                stored: &self.stored[at],
+                live: &self.live[at],
+                owners: Owners::default(),
+                is_atomic: true,
+                ..self.clone()
+            };
+            if spot.live.is_null() && !spot.stored.is_null() { Value::Null } else { spot.view(item) }
         };
         let mut viewed: Vec<_> = items.iter().enumerate().map(view).collect();
-        // Others may add to a keyed list. Any other list is ours as a whole.
-        if !is_keyed
-            && (!self.respells
-                || self
-                    .stored
-                    .as_array()
-                    .is_none_or(|stored| stored.get(items.len()..) != live.get(items.len()..)))
-        {
-            viewed.extend(live.iter().skip(items.len()).cloned().map(Value::from));
+        let rest = live.get(items.len()..).unwrap_or_default();
+        let is_from_the_server = self.stored.as_array().and_then(|it| it.get(items.len()..)) == Some(rest)
+            && self.sent[items.len()].is_null();
+        if !is_from_the_server {
+            viewed.extend(rest.iter().cloned().map(Value::from));
         }
         viewed
-    }
-}
-
-/// The elements that managed fields name: `k:` by their keys, `v:` by their value.
-fn elements(fields: &Json) -> impl Iterator<Item = (Json, &Json)> {
-    fields.as_object().into_iter().flatten().filter_map(|(name, inner)| {
-        let identity = name.strip_prefix("k:").or_else(|| name.strip_prefix("v:"))?;
-        Some((serde_json::from_str(identity).ok()?, inner))
-    })
-}
-
-/// Whether `item` has these keys. One that the server has filled in may be missing from it.
-fn has_identity(item: &Json, identity: &Json) -> bool {
-    match identity.as_object() {
-        Some(keys) => keys.iter().all(|(key, value)| item[key].is_null() || item[key] == *value),
-        None => item == identity,
-    }
-}
-
-/// The live element for `item`, and its managed fields.
-fn counterpart<'a>(item: &Value, live: &'a [Json], elements: &[(Json, &'a Json)]) -> (&'a Json, &'a Json) {
-    let item = item.reveal_json();
-    let element = elements.iter().find(|(identity, _)| has_identity(&item, identity));
-    let (identity, fields) = element.map_or((&item, &Json::Null), |(identity, fields)| (identity, *fields));
-    (live.iter().find(|other| has_identity(other, identity)).unwrap_or(&Json::Null), fields)
-}
-
-/// The latest other field manager that owns a field in which `real` differs from `recorded`.
-pub fn changed_by(recorded: &Value, real: &Value, live: &Json) -> Option<String> {
-    let live = with_texts(live, recorded);
-    let others = managers(&live).filter(|entry| entry["manager"] != FIELD_MANAGER);
-    let culprit = others
-        .filter(|entry| owns_a_difference(&entry["fieldsV1"], recorded, real))
-        .max_by_key(|entry| entry["time"].as_str());
-    // Whoever edits an object chooses this name freely.
-    let name = culprit?["manager"].as_str()?;
-    Some(if looks_like_a_name(name) { name } else { "(real text)" }.to_owned())
-}
-
-fn owns_a_difference(fields: &Json, recorded: &Value, real: &Value) -> bool {
-    match (fields.as_object(), real.reveal()) {
-        _ if recorded.reveal() == real.reveal() => false,
-        (None, _) => false,
-        (Some(inner), _) if inner.is_empty() => true,
-        (_, Value::Map(map)) => map
-            .iter()
-            .any(|(key, real)| owns_a_difference(&fields[format!("f:{key}")], recorded.field(key), real)),
-        (_, real) => recorded.items().iter().zip(real.items()).any(|(recorded, real)| {
-            elements(fields).any(|(identity, inner)| {
-                has_identity(&real.reveal_json(), &identity) && owns_a_difference(inner, recorded, real)
-            })
-        }),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-    use crate::value::value;
-
-    fn live(ports: Json, args: Json) -> Json {
-        let fields = json!({"f:ports": {r#"k:{"port":80,"protocol":"TCP"}"#: {"f:port": {}}}, "f:args": {}});
-        let managed = json!([{"manager": "joomiz", "operation": "Apply", "fieldsV1": fields}]);
-        json!({"metadata": {"managedFields": managed}, "ports": ports, "args": args, "interval": "1m0s"})
-    }
-
-    #[test]
-    fn only_what_the_file_sets_is_seen() {
-        let manifest = value!({"ports": [{"port": 80, "name": "web"}], "args": ["a"], "paused": false, "interval": "1m"});
-        let web = json!({"port": 80, "protocol": "TCP", "name": "web"});
-        let baseline = Baseline::new(&manifest, &live(json!([web]), json!(["a"])));
-        let others_first = json!([{"port": 80, "protocol": "UDP", "name": "theirs"}, web]);
-        assert_eq!(baseline.view(&manifest, &live(others_first, json!(["a"]))), manifest);
-
-        let expected = value!({"ports": [null], "args": ["a", "b"], "paused": false, "interval": "1m"});
-        assert_eq!(baseline.view(&manifest, &live(json!([]), json!(["a", "b"]))), expected);
     }
 }

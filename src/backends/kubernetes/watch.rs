@@ -1,22 +1,28 @@
 //! Watches over the objects that were read, so that drift shows at once.
 //!
 //! There is one watch of metadata for each service account, kind and namespace, with that account's
-//! rights. Where it is refused, the Environment's interval still finds the drift.
+//! rights. Where it is refused, the Environment's interval still finds the drift. Jobs are watched whole,
+//! since their time to live may remove them before any read sees how they ended.
 
 use std::collections::HashMap;
+use std::fmt::Debug;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures::StreamExt;
-use kube::core::{ApiResource, DynamicObject, GroupVersionKind, ObjectMeta, PartialObjectMeta};
+use kube::core::{
+    ApiResource, DynamicObject, DynamicResourceScope, GroupVersionKind, ObjectMeta, PartialObjectMeta,
+};
 use kube::runtime::watcher::{self, Event, watcher};
-use kube::{Api, Client, Config, ResourceExt};
+use kube::{Api, Client, Config, Resource, ResourceExt};
 use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::address::Location;
 use super::api::user;
+use super::job::Outcome;
 use crate::model::digest;
 use crate::provisioner::Caller;
 
@@ -38,6 +44,8 @@ struct Follower {
     alarms: Vec<Weak<Notify>>,
     /// The fingerprint of the version that the watch last saw.
     fingerprint: Option<String>,
+    /// The UID of the Job that the watch last saw go, and how it stood then.
+    ended_job: Option<(String, Outcome)>,
 }
 
 impl Follower {
@@ -88,6 +96,13 @@ impl Watches {
         }
     }
 
+    pub fn end_of_job(&self, caller: &Caller, location: &Location, uid: &str) -> Option<Outcome> {
+        let running = self.running.lock();
+        let followers = running.get(&collection(caller, location))?.0.lock();
+        let (ended, outcome) = followers.get(&location.name)?.ended_job.as_ref()?;
+        if ended == uid { Some(*outcome) } else { None }
+    }
+
     /// Ends the watches whose Environments or objects are gone.
     pub fn prune(&self) {
         self.running.lock().retain(|_, (followers, _)| {
@@ -114,16 +129,28 @@ fn fingerprint(metadata: &ObjectMeta) -> String {
     digest(&(&metadata.uid, metadata.generation, version, &metadata.labels, &metadata.annotations))
 }
 
-async fn watch(
-    mut config: Config,
-    Collection { user, resource, namespace }: Collection,
-    followers: Followers,
-) {
-    config.auth_info.impersonate = Some(user);
+async fn watch(mut config: Config, collection: Collection, followers: Followers) {
+    config.auth_info.impersonate = Some(collection.user.clone());
     let Ok(client) = Client::try_from(config) else { return };
-    let api: Api<PartialObjectMeta<DynamicObject>> = match &namespace {
-        Some(namespace) => Api::namespaced_with(client, namespace, &resource),
-        None => Api::all_with(client, &resource),
+    if (&*collection.resource.group, &*collection.resource.kind) == ("batch", "Job") {
+        watch_as(client, &collection, &followers, |job: &DynamicObject| Some(Outcome::of(&job.data))).await;
+    } else {
+        watch_as(client, &collection, &followers, |_: &PartialObjectMeta<DynamicObject>| None).await;
+    }
+}
+
+async fn watch_as<K>(
+    client: Client,
+    Collection { resource, namespace, .. }: &Collection,
+    followers: &Followers,
+    outcome: impl Fn(&K) -> Option<Outcome>,
+) where
+    K: Resource<DynamicType = ApiResource, Scope = DynamicResourceScope>,
+    K: Clone + Debug + DeserializeOwned + Send + 'static,
+{
+    let api: Api<K> = match namespace {
+        Some(namespace) => Api::namespaced_with(client, namespace, resource),
+        None => Api::all_with(client, resource),
     };
     let mut events = watcher(api, watcher::Config::default()).boxed();
     while let Some(event) = events.next().await {
@@ -137,9 +164,11 @@ async fn watch(
                 continue;
             }
             Ok(Event::InitApply(object) | Event::Apply(object)) => {
-                (object.name_any(), Some(fingerprint(&object.metadata)))
+                let fingerprint =
+                    digest(&(fingerprint(object.meta()), outcome(&object) == Some(Outcome::Failed)));
+                (object, Some(fingerprint))
             }
-            Ok(Event::Delete(object)) => (object.name_any(), None),
+            Ok(Event::Delete(object)) => (object, None),
             Err(error) => {
                 let is_refused = matches!(&error,
                     watcher::Error::InitialListFailed(kube::Error::Api(status)) | watcher::Error::WatchStartFailed(kube::Error::Api(status))
@@ -149,10 +178,13 @@ async fn watch(
             }
         };
         let is_deleted = fingerprint.is_none();
-        if let Some(follower) = followers.lock().get_mut(&object)
+        if let Some(follower) = followers.lock().get_mut(&object.name_any())
             && (is_deleted || follower.fingerprint != fingerprint)
         {
             follower.fingerprint = fingerprint;
+            if is_deleted {
+                follower.ended_job = object.uid().zip(outcome(&object));
+            }
             follower.ring();
         }
     }

@@ -3,21 +3,29 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use deadpool_postgres::Client;
-use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
+use tokio_postgres::{Row, SimpleQueryMessage};
 
-use super::database::{Database, Role};
+use super::database::{Database, Overrides, Role};
 use super::ownership::Named;
+use super::sql;
 use crate::provisioner::Error;
 
+/// What `datconnlimit` is while a database is being dropped.
+const INVALID: i32 = -2;
+
+/// The columns of the locale provider differ by version, so they are read through JSON.
 const NAMED: &str = "
     SELECT d.oid, pg_get_userbyid(d.datdba)::text AS owner, pg_encoding_to_char(d.encoding)::text AS encoding,
-           d.datcollate::text, d.datconnlimit, d.datallowconn, s.setconfig,
+           d.datcollate::text, d.datctype::text, whole ->> 'datlocprovider' AS provider,
+           coalesce(whole ->> 'datlocale', whole ->> 'daticulocale') AS provider_locale,
+           d.datconnlimit, d.datallowconn, s.setconfig,
            has_database_privilege('public', d.oid, 'CONNECT') AS public_connect,
            r.rolcanlogin, r.rolsuper, r.rolcreatedb, r.rolcreaterole, r.rolreplication, r.rolbypassrls,
            c.description
     FROM unnest($1::text[]) WITH ORDINALITY AS wanted (name, position)
     LEFT JOIN pg_database d ON d.datname = wanted.name::name
+    CROSS JOIN to_jsonb(d) AS whole
     LEFT JOIN pg_db_role_setting s ON s.setdatabase = d.oid AND s.setrole = 0
     LEFT JOIN pg_roles r ON r.rolname = wanted.name::name
     LEFT JOIN pg_shdescription c ON c.objoid = r.oid AND c.classoid = 'pg_authid'::regclass
@@ -39,12 +47,23 @@ fn from_row(name: &str, row: &Row) -> Result<Named, tokio_postgres::Error> {
     if named.oid.is_some() {
         let parameters: Option<Vec<&str>> = row.try_get("setconfig")?;
         let parameters = parameters.into_iter().flatten().filter_map(|pair| pair.split_once('='));
+        let locale: String = row.try_get("datcollate")?;
+        let provider: Option<&str> = row.try_get("provider")?;
+        let provider_locale: Option<String> = row.try_get("provider_locale")?;
+        let overrides = Overrides {
+            ctype: Some(row.try_get("datctype")?).filter(|ctype| *ctype != locale),
+            icu_locale: provider_locale.clone().filter(|_| provider == Some("i")),
+            builtin_locale: provider_locale.filter(|_| provider == Some("b")),
+        };
+        let connection_limit = row.try_get("datconnlimit")?;
         named.database = Some(Database {
             name: name.to_owned(),
             owner: row.try_get("owner")?,
             encoding: row.try_get("encoding")?,
-            locale: row.try_get("datcollate")?,
-            connection_limit: row.try_get("datconnlimit")?,
+            locale,
+            overrides,
+            connection_limit,
+            half_dropped: connection_limit == INVALID,
             allow_connections: row.try_get("datallowconn")?,
             public_connect: row.try_get::<_, Option<bool>>("public_connect")?.unwrap_or(false),
             parameters: parameters.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
@@ -72,8 +91,12 @@ pub async fn extensions(
     owner: &tokio_postgres::Client,
     with_plpgsql: bool,
 ) -> Result<BTreeSet<String>, Error> {
-    let names = texts(owner, "SELECT extname::pg_catalog.text FROM pg_catalog.pg_extension").await?;
-    Ok(names.into_iter().filter(|name| with_plpgsql || name != "plpgsql").collect())
+    let answer = owner.simple_query(&sql::unhindered("SELECT extname FROM pg_catalog.pg_extension")).await?;
+    let names = answer.iter().filter_map(|message| match message {
+        SimpleQueryMessage::Row(row) => row.try_get(0).ok().flatten(),
+        _ => None,
+    });
+    Ok(names.filter(|name| with_plpgsql || *name != "plpgsql").map(str::to_owned).collect())
 }
 
 pub async fn available_extensions(admin: &Client) -> Result<Vec<String>, Error> {
@@ -89,12 +112,10 @@ async fn texts(client: &tokio_postgres::Client, query: &str) -> Result<Vec<Strin
     Ok(client.query(query, &[]).await?.iter().map(|row| row.try_get(0)).collect::<Result<_, _>>()?)
 }
 
-/// The encoding and the locale that a database gets when it asks for none.
-pub async fn usual_language(admin: &Client) -> Result<(String, String), Error> {
+/// The database whose encoding and locale a new one gets when it asks for none.
+pub async fn template(admin: &Client) -> Result<Database, Error> {
     let template = one(admin, "template0").await?.database;
-    let template =
-        template.ok_or_else(|| Error::Permanent("the server has no database template0".to_owned()))?;
-    Ok((template.encoding, template.locale))
+    template.ok_or_else(|| Error::Permanent("the server has no database template0".to_owned()))
 }
 
 /// The server's own name for an encoding, if a database can have it.
@@ -153,6 +174,10 @@ pub async fn can_administer(admin: &Client) -> Result<bool, Error> {
     Ok(admin.query_one(query, &[]).await?.try_get(0)?)
 }
 
+pub async fn own_name(admin: &Client) -> Result<String, Error> {
+    Ok(admin.query_one("SELECT current_user::text", &[]).await?.try_get(0)?)
+}
+
 pub async fn is_superuser(admin: &Client) -> Result<bool, Error> {
     Ok(admin
         .query_one("SELECT rolsuper FROM pg_roles WHERE rolname = current_user", &[])
@@ -165,23 +190,17 @@ pub async fn own_encoding(admin: &Client) -> Result<String, Error> {
     Ok(admin.query_one("SELECT current_setting('server_encoding')", &[]).await?.try_get(0)?)
 }
 
-pub enum LocaleProvider {
-    Libc,
-    Icu,
-    Builtin { locale: String },
+pub async fn has_rights_of(admin: &Client, role: &str) -> Result<bool, Error> {
+    let query = "SELECT FROM pg_roles WHERE rolname = $1::text::name AND pg_has_role(oid, 'USAGE')";
+    Ok(admin.query_opt(query, &[&role]).await?.is_some())
 }
 
-/// The locale provider of template0, which a new database inherits.
-pub async fn locale_provider(admin: &Client) -> Result<LocaleProvider, Error> {
-    // Through JSON, since older servers lack these columns.
-    let query = "SELECT to_jsonb(d) ->> 'datlocprovider', to_jsonb(d) ->> 'datlocale'
-                 FROM pg_database d WHERE datname = 'template0'";
-    let row = admin.query_one(query, &[]).await?;
-    Ok(match row.try_get::<_, Option<&str>>(0)? {
-        Some("i") => LocaleProvider::Icu,
-        Some("b") => LocaleProvider::Builtin { locale: row.try_get(1)? },
-        _ => LocaleProvider::Libc,
-    })
+/// The roles that are connected to the database, and whose sessions the administrator may not end.
+pub async fn other_users(admin: &Client, database: &str) -> Result<Vec<String>, Error> {
+    let query = "SELECT DISTINCT usename::text FROM pg_stat_activity
+                 WHERE datname = $1::text::name AND NOT pg_has_role(usesysid, 'USAGE')
+                   AND NOT pg_has_role('pg_signal_backend', 'USAGE')";
+    Ok(admin.query(query, &[&database]).await?.iter().map(|row| row.try_get(0)).collect::<Result<_, _>>()?)
 }
 
 pub async fn can_drop_role(admin: &Client, role: &str) -> Result<bool, Error> {

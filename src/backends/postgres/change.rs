@@ -5,9 +5,11 @@ use tokio_postgres::error::SqlState;
 
 use super::database::Database;
 use super::server::Server;
+use super::sql::Password;
 use super::{catalog, sql};
 use crate::model::Key;
 use crate::provisioner::Error;
+use crate::value::{Redactor, Value};
 
 pub struct Work<'a> {
     pub server: &'a Server,
@@ -27,7 +29,8 @@ impl Work<'_> {
             self.claim_role(name, false).await?;
         }
         if named.key() != Some(self.key) || named.database.is_none() {
-            let created = admin.batch_execute(&sql::create_database(wanted)).await;
+            let created =
+                admin.batch_execute(&sql::create_database(wanted, catalog::version(admin).await?)).await;
             if let Err(error) = created {
                 // Without a refusal the database may exist, so the marked role stays for `find` to see.
                 if error.as_db_error().is_some() {
@@ -48,6 +51,9 @@ impl Work<'_> {
         if !role.exists && wanted_role.exists {
             claim().await?;
         }
+        if let Err(refusal) = join_role(self.admin, &real.name).await {
+            return self.converge_as_owner(real, wanted, refusal).await;
+        }
         run_all(self.admin, sql::restore_ownership(real, wanted)).await?;
         if role.exists && !role.marked && wanted_role.marked {
             claim().await?;
@@ -60,11 +66,37 @@ impl Work<'_> {
         let opened = Database { allow_connections: true, connection_limit: -1, ..Database::default() };
         let meanwhile = [wanted, real].into_iter().find(|it| it.is_open()).unwrap_or(&opened);
         run_all(self.admin, sql::set_connections(real, meanwhile)).await?;
-        let change = async |owner: &tokio_postgres::Client| run_all(owner, inside).await;
-        let result = self.server.as_owner(&real.name, self.password, change).await.map_err(Error::from);
+        let result = self.run_as_owner(&real.name, inside).await;
         let meanwhile = Database { name: real.name.clone(), ..meanwhile.clone() };
         run_all(self.admin, sql::set_connections(&meanwhile, wanted)).await?;
         result
+    }
+
+    /// For a role that an earlier administrator made. Its own login can do all but close the database or
+    /// change the role.
+    async fn converge_as_owner(
+        &self,
+        real: &Database,
+        wanted: &Database,
+        refusal: Error,
+    ) -> Result<(), Error> {
+        if !real.admits_its_role() || !wanted.allow_connections || real.role != wanted.role {
+            return Err(refusal);
+        }
+        let mut statements = [
+            sql::restore_ownership(real, wanted),
+            sql::set_parameters(real, wanted),
+            sql::set_extensions(real, wanted),
+        ]
+        .concat();
+        statements.extend(sql::set_connections(real, wanted));
+        self.run_as_owner(&real.name, statements).await
+    }
+
+    async fn run_as_owner(&self, name: &str, statements: Vec<String>) -> Result<(), Error> {
+        let change =
+            async |owner: &tokio_postgres::Client| run_each(owner, statements, sql::unhindered).await;
+        Ok(self.server.as_owner(name, self.password, change).await?)
     }
 
     /// Joomiz has no password for an imported database, so the administrator takes the owner's role.
@@ -77,22 +109,76 @@ impl Work<'_> {
 
     async fn claim_role(&self, name: &str, exists: bool) -> Result<(), Error> {
         let version = catalog::version(self.admin).await?;
-        Ok(self.admin.batch_execute(&sql::claim_role(name, exists, self.key, self.password, version)).await?)
+        let claim = async |password| {
+            self.admin.batch_execute(&sql::claim_role(name, exists, self.key, password, version)).await
+        };
+        match claim(Password::Hashed(self.password)).await {
+            // Some hosted services check a password's strength, or keep it for their own proxy.
+            Err(error)
+                if error.as_db_error().is_some_and(|it| it.message().to_lowercase().contains("password")) =>
+            {
+                let secrets = Redactor::of([&Value::from(self.password).sensitive()]);
+                claim(Password::Plain(self.password))
+                    .await
+                    .map_err(|error| Error::from(error).scrubbed(&secrets))
+            }
+            answer => Ok(answer?),
+        }
     }
 }
 
-/// Runs all that can be run. One extension may need another, so the rest is tried again for as
-/// long as that gets further.
+/// Gives the administrator the rights of a role that another administrator has made.
+pub async fn join_role(admin: &Client, name: &str) -> Result<(), Error> {
+    if catalog::has_rights_of(admin, name).await? {
+        return Ok(());
+    }
+    match admin.batch_execute(&sql::join_role(name, catalog::version(admin).await?)).await {
+        Err(error) if error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE) => {
+            Err(Error::Permanent(format!(
+                "the Provisioner's administrator lacks the rights of the database's owner. The one who made that role, \
+             or a superuser, can run: {};",
+                sql::hand_over(name, &catalog::own_name(admin).await?)
+            )))
+        }
+        answer => Ok(answer?),
+    }
+}
+
+/// Drops a database and ends its sessions, as far as a limited administrator can.
+pub async fn drop_database(admin: &Client, name: &str) -> Result<(), Error> {
+    let version = catalog::version(admin).await?;
+    for role in catalog::other_users(admin, name).await? {
+        if admin.batch_execute(&sql::end_sessions(name, &role, version)).await.is_err() {
+            admin.batch_execute("ROLLBACK").await?;
+            return Err(Error::transient(
+                "another role is connected, whose sessions the Provisioner's administrator may not end; \
+                 close them, or have a superuser grant it pg_signal_backend",
+            ));
+        }
+    }
+    run_all(admin, [sql::drop_database(name)]).await
+}
+
 pub async fn run_all(
     client: &tokio_postgres::Client,
     statements: impl IntoIterator<Item = String>,
+) -> Result<(), Error> {
+    run_each(client, statements, str::to_owned).await
+}
+
+/// Runs all that can be run, each in the form that `wrap` gives it. One extension may need another, so
+/// the rest is tried again for as long as that gets further.
+async fn run_each(
+    client: &tokio_postgres::Client,
+    statements: impl IntoIterator<Item = String>,
+    wrap: fn(&str) -> String,
 ) -> Result<(), Error> {
     let mut left: Vec<_> = statements.into_iter().collect();
     loop {
         let count = left.len();
         let mut failures = Vec::new();
         for statement in std::mem::take(&mut left) {
-            if let Err(error) = client.batch_execute(&statement).await {
+            if let Err(error) = client.batch_execute(&wrap(&statement)).await {
                 failures.push(error);
                 left.push(statement);
             }

@@ -24,7 +24,15 @@ pub fn shape() -> Shape {
     let role = Shape::object(
         Value::from(serde_json::json!(Role::default())).entries().keys().map(|key| (key, Shape::Bool)),
     );
-    let unwritable = fields([("owner", Shape::Text), ("public-connect", Shape::Bool), ("role", role)]);
+    let unwritable = fields([
+        ("owner", Shape::Text),
+        ("public-connect", Shape::Bool),
+        ("role", role),
+        ("ctype", Shape::Text),
+        ("icu-locale", Shape::Text),
+        ("builtin-locale", Shape::Text),
+        ("half-dropped", Shape::Bool),
+    ]);
     Shape::Map(Box::new(Fields { named, unwritable, ..Fields::default() }))
 }
 
@@ -46,6 +54,31 @@ pub struct Database {
     /// None for an imported database, whose owner and its password are not ours.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub role: Option<Role>,
+    #[serde(flatten)]
+    pub overrides: Overrides,
+    /// A `DROP DATABASE` was interrupted. All that is left to do with the database is to drop it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub half_dropped: bool,
+}
+
+/// What a database sorts or classifies text by, where that is not its `locale`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Overrides {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ctype: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub icu_locale: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub builtin_locale: Option<String>,
+}
+
+impl Overrides {
+    pub const SETTINGS: [&str; 3] = ["ctype", "icu-locale", "builtin-locale"];
+
+    pub fn has_other_provider(&self) -> bool {
+        self.icu_locale.is_some() || self.builtin_locale.is_some()
+    }
 }
 
 /// The role that has the database's name. The default is what it should be.
@@ -103,6 +136,7 @@ impl Database {
 
     pub fn admits_its_role(&self) -> bool {
         self.is_open()
+            && !self.half_dropped
             && self.owner == self.name
             && self.role.is_some_and(|it| it.exists && it.marked && it.login)
     }

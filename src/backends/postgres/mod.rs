@@ -22,11 +22,11 @@ use deadpool_postgres::Client;
 use futures::future::join_all;
 
 use self::change::{Work, run_all};
-use self::database::{Database, Role, external_id, split_external_id};
+use self::database::{Database, Overrides, Role, external_id, split_external_id};
 use self::ownership::Named;
 use self::plan::Additions;
 use self::server::{OwnerError, Server};
-use crate::model::{Incarnation, Key, Object, TypeSchema, unique_name};
+use crate::model::{HoldsData, Incarnation, Key, Object, TypeSchema, unique_name};
 use crate::provisioner::{
     Backend, Call, Current, Desired, Error, Failure, Found, Imported, Own, PartialState, Planned, Recorded,
 };
@@ -44,7 +44,7 @@ impl Postgres {
     pub fn new(url: &str, ca: Option<&str>, connections: usize) -> Result<Self, String> {
         let schema = TypeSchema {
             settings: database::shape(),
-            holds_data: true,
+            holds_data: HoldsData::Yes,
             publishes_secrets: true,
             ..TypeSchema::default()
         };
@@ -107,6 +107,15 @@ impl Postgres {
         };
         let mut real =
             Database { extensions: recorded.extensions.clone(), ..real.spelled_like(&recorded.parameters) };
+        if real.half_dropped {
+            real.connection_limit = recorded.connection_limit;
+        }
+        // These never change, and records of format 2 lack them.
+        let upgraded =
+            (real.overrides != recorded.overrides && named.oid == oid(resource.object)).then(|| {
+                let settings = resource.object.settings.clone().keeping(&override_paths(), &real.settings());
+                Object { settings, ..resource.object.clone() }
+            });
         // Extensions are read as the owner. If it can't log in, that is reported as drift, and the
         // extensions count as unchanged until it is repaired.
         let listed = resource.config.field("extensions");
@@ -129,7 +138,7 @@ impl Postgres {
                 Err(_) => {}
             }
         }
-        Ok(Some(self.object(&real, named.oid, password).into()))
+        Ok(Some(Found { upgraded, ..self.object(&real, named.oid, password).into() }))
     }
 
     /// Takes the database to `wanted` and reads it back. A permanent failure carries what was reached.
@@ -162,7 +171,12 @@ impl Postgres {
         let drop = async |admin: &Client| {
             let named = catalog::one(admin, name).await?;
             match named.successor_of(&recorded, resource.key, oid(resource.object)) {
-                Some(_) if with_database => run_all(admin, [sql::drop_database(name)]).await?,
+                Some(_) if with_database => {
+                    if named.key() == Some(resource.key) {
+                        change::join_role(admin, name).await?;
+                    }
+                    change::drop_database(admin, name).await?;
+                }
                 Some(_) => return Err(Error::Permanent("the database has come back".to_owned())),
                 None => {}
             }
@@ -174,6 +188,10 @@ impl Postgres {
         };
         call.change(self.server.as_admin(drop)).await
     }
+}
+
+fn override_paths() -> [Path; 3] {
+    Overrides::SETTINGS.map(|key| Path::of([key]))
 }
 
 fn oid(object: &Object) -> Option<u32> {
@@ -270,14 +288,15 @@ impl Backend for Postgres {
                 plan::check_name_is_free(admin, name, own).await?;
             }
             Additions::between(&Value::Null, config).check(admin).await?;
-            let (encoding, locale) = plan::language(admin, config).await?;
-            preflight::check(admin, config, &encoding, &locale, own).await?;
-            Ok((encoding, locale))
+            let language = plan::language(admin, config).await?;
+            preflight::check(admin, config, language.field("encoding"), language.field("locale"), own)
+                .await?;
+            Ok(language)
         };
-        let (encoding, locale) = self.ask(call, check).await?;
+        let mut base = self.ask(call, check).await?;
         let outputs = self.outputs(&name, &name, &Value::Unknown);
         let claim = name.reveal_text().map(str::to_owned);
-        let base = Value::map([("name", name), ("encoding", encoding), ("locale", locale)]);
+        base.set(&Path::of(["name"]), name);
         let object = Object { settings: plan::settings(config, &base), outputs, ..Object::default() };
         Ok(Planned { object, claim, ..Planned::default() })
     }
@@ -302,8 +321,8 @@ impl Backend for Postgres {
         }
         let settings = settings.keeping(desired.ignored, &real.settings);
         let differs = |key: &&str| settings.field(key).reveal() != real.settings.field(key).reveal();
-        let forced_by =
-            ["name", "encoding", "locale"].into_iter().filter(differs).map(|key| Path::of([key])).collect();
+        let fixed = ["name", "encoding", "locale", "half-dropped"].into_iter().chain(Overrides::SETTINGS);
+        let forced_by = fixed.filter(differs).map(|key| Path::of([key])).collect();
         Ok(Planned { object: Object { settings, ..real.clone() }, forced_by, ..Planned::default() })
     }
 

@@ -4,10 +4,10 @@
 
 use deadpool_postgres::Client;
 
-use super::database::{Role, external_id};
+use super::database::{Database, Overrides, Role, external_id};
 use super::{catalog, parameters};
 use crate::model::Problem;
-use crate::provisioner::{Error, Own};
+use crate::provisioner::{Error, Own, Taken};
 use crate::value::text::{hint, mention};
 use crate::value::{Path, Value};
 
@@ -89,7 +89,14 @@ pub fn settings(config: &Value, base: &Value) -> Value {
         given => Value::map(given.entries().iter().filter(|(_, value)| !value.is_null()).map(parameter)),
     };
     let name = or("name", base.field("name"));
-    Value::map([
+    let overrides = Overrides::SETTINGS.map(|key| (key, base.field(key).clone()));
+    let overrides = overrides.into_iter().filter(|(_, other)| match (given("locale"), other.reveal_text()) {
+        (Some(locale), Some(other)) => {
+            locale.reveal_text().is_some_and(|locale| is_same_language(locale, other))
+        }
+        _ => !other.is_null(),
+    });
+    Value::map(overrides.chain([
         ("owner", name.1.clone()),
         name,
         spelled("encoding"),
@@ -100,7 +107,13 @@ pub fn settings(config: &Value, base: &Value) -> Value {
         or("extensions", &Value::List(base.field("extensions").items().to_vec())),
         ("public-connect", Value::Bool(false)),
         ("role", serde_json::json!(Role::default()).into()),
-    ])
+    ]))
+}
+
+/// Whether `other` sorts as one expects of `locale`. ICU names no encoding, so `en-US` is `en_US.UTF-8`.
+fn is_same_language(locale: &str, other: &str) -> bool {
+    let language = locale.split('.').next().unwrap_or(locale);
+    plain(other) == plain(locale) || !other.contains('.') && plain(other) == plain(language)
 }
 
 /// An imported database keeps the owner and the access that are `recorded`.
@@ -123,39 +136,42 @@ pub fn plain(name: &str) -> String {
 pub async fn check_name_is_free(admin: &Client, name: &str, own: Own<'_>) -> Result<(), Error> {
     let named = catalog::one(admin, name).await?;
     let thing = if named.database.is_some() { "database" } else { "role" };
+    let taken = |why: String| {
+        Err(Error::Taken(Box::new(Taken {
+            problem: Problem::new(Path::of(["name"]), format!("{why}; {IMPORT}")),
+            mark: named.key().map(str::to_owned),
+            external_id: external_id(named.oid, name),
+        })))
+    };
     match named.key() {
-        Some(key) if own.has_key(key) => match named.database {
+        Some(key) if own.has_key(key) => match &named.database {
             Some(database) if database.owner != name => {
                 refuse("name", "a database of this name exists, and its owner is not this resource's role")
             }
             _ if catalog::owns_another_database(admin, name).await? => refuse("name", RENAMED),
             _ => Ok(()),
         },
-        Some(_) => refuse(
-            "name",
-            format!(
-                "a {thing} of this name belongs to another Joomiz resource, or to one that was released; {IMPORT}"
-            ),
-        ),
+        Some(_) => taken(format!(
+            "a {thing} of this name belongs to another Joomiz resource, or to one that was released"
+        )),
         None if named.database.is_none() && named.role.is_none() => Ok(()),
         None if named.role.is_none() && own.external_id == Some(&external_id(named.oid, name)) => Ok(()),
-        None => refuse(
-            "name",
-            format!(
-                "a {thing} of this name exists, and Joomiz didn't make it, so it won't touch it; {IMPORT}"
-            ),
-        ),
+        None => {
+            taken(format!("a {thing} of this name exists, and Joomiz didn't make it, so it won't touch it"))
+        }
     }
 }
 
-/// The encoding and the locale of a new database.
-pub async fn language(admin: &Client, config: &Value) -> Result<(Value, Value), Error> {
+/// The encoding and the locale of a new database, as settings. A locale that the file names is the operating
+/// system's, also on a server with another locale provider.
+pub async fn language(admin: &Client, config: &Value) -> Result<Value, Error> {
     let encoding = config.field("encoding");
     let locale = config.field("locale");
     if !encoding.is_known() || !locale.is_known() {
-        return Ok((Value::Unknown, Value::Unknown));
+        return Ok(Value::map([("encoding", Value::Unknown), ("locale", Value::Unknown)]));
     }
-    let (usual_encoding, usual_locale) = catalog::usual_language(admin).await?;
+    let Database { encoding: usual_encoding, locale: usual_locale, overrides, .. } =
+        catalog::template(admin).await?;
     let encoding = match encoding.reveal_text() {
         None => usual_encoding.clone(),
         Some(name) => match catalog::encoding(admin, name).await? {
@@ -171,6 +187,8 @@ pub async fn language(admin: &Client, config: &Value) -> Result<(Value, Value), 
             }
         },
     };
+    let inherited =
+        if locale.is_null() && encoding == usual_encoding { overrides } else { Overrides::default() };
     let locale = match locale.reveal_text() {
         None if encoding == usual_encoding => usual_locale,
         // The only locale that goes with every encoding.
@@ -200,7 +218,10 @@ pub async fn language(admin: &Client, config: &Value) -> Result<(Value, Value), 
             }
         }
     };
-    Ok((Value::Text(encoding), Value::Text(locale)))
+    let mut language = serde_json::json!(inherited);
+    language["encoding"] = encoding.into();
+    language["locale"] = locale.into();
+    Ok(language.into())
 }
 
 /// The extensions and built-in parameters that are wanted and not there yet.

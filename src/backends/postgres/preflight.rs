@@ -6,15 +6,13 @@
 
 use deadpool_postgres::Client;
 
-use super::catalog::{self, LocaleProvider};
+use super::catalog;
 use super::database::split_external_id;
 use super::plan::{plain, refuse, verdict};
 use crate::model::Problem;
 use crate::provisioner::{Error, Own};
 use crate::value::text::mention;
 use crate::value::{Path, Value};
-
-const UNKNOWN_TO_ICU: [&str; 5] = ["SQL_ASCII", "EUC_JIS_2004", "LATIN10", "MULE_INTERNAL", "WIN874"];
 
 /// The text parameters whose values mean the same in every database.
 const PORTABLE_TEXTS: [&str; 6] =
@@ -63,18 +61,6 @@ async fn check_old_role_can_go(admin: &Client, name: &str, own: Own<'_>) -> Resu
 }
 
 async fn check_encoding(admin: &Client, encoding: &str, locale: &str) -> Result<(), Error> {
-    match catalog::locale_provider(admin).await? {
-        LocaleProvider::Icu if UNKNOWN_TO_ICU.contains(&encoding) => {
-            let message = format!("the server's locale provider is ICU, which doesn't support {encoding}");
-            return refuse("encoding", message);
-        }
-        LocaleProvider::Builtin { locale } if locale != "C" && encoding != "UTF8" => {
-            let message =
-                format!("the server's builtin locale {locale} needs the encoding UTF8, not {encoding}");
-            return refuse("encoding", message);
-        }
-        _ => {}
-    }
     if encoding == "SQL_ASCII" && plain(locale) != "c" && !catalog::is_superuser(admin).await? {
         return refuse("locale", "only a superuser can give SQL_ASCII another locale than C");
     }

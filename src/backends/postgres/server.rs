@@ -179,17 +179,27 @@ impl Server {
 
     async fn log_in(&self, name: &str, password: &str) -> Result<Session, OwnerError> {
         let mut config = self.config.clone();
-        config.options(format!(
-            "{} -c local_preload_libraries=",
-            self.config.get_options().unwrap_or_default()
-        ));
-        let connected =
-            config.user(name).dbname(name).password(password).connect(self.owner_tls.clone()).await;
+        config.user(name).dbname(name).password(password);
+        // A wrong library among the database's own parameters would keep us from removing it.
+        let options =
+            format!("{} -c local_preload_libraries=", self.config.get_options().unwrap_or_default());
+        let connected = match config.clone().options(options).connect(self.owner_tls.clone()).await {
+            // A pooler takes no options.
+            Err(error) if error.code() == Some(&SqlState::PROTOCOL_VIOLATION) => {
+                config.connect(self.owner_tls.clone()).await
+            }
+            connected => connected,
+        };
         let (client, connection) = connected.map_err(|error| match error.code() {
             Some(&SqlState::TOO_MANY_CONNECTIONS) => OwnerError::Full,
             Some(&SqlState::INVALID_PASSWORD) => OwnerError::Failed(Error::Permanent(
                 "the owner's password was changed by hand; set it back to the one in the outputs Secret"
                     .to_owned(),
+            )),
+            // This is how PgBouncer gives all of its own refusals.
+            Some(&SqlState::PROTOCOL_VIOLATION) => OwnerError::Failed(Error::transient(
+                "the owner can't log in through the connection pooler, which must serve every database and look up \
+                 passwords by auth_query; its log tells more",
             )),
             // The message could quote a parameter that somebody has set by hand.
             Some(code) => OwnerError::Failed(Error::transient(format!(
@@ -198,11 +208,7 @@ impl Server {
             ))),
             None => OwnerError::Failed(error.into()),
         })?;
-        let session = Session { client, _connection: AbortOnDropHandle::new(tokio::spawn(connection)) };
-        // The database's own parameters must not keep us from changing them.
-        let reset = "SET statement_timeout = 0; SET default_transaction_read_only = off";
-        session.client.batch_execute(reset).await.map_err(|error| OwnerError::Failed(error.into()))?;
-        Ok(session)
+        Ok(Session { client, _connection: AbortOnDropHandle::new(tokio::spawn(connection)) })
     }
 }
 

@@ -8,28 +8,67 @@ use super::ownership::mark;
 use super::parameters;
 use crate::model::Key;
 
-/// Makes the role, or takes one back that has lost its mark. The server sees only a hash of the password.
-pub fn claim_role(name: &str, exists: bool, key: &Key, password: &str, version: i32) -> String {
+#[derive(Clone, Copy)]
+pub enum Password<'a> {
+    /// The server sees only a hash of it.
+    Hashed(&'a str),
+    Plain(&'a str),
+}
+
+/// Makes the role, or takes one back that has lost its mark.
+pub fn claim_role(name: &str, exists: bool, key: &Key, password: Password<'_>, version: i32) -> String {
     let role = identifier(name);
     let verb = if exists { "ALTER" } else { "CREATE" };
-    let verifier = literal(&scram_sha_256(password.as_bytes()));
+    let password = match password {
+        Password::Hashed(password) => literal(&scram_sha_256(password.as_bytes())),
+        Password::Plain(password) => literal(password),
+    };
     let mark = literal(&mark(key));
-    // Without the owner's rights, a limited administrator's REVOKE only warns.
+    let join = join_role(name, version);
+    format!("{verb} ROLE {role} LOGIN PASSWORD {password}; COMMENT ON ROLE {role} IS {mark}; {join}")
+}
+
+/// Without the owner's rights, a limited administrator can't alter a database, and its REVOKE only warns.
+pub fn join_role(name: &str, version: i32) -> String {
     let options = if version >= 16_00_00 { " WITH SET TRUE, INHERIT TRUE" } else { "" };
+    format!("GRANT {} TO CURRENT_USER{options}", identifier(name))
+}
+
+/// What somebody else has to run so that `admin` can manage a role.
+pub fn hand_over(name: &str, admin: &str) -> String {
+    format!("GRANT {} TO {} WITH ADMIN OPTION", identifier(name), identifier(admin))
+}
+
+/// Ends a role's sessions in a database. The rights that this takes last only for the transaction.
+pub fn end_sessions(database: &str, role: &str, version: i32) -> String {
     format!(
-        "{verb} ROLE {role} LOGIN PASSWORD {verifier}; COMMENT ON ROLE {role} IS {mark}; GRANT {role} TO CURRENT_USER{options}"
+        "BEGIN; {}; SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity \
+         WHERE datname = {} AND usename = {}; ROLLBACK",
+        join_role(role, version),
+        literal(database),
+        literal(role)
     )
 }
 
 /// The database starts closed, so that no other role gets in before PUBLIC's rights are revoked.
-pub fn create_database(wanted: &Database) -> String {
+/// Another locale provider than libc is always the template's.
+pub fn create_database(wanted: &Database, version: i32) -> String {
     let name = identifier(&wanted.name);
     let encoding = literal(&wanted.encoding);
     let locale = literal(&wanted.locale);
+    let ctype = literal(wanted.overrides.ctype.as_ref().unwrap_or(&wanted.locale));
+    let names_libc = version >= 15_00_00 && !wanted.overrides.has_other_provider();
+    let provider = if names_libc { " LOCALE_PROVIDER libc" } else { "" };
     format!(
         "CREATE DATABASE {name} OWNER {name} TEMPLATE template0 ENCODING {encoding} \
-         LC_COLLATE {locale} LC_CTYPE {locale} ALLOW_CONNECTIONS false"
+         LC_COLLATE {locale} LC_CTYPE {ctype}{provider} ALLOW_CONNECTIONS false"
     )
+}
+
+/// Keeps the database's own parameters from stopping the statement. Nothing outlasts the transaction,
+/// since a pooler gives the session to the team's programs next.
+pub fn unhindered(statement: &str) -> String {
+    format!("SET LOCAL statement_timeout = 0; SET TRANSACTION READ WRITE; {statement}")
 }
 
 pub fn drop_database(name: &str) -> String {

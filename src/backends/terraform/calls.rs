@@ -1,19 +1,26 @@
 //! The calls about one resource type, each with the rules that the protocol sets for its caller.
 
-use super::kind::{Instance, Kind, errors, path, problems};
+use super::kind::{Instance, Kind, errors, path, problems, warnings};
 use super::propose::{overruled, proposed, unfaithful};
 use super::proto::{self, CAPABILITIES, Method};
 use super::session::Session;
 use super::wire::malformed;
-use crate::model::{Object, State};
+use crate::model::{Object, Problem, State};
 use crate::provisioner::Error;
 use crate::value::text::mention;
-use crate::value::{Path, Value, differences};
+use crate::value::{Path, PathStep, Value, differences};
 
 #[derive(Clone, Copy)]
 pub struct Calls<'a> {
     pub session: &'a Session,
     pub kind: &'a Kind,
+}
+
+pub struct Plan {
+    pub instance: Instance,
+    /// The changed attributes that force a replacement.
+    pub forced_by: Vec<Path>,
+    pub warnings: Vec<Problem>,
 }
 
 pub struct Applied {
@@ -35,8 +42,8 @@ impl Calls<'_> {
         self.session.schemas.provider_meta.clone()
     }
 
-    /// `method` validates a resource or a data source.
-    pub async fn validate(self, method: Method, config: &Value) -> Result<(), Error> {
+    /// `method` validates a resource or a data source. Returns the provider's warnings.
+    pub async fn validate(self, method: Method, config: &Value) -> Result<Vec<Problem>, Error> {
         let mut miscounted = Vec::new();
         self.kind.block.count_blocks(config, &Path::default(), &mut miscounted);
         if !miscounted.is_empty() {
@@ -44,7 +51,9 @@ impl Calls<'_> {
         }
         let config = self.kind.type_.encode(&self.kind.config(config));
         let request = proto::Validate { type_name: self.name(), config, capabilities: CAPABILITIES };
-        problems(&self.session.process.call::<_, proto::Verdict>(method, request).await?.diagnostics)
+        let verdict: proto::Verdict = self.session.process.call(method, request).await?;
+        problems(&verdict.diagnostics)?;
+        Ok(warnings(&verdict.diagnostics))
     }
 
     /// The instance of an object that another version of the provider has recorded.
@@ -97,8 +106,8 @@ impl Calls<'_> {
         Ok(if read.state.is_null() { None } else { Some(read) })
     }
 
-    /// The planned instance, and the changed attributes that force a replacement. A null `config` plans a delete.
-    pub async fn plan(self, prior: &Instance, config: &Value) -> Result<(Instance, Vec<Path>), Error> {
+    /// A null `config` plans a delete. At the `ignored` paths it has the prior values.
+    pub async fn plan(self, prior: &Instance, config: &Value, ignored: &[Path]) -> Result<Plan, Error> {
         let Kind { block, type_, .. } = self.kind;
         let config = self.kind.config(config);
         let request = proto::Plan {
@@ -113,7 +122,7 @@ impl Calls<'_> {
         };
         let reply: proto::PlanReply = self.session.process.call(Method::PLAN, request).await?;
         errors(&reply.diagnostics)?;
-        let planned = self.kind.instance(reply.state.as_ref(), reply.private, reply.identity.as_ref())?;
+        let mut planned = self.kind.instance(reply.state.as_ref(), reply.private, reply.identity.as_ref())?;
         if planned.state.is_null() != config.is_null() {
             return Err(malformed());
         }
@@ -122,13 +131,30 @@ impl Calls<'_> {
         {
             return Err(provider_bug(format!("planned another value for {} than the file's", mention(name))));
         }
+        // The legacy SDK hashes or respells a prior value once more, so it would never match itself.
+        if reply.is_legacy && !prior.state.is_null() {
+            planned.state = planned.state.keeping(ignored, &prior.state);
+        }
         let shape = type_.shape();
         let [before, after] = [&prior.state, &planned.state].map(|state| type_.plain(state));
         let is_changed = |path: &Path| {
             let [before, after] = [&before, &after].map(|state| state.get(path).unwrap_or_default());
             !differences(&before, &after, shape.at(path)).is_empty()
         };
-        Ok((planned, reply.requires_replace.iter().map(path).filter(is_changed).collect()))
+        // A write-only attribute is null in both states, so only the provider knows that it has changed.
+        let is_write_only = |path: &Path| {
+            let names = || {
+                path.iter().filter_map(|step| if let PathStep::Key(key) = step { Some(key) } else { None })
+            };
+            self.kind.schema.write_only.iter().any(|it| it.iter().eq(names()))
+        };
+        let forced_by = reply
+            .requires_replace
+            .iter()
+            .map(path)
+            .filter(|it| is_changed(it) || is_write_only(it))
+            .collect();
+        Ok(Plan { instance: planned, forced_by, warnings: warnings(&reply.diagnostics) })
     }
 
     /// An error means that nothing is known of the outcome.
@@ -169,7 +195,7 @@ impl Calls<'_> {
     /// Like `apply`, after the plan that some providers want for a delete.
     pub async fn delete(self, prior: &Instance) -> Result<Applied, Error> {
         let planned = match self.session.schemas.plans_deletes {
-            true => self.plan(prior, &Value::Null).await?.0,
+            true => self.plan(prior, &Value::Null, &[]).await?.instance,
             false => Instance { state: Value::Null, ..prior.clone() },
         };
         self.apply(prior, &Instance { identity: prior.identity.clone(), ..planned }, &Value::Null).await

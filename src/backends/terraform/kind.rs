@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::proto::{self, Diagnostic};
-use super::schema::Block;
+use super::schema::{Block, Member};
 use super::wire::Type;
-use crate::model::{Object, Problem, State, TypeSchema};
+use crate::model::{Mirror, Object, Problem, State, TypeSchema};
 use crate::provisioner::Error;
-use crate::value::{Marks, Path, PathStep, Redactor, Value, holds_secrets, revealed};
+use crate::value::{Map, Marks, Path, PathStep, Redactor, Value, differences, holds_secrets, revealed};
 
 pub struct Kind {
     pub name: String,
@@ -78,7 +78,7 @@ impl Kind {
         let marks = Marks::of([config]);
         let attributes = self.type_.plain(&instance.state);
         let marked = self.block.marked(&attributes);
-        let settings = marks.put_on(respelled(self.settings(&marked, config), known));
+        let settings = marks.put_on(respelled(self.settings(&marked, config, known), known));
         let all = attributes.entries().keys().map(|name| (name, marked.field(name).clone()));
         let mut outputs = marks.put_on(Value::map(all));
         let id = attributes.field("id");
@@ -107,21 +107,36 @@ impl Kind {
         }
     }
 
-    /// The attributes that a file could set. To the legacy SDK an empty text is the same as none.
-    fn settings(&self, attributes: &Value, config: &Value) -> Value {
+    /// The attributes that a file could set, and the others that are `known` to show drift.
+    fn settings(&self, attributes: &Value, config: &Value, known: &Value) -> Value {
         let settable = self
             .block
             .convert(attributes, &|member, value| if member.settable { value } else { Value::Null });
-        let mut settings = without_blanks(&settable).entries().clone();
-        // That SDK also declares every id as settable, though none is.
+        let mut settings = self.type_.without_blanks(&settable).entries().clone();
+        // The legacy SDK declares every id as settable, though none is.
         if config.field("id").is_null() {
             settings.remove("id");
         }
-        // By convention these repeat the object's own tags beside the provider's default ones.
-        if let Some(Value::Map(all)) = settings.get_mut("tags_all") {
-            all.retain(|key, _| !attributes.field("tags").entries().contains_key(key));
-        }
+        let telltales = known.entries().keys().filter(|name| self.is_computed_only(name));
+        settings.extend(telltales.map(|name| (name.clone(), attributes.field(name).clone())));
+        separate_default_tags(&mut settings, config, known);
         Value::Map(settings)
+    }
+
+    pub fn is_computed_only(&self, name: &str) -> bool {
+        self.block.0.get(name).is_some_and(|member| !member.settable)
+    }
+
+    /// The attributes that no file can set, and in which two instances differ.
+    pub fn computed_changes(&self, before: &Instance, after: &Instance) -> Vec<&str> {
+        let differs = |(name, member): &(&String, &Member)| {
+            let [before, after] = [before, after].map(|it| it.state.field(name));
+            let plain = |wire| member.type_.plain(wire);
+            !member.settable
+                && before != after
+                && !differences(&plain(before), &plain(after), &member.type_.shape()).is_empty()
+        };
+        self.block.0.iter().filter(differs).map(|(name, _)| name.as_str()).collect()
     }
 
     /// The settings that are sent and never come back.
@@ -140,15 +155,45 @@ impl Kind {
     }
 }
 
-fn without_blanks(value: &Value) -> Value {
-    let is_blank = |value: &Value| value.is_null() || value.reveal_text() == Some("");
-    match value {
-        Value::Map(map) => {
-            Value::map(map.iter().filter(|(_, it)| !is_blank(it)).map(|(key, it)| (key, without_blanks(it))))
+/// `kubernetes_manifest` leaves `manifest` as the file wrote it, and reads the cluster into `object`.
+pub fn mirror(block: &Block) -> Option<Mirror> {
+    let is_dynamic = |name: &str| block.0.get(name).is_some_and(|member| member.type_ == Type::Dynamic);
+    let mirror = Mirror { reported: "object", written: "manifest" };
+    if is_dynamic(mirror.reported) && is_dynamic(mirror.written) { Some(mirror) } else { None }
+}
+
+/// By convention `tags_all` repeats an object's own `tags` beside the provider's default ones. Here it has
+/// only the latter. A default that the provider no longer has comes back among `tags`, and is moved back.
+fn separate_default_tags(settings: &mut Map, config: &Value, known: &Value) {
+    let Some(Value::Map(mut own)) = settings.get("tags").cloned() else { return };
+    let Some(Value::Map(all)) = settings.get_mut("tags_all") else { return };
+    let was_a_default = |key: &str| {
+        known.field("tags_all").entries().contains_key(key) && config.field("tags").field(key).is_null()
+    };
+    own.retain(|key, _| !(all.contains_key(key) && was_a_default(key)));
+    all.retain(|key, _| !own.contains_key(key));
+    settings.insert("tags".to_owned(), Value::Map(own));
+}
+
+/// Records of format 2 have no empty text at any depth. This gives `recorded` those that its state has.
+pub fn with_stored_blanks(recorded: &Value, stored: &Value) -> Value {
+    fn without_blanks(value: &Value) -> Value {
+        let is_blank = |value: &Value| value.reveal_text() == Some("");
+        match value {
+            Value::Map(map) => Value::map(
+                map.iter().filter(|(_, it)| !is_blank(it)).map(|(key, it)| (key, without_blanks(it))),
+            ),
+            Value::List(items) => Value::List(items.iter().map(without_blanks).collect()),
+            other => other.clone(),
         }
-        Value::List(items) => Value::List(items.iter().map(without_blanks).collect()),
-        other => other.clone(),
     }
+    let mut settings = recorded.clone();
+    for (name, value) in stored.entries() {
+        if value != recorded.field(name) && without_blanks(value) == *recorded.field(name) {
+            settings.set(&[name.as_str().into()], value.clone());
+        }
+    }
+    settings
 }
 
 /// The legacy SDK says false or 0 for a top-level setting that it has earlier left out, and the reverse.
@@ -174,14 +219,22 @@ pub fn path(path: &proto::AttributePath) -> Path {
     path.steps.iter().map_while(step).collect()
 }
 
-/// The errors among the diagnostics, each at its setting.
-pub fn problems(diagnostics: &[Diagnostic]) -> Result<(), Error> {
+fn of_severity(diagnostics: &[Diagnostic], severity: i32) -> Vec<Problem> {
     let problem = |it: &Diagnostic| {
         let message =
             if it.detail.is_empty() { it.summary.clone() } else { format!("{}: {}", it.summary, it.detail) };
         Problem::new(it.attribute.as_ref().map(path).unwrap_or_default(), message)
     };
-    let problems: Vec<_> = diagnostics.iter().filter(|it| it.severity == proto::ERROR).map(problem).collect();
+    diagnostics.iter().filter(|it| it.severity == severity).map(problem).collect()
+}
+
+pub fn warnings(diagnostics: &[Diagnostic]) -> Vec<Problem> {
+    of_severity(diagnostics, proto::WARNING)
+}
+
+/// The errors among the diagnostics, each at its setting.
+pub fn problems(diagnostics: &[Diagnostic]) -> Result<(), Error> {
+    let problems = of_severity(diagnostics, proto::ERROR);
     if problems.is_empty() { Ok(()) } else { Err(Error::Rejected(problems)) }
 }
 

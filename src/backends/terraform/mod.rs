@@ -6,8 +6,11 @@
 //! is always handed on to the record. `calls` holds the protocol's rules; `wire`, `schema` and `kind`
 //! translate values.
 
+mod access;
 mod activity;
 mod calls;
+mod checksum;
+mod download;
 mod kind;
 mod package;
 mod pool;
@@ -25,50 +28,26 @@ use std::sync::{Arc, OnceLock};
 use async_trait::async_trait;
 use futures::future::join_all;
 
+use self::access::Access;
 use self::activity::{RunningChange, RunningRead};
-use self::calls::{Applied, Calls};
+use self::calls::Applied;
 use self::kind::{Instance, Kind};
-pub use self::package::{Package, Packages};
+pub use self::package::{Package, Packages, Sources};
 pub use self::pool::Pool;
 use self::pool::Provider;
-use self::proto::Method;
 pub use self::sandbox::Paths;
-use self::session::{Schemas, Session};
+use self::session::Schemas;
 pub use self::session::{Setup, TokenSource};
-use crate::model::{Incarnation, Key, Object, State, TypeSchema};
+use crate::model::{Incarnation, Key, Object, TypeSchema};
 use crate::provisioner::{
     Backend, Call, Current, Desired, Error, Failure, Found, Imported, Own, PartialState, Planned, Recorded,
 };
+use crate::value::Value;
 use crate::value::text::mention;
-use crate::value::{Value, differences};
 
 pub struct Terraform {
     provider: Arc<Provider>,
     target: String,
-}
-
-/// A running provider and one of its types.
-struct Access {
-    session: Arc<Session>,
-    kind: Arc<Kind>,
-}
-
-impl Access {
-    fn calls(&self) -> Calls<'_> {
-        Calls { session: &self.session, kind: &self.kind }
-    }
-
-    fn scrub(&self, error: Error, config: &Value) -> Error {
-        self.kind.scrub(error, config).scrubbed(&self.session.secrets)
-    }
-
-    /// The object in the provider's own form, upgraded first if another version has written it.
-    async fn instance(&self, object: &Object) -> Result<Instance, Error> {
-        match self.kind.own(object) {
-            Some(instance) => Ok(instance),
-            None => self.calls().upgrade(object).await,
-        }
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -129,25 +108,7 @@ impl Terraform {
     }
 
     async fn read_one(&self, call: Call<'_>, resource: Recorded<'_>) -> Result<Option<Found>, Error> {
-        let Recorded { type_name, config, object: recorded, .. } = resource;
-        let read = async |access: &Access| {
-            let kind = &access.kind;
-            let instance = access.instance(recorded).await?;
-            let Some(real) = access.calls().read(&instance).await? else { return Ok(None) };
-            let object = kind.object(&real, config, &recorded.settings);
-            let upgraded = recorded.state.as_ref().filter(|old| old.writer != kind.writer).map(|old| {
-                // An attribute that the old provider didn't have can't have drifted.
-                let mut upgraded = kind.object(&instance, config, &recorded.settings);
-                for (name, value) in object.settings.entries() {
-                    if old.json.get(name).is_none() {
-                        upgraded.settings.set(&[name.as_str().into()], value.clone());
-                    }
-                }
-                upgraded
-            });
-            Ok(Some(Found { upgraded, ..object.into() }))
-        };
-        self.ask(call, type_name, config, read).await
+        self.ask(call, resource.type_name, resource.config, async |access| access.read(resource).await).await
     }
 
     async fn plan(
@@ -157,38 +118,8 @@ impl Terraform {
         current: Option<Current<'_>>,
     ) -> Result<Planned, Error> {
         let config = &*current.map_or(Cow::Borrowed(desired.config), |it| desired.config_for(it.real));
-        let plan = async |access: &Access| {
-            let kind = &access.kind;
-            if current.is_none_or(|it| it.recorded.config != desired.config) {
-                access.calls().validate(Method::VALIDATE, desired.config).await?;
-            }
-            let prior = match current {
-                Some(current) => access.instance(current.real).await?,
-                None => Instance::default(),
-            };
-            let (planned, forced_by) = access.calls().plan(&prior, config).await?;
-            let [before, after] = [&prior, &planned].map(|it| kind.type_.plain(&it.state));
-            let changes = differences(&before, &after, &kind.type_.shape());
-            if changes.is_empty()
-                && let Some(current) = current
-            {
-                return Ok(Planned { object: current.real.clone(), ..Planned::default() });
-            }
-            let known = current.map_or(&Value::Null, |it| &it.real.settings);
-            // Unlike a stored state, a planned one has unknown values to keep.
-            let object = Object { state: State::holding(&planned), ..kind.object(&planned, config, known) };
-            let changes_unseen = differences(known, &object.settings, &kind.schema.settings).is_empty();
-            let unseen = vec![kind.write_only(config), if changes_unseen { after } else { Value::Null }];
-            let forced_by = if current.is_some() { forced_by } else { Vec::new() };
-            Ok(Planned {
-                object,
-                forced_by,
-                changes_unseen,
-                unseen: Value::List(unseen).sensitive(),
-                ..Planned::default()
-            })
-        };
-        self.ask(call, desired.type_name, config, plan).await
+        self.ask(call, desired.type_name, config, async |access| access.plan(desired, config, current).await)
+            .await
     }
 
     /// A process that takes changes, and the instance that the change starts from.
@@ -266,7 +197,9 @@ impl Terraform {
             }
             other => other,
         })?;
-        let object = kind.object(&applied.instance, desired.config, &planned.object.settings);
+        let known = planned.object.settings.entries().iter().filter(|(name, _)| !kind.is_computed_only(name));
+        let known = Value::map(known.map(|(name, value)| (name, value.clone())));
+        let object = kind.object(&applied.instance, desired.config, &known);
         let Err(error) = applied.result else { return Ok(object) };
         let has_object = !applied.instance.state.is_null();
         let left = match real {
@@ -313,6 +246,21 @@ impl Backend for Terraform {
 
     async fn read(&self, call: Call<'_>, resources: &[Recorded<'_>]) -> Vec<Result<Option<Found>, Error>> {
         join_all(resources.iter().map(|resource| self.read_one(call, *resource))).await
+    }
+
+    fn compares_references(&self, _: &str) -> bool {
+        true
+    }
+
+    /// A provider of files names each by a digest of its content, wherever it lies.
+    fn is_one_object(&self, _: &str, a: &Object, b: &Object) -> bool {
+        let is_digest = [32, 40, 64].contains(&a.external_id.len()) && hex::decode(&a.external_id).is_ok();
+        let mut places = a
+            .settings
+            .entries()
+            .iter()
+            .filter(|(name, _)| name.ends_with("filename") || name.ends_with("path"));
+        !is_digest || places.all(|(name, place)| place == b.settings.field(name))
     }
 
     fn settles_late(&self) -> bool {

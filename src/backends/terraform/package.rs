@@ -1,35 +1,31 @@
-//! Finding a provider's program: in a folder, or else by the provider registry protocol.
+//! Finding a provider's program: in a folder, or else by downloading its package.
 
 use std::collections::HashMap;
 use std::fs;
-use std::io::Write;
-use std::net::IpAddr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::Mutex;
 use reqwest::Url;
-use serde::Deserialize;
-use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
-use crate::backends::tls::{self, Verify};
+use super::checksum::{Checksum, Contents};
+use super::download::{Download, Downloader};
 use crate::value::text::{is_name, with_causes};
 
-const LARGEST_PACKAGE: u64 = 2 << 30;
-const SILENCE: Duration = Duration::from_secs(60);
+/// Under which host a mirror has the providers whose source names none, as OpenTofu fills one.
+const USUAL_HOST: &str = "registry.opentofu.org";
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Package {
-    host: Option<String>,
+    pub(super) host: Option<String>,
     namespace: String,
     pub name: String,
     pub version: String,
-    /// Lowercase SHA-256s, one of which must match.
-    pins: Vec<String>,
+    /// One of these must match, if there are any.
+    pins: Vec<Checksum>,
 }
 
 impl Package {
@@ -50,7 +46,7 @@ impl Package {
                     .to_owned(),
             );
         }
-        let pins = pins.iter().map(|pin| pin.to_lowercase()).collect();
+        let pins = pins.iter().map(|pin| pin.parse()).collect::<Result<_, _>>()?;
         Ok(Self { host, namespace: namespace.into(), name: name.into(), version: version.into(), pins })
     }
 
@@ -59,12 +55,10 @@ impl Package {
         format!("{}/{}", self.namespace, self.name)
     }
 
-    fn check_pins(&self, sha256: &str) -> Result<(), String> {
-        let is_pinned = self.pins.is_empty() || self.pins.iter().any(|pin| pin == sha256);
-        if !is_pinned {
-            return Err(format!("its SHA-256 is {sha256}, which is not among the pinned ones"));
-        }
-        Ok(())
+    fn check_pins(&self, contents: Contents<'_>) -> Result<(), String> {
+        contents
+            .check(&self.pins)
+            .map_err(|found| format!("it has {found}, which is not among the pinned ones"))
     }
 
     fn program_in(&self, folder: &Path) -> Option<PathBuf> {
@@ -84,7 +78,7 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// Operating system and processor, as Go names them.
-fn platform() -> (&'static str, &'static str) {
+pub(super) fn platform() -> (&'static str, &'static str) {
     let processor = match std::env::consts::ARCH {
         "x86_64" => "amd64",
         "aarch64" => "arm64",
@@ -93,37 +87,46 @@ fn platform() -> (&'static str, &'static str) {
     (std::env::consts::OS, processor)
 }
 
+/// Where the operator gets providers from, in this order.
+#[derive(Default)]
+pub struct Sources {
+    /// Each in either layout of a filesystem mirror.
+    pub folders: Vec<PathBuf>,
+    /// A network mirror, which stands in for every registry.
+    pub mirror: Option<Url>,
+    /// The host for sources that name none.
+    pub registry: Option<String>,
+}
+
 #[derive(Default)]
 pub struct Packages {
-    /// In the unpacked mirror layout: `HOST/NAMESPACE/NAME/VERSION/OS_ARCH`.
-    folders: Vec<PathBuf>,
-    /// The host for sources that name none.
-    registry: Option<String>,
-    downloads: Mutex<HashMap<Package, Arc<OnceCell<TempDir>>>>,
+    sources: Sources,
+    unpacked: Mutex<HashMap<Package, Arc<OnceCell<TempDir>>>>,
 }
 
 impl Packages {
-    pub fn new(folders: Vec<PathBuf>, registry: Option<String>) -> Self {
-        Self { folders, registry, ..Self::default() }
+    pub fn new(sources: Sources) -> Self {
+        Self { sources, ..Self::default() }
     }
 
-    pub async fn program(&self, package: &Package) -> Result<PathBuf, String> {
-        if let Some(program) = self.in_folders(package) {
-            let package = package.clone();
-            let path = program.clone();
-            blocking(move || match package.pins.is_empty() {
-                true => Ok(()),
-                false => package
-                    .check_pins(&hex::encode(Sha256::digest(fs::read(path).map_err(|e| e.to_string())?))),
+    /// `token` is for the registry or the mirror.
+    pub async fn program(&self, package: &Package, token: Option<&str>) -> Result<PathBuf, String> {
+        let (os, processor) = platform();
+        let homes = self.homes(package);
+        let mut folders =
+            homes.iter().map(|home| home.join(&package.version).join(format!("{os}_{processor}")));
+        if let Some((program, folder)) = folders.find_map(|it| Some((package.program_in(&it)?, it))) {
+            let (package, file) = (package.clone(), program.clone());
+            blocking(move || {
+                package.check_pins(Contents { file: &file, is_archive: false, folder: &folder })
             })
             .await?;
             return std::path::absolute(program).map_err(|error| error.to_string());
         }
-        let host = package.host.as_ref().or(self.registry.as_ref()).ok_or(
-            "it is in no --provider-dir; to download it, give its source a host or the operator a --provider-registry",
-        )?;
-        let cell = self.downloads.lock().entry(package.clone()).or_default().clone();
-        let folder = cell.get_or_try_init(|| download(host, package)).await?;
+        let name = format!("terraform-provider-{}_{}_{os}_{processor}.zip", package.name, package.version);
+        let packed = homes.iter().map(|home| home.join(&name)).find(|archive| archive.is_file());
+        let cell = self.unpacked.lock().entry(package.clone()).or_default().clone();
+        let folder = cell.get_or_try_init(|| self.unpack(package, packed, token)).await?;
         let program =
             package.program_in(folder.path()).ok_or("its package holds no provider of that name")?;
         fs::set_permissions(&program, fs::Permissions::from_mode(0o700))
@@ -131,96 +134,64 @@ impl Packages {
         Ok(program)
     }
 
-    fn in_folders(&self, package: &Package) -> Option<PathBuf> {
-        let (os, processor) = platform();
-        let hosts = self.folders.iter().flat_map(|folder| match &package.host {
+    /// The folders `HOST/NAMESPACE/NAME` that could have the package.
+    fn homes(&self, package: &Package) -> Vec<PathBuf> {
+        let hosts = self.sources.folders.iter().flat_map(|folder| match &package.host {
             Some(host) => vec![folder.join(host)],
             None => entries(folder),
         });
-        let folders = hosts
-            .map(|host| host.join(package.source()).join(&package.version).join(format!("{os}_{processor}")));
-        folders.into_iter().find_map(|folder| package.program_in(&folder))
+        hosts.map(|host| host.join(package.source())).collect()
     }
+
+    async fn unpack(
+        &self,
+        package: &Package,
+        packed: Option<PathBuf>,
+        token: Option<&str>,
+    ) -> Result<TempDir, String> {
+        let package = package.clone();
+        if let Some(archive) = packed {
+            return blocking(move || unpack(&package, &archive, &[])).await;
+        }
+        let Download { archive, listed } = self.download(&package, token).await?;
+        blocking(move || unpack(&package, archive.path(), &listed)).await
+    }
+
+    async fn download(&self, package: &Package, token: Option<&str>) -> Result<Download, String> {
+        let host = package.host.as_deref().or(self.sources.registry.as_deref());
+        let (origin, download) = match (&self.sources.mirror, host) {
+            (Some(mirror), _) => (
+                "the mirror",
+                Downloader::by_mirror(mirror, host.unwrap_or(USUAL_HOST), package, token).await,
+            ),
+            (None, Some(host)) => (host, Downloader::by_registry(host, package, token).await),
+            (None, None) => {
+                let advice = "to download it, give its source a host or the operator a --provider-registry";
+                return Err(format!("it is in no --provider-dir; {advice}"));
+            }
+        };
+        download.map_err(|error| format!("downloading it from {origin} failed: {}", with_causes(&*error)))
+    }
+}
+
+/// `listed` are the checksums that the registry or the mirror gives.
+fn unpack(package: &Package, archive: &Path, listed: &[Checksum]) -> Result<TempDir, String> {
+    let folder =
+        tempfile::Builder::new().prefix("joomiz-provider-").tempdir().map_err(|error| error.to_string())?;
+    let file = fs::File::open(archive).map_err(|error| format!("its package can't be read: {error}"))?;
+    let unpacked = zip::ZipArchive::new(file).and_then(|mut archive| archive.extract(folder.path()));
+    unpacked.map_err(|error| format!("its package can't be unpacked: {error}"))?;
+    let contents = Contents { file: archive, is_archive: true, folder: folder.path() };
+    contents.check(listed).map_err(|found| {
+        let listed: Vec<_> = listed.iter().map(ToString::to_string).collect();
+        format!("its package has {found}, but the registry says {}", listed.join(", "))
+    })?;
+    package.check_pins(contents)?;
+    Ok(folder)
 }
 
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, String> + Send + 'static,
 ) -> Result<T, String> {
     tokio::task::spawn_blocking(work).await.map_err(|error| error.to_string())?
-}
-
-#[derive(Deserialize)]
-struct Services {
-    #[serde(rename = "providers.v1")]
-    providers: String,
-}
-
-#[derive(Deserialize)]
-struct Release {
-    download_url: String,
-    shasum: String,
-}
-
-async fn download(host: &str, package: &Package) -> Result<TempDir, String> {
-    let (archive, sha256, expected) = fetch(host, package)
-        .await
-        .map_err(|error| format!("downloading it from {host} failed: {}", with_causes(&*error)))?;
-    if !sha256.eq_ignore_ascii_case(&expected) {
-        return Err(format!("its package has the SHA-256 {sha256}, but the registry says {expected}"));
-    }
-    package.check_pins(&sha256)?;
-    blocking(move || {
-        let folder = tempfile::Builder::new()
-            .prefix("joomiz-provider-")
-            .tempdir()
-            .map_err(|error| error.to_string())?;
-        let unpacked = zip::ZipArchive::new(archive).and_then(|mut archive| archive.extract(folder.path()));
-        unpacked.map(|()| folder).map_err(|error| format!("its package can't be unpacked: {error}"))
-    })
-    .await
-}
-
-/// The archive, its SHA-256, and the one that the registry gives.
-async fn fetch(
-    host: &str,
-    package: &Package,
-) -> Result<(fs::File, String, String), Box<dyn std::error::Error + Send + Sync>> {
-    let is_loopback =
-        host.split(':').next().and_then(|it| it.parse::<IpAddr>().ok()).is_some_and(|ip| ip.is_loopback());
-    let client = reqwest::Client::builder()
-        .tls_backend_preconfigured(tls::client(Verify::IssuerAndName, None)?.with_no_client_auth())
-        .https_only(!is_loopback)
-        .connect_timeout(SILENCE)
-        .read_timeout(SILENCE)
-        .build()?;
-    let get = async |url: Url| client.get(url).send().await?.error_for_status();
-    let discovery = Url::parse(&format!(
-        "{}://{host}/.well-known/terraform.json",
-        if is_loopback { "http" } else { "https" }
-    ))?;
-    let services = get(discovery).await?;
-    let (os, processor) = platform();
-    let base = services.url().clone();
-    let Services { providers } = services.json().await?;
-    let url = base.join(&format!(
-        "{}/{}/{}/download/{os}/{processor}",
-        providers.trim_end_matches('/'),
-        package.source(),
-        package.version
-    ))?;
-    let release: Release = get(url.clone()).await?.json().await?;
-
-    let mut response = get(url.join(&release.download_url)?).await?;
-    let mut archive = tempfile::tempfile()?;
-    let mut hash = Sha256::new();
-    let mut size = 0;
-    while let Some(chunk) = response.chunk().await? {
-        size += chunk.len() as u64;
-        if size > LARGEST_PACKAGE {
-            return Err("the package is larger than 2 GiB".into());
-        }
-        hash.update(&chunk);
-        archive.write_all(&chunk)?;
-    }
-    Ok((archive, hex::encode(hash.finalize()), release.shasum))
 }

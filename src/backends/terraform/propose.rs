@@ -108,6 +108,7 @@ mod tests {
             settable: true,
             computed,
             sensitive: false,
+            deprecated: false,
             write_only: false,
             blocks: None,
         }

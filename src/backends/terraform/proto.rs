@@ -19,6 +19,7 @@ macro_rules! messages {
 }
 
 pub const ERROR: i32 = 1;
+pub const WARNING: i32 = 2;
 
 messages! {
     Empty {}
@@ -73,6 +74,7 @@ messages! {
     Block {
         attributes: Vec<Bytes> = "2" as (bytes = "bytes", repeated),
         blocks: Vec<NestedBlock> = "3" as (message, repeated),
+        deprecated: bool = "6" as (bool),
     }
     NestedBlock {
         name: String = "1" as (string),
@@ -88,6 +90,7 @@ messages! {
         optional: bool = "5" as (bool),
         computed: bool = "6" as (bool),
         sensitive: bool = "7" as (bool),
+        deprecated: bool = "9" as (bool),
     }
     /// The rest of an attribute in protocol 5.
     Attribute5 {

@@ -1,6 +1,7 @@
 //! Keeps a provider from the operator's files. Many resources read any path that a tenant names.
 
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use landlock::{
@@ -39,6 +40,29 @@ const SYSTEM: [&str; 17] = [
 pub struct Paths {
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
+}
+
+impl Paths {
+    pub fn readable_now(&self) -> Readable {
+        Readable(self.read.iter().map(|path| (path.clone(), inode(path))).collect())
+    }
+}
+
+/// What each readable path led to when a provider started. Landlock's rules hold for inodes, and Kubernetes
+/// rotates a file of a volume by making a new one. Allowing the whole volume would give its other files away.
+pub struct Readable(Vec<(PathBuf, Option<Inode>)>);
+
+/// The device and the number.
+type Inode = (u64, u64);
+
+fn inode(path: &Path) -> Option<Inode> {
+    path.metadata().ok().map(|it| (it.dev(), it.ino()))
+}
+
+impl Readable {
+    pub fn is_current(&self) -> bool {
+        self.0.iter().all(|(path, was)| inode(path) == *was)
+    }
 }
 
 pub fn is_enforced() -> bool {

@@ -9,7 +9,7 @@ use super::proto::{self, Protocol};
 use super::wire::{Type, malformed};
 use crate::model::Problem;
 use crate::provisioner::Error;
-use crate::value::{Fields, Path, Shape, Value};
+use crate::value::{Fields, Path, PathStep, Shape, Value};
 
 #[derive(Debug, Default)]
 pub struct Block(pub BTreeMap<String, Member>);
@@ -24,6 +24,7 @@ pub struct Member {
     /// The provider fills it in where the file doesn't.
     pub computed: bool,
     pub sensitive: bool,
+    pub deprecated: bool,
     /// It is sent with a change, and never comes back.
     pub write_only: bool,
     /// The least and greatest number of a block; None for an attribute. An omitted block is empty, not null.
@@ -92,6 +93,7 @@ impl Block {
                 settable: true,
                 computed: false,
                 sensitive: false,
+                deprecated: nested.block.as_ref().is_some_and(|it| it.deprecated),
                 write_only: false,
                 blocks: Some((count(nested.min_items), count(nested.max_items))),
             };
@@ -102,7 +104,8 @@ impl Block {
 
     fn of_attributes(attributes: &[Bytes], protocol: Protocol) -> Result<Self, Error> {
         let member = |bytes: &Bytes| {
-            let proto::Attribute { name, type_, required, optional, computed, sensitive } = decode(bytes)?;
+            let proto::Attribute { name, type_, required, optional, computed, sensitive, deprecated } =
+                decode(bytes)?;
             let proto::Attribute6 { nested, write_only } = match protocol {
                 Protocol::V5 => proto::Attribute6 {
                     nested: None,
@@ -122,7 +125,17 @@ impl Block {
             let settable = required || optional;
             Ok((
                 name,
-                Member { type_, nested, required, settable, computed, sensitive, write_only, blocks: None },
+                Member {
+                    type_,
+                    nested,
+                    required,
+                    settable,
+                    computed,
+                    sensitive,
+                    deprecated,
+                    write_only,
+                    blocks: None,
+                },
             ))
         };
         attributes.iter().map(member).collect::<Result<_, _>>().map(Self)
@@ -130,6 +143,33 @@ impl Block {
 
     pub fn type_(&self) -> Type {
         Type::Object(self.0.iter().map(|(name, member)| (name.clone(), member.type_.clone())).collect())
+    }
+
+    /// The names that lead to each write-only attribute, without the items of lists between them.
+    pub fn write_only_names(&self) -> Vec<Vec<String>> {
+        let mut found = Vec::new();
+        for (name, member) in &self.0 {
+            let inner = match &member.nested {
+                _ if member.write_only => vec![Vec::new()],
+                Some((_, block)) => block.write_only_names(),
+                None => Vec::new(),
+            };
+            found.extend(inner.into_iter().map(|rest| [vec![name.clone()], rest].concat()));
+        }
+        found
+    }
+
+    /// Whether the provider fills in the setting at `path` where the file doesn't. The legacy SDK doesn't
+    /// say that of a block, so any block may be.
+    pub fn is_computed(&self, path: &[PathStep]) -> bool {
+        let Some((PathStep::Key(name), rest)) = path.split_first() else { return false };
+        let Some(member) = self.0.get(name) else { return false };
+        match (&member.nested, rest) {
+            (_, []) => member.computed || member.blocks.is_some(),
+            (Some((Nesting::Single | Nesting::Group, block)), _) => block.is_computed(rest),
+            (Some((Nesting::List | Nesting::Map, block)), [_, rest @ ..]) => block.is_computed(rest),
+            _ => false,
+        }
     }
 
     /// What a file may write.

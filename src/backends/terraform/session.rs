@@ -9,15 +9,15 @@ use prost::bytes::Bytes;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, timeout};
 
-use super::kind::{Kind, problems};
+use super::kind::{Kind, mirror, problems};
 use super::package::{Package, Packages};
 use super::process::{Launch, Process};
 use super::proto::{self, CAPABILITIES, Empty, Method, NamedSchema, Protocol};
-use super::sandbox::Paths;
+use super::sandbox::{Paths, Readable};
 use super::schema::Block;
 use super::wire::Type;
 use crate::expr::{Expr, Reference, Resolver};
-use crate::model::TypeSchema;
+use crate::model::{HoldsData, TypeSchema};
 use crate::provisioner::Error;
 use crate::value::{Path, Redactor, Shape, Value};
 
@@ -31,6 +31,8 @@ pub type TokenSource = Box<dyn Fn() -> BoxFuture<'static, Result<(String, Durati
 /// What a Provisioner says of its provider. Only `identity.token` is still open in the expressions.
 pub struct Setup {
     pub package: Package,
+    /// For downloading the package. It is sensitive.
+    pub download_token: Value,
     pub config: Expr,
     pub env: Expr,
     pub identity: Option<TokenSource>,
@@ -44,6 +46,7 @@ pub struct Session {
     pub secrets: Redactor,
     /// When its token is half used up.
     renew_at: Option<Instant>,
+    readable: Readable,
 }
 
 impl Session {
@@ -60,7 +63,9 @@ impl Session {
             )
         };
         let failed = |why: String| Error::transient(message(why));
-        let program = packages.program(&setup.package).await.map_err(failed)?;
+        let program =
+            packages.program(&setup.package, setup.download_token.reveal_text()).await.map_err(failed)?;
+        let readable = setup.paths.readable_now();
         let place = place.await;
         let (token, renew_at) = match &setup.identity {
             Some(source) => source()
@@ -98,12 +103,14 @@ impl Session {
             // A refused configuration may be a login that works next time.
             _ => failed(error.message(&[&secrets])),
         })?;
-        Ok(Self { process, schemas: Arc::new(schemas), secrets, renew_at })
+        Ok(Self { process, schemas: Arc::new(schemas), secrets, renew_at, readable })
     }
 
-    /// Whether the process still answers, and its token is still fresh.
+    /// Whether the process still answers, its token is still fresh, and it can read what its paths lead to.
     pub fn is_healthy(&self) -> bool {
-        !self.process.is_lost() && self.renew_at.is_none_or(|due| Instant::now() < due)
+        !self.process.is_lost()
+            && self.renew_at.is_none_or(|due| Instant::now() < due)
+            && self.readable.is_current()
     }
 }
 
@@ -186,7 +193,15 @@ impl Schemas {
             type_: block.type_(),
             schema: Arc::new(TypeSchema {
                 settings: block.shape(),
-                holds_data: true,
+                holds_data: HoldsData::Maybe,
+                deprecated: block
+                    .0
+                    .iter()
+                    .filter(|(_, it)| it.deprecated)
+                    .map(|(name, _)| name.clone())
+                    .collect(),
+                write_only: block.write_only_names(),
+                mirror: mirror(&block),
                 ..TypeSchema::default()
             }),
             identity: self.identities.get(name).map(identity).transpose()?,

@@ -76,7 +76,7 @@ impl Type {
             Self::Text => Shape::Text,
             Self::Number => Shape::Number,
             Self::Bool => Shape::Bool,
-            Self::Dynamic => Shape::Any,
+            Self::Dynamic => Shape::Exact,
             Self::Tuple(_) => Shape::List(Box::default()),
             Self::List(item) => Shape::List(Box::new(item.shape())),
             Self::Set(item) => Shape::Set(Box::new(item.shape())),
@@ -128,6 +128,23 @@ impl Type {
         match (self, concrete(wire)) {
             (Self::Dynamic, Some(type_)) => type_.plain(wire.field("value")),
             _ => self.each(wire, Self::plain),
+        }
+    }
+
+    /// A plain value without the attributes that are null or an empty text, which the legacy SDK doesn't
+    /// tell apart. In a map or a dynamic value, an empty text is a value.
+    pub fn without_blanks(&self, plain: &Value) -> Value {
+        match (self, plain) {
+            (Self::Dynamic, _) => plain.without_nulls(),
+            (_, Value::Map(map)) => {
+                let is_blank = |it: &Value| {
+                    it.is_null() || matches!(self, Self::Object(_)) && it.reveal_text() == Some("")
+                };
+                let kept = map.iter().filter(|(_, it)| !is_blank(it));
+                Value::map(kept.map(|(key, it)| (key, self.field(key).without_blanks(it))))
+            }
+            (_, Value::List(_)) => self.each(plain, Self::without_blanks),
+            _ => plain.clone(),
         }
     }
 
@@ -232,12 +249,13 @@ fn concrete(wire: &Value) -> Option<Type> {
     Type::from_json(&wire.entries().get("type")?.reveal_json())
 }
 
-/// The type that Terraform gives a literal.
+/// The type that Terraform gives a literal. What is unknown is nearly always an id or a name, and providers
+/// refuse an open type within a value.
 fn infer(value: &Value) -> Json {
     match value.reveal() {
         Value::Bool(_) => json!("bool"),
         Value::Number(_) => json!("number"),
-        Value::Text(_) => json!("string"),
+        Value::Text(_) | Value::Unknown => json!("string"),
         Value::List(items) => json!(["tuple", items.iter().map(infer).collect::<Json>()]),
         Value::Map(map) => json!(["object", map.iter().map(|(key, it)| (key, infer(it))).collect::<Json>()]),
         _ => json!("dynamic"),

@@ -17,7 +17,7 @@ use super::diagnostic::Position;
 use super::parse::plain_value;
 use super::{Source, settings_path, yaml};
 use crate::expr::{Expr, Reference};
-use crate::model::ResourceId;
+use crate::model::{EnvironmentId, ResourceId};
 use crate::value::{Path, PathStep, Shape, Value, differences};
 
 /// A setting with its real value, which is null if it has none.
@@ -68,9 +68,13 @@ struct Write {
 }
 
 /// The new text, and for each correction whether it is in there now.
-pub fn absorb(text: &str, corrections: &[Correction]) -> (String, Vec<Result<(), String>>) {
+pub fn absorb(
+    text: &str,
+    environment: &EnvironmentId,
+    corrections: &[Correction],
+) -> (String, Vec<Result<(), String>>) {
     let body = text.trim_start_matches('\u{feff}');
-    let source = Source::read(body);
+    let source = Source::pick(body, environment);
     let mut users = BTreeMap::<_, usize>::new();
     let triggers = source.file.resources.values().flat_map(|it| &it.triggers).flat_map(Expr::references);
     for (_, reference) in source.file.references().chain(triggers) {
@@ -92,7 +96,7 @@ pub fn absorb(text: &str, corrections: &[Correction]) -> (String, Vec<Result<(),
     // Lines are added and removed with their line breaks, so the last line gets one during the edit.
     let lent = if body.ends_with('\n') { "" } else { splice::newline(body) };
     let mut edited = format!("{body}{lent}");
-    write_all(&mut edited, &writes, &mut results);
+    write_all(&mut edited, environment, &writes, &mut results);
     let edited = edited.strip_suffix(lent).unwrap_or(&edited);
     (format!("{}{edited}", &text[..text.len() - body.len()]), results)
 }
@@ -168,8 +172,13 @@ fn in_var(
 }
 
 /// Tries all writes at once, since each attempt reads the whole file. If that fails, it tries each half.
-fn write_all(text: &mut String, writes: &[Write], results: &mut [Result<(), String>]) {
-    match (writes, attempt(text, writes)) {
+fn write_all(
+    text: &mut String,
+    environment: &EnvironmentId,
+    writes: &[Write],
+    results: &mut [Result<(), String>],
+) {
+    match (writes, attempt(text, environment, writes)) {
         (_, Some(edited)) => *text = edited,
         ([write], None) => {
             let why = "the file shares this value through an anchor, or writes it in a way that can't be edited safely";
@@ -178,31 +187,31 @@ fn write_all(text: &mut String, writes: &[Write], results: &mut [Result<(), Stri
         ([], None) => {}
         (_, None) => {
             let (first, second) = writes.split_at(writes.len() / 2);
-            write_all(text, first, results);
-            write_all(text, second, results);
+            write_all(text, environment, first, results);
+            write_all(text, environment, second, results);
         }
     }
 }
 
-fn attempt(text: &str, writes: &[Write]) -> Option<String> {
-    let source = Source::read(text);
-    let outer = yaml::read(text).ok()?.0;
+fn attempt(text: &str, environment: &EnvironmentId, writes: &[Write]) -> Option<String> {
+    let source = Source::pick(text, environment);
     let inner = yaml::read(source.file.text()).ok()?.0;
+    let outer = source.environment.as_ref().unwrap_or(&inner);
     let mut splices = Vec::<Splice>::new();
-    let mut vars = plain_value(&outer);
+    let mut vars = plain_value(outer);
     let mut file = plain_value(&inner);
     let manifest = Document::new(text, Position::START);
     let within = source.start().map(|start| Document::new(text, start));
     for write in writes {
         let (document, root, expected) = match write.is_var {
-            true => (&manifest, &outer, &mut vars),
+            true => (&manifest, outer, &mut vars),
             false => (within.as_ref()?, &inner, &mut file),
         };
         splices.extend(document.put(root, &write.path, &write.value)?);
         expected.set(&write.path, write.value.clone());
     }
     let edited = splice::apply(text, splices)?;
-    let read = Source::read(&edited);
+    let read = Source::pick(&edited, environment);
     let means = |now: &Value, expected: &Value| {
         differences(&now.without_gaps(), &expected.without_gaps(), &Shape::Any)
             .iter()
@@ -230,7 +239,8 @@ mod tests {
             items: Vec::new(),
         };
         let corrections: Vec<_> = values.as_object().unwrap().iter().map(correction).collect();
-        let (edited, results) = absorb(text, &corrections);
+        let (edited, results) =
+            absorb(text, &EnvironmentId { namespace: "shop".into(), name: "test".into() }, &corrections);
         results
             .into_iter()
             .collect::<Result<(), _>>()

@@ -2,7 +2,7 @@
 
 use super::Parser;
 use crate::config::yaml::{Entry, Node};
-use crate::config::{Check, Comparison};
+use crate::config::{Check, Comparison, pattern};
 use crate::expr::{Expr, infer_number};
 use crate::model::ResourceId;
 use crate::value::text::mention;
@@ -33,10 +33,12 @@ impl Parser<'_> {
         let rule = match comparison {
             _ if !expr.references().is_empty() => None,
             Comparison::AtLeast | Comparison::AtMost if node.text().and_then(infer_number).is_none() => {
-                Some("a number")
+                Some("a number".to_owned())
             }
-            Comparison::Matches if node.text().and_then(Check::pattern).is_none() => {
-                Some("a regular expression, without look-around or back-references")
+            Comparison::Matches => {
+                let trial =
+                    node.text().map_or(Err(pattern::PatternError::Syntax), |it| pattern::matches(it, ""));
+                trial.err().map(|rule| rule.to_string())
             }
             _ => None,
         };

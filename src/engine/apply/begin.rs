@@ -99,7 +99,8 @@ pub async fn accept(
         approved.steps.insert(id.clone(), Step::Accept { from });
         let settings =
             if let DriftState::Changed { settings, .. } = &drifted.state { &settings[..] } else { &[] };
-        let entry = accepted(entry, reality.object(id), settings, context.compare_references);
+        let shape = &reality.served[id].schema.settings;
+        let entry = accepted(entry, reality.object(id), settings, context.uncompared(&entry.intended), shape);
         puts.push(Edit::Put(id.clone(), Arc::new(entry)));
     }
     let edits = begin(id, revision, format!("accept:{}", puts.len()), None, approved);

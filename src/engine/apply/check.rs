@@ -4,7 +4,7 @@ use crate::engine::propose::Subject;
 use crate::model::Object;
 use crate::provisioner::{Error, Planned, Served};
 use crate::record::{Existing, Goal};
-use crate::value::{Difference, Value, differences, fits};
+use crate::value::{Difference, Path, Value, differences, fits};
 
 const OTHER_PLAN: &str = "what the backend would do has changed";
 
@@ -35,7 +35,7 @@ pub fn check_update(
             [&to.planned, &planned.object.settings].map(|all| all.get(&it.path).unwrap_or_default());
         fits(&approved, &now, shape.at(&it.path))
     };
-    if !to_do.iter().all(is_approved) {
+    if !to_do.iter().all(is_approved) || planned.cleared.iter().any(|it| !to.clears.contains(&it.path)) {
         return Err(outdated(OTHER_PLAN));
     }
     // An earlier attempt may have done a part. Any other new value is somebody's change by hand.
@@ -46,4 +46,27 @@ pub fn check_update(
         moved.iter().any(|it| it.path.overlaps(&to_do.path) && (!it.in_set || is_same_element(it)))
     });
     if undoes_a_move { Err(outdated("the object has changed")) } else { Ok(()) }
+}
+
+/// Refuses the result of an update that has left a planned change undone. Backends spell texts in their own
+/// way and fill in what is unset, so only numbers, booleans and the items of sets tell.
+pub fn check_result(planned: &[Difference], result: &Value) -> Result<(), Error> {
+    let is_undone = |change: &&Difference| {
+        let result = result.get(&change.path).unwrap_or_default();
+        match (change.in_set, change.after.reveal()) {
+            (true, Value::Null) => {
+                let is_respelled = planned.iter().any(|it| it.path == change.path && !it.after.is_null());
+                !is_respelled && result.items().contains(&change.before)
+            }
+            (false, Value::Number(_) | Value::Bool(_)) => !result.is_null() && result == change.before,
+            _ => false,
+        }
+    };
+    match planned.iter().find(is_undone).and_then(|change| change.path.first()) {
+        None => Ok(()),
+        Some(setting) => Err(Error::Permanent(format!(
+            "the backend reported success, but has left {} as it was",
+            Path::default().child(setting.clone())
+        ))),
+    }
 }

@@ -29,7 +29,7 @@ use crate::expr::{Reference, Resolver, Scope};
 use crate::model::{ResourceId, ambient};
 use crate::plan::RecordScope;
 use crate::provisioner::Directory;
-use crate::record::{Approved, Edit, Record};
+use crate::record::{Approved, Edit, OutputNames, Record};
 use crate::value::{Path, Shape, Value};
 
 /// Why an apply paused. It goes on from its record when `apply` is called again.
@@ -57,7 +57,7 @@ pub async fn apply(
     run_in_order(&Run::new(context, writer, &approved, gate, provisioners)).await?;
     post_apply_read(context, writer, &approved, reality).await?;
     let outputs = outputs_after(&approved, &*writer.read().await);
-    Ok(writer.save([outputs, Edit::EndApply(ambient::now())]).await?)
+    Ok(writer.save(outputs.into_iter().chain([Edit::EndApply(ambient::now())])).await?)
 }
 
 /// After an interruption no further task starts, but those that run are waited for.
@@ -93,7 +93,7 @@ async fn run_in_order(run: &Run<'_, impl Store>) -> Result<(), Interrupted> {
 }
 
 /// Takes over each approved output that has a value by now. After a failure the others keep theirs.
-fn outputs_after(approved: &Approved, record: &Record) -> Edit {
+fn outputs_after(approved: &Approved, record: &Record) -> Vec<Edit> {
     let mut resolver = Resolver::default();
     let ready = approved.outputs.iter().filter(|(_, expr)| {
         resolver.resolve(expr, &Shape::Text, &Path::default(), &RecordScope(record)).value.is_known()
@@ -105,7 +105,16 @@ fn outputs_after(approved: &Approved, record: &Record) -> Edit {
             Ok(Value::Unknown)
         }
     };
-    Edit::Outputs(
-        record.outputs.iter().chain(ready).map(|(name, expr)| (name.clone(), expr.bind(&data))).collect(),
-    )
+    let outputs =
+        record.outputs.iter().chain(ready).map(|(name, expr)| (name.clone(), expr.bind(&data))).collect();
+    // The first apply publishes all outputs, which is no news.
+    let noted = match &record.applies[..] {
+        [apply, _, ..] => record.note_outputs(
+            OutputNames::between(&record.outputs, &outputs),
+            &apply.revision,
+            ambient::now(),
+        ),
+        _ => None,
+    };
+    [Edit::Outputs(outputs)].into_iter().chain(noted).collect()
 }

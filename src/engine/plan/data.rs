@@ -6,7 +6,7 @@ use super::{Draft, Planner};
 use crate::config::{Check, File};
 use crate::expr::{Expr, Reference, Scope};
 use crate::model::{Object, ResourceId};
-use crate::plan::{Change, DataRead, judge};
+use crate::plan::{Cause, Change, DataRead, Obstacle, judge};
 use crate::provisioner::Error;
 use crate::record::Step;
 use crate::value::Value;
@@ -78,28 +78,25 @@ impl<'a> Planner<'a> {
     }
 
     pub(super) fn judge_checks(&mut self) {
-        let scope = |reference: &Reference| match reference
-            .resource()
-            .and_then(|id| self.blocked.get_key_value(id))
-        {
-            Some((id, reason)) if self.for_checks_only.contains(id) && !self.waits_for_a_resource(id) => {
-                Err(format!("{id} can't be read: {reason}"))
+        let scope = |reference: &Reference| {
+            let id = reference.resource();
+            match id.and_then(|id| self.blocked.get(id)) {
+                Some(Cause { id, obstacle: Obstacle::Unplannable(why) })
+                    if self.for_checks_only.contains(id) =>
+                {
+                    Err(format!("{id} can't be read: {why}"))
+                }
+                Some(_) => Ok(Value::Unknown),
+                // A held resource stands in with its recorded values, which prove nothing.
+                None if id.is_some_and(|id| self.reality.obstacle(id).is_some()) => Ok(Value::Unknown),
+                // One comparison after another would spell a secret out.
+                None => self.scope.lookup(reference).map(|value| match self.request.reviewed {
+                    Some(_) if value.holds_sensitive() => Value::Unknown,
+                    _ => value,
+                }),
             }
-            Some(_) => Ok(Value::Unknown),
-            // One comparison after another would spell a secret out.
-            None => self.scope.lookup(reference).map(|value| match self.request.reviewed {
-                Some(_) if value.holds_sensitive() => Value::Unknown,
-                _ => value,
-            }),
         };
         self.plan.checks =
             self.file.checks.iter().map(|(name, check)| (name.clone(), judge(check, &scope))).collect();
-    }
-
-    fn waits_for_a_resource(&self, id: &'a ResourceId) -> bool {
-        self.file
-            .through_data([id])
-            .into_iter()
-            .any(|other| !other.is_data() && self.blocked.contains_key(other))
     }
 }

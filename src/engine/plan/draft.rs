@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use super::{Draft, Planner};
 use crate::config::{Resource, settings_path};
 use crate::expr::{Expr, Reference, Resolved, Scope};
-use crate::model::{Lifecycle, Problem, ResourceId};
+use crate::model::{HoldsData, Lifecycle, Problem, ResourceId};
+use crate::plan::{Cause, Obstacle};
 use crate::provisioner::{Purpose, Served, Unserved};
 use crate::record::{Intent, Traits};
 use crate::value::{Path, Shape, Value};
@@ -38,16 +39,21 @@ impl<'a> Planner<'a> {
         let lifecycle = served.as_ref().map(|_| self.lifecycle(id, resource, shape)).unwrap_or_default();
         let import =
             served.as_ref().ok().filter(|_| entry.is_none()).and_then(|served| self.import_id(id, served));
-        let upstream = resource.depends_on.iter().find(|other| self.blocked.contains_key(other));
+        let blocked = resource.depends_on.iter().filter_map(|other| Some((self.blocked.get(other)?, other)));
+        let upstream =
+            blocked.min_by_key(|(cause, _)| cause.is_deferral()).map(|(cause, other)| (cause.clone(), other));
         let is_missing = |other: &&ResourceId| {
             self.plan.held.contains_key(*other) && !self.scope.resources.contains_key(other)
         };
+        let own = |obstacle| Cause { obstacle, id: id.clone() };
+        let recordable = served.as_ref().ok().and_then(|it| it.schema.without_write_only(&resolved.value));
+        let config = recordable.as_ref().unwrap_or(&resolved.value);
         match (served, self.reality.obstacle(id), upstream, resource.depends_on.iter().find(is_missing)) {
             _ if self.resolver.problems.len() > problems => {}
-            (_, Some(_), ..) => self.block(id, &resolved.value, "it is unchecked".into(), false),
-            (Err(reason), ..) => self.block(id, &resolved.value, reason, true),
-            (_, _, Some(other), _) => self.block(id, &resolved.value, format!("it waits for {other}"), false),
-            (.., Some(other)) => self.hold(id, &resolved.value, format!("it waits for {other}")),
+            (_, Some(why), ..) => self.block(id, config, own(Obstacle::Unreadable(why.to_owned())), None),
+            (Err(why), ..) => self.block(id, config, own(Obstacle::Unplannable(why)), None),
+            (_, _, Some((cause, other)), _) => self.block(id, config, cause, Some(other)),
+            (.., Some(other)) => self.hold(id, config, Some(other)),
             (Ok(served), None, None, None) => {
                 let references: Vec<_> = resource
                     .settings
@@ -60,12 +66,13 @@ impl<'a> Planner<'a> {
                     carried,
                     references,
                     lifecycle,
-                    holds_data: served.holds_data(&resolved.value),
+                    holds_data: served.holds_data(&resolved.value) != HoldsData::No,
+                    left_behind: Vec::new(),
                     publishes_secrets: served.schema.publishes_secrets,
                 };
                 let intended = Intent {
                     triggers: triggers.unwrap_or_default(),
-                    ..Intent::new(&served.binding, resolved, traits)
+                    ..Intent::new(&served.binding, resolved, traits).for_schema(&served.schema)
                 };
                 return Some(Draft { id, served, intended, import });
             }

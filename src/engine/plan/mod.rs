@@ -5,7 +5,9 @@
 
 mod data;
 mod draft;
+mod links;
 mod moves;
+mod omissions;
 mod open_creates;
 mod orphans;
 mod preview;
@@ -25,13 +27,12 @@ use self::scope::Expected;
 use super::import::Holders;
 use super::propose::{Known, Subject};
 use super::{Context, Reality};
-use crate::config::{Diagnostic, File, Inputs, output_path, settings_path};
+use crate::config::{Diagnostic, File, Inputs, output_path};
 use crate::expr::Resolver;
-use crate::model::{Problem, ResourceId, TypeName};
-use crate::plan::{HeldBack, Plan, Reading};
+use crate::model::{ResourceId, TypeName};
+use crate::plan::{Cause, Plan};
 use crate::provisioner::{Error, Purpose, Served, Unserved};
 use crate::record::{Edit, Entry, Intent, Record, Soundness};
-use crate::value::text::{hint, mention};
 use crate::value::{Shape, Value, fits};
 
 /// What is to be planned.
@@ -43,9 +44,13 @@ pub struct PlanRequest<'a> {
     pub held: &'a BTreeSet<String>,
     /// The Environment is being destroyed, so nothing will look for a late object afterwards.
     pub is_destroy: bool,
+    /// Not even the outputs may change.
+    pub only_observes: bool,
     /// For a preview: the Environment's own file, which alone is trusted with secrets and reads.
     pub reviewed: Option<&'a Reviewed>,
 }
+
+type Types<'a> = BTreeMap<(&'a TypeName, Purpose), Result<Served, Unserved>>;
 
 /// The plan, and the edits by which the record catches up where file and reality already agree.
 pub async fn plan(
@@ -60,6 +65,9 @@ pub async fn plan(
         types.iter().map(|(name, purpose)| context.directory.serving(&context.caller, name, *purpose));
     let served = join_all(served).await;
     let types = types.into_iter().zip(served).collect();
+    let implied = links::implied(file, inputs, &types);
+    let linked = if implied.is_empty() { None } else { Some(file.with_dependencies(implied)) };
+    let file = linked.as_ref().unwrap_or(file);
 
     // The plan is made as if the moves had been carried out.
     let mut resolver = Resolver::default();
@@ -115,7 +123,7 @@ struct Planner<'a> {
     file: &'a File,
     record: &'a Record,
     reality: &'a Reality,
-    types: &'a BTreeMap<(&'a TypeName, Purpose), Result<Served, Unserved>>,
+    types: &'a Types<'a>,
     /// For each resource that is to be moved, the id that it still has in the real record.
     old_ids: BTreeMap<&'a ResourceId, &'a ResourceId>,
     /// In a preview, the references through which each resource may get a sensitive value.
@@ -125,8 +133,8 @@ struct Planner<'a> {
     holders: OnceCell<Result<Holders, Error>>,
     scope: Expected<'a>,
     resolver: Resolver,
-    /// The unchecked, the unplannable, and all that depends on them, each with the reason.
-    blocked: BTreeMap<&'a ResourceId, String>,
+    /// The unchecked, the unplannable, and all that depends on them, each with the root cause.
+    blocked: BTreeMap<&'a ResourceId, Cause>,
     /// The resource that takes each name, by target and name.
     claims: BTreeMap<(String, String), &'a ResourceId>,
     plan: Plan,
@@ -156,36 +164,22 @@ impl<'a> Planner<'a> {
                 Err(error) => self.fail(draft, error),
             }
         }
-        for (draft, proposed) in resources.iter().zip(proposals) {
+        for (mut draft, proposed) in resources.into_iter().zip(proposals) {
             match proposed {
-                Ok(proposed) => self.take_proposal(draft, proposed),
-                Err(error) => self.fail(draft, error),
+                Ok(proposed) => self.take_proposal(&mut draft, proposed),
+                Err(error) => self.fail(&draft, error),
             }
         }
     }
 
     fn subject<'d>(&self, draft: &'d Draft<'a>) -> Subject<'d> {
-        Subject { context: self.context, id: draft.id, served: draft.served, intended: &draft.intended }
+        Subject::new(self.context, draft.id, draft.served, &draft.intended)
     }
 
     fn known(&self, id: &ResourceId) -> Option<Known<'a>> {
         let entry = self.record.resources.get(id)?;
         let served = self.reality.served.get(id)?;
         Some(Known { entry, served, real: self.reality.readings.get(id)?.object() })
-    }
-
-    fn fail(&mut self, draft: &Draft<'a>, error: Error) {
-        let Error::Rejected(problems) = error else {
-            return self.block(draft.id, &draft.intended.config, self.context.explain(&error), true);
-        };
-        for problem in problems {
-            let message = self.context.explain(&Error::Permanent(problem.message.clone()));
-            let place = match &draft.import {
-                Some(_) if problem.path.is_empty() => self.import_path(draft.id),
-                _ => settings_path(draft.id),
-            };
-            self.resolver.problems.push(Problem { message, ..problem }.under(&place));
-        }
     }
 
     /// The entry of a resource that was last applied just as the file has it now.
@@ -205,53 +199,5 @@ impl<'a> Planner<'a> {
     fn is_unprotected(&self, id: &ResourceId) -> bool {
         self.record.resources.get(id).is_some_and(|entry| entry.intended.is_protected())
             && self.file.resources.get(id).is_some_and(|it| !it.lifecycle.prevent_destroy)
-    }
-
-    fn block(&mut self, id: &'a ResourceId, config: &Value, reason: String, is_the_cause: bool) {
-        self.blocked.insert(id, reason.clone());
-        let applied = self.applied(id, config);
-        let has_drifted = |entry: &Entry| match self.reality.readings.get(id) {
-            Some(Reading::Present { object, .. }) => object.settings != entry.object.settings,
-            reading => matches!(reading, Some(Reading::Absent)),
-        };
-        let is_missed = if id.is_data() {
-            is_the_cause && !self.for_checks_only.contains(id)
-        } else {
-            is_the_cause || applied.is_none_or(has_drifted)
-        };
-        self.plan.file_is_applied &= id.is_data() || applied.is_some();
-        if is_missed && let Some(resource) = self.file.entry(id) {
-            self.plan
-                .held_back
-                .insert(id.clone(), HeldBack { type_name: resource.type_name.clone(), reason });
-        }
-        if let Some(entry) = applied {
-            self.expect(id, config, entry.object.clone());
-        }
-    }
-
-    fn is_held(&self, id: &ResourceId) -> bool {
-        let successor = self.record.resources.get(id).and_then(|entry| entry.replaced_by.as_ref());
-        let mut names = [Some(id), self.old_ids.get(id).copied(), successor].into_iter().flatten();
-        names.any(|id| self.request.held.contains(&**id))
-    }
-
-    /// A mistyped hold protects nothing.
-    fn note_stray_holds(&mut self) {
-        let file = self.file;
-        let record = self.record;
-        let is_known = |id: &str| {
-            file.resources.contains_key(id)
-                || record.resources.contains_key(id)
-                || record.creating.contains_key(id)
-                || file.handovers.moved.get(id).is_some_and(|(_, to)| self.old_ids.contains_key(to))
-        };
-        for id in self.request.held.iter().filter(|id| !is_known(id)).take(10) {
-            let hint = hint(id, record.resources.keys().map(|id| &**id));
-            self.plan.notes.insert(format!(
-                "the hold annotation names {}, which is no resource here{hint}",
-                mention(id)
-            ));
-        }
     }
 }

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::Planner;
-use crate::model::{Binding, Problem, ResourceId};
-use crate::plan::{Change, HeldBack};
+use crate::model::{Binding, Problem, ResourceId, digest};
+use crate::plan::{Cause, Change, Obstacle, Omission};
 use crate::record::{Entry, Existing, Step};
-use crate::value::Path;
+use crate::value::{Path, Revealed};
 
-type Reasons<'a> = BTreeMap<&'a ResourceId, String>;
+/// Each with its root cause, and the resource that it waits for unless it is the cause itself.
+type Waiting<'a> = BTreeMap<&'a ResourceId, (Cause, Option<&'a ResourceId>)>;
 
 impl<'a> Planner<'a> {
     pub(super) fn plan_orphans(&mut self) {
@@ -20,20 +21,34 @@ impl<'a> Planner<'a> {
             return;
         }
         let is_forgotten = |id: &ResourceId| file.handovers.forgotten.contains(id);
-        let with_reason = |reason: &str, test: &dyn Fn(&ResourceId) -> bool| -> Reasons<'a> {
-            orphans.iter().filter(|(id, _)| test(id)).map(|(id, _)| (*id, reason.to_owned())).collect()
+        let with_obstacle = |obstacle: &dyn Fn(&ResourceId) -> Option<Obstacle>| -> Waiting<'a> {
+            let own =
+                |id: &'a ResourceId| Some((id, (Cause { obstacle: obstacle(id)?, id: id.clone() }, None)));
+            orphans.iter().filter_map(|(id, _)| own(id)).collect()
         };
-        let unchecked =
-            with_reason("it is unchecked", &|id| !is_forgotten(id) && self.reality.obstacle(id).is_some());
-        let mut blocked = self.with_all_used(unchecked, self.blocked.keys().copied());
-        let held = with_reason("it is named in the hold annotation", &|id| self.is_held(id));
-        let mut held =
-            self.with_all_used(held, file.resources.keys().filter(|id| self.plan.held.contains_key(*id)));
+        let unchecked = with_obstacle(&|id| {
+            self.reality
+                .obstacle(id)
+                .filter(|_| !is_forgotten(id))
+                .map(|why| Obstacle::Unreadable(why.to_owned()))
+        });
+        let mut blocked =
+            self.with_all_used(unchecked, self.blocked.iter().map(|(id, cause)| (*id, cause.clone())));
+        let held = with_obstacle(&|id| self.is_held(id).then_some(Obstacle::Held));
+        let staying =
+            file.resources.keys().filter_map(|id| Some((id, self.plan.held.get(id)?.cause.clone())));
+        let mut held = self.with_all_used(held, staying);
+        let new = file.resources.iter().filter(|(id, _)| !record.resources.contains_key(*id));
+        let created = new
+            .filter_map(|(id, it)| {
+                Some((digest(&(&it.type_name, Revealed(&self.scope.resources.get(id)?.config))), id))
+            })
+            .collect();
         for (id, entry) in orphans {
             self.plan.file_is_applied = false;
-            let waiting = |reason| HeldBack { type_name: entry.intended.type_name.clone(), reason };
+            let waiting = |(cause, user)| Omission::new(&entry.intended.type_name, cause, user);
             match (held.remove(id), blocked.remove(id), self.known(id)) {
-                (Some(reason), ..) => _ = self.plan.held.insert(id.clone(), waiting(reason)),
+                (Some(hold), ..) => self.omit(id, waiting(hold)),
                 _ if is_forgotten(id) => _ = self.plan.changes.insert(id.clone(), forgetting(entry)),
                 (_, None, Some(known)) if entry.intended.is_protected() && known.real.is_some() => {
                     let message = format!(
@@ -44,20 +59,35 @@ impl<'a> Planner<'a> {
                         .problems
                         .push(Problem { in_key: true, ..Problem::new(Path::of(["resources"]), message) });
                 }
-                (_, None, Some(known)) => _ = self.plan.changes.insert(id.clone(), known.deletion()),
-                (_, reason, _) => {
-                    _ = self.plan.held_back.insert(id.clone(), waiting(reason.unwrap_or_default()))
+                (_, None, Some(known)) => {
+                    self.note_rename(id, entry, &created);
+                    self.plan.changes.insert(id.clone(), known.deletion());
                 }
+                (_, Some(obstacle), _) => self.omit(id, waiting(obstacle)),
+                // What can't be read is blocked, so every other orphan is known.
+                (_, None, None) => {}
             }
+        }
+    }
+
+    /// A new id with the settings of one that is deleted was most likely meant as a rename.
+    fn note_rename(&mut self, id: &ResourceId, entry: &Entry, created: &BTreeMap<String, &ResourceId>) {
+        if entry.replaced_by.is_none()
+            && let Some(new) =
+                created.get(&digest(&(&entry.intended.type_name, Revealed(&entry.intended.config))))
+        {
+            self.plan.notes.insert(format!(
+                "{new} has the settings of {id}; to keep the object under its new id, add `moved: [{{from: {id}, to: {new}}}]`"
+            ));
         }
     }
 
     /// A delete waits while anything that may still use the resource does.
     fn with_all_used(
         &self,
-        mut reasons: Reasons<'a>,
-        staying: impl Iterator<Item = &'a ResourceId>,
-    ) -> Reasons<'a> {
+        mut waiting: Waiting<'a>,
+        staying: impl Iterator<Item = (&'a ResourceId, Cause)>,
+    ) -> Waiting<'a> {
         let resources = &self.record.resources;
         let mut deposed = BTreeMap::<_, Vec<_>>::new();
         for (id, entry) in resources {
@@ -65,20 +95,21 @@ impl<'a> Planner<'a> {
                 deposed.entry(successor).or_default().push(id);
             }
         }
-        let mut users: Vec<_> = staying.chain(reasons.keys().copied()).collect();
-        while let Some(user) = users.pop() {
+        let mut users: Vec<_> =
+            staying.chain(waiting.iter().map(|(id, (cause, _))| (*id, cause.clone()))).collect();
+        while let Some((user, cause)) = users.pop() {
             let used = resources.get(user).into_iter().flat_map(|entry| &entry.intended.traits.depends_on);
             let earlier = used.clone().chain([user]).filter_map(|id| deposed.get(id)).flatten().copied();
             for used in used.chain(earlier) {
                 let is_deleted =
                     !self.file.resources.contains_key(used) && !self.file.handovers.forgotten.contains(used);
-                if is_deleted && !reasons.contains_key(used) {
-                    reasons.insert(used, format!("it waits for {user}"));
-                    users.push(used);
+                if is_deleted && !waiting.contains_key(used) {
+                    waiting.insert(used, (cause.clone(), Some(user)));
+                    users.push((used, cause.clone()));
                 }
             }
         }
-        reasons
+        waiting
     }
 }
 

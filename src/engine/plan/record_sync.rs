@@ -8,7 +8,7 @@ use crate::engine::propose::Known;
 use crate::expr::{Expr, Reference, Scope};
 use crate::model::{Lifecycle, Object, ResourceId};
 use crate::plan::{Plan, synced};
-use crate::record::{Edit, Entry, Intent};
+use crate::record::{Edit, Entry, Intent, OutputNames};
 use crate::value::Value;
 
 impl<'a> Planner<'a> {
@@ -36,7 +36,13 @@ impl<'a> Planner<'a> {
         if intended.config.is_known() && intended.triggers.is_known() {
             let mut intended = intended.clone();
             intended.traits.lifecycle.clone_from(&entry.intended.traits.lifecycle);
-            let entry = synced(entry, intended, real);
+            let uncompared = self.context.uncompared(&intended).to_vec();
+            let mut entry = synced(entry, intended, real, &uncompared);
+            if self.request.only_observes
+                && let Some(entry) = &mut entry
+            {
+                entry.object.outputs.clone_from(&self.record.resources[id].object.outputs);
+            }
             self.updates.extend(entry.map(|entry| (id, Arc::new(entry))));
         }
     }
@@ -49,24 +55,30 @@ impl<'a> Planner<'a> {
         if !self.plan.changes.is_empty() {
             self.plan.context.graph = file.graph();
         }
-        self.follow_outputs();
+        if !self.request.only_observes {
+            self.follow_outputs();
+        }
         // These entries use ids that the record gets only once a move is approved.
         let awaits_move = |id: &ResourceId, entry: &Entry| {
             entry.intended.traits.depends_on.iter().chain([id]).any(|id| self.old_ids.contains_key(id))
         };
         let updates = self.updates.iter().filter(|(id, entry)| !awaits_move(id, entry));
         let mut edits: Vec<_> = updates.map(|(id, entry)| Edit::Put((*id).clone(), entry.clone())).collect();
+        let is_unread = |expr: &Expr| {
+            expr.references().iter().any(|(_, it)| it.resource().is_some_and(ResourceId::is_data))
+        };
+        let outputs = self.plan.context.outputs.iter().filter_map(|(name, expr)| {
+            Some((name.clone(), if is_unread(expr) { record.outputs.get(name)? } else { expr }.clone()))
+        });
+        let outputs: BTreeMap<_, _> = outputs.collect();
         // While changes wait, the outputs stay as they are: an application may depend on them.
-        if self.plan.file_is_applied {
-            let is_unread = |expr: &Expr| {
-                expr.references().iter().any(|(_, it)| it.resource().is_some_and(ResourceId::is_data))
-            };
-            let outputs = self.plan.context.outputs.iter().filter_map(|(name, expr)| {
-                Some((name.clone(), if is_unread(expr) { record.outputs.get(name)? } else { expr }.clone()))
-            });
-            edits.extend(
-                Some(outputs.collect()).filter(|outputs| *outputs != record.outputs).map(Edit::Outputs),
-            );
+        let takes_effect = self.plan.file_is_applied && !self.request.only_observes;
+        if !takes_effect || self.request.reviewed.is_some() {
+            self.plan.outputs = OutputNames::between(&record.outputs, &outputs);
+        }
+        self.plan.file_is_applied &= !self.request.only_observes || outputs == record.outputs;
+        if takes_effect && outputs != record.outputs {
+            edits.push(Edit::Outputs(outputs));
         }
         if self.is_last_apply_made_up_for() {
             edits.push(Edit::Settle);

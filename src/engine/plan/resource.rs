@@ -5,16 +5,15 @@ use std::collections::BTreeSet;
 use super::{Draft, Planner};
 use crate::config::File;
 use crate::engine::import::Holders;
-use crate::engine::propose::{Known, Proposal};
+use crate::engine::propose::{Known, Proposal, Subject};
 use crate::model::{Action, Problem, ResourceId};
-use crate::plan::{Change, HeldBack};
+use crate::plan::{Change, Detail};
 use crate::provisioner::Error;
 use crate::record::{Entry, Goal, Paperwork, ReplaceOrder, Step};
 use crate::value::{Path, Value};
 
 pub struct Proposed {
-    /// None if the object is as the file wants it.
-    proposal: Option<Proposal>,
+    proposal: Proposal,
     imported: Option<Entry>,
 }
 
@@ -33,8 +32,12 @@ pub fn under_early_creates(file: &File) -> BTreeSet<&ResourceId> {
 
 impl<'a> Planner<'a> {
     pub(super) async fn propose(&self, draft: &Draft<'a>) -> Result<Proposed, Error> {
-        let subject = self.subject(draft);
         let id = draft.id;
+        let changes =
+            self.file.resources[id].depends_on.iter().filter_map(|other| self.plan.changes.get(other));
+        let real_changes = changes.filter(|change| !matches!(change.step, Step::Keep { .. }));
+        let upcoming: Vec<_> = real_changes.filter_map(|change| Some(&change.step.to()?.planned)).collect();
+        let subject = Subject { upcoming: &upcoming, ..self.subject(draft) };
         let attempt = self.record.creating.get(id).map(|creating| &creating.incarnation.key);
         let Some(external_id) = &draft.import else {
             let proposal =
@@ -50,13 +53,28 @@ impl<'a> Planner<'a> {
         Ok(Proposed { proposal: subject.propose_for_import(&entry).await?, imported: Some(entry) })
     }
 
-    pub(super) fn take_proposal(&mut self, draft: &Draft<'a>, Proposed { proposal, imported }: Proposed) {
+    pub(super) fn take_proposal(
+        &mut self,
+        draft: &mut Draft<'a>,
+        Proposed { mut proposal, imported }: Proposed,
+    ) {
+        draft.intended.traits.left_behind = std::mem::take(&mut proposal.planned.left_behind);
+        let draft = &*draft;
         let id = draft.id;
+        for remark in &mut proposal.planned.remarks {
+            remark.text = self.context.explain(&Error::Permanent(std::mem::take(&mut remark.text)));
+        }
+        if proposal.action.is_none() {
+            let notes =
+                proposal.planned.remarks.iter().map(|it| format!("{id}: {}", Detail::Public.remark(it)));
+            self.plan.notes.extend(notes);
+        }
+        let proposal = Some(proposal).filter(|it| it.action.is_some());
         let config = &draft.intended.config;
         let imported =
             imported.as_ref().map(|entry| Known { entry, served: draft.served, real: Some(&entry.object) });
         let known = imported.or(self.known(id));
-        let is_replaced = proposal.as_ref().is_some_and(|it| it.action == Action::Replace);
+        let is_replaced = proposal.as_ref().is_some_and(|it| it.action == Some(Action::Replace));
         let paperwork = Paperwork {
             moved_from: self.old_ids.get(id).map(|old| (*old).clone()),
             imports: draft.import.clone(),
@@ -67,7 +85,7 @@ impl<'a> Planner<'a> {
             self.sync_record(id, &draft.intended);
         }
         if self.is_held(id) && (proposal.is_some() || has_paperwork) {
-            return self.hold(id, config, "it is named in the hold annotation".to_owned());
+            return self.hold(id, config, None);
         }
         if is_replaced && let Some(proposal) = &proposal {
             self.check_replacement(draft, proposal);
@@ -111,16 +129,7 @@ impl<'a> Planner<'a> {
             triggers: resource.triggers.as_ref().map(|expr| expr.bind(&self.scope)),
             planned,
             traits: draft.intended.traits.clone(),
-        }
-    }
-
-    /// Leaves the changes of `id` out of the plan. What depends on it is planned with the object as it is.
-    pub(super) fn hold(&mut self, id: &'a ResourceId, config: &Value, reason: String) {
-        let Some(resource) = self.file.entry(id) else { return };
-        self.plan.file_is_applied &= id.is_data() || self.applied(id, config).is_some();
-        self.plan.held.insert(id.clone(), HeldBack { type_name: resource.type_name.clone(), reason });
-        if let Some(Known { entry, real, .. }) = self.known(id) {
-            self.expect(id, &entry.intended.config, real.unwrap_or(&entry.object).clone());
+            clears: Vec::new(),
         }
     }
 

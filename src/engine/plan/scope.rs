@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Planner;
 use crate::config::Inputs;
-use crate::engine::propose::Known;
 use crate::expr::{Reference, Scope};
 use crate::model::{Object, ResourceId};
 use crate::plan::lookup_in;
@@ -21,7 +20,7 @@ pub struct Expected<'a> {
 }
 
 pub struct View {
-    config: Value,
+    pub config: Value,
     object: Object,
 }
 
@@ -67,7 +66,8 @@ impl Scope for Expected<'_> {
 
 impl<'a> Planner<'a> {
     pub(super) fn expect(&mut self, id: &'a ResourceId, config: &Value, object: Object) {
-        if let Some(Known { entry, real: Some(real), .. }) = self.known(id) {
+        if let Some(entry) = self.record.resources.get(id) {
+            let real = self.reality.object(id).unwrap_or(&entry.object);
             let has_recorded_real_text =
                 !entry.foreign.is_empty() || !entry.intended.traits.carried.is_empty();
             if has_recorded_real_text || real.settings != entry.object.settings {

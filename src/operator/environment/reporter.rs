@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use futures::FutureExt;
-use jiff::SignedDuration;
 use kube::api::{Patch, PatchParams};
 use kube::{Api, ResourceExt};
 use serde_json::json;
 
 use super::events;
+use crate::api::HEARTBEAT;
 use crate::api::status::{ApplyResult, EnvironmentStatus, LastApply};
 use crate::api::{EnvironmentObject, FIELD_MANAGER, FINALIZER};
 use crate::model::{EnvironmentId, ambient};
@@ -17,8 +17,6 @@ use crate::operator::telemetry::metrics::Share;
 use crate::status::conditions::{self, Readiness, Situation, Stall};
 use crate::status::events::between;
 use crate::status::history::time;
-
-pub const HEARTBEAT: SignedDuration = SignedDuration::from_mins(10);
 
 pub struct Reporter {
     operator: Arc<Operator>,

@@ -92,6 +92,11 @@ impl Subject {
             spec.map_err(|why| Error::Refused(format!("the Environment is invalid: {}", printable(&why))))?;
         let has_same_provisioners = preview.provisioners.as_ref().is_none_or(|it| *it == spec.provisioners);
         spec.provisioners = preview.provisioners.clone().unwrap_or(spec.provisioners);
+        // An unreviewed file gets no other rights than an Environment that exists already has.
+        if environment.is_none() {
+            spec.service_account_name =
+                preview.service_account_name.clone().unwrap_or(spec.service_account_name);
+        }
         let mut cache = InputCache::new(operator, &id, &Arc::default());
         let mut records = records::cache(operator, &id, &Arc::default());
         let (file, inputs) = cache.load(&spec).await?;
@@ -132,6 +137,7 @@ impl Subject {
                 inputs: &self.inputs,
                 held,
                 is_destroy: false,
+                only_observes: false,
                 reviewed: None,
             };
             reviewed.data = engine::plan(context, own, self.writer.record(), &reality)
@@ -140,26 +146,32 @@ impl Subject {
                 .unwrap_or_default();
         }
         self.inputs.vars = spec.vars.as_ref().map_or(self.inputs.vars, |vars| vars.json().into());
+        for (name, value) in &spec.var_overrides.0 {
+            self.inputs.vars.set(&[name.as_str().into()], value.clone().into());
+        }
         let request = PlanRequest {
             file: candidate,
             inputs: &self.inputs,
             held,
             is_destroy: false,
+            only_observes: false,
             reviewed: Some(&reviewed),
         };
         let mut outcome = engine::plan_and_save(context, &mut self.writer, request, &reality).await?;
         if !self.exists {
             outcome.note(format!("there is no Environment {} yet", self.inputs.environment));
         }
+        let account = &context.caller.service_account;
+        if let Some(wanted) = spec.service_account_name.as_ref().filter(|wanted| *wanted != account) {
+            outcome.note(format!("this is planned with the rights of {account}, the Environment's service account, and not of {wanted}"));
+        }
         self.first_seen.update(&outcome.drift, ambient::now());
         let facts = PlanFacts {
             environment: &self.inputs.environment,
             outcome: &outcome,
-            record: self.writer.record(),
             plan_id: None,
             ids: &Ids { is_incomplete: outcome.is_incomplete(), ..Ids::default() },
             first_seen: &self.first_seen,
-            compare_references: context.compare_references,
         };
         let (PlanStatus { drift, plan, checks }, details) = facts.plan_status();
         let details = details.map(|it| Details { real: it.real.filter(|_| spec.show_real), ..it });

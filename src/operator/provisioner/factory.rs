@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
+use globset::{Glob, GlobSet};
 use k8s_openapi::api::authentication::v1::{TokenRequest, TokenRequestSpec};
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::Api;
@@ -29,7 +30,8 @@ const TOKEN_LIFE: Duration = Duration::from_secs(4 * 3600);
 pub fn secret_names(spec: &ProvisionerSpec) -> BTreeSet<String> {
     let postgres = spec.postgres.iter().flat_map(|it| it.ca_secret_ref.iter().chain([&it.url_secret_ref]));
     let http = spec.http.iter().flat_map(|it| it.ca_secret_ref.iter().chain(&it.token_secret_ref));
-    let mut names: BTreeSet<_> = postgres.chain(http).map(|it| it.name.clone()).collect();
+    let registry = spec.terraform.iter().flat_map(|it| &it.token_secret_ref);
+    let mut names: BTreeSet<_> = postgres.chain(http).chain(registry).map(|it| it.name.clone()).collect();
     let terraform = spec.terraform.iter().flat_map(|it| [it.config.json(), json!(it.env)]);
     let catalog = spec.catalog.values().flat_map(|it| [it.fixed.json(), it.initial.json()]);
     let anything = [Provided::IdentityToken, Provided::UniqueName, Provided::GeneratedPassword];
@@ -65,9 +67,10 @@ impl<'a> Factory<'a> {
                 Arc::new(Http::new(&http.url, token, self.optional(http.ca_secret_ref.as_ref())?)?)
             }
             (None, None, Some(terraform), None) => Arc::new(self.terraform(terraform)?),
-            (None, None, None, Some(_)) => {
+            (None, None, None, Some(kubernetes)) => {
+                let people = globs(&kubernetes.people())?;
                 let cluster = &self.operator.cluster;
-                Arc::new(Kubernetes::new(cluster.requests.clone(), cluster.watch_config.clone()))
+                Arc::new(Kubernetes::new(cluster.requests.clone(), cluster.watch_config.clone(), people))
             }
             _ => return Err("it must have exactly one backend".to_owned()),
         };
@@ -93,6 +96,10 @@ impl<'a> Factory<'a> {
         let paths = |all: &[String]| all.iter().map(Into::into).collect();
         let setup = Setup {
             package: Package::new(&spec.source, &spec.version, &spec.sha256)?,
+            download_token: match &spec.token_secret_ref {
+                Some(reference) => Value::from(self.credential(reference)?).sensitive(),
+                None => Value::Null,
+            },
             config: expr("config", &spec.config.json())?,
             env: expr("env", &json!(spec.env))?,
             identity: spec.identity.clone().map(|identity| self.tokens(identity)),
@@ -171,4 +178,9 @@ impl<'a> Factory<'a> {
             .map(str::trim)
             .ok_or_else(|| format!("the Secret {name} has no text under the key {key}"))
     }
+}
+
+pub fn globs(patterns: &[String]) -> Result<GlobSet, String> {
+    let globs: Result<Vec<_>, _> = patterns.iter().map(|pattern| Glob::new(pattern)).collect();
+    globs.and_then(GlobSet::new).map_err(|error| error.to_string())
 }

@@ -10,7 +10,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
-use globset::{Glob, GlobSet};
 use k8s_openapi::api::core::v1::Secret;
 use kube::core::Selector;
 use kube::runtime::watcher::Event;
@@ -18,7 +17,7 @@ use kube::{Api, ResourceExt};
 use tokio::sync::{Notify, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 
-use self::factory::{Factory, secret_names};
+use self::factory::{Factory, globs, secret_names};
 use super::Operator;
 use super::inputs::secret_values;
 use super::registry::Registry;
@@ -185,9 +184,4 @@ fn limits(spec: &api::Limits) -> Limits {
         read_timeout: spec.read_timeout.into(),
         apply_timeout: spec.apply_timeout.into(),
     }
-}
-
-fn globs(patterns: &[String]) -> Result<GlobSet, String> {
-    let globs: Result<Vec<_>, _> = patterns.iter().map(|pattern| Glob::new(pattern)).collect();
-    globs.and_then(GlobSet::new).map_err(|error| error.to_string())
 }

@@ -26,6 +26,8 @@ pub struct Model {
     pub forgotten: BTreeSet<String>,
     /// The thing's id for each resource.
     pub imports: BTreeMap<String, String>,
+    /// The name of its only output.
+    pub output: Option<String>,
 }
 
 impl Model {
@@ -79,6 +81,9 @@ impl Model {
         ];
         for (key, list) in lists.into_iter().filter(|(_, list)| !list.is_empty()) {
             file[key] = list.into();
+        }
+        if let Some(name) = &self.output {
+            file["outputs"] = json!({name: "fixed"});
         }
         file.to_string()
     }

@@ -26,6 +26,7 @@ pub const FAULTS: &[&str] = &[
     "read is slow",
     "change is lost",
     "change is refused",
+    "update fails halfway",
     "change's answer is lost",
     "change's answer is late",
     "change lands late",
@@ -43,6 +44,8 @@ enum Fate {
     Slow(u64),
     /// It lands at once, and is answered after the caller has given up.
     AnswerLate,
+    /// It lands, and is answered with a final error.
+    FailsHalfway,
 }
 
 /// Each fault has a chance in hundredths.
@@ -145,7 +148,9 @@ impl Link for ToCloud {
                     ("change is slow", 40, Fate::Slow(2500)),
                 ],
             };
-            (fate(world, faults), ticket)
+            let halfway = [("update fails halfway", 5, Fate::FailsHalfway)];
+            let is_update = matches!(request, Request::Update { .. });
+            (fate(world, &[if is_update { &halfway[..] } else { &[] }, faults].concat()), ticket)
         };
         let world = self.0.clone();
         let journey = async move {
@@ -163,6 +168,7 @@ impl Link for ToCloud {
             travel(&world, 150).await;
             match fate {
                 Fate::AnswerLost => return Err(Error::transient("the connection broke")),
+                Fate::FailsHalfway => return Err(Error::Permanent("the rest was refused".to_owned())),
                 Fate::AnswerLate => sleep(Duration::from_secs(20)).await,
                 _ => {}
             }

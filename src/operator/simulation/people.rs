@@ -28,7 +28,7 @@ const IDS: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
 type Operation = fn(&mut World) -> Option<()>;
 
 /// Each with its weight.
-const OPERATIONS: [(&str, u32, Operation); 26] = [
+const OPERATIONS: [(&str, u32, Operation); 27] = [
     ("approve", 60, |world| annotate(world, APPROVE, Some(status(world)["plan"]["id"].as_str()?.to_owned()))),
     ("accept", 3, |world| {
         annotate(world, APPROVE, Some(status(world)["drift"]["acceptId"].as_str()?.to_owned()))
@@ -56,6 +56,10 @@ const OPERATIONS: [(&str, u32, Operation); 26] = [
     ("delete", 3, delete),
     ("create again", 60, create),
     ("edit", 22, edit),
+    ("rename an output", 2, |world| {
+        world.file.output = Some(format!("OUT_{}", world.rng.random::<u16>()));
+        commit(world)
+    }),
     ("move", 3, rename),
     ("import", 2, import),
     ("forget", 2, forget),

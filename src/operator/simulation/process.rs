@@ -101,7 +101,7 @@ fn operator(world: &Shared) -> Arc<Operator> {
         namespace: OPERATOR_NAMESPACE.to_owned(),
         sealer: Sealer::new(b"key"),
         archive: Arc::new(Archive::new(&cluster, OPERATOR_NAMESPACE)),
-        providers: Pool::new(Packages::new(Vec::new(), None), 1),
+        providers: Pool::new(Packages::default(), 1),
         secrets: Cache::new(&cluster),
         config_maps: Cache::new(&cluster),
         namespaces: Cache::new(&cluster),

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use super::parts::{Text, parts};
 use super::{
     Change, ChangedSetting, Check, Document, DriftState, DriftedResource, DriftedSetting, FileError,
-    Omission, Side, VERSION,
+    Omission, Omitted, Part, Side, VERSION,
 };
 use crate::config::Diagnostic;
-use crate::model::{EnvironmentId, PlanId, ResourceId};
-use crate::plan::{self, Detail, Drift, Drifted, HeldBack, Plan};
-use crate::value::{Difference, Path, Value};
+use crate::model::{Action, EnvironmentId, HoldsData, PlanId, ResourceId};
+use crate::plan::{self, Detail, Drift, Drifted, Plan};
+use crate::value::{Line, Path, PathStep, Value};
 
 impl Document {
     /// Takes the two halves of a `PlanOutcome`.
@@ -32,6 +33,9 @@ impl Document {
             changes: Vec::new(),
             held: Vec::new(),
             held_back: Vec::new(),
+            deferred: Vec::new(),
+            omitted: Vec::new(),
+            outputs: Default::default(),
             checks: Vec::new(),
             notes: Vec::new(),
         };
@@ -43,6 +47,9 @@ impl Document {
                 changes: plan.changes.iter().map(|(id, it)| change(id, it, detail)).collect(),
                 held: omissions(&plan.held),
                 held_back: omissions(&plan.held_back),
+                deferred: omissions(&plan.deferred),
+                omitted: Omitted::all(environment, plan),
+                outputs: plan.outputs.clone(),
                 checks: plan
                     .checks
                     .iter()
@@ -66,17 +73,24 @@ fn file_error(error: &Diagnostic) -> FileError {
 
 fn drifted_resource(id: &ResourceId, drifted: &Drifted, detail: Detail) -> DriftedResource {
     let state = match &drifted.state {
-        plan::DriftState::Changed { settings, changed_by } => DriftState::Changed {
-            changed_by: changed_by.clone(),
-            settings: settings.iter().map(|it| drifted_setting(it, detail)).collect(),
-        },
+        plan::DriftState::Changed { settings, lines, authors } => {
+            let changed_by = authors.of(settings.iter().map(|it| &it.path));
+            let setting = |line: &Line| DriftedSetting {
+                changed_by: authors
+                    .of([&line.difference.path].into_iter())
+                    .filter(|it| Some(it) != changed_by.as_ref()),
+                ..drifted_setting(line, detail)
+            };
+            DriftState::Changed { settings: lines.iter().map(setting).collect(), changed_by }
+        }
         plan::DriftState::Absent => DriftState::Absent,
         plan::DriftState::Unchecked(reason) => DriftState::Unchecked { reason: reason.clone() },
     };
     DriftedResource { id: id.clone(), type_name: drifted.type_name.clone(), state }
 }
 
-fn drifted_setting(drift: &Difference, detail: Detail) -> DriftedSetting {
+fn drifted_setting(line: &Line, detail: Detail) -> DriftedSetting {
+    let drift = &line.difference;
     let real = match side(&drift.after, detail) {
         // Somebody unknown has put this text here, even if the file has the same text elsewhere.
         Side::Text { .. } if !detail.shows_real_text() && !drift.in_set => Side::RealText,
@@ -85,8 +99,19 @@ fn drifted_setting(drift: &Difference, detail: Detail) -> DriftedSetting {
     DriftedSetting {
         path: detail.path(&drift.path),
         recorded: side(&drift.before, detail),
+        named_path: detail.named_path(line),
+        parts: parts_of(&drift.before, &drift.after.clone().real_if(real == Side::RealText), detail),
         real,
         in_set: drift.in_set,
+        is_order: line.is_order,
+        changed_by: None,
+    }
+}
+
+fn parts_of(before: &Value, after: &Value, detail: Detail) -> Vec<Part> {
+    match (Text::of(before, detail), Text::of(after, detail)) {
+        (Some(before), Some(after)) => parts(before, after, detail),
+        _ => Vec::new(),
     }
 }
 
@@ -105,7 +130,7 @@ fn change(id: &ResourceId, change: &plan::Change, detail: Detail) -> Change {
     let old_type = step.from().map(|from| &from.binding.type_name);
     let is_shown = |path: &Path| change.differences.iter().any(|it| it.path.overlaps(path));
     let also_forced_by = change.forced_by.iter().filter(|path| !is_shown(path));
-    let settings = change.differences.iter().map(|it| changed_setting(it, &change.forced_by, detail));
+    let settings = change.lines.iter().map(|it| changed_setting(it, change, detail));
     Change {
         id: id.clone(),
         type_name: step.type_name().clone(),
@@ -119,26 +144,37 @@ fn change(id: &ResourceId, change: &plan::Change, detail: Detail) -> Change {
         creates_first: step.creates_first(),
         keeps_old: step.keeps_old(),
         destroys: step.destroys(),
-        holds_data: change.holds_data,
+        holds_data: change.holds_data == HoldsData::Yes,
+        may_hold_data: change.holds_data == HoldsData::Maybe,
         uncertain: change.is_uncertain,
         settings: settings.collect(),
         also_forced_by: also_forced_by.map(|path| detail.path(path)).collect(),
         secret_outputs: change.secret_outputs.clone(),
+        remarks: change.remarks.iter().map(|it| detail.remark(it)).collect(),
     }
 }
 
-fn changed_setting(difference: &Difference, forced_by: &[Path], detail: Detail) -> ChangedSetting {
+fn changed_setting(line: &Line, change: &plan::Change, detail: Detail) -> ChangedSetting {
+    let difference = &line.difference;
+    let forces_replacement = change.forced_by.iter().any(|path| path.overlaps(&difference.path));
+    let is_written =
+        matches!(difference.path.first(), Some(PathStep::Key(key)) if change.written.contains(key));
+    let is_no_news = change.step.action() == Action::Create || *difference.after.reveal() == Value::Unknown;
     let words = |value: &Value| if value.is_null() { None } else { Some(detail.value(value)) };
     ChangedSetting {
         path: detail.path(&difference.path),
         before: words(&difference.before),
         after: words(&difference.after),
-        forces_replacement: forced_by.iter().any(|path| path.overlaps(&difference.path)),
+        named_path: detail.named_path(line),
+        forces_replacement,
+        parts: parts_of(&difference.before, &difference.after, detail),
+        is_order: line.is_order,
+        is_filled_in: !is_written && is_no_news && !forces_replacement && !difference.path.is_empty(),
     }
 }
 
-fn omissions(resources: &BTreeMap<ResourceId, HeldBack>) -> Vec<Omission> {
-    let omission = |(id, it): (&ResourceId, &HeldBack)| Omission {
+fn omissions(resources: &BTreeMap<ResourceId, plan::Omission>) -> Vec<Omission> {
+    let omission = |(id, it): (&ResourceId, &plan::Omission)| Omission {
         id: id.clone(),
         type_name: it.type_name.clone(),
         reason: it.reason.clone(),

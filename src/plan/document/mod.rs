@@ -3,12 +3,17 @@
 //! A document holds words where the plan holds values, so it can't hold a secret. Real text is in it
 //! only at [`Detail::Full`].
 
+mod advice;
 mod build;
+mod parts;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::advice::Omitted;
+pub use self::parts::Part;
 use super::{CheckResult, Detail};
 use crate::model::{Action, EnvironmentId, PlanId, ResourceId, TypeName};
+use crate::record::OutputNames;
 
 /// Goes up when a field is removed or changes its meaning. A new field leaves it as it is.
 pub const VERSION: u32 = 1;
@@ -43,6 +48,14 @@ pub struct Document {
     /// The resources whose changes can't be planned now.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub held_back: Vec<Omission>,
+    /// The resources that the next plan takes up.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub deferred: Vec<Omission>,
+    /// The same three lists by root cause, those that need a person first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub omitted: Vec<Omitted>,
+    #[serde(default, skip_serializing_if = "OutputNames::is_empty")]
+    pub outputs: OutputNames,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<Check>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -86,11 +99,23 @@ pub enum DriftState {
 #[serde(rename_all = "camelCase")]
 pub struct DriftedSetting {
     pub path: String,
+    /// The same path with the items of lists by name, if any has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub named_path: Option<String>,
     pub recorded: Side,
     pub real: Side,
     /// The path names a set. One side is the element that left or joined it, and the other is unset.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub in_set: bool,
+    /// What differs within a long text.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<Part>,
+    /// The path names a list, and the values are the names of its items in their order.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_order: bool,
+    /// Only there if several have changed the resource.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed_by: Option<String>,
 }
 
 /// The recorded or the real value of a drifted setting.
@@ -145,6 +170,9 @@ pub struct Change {
     /// The recorded object holds data, which is lost if it is destroyed or absent.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub holds_data: bool,
+    /// Its backend can't tell whether it does.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_hold_data: bool,
     /// An earlier create was interrupted, so the object may exist already.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub uncertain: bool,
@@ -156,6 +184,9 @@ pub struct Change {
     /// The outputs that will be in the outputs Secret under the resource's id.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub secret_outputs: Vec<String>,
+    /// What its backend wants an approver to know.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remarks: Vec<String>,
 }
 
 /// Both values are in words, as the plan's text has them, and None if they are unset.
@@ -163,12 +194,24 @@ pub struct Change {
 #[serde(rename_all = "camelCase")]
 pub struct ChangedSetting {
     pub path: String,
+    /// The same path with the items of lists by name, if any has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub named_path: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub before: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub after: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub forces_replacement: bool,
+    /// What differs within a long text.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<Part>,
+    /// The path names a list, and the values are the names of its items in their order.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_order: bool,
+    /// The file doesn't write it, and it is a new object's default or known only after the apply.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_filled_in: bool,
 }
 
 /// A resource whose change the plan leaves out.

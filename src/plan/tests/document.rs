@@ -157,8 +157,13 @@ fn drift_shows_numbers_and_hides_real_text() {
     for (recorded, real, expected) in cases {
         let real_texts = RealTexts(["typed", "run this!", "team"].map(str::to_owned).into());
         let settings = differences(&recorded, &real, &shape);
-        let settings = settings.into_iter().map(|it| real_texts.mark_difference(it)).collect();
-        let text = document_of(DriftState::Changed { settings, changed_by: None }).text();
+        let settings: Vec<_> = settings.into_iter().map(|it| real_texts.mark_difference(it)).collect();
+        let text = document_of(DriftState::Changed {
+            lines: settings.iter().cloned().map(Into::into).collect(),
+            settings,
+            authors: Default::default(),
+        })
+        .text();
         let lines: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("      ")).collect();
         assert_eq!(lines, [expected]);
     }

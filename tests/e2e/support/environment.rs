@@ -163,6 +163,10 @@ impl Status {
         self["plan"]["text"].as_str().unwrap_or_default()
     }
 
+    pub fn diff(&self) -> &str {
+        self["plan"]["diff"].as_str().unwrap_or_default()
+    }
+
     pub fn report(&self) -> &str {
         self["lastApply"]["text"].as_str().unwrap_or_default()
     }

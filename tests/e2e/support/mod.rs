@@ -59,8 +59,8 @@ pub fn tool(name: &str) -> PathBuf {
 
 /// The folders of Terraform providers that are installed.
 pub fn provider_folders() -> Vec<PathBuf> {
-    let folders =
-        ["providers", "old-providers", "aws"].map(|set| in_project(&format!(".tools/{set}/plugins")));
+    let folders = ["providers", "more-providers", "old-providers", "aws"]
+        .map(|set| in_project(&format!(".tools/{set}/plugins")));
     folders.into_iter().filter(|folder| folder.exists()).collect()
 }
 

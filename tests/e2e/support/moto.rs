@@ -21,7 +21,7 @@ impl Moto {
     }
 
     pub fn provider(&self) -> Value {
-        let services = ["ec2", "iam", "rds", "s3", "s3control", "ssm", "sts"];
+        let services = ["autoscaling", "ec2", "iam", "rds", "s3", "s3control", "ssm", "sts"];
         let endpoints: Value = services.into_iter().map(|service| (service, self.url.as_str())).collect();
         let config = json!({
             "region": "eu-west-1", "access_key": "testing", "secret_key": "testing-secret", "endpoints": [endpoints], "s3_use_path_style": true,

@@ -52,6 +52,10 @@ impl Postgres {
         self.script.order("start");
     }
 
+    pub fn use_old_certificate(&mut self) {
+        self.script.order("old-certificate");
+    }
+
     pub fn psql(url: &str, sql: &str) -> Output {
         run(Command::new(tool("psql")).env_clear().args(["-XAtq", "-v", "ON_ERROR_STOP=1", url]), sql)
     }

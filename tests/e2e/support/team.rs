@@ -16,6 +16,7 @@ pub fn provider(name: &str, config: Value) -> Value {
     let versions = json!({
         "aws": "6.46.0", "local": "2.9.0", "postgresql": "1.26.0", "random": "3.9.0",
         "restapi": "3.0.0", "time": "0.14.0", "tls": "4.3.0", "vault": "5.9.0",
+        "archive": "2.8.0", "cloudinit": "2.4.0", "helm": "3.1.2", "kubectl": "2.1.3", "kubernetes": "3.1.0", "null": "3.3.0",
     });
     json!({"source": format!("hashicorp/{name}"), "version": versions[name], "config": config})
 }
@@ -78,6 +79,24 @@ impl Team {
             "",
         );
         self
+    }
+
+    /// Lets the namespace's default account do anything in the cluster.
+    pub fn as_cluster_admin(self) -> Self {
+        let account = format!("--serviceaccount={}:default", self.namespace);
+        self.kubectl(
+            &["create", "clusterrolebinding", &self.namespace, "--clusterrole=cluster-admin", &account],
+            "",
+        );
+        self
+    }
+
+    /// Runs the `joomiz` command that a piece of advice ends with.
+    #[track_caller]
+    pub fn follow(&self, advice: &str) {
+        let (_, command) =
+            advice.rsplit_once("run: joomiz ").unwrap_or_else(|| panic!("no command in: {advice}"));
+        self.world.joomiz(&command.lines().next().unwrap().split(' ').collect::<Vec<_>>()).ok();
     }
 
     /// Returns once the operator has seen it, with the message of its Ready condition.

@@ -171,6 +171,15 @@ spec:
               kubernetes:
                 description: 'The type object: any Kubernetes object, with the rights of the Environment''s service account.'
                 nullable: true
+                properties:
+                  manualManagers:
+                    description: |-
+                      Globs of the field managers that are people: what they add to an object is drift. Unset, these are
+                      kubectl's and those of the common dashboards. An empty list turns it off.
+                    items:
+                      type: string
+                    nullable: true
+                    type: array
                 type: object
               limits:
                 default:
@@ -336,14 +345,34 @@ spec:
                         type: array
                     type: object
                   sha256:
-                    description: SHA-256s, one of which the downloaded package must have, or the program in a --provider-dir.
+                    description: |-
+                      Checksums, one of which must match: the SHA-256 of the package or of an unpacked program, or a lock
+                      file's zh: or h1: hash.
                     items:
-                      pattern: ^[0-9a-fA-F]{64}$
+                      pattern: ^((zh:)?[0-9a-fA-F]{64}|h1:[A-Za-z0-9+/]{43}=)$
                       type: string
                     type: array
                   source:
                     description: namespace/name or host/namespace/name.
                     type: string
+                  tokenSecretRef:
+                    description: A bearer token for the registry or the mirror that it is downloaded from.
+                    nullable: true
+                    properties:
+                      key:
+                        description: The key within its data.
+                        maxLength: 253
+                        pattern: ^[-._a-zA-Z0-9]+$
+                        type: string
+                      name:
+                        description: The object's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
                   version:
                     description: The exact version.
                     type: string

@@ -228,7 +228,8 @@ impl<S: Store> StepRun<'_, S> {
                 " (the old object is deleted)"
             };
         }
-        self.save([], Progress::Done(outcome(reason))).await?;
+        let edit = self.after_doubtful_update().await;
+        self.save(edit, Progress::Done(outcome(reason))).await?;
         Ok(false)
     }
 
@@ -262,11 +263,14 @@ impl<S: Store> StepRun<'_, S> {
         if !resolver.problems.is_empty() {
             return Err(Error::Rejected(resolver.problems));
         }
-        Ok(Intent { triggers, ..Intent::new(&served.binding, resolved, to.traits.clone()) })
+        Ok(Intent {
+            triggers,
+            ..Intent::new(&served.binding, resolved, to.traits.clone()).for_schema(&served.schema)
+        })
     }
 
     fn subject<'s>(&'s self, served: &'s Served, intended: &'s Intent) -> Subject<'s> {
-        Subject { context: self.run.context, id: self.id, served, intended }
+        Subject::new(self.run.context, self.id, served, intended)
     }
 
     /// The step may have been given secrets that the Environment had not seen when the apply began.

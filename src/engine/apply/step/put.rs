@@ -2,17 +2,18 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use super::calls::{Attempt, GivenUp, Repeat};
 use super::{StepRun, Trouble};
-use crate::engine::apply::check::{check_update, outdated};
+use crate::engine::apply::check::{check_result, check_update, outdated};
 use crate::engine::import::Holders;
 use crate::engine::propose::Subject;
-use crate::engine::{Store, current, desired};
+use crate::engine::{Store, current, desired, recorded};
 use crate::model::Object;
-use crate::provisioner::{Error, PartialState, Planned, Served};
+use crate::provisioner::{Desired, Error, PartialState, Planned, Served};
 use crate::record::{Edit, Entry, Existing, Goal, Intent, Outcome, Progress, Record, Soundness, Step};
-use crate::value::{Value, fits};
+use crate::value::{Shape, Value, differences, fits};
 
 impl<S: Store> StepRun<'_, S> {
     pub(super) async fn put(&self) -> Result<(), Trouble> {
@@ -20,7 +21,7 @@ impl<S: Store> StepRun<'_, S> {
         let served = self.serve(&to.binding).await?;
         let _place = self.run.place(&served).await;
         let intended = &self.intend(to, &served).await?;
-        if !intended.config.is_known() || !intended.triggers.is_known() {
+        if !intended.sent().is_known() || !intended.triggers.is_known() {
             return Err(Error::Permanent("a value that it refers to is still unknown".into()).into());
         }
         let subject = self.subject(&served, intended);
@@ -72,12 +73,12 @@ impl<S: Store> StepRun<'_, S> {
         if (&entry.key, &entry.object.external_id) != (&from.key, &from.external_id) {
             return Err(outdated("another object has taken its place").into());
         }
-        let recorded = |entry| [Edit::Put(self.id.clone(), entry), Edit::EndCreate(self.id.clone())];
+        let edits = |entry| [Edit::Put(self.id.clone(), entry), Edit::EndCreate(self.id.clone())];
         if matches!(self.step, Step::Keep { .. }) {
-            return Ok(self.save(recorded(Arc::new(entry)), Progress::Done(Outcome::Succeeded)).await?);
+            return Ok(self.save(edits(Arc::new(entry)), Progress::Done(Outcome::Succeeded)).await?);
         }
         let entry = Arc::new(Entry { soundness: Soundness::Unfinished, ..entry });
-        self.save(recorded(entry.clone()), Progress::Waiting).await?;
+        self.save(edits(entry.clone()), Progress::Waiting).await?;
         self.update(subject, from, to, &entry).await
     }
 
@@ -106,28 +107,64 @@ impl<S: Store> StepRun<'_, S> {
         }
 
         self.save([], Progress::Putting).await?;
+        let desired = Desired { ignored: &entry.untouched_by(intended), ..desired(id, intended) };
         let update = |attempt: Attempt| async move {
-            attempt
-                .served
-                .backend
-                .update(attempt.call(), desired(id, intended), planned, current(id, entry, real))
-                .await
+            attempt.served.backend.update(attempt.call(), desired, planned, current(id, entry, real)).await
         };
-        match self.change(&to.binding, Repeat::Harmless, update).await {
-            Ok(object) => {
-                Ok(self.save(put(became(intended, object).applied()), Progress::Done(done)).await?)
-            }
-            Err(GivenUp {
-                error,
-                left: PartialState::Unfinished(left) | PartialState::Tainted(left),
-                ..
-            }) => {
-                let left = intended.guard(*left, Some(real));
-                let settings = achieved(&entry.object.settings, &left.settings, planned, served);
-                self.fail_with(put(became(&entry.intended, Object { settings, ..left })), error).await
-            }
-            Err(given_up) => Err(given_up.into()),
+        let (error, left) = match self.change(&to.binding, Repeat::Harmless, update).await {
+            Ok(object) => match check_result(&subject.differences(&real.settings, planned), &object.settings)
+            {
+                Ok(()) => {
+                    return Ok(self
+                        .save(put(became(intended, object).applied()), Progress::Done(done))
+                        .await?);
+                }
+                Err(error) => (error, Some(object)),
+            },
+            Err(GivenUp { error: Error::Stopped, left: PartialState::Unknown, .. }) => (Error::Stopped, None),
+            Err(GivenUp { error, left, .. }) => match left {
+                PartialState::Unfinished(left) | PartialState::Tainted(left) => (error, Some(*left)),
+                PartialState::Unknown => (error, self.read_once(served, entry).await),
+                PartialState::Nothing => (error, None),
+            },
+        };
+        let Some(left) = left else {
+            return Err(error.into());
+        };
+        let left = intended.guard(left, Some(real));
+        let error = with_progress(error, subject, &entry.intended, &real.settings, &left.settings);
+        let settings = achieved(&entry.object.settings, &left.settings, planned, served);
+        let mut entry = became(&entry.intended, Object { settings, ..left });
+        if entry.soundness == Soundness::Whole
+            && entry.intended.config != entry.effective(&intended.config, intended.ignored())
+        {
+            entry.soundness = Soundness::Unfinished;
         }
+        self.fail_with(put(entry), error).await
+    }
+
+    /// What a failed update has left, if that can be learned at once.
+    async fn read_once(&self, served: &Served, entry: &Entry) -> Option<Object> {
+        let call = served.call(&self.run.context.caller);
+        let found = served.backend.read(call, &[recorded(self.id, entry)]).await.pop()?;
+        Some(found.ok()??.object).filter(|object| object.external_id == entry.object.external_id)
+    }
+
+    /// An update to new settings that may have been sent leaves an object that no file describes.
+    pub(super) async fn after_doubtful_update(&self) -> Option<Edit> {
+        let Step::Update { to, .. } = self.step else { return None };
+        let entry = self.entry().await?;
+        let is_doubtful = self.may_have_sent.load(Ordering::Relaxed)
+            && self.progress().await == Progress::Putting
+            && entry.soundness == Soundness::Whole
+            && !fits(&to.planned, &entry.object.settings, &Shape::Any);
+        if !is_doubtful {
+            return None;
+        }
+        Some(Edit::Put(
+            self.id.clone(),
+            Arc::new(Entry { soundness: Soundness::Unfinished, ..(*entry).clone() }),
+        ))
     }
 
     pub(super) async fn plan_update(
@@ -141,6 +178,30 @@ impl<S: Store> StepRun<'_, S> {
             |served: Served| async move { self.subject(&served, intended).plan_update(entry, real).await };
         self.read(&to.binding, plan).await
     }
+}
+
+/// The error, with the settings of the file that the failed update has changed all the same.
+fn with_progress(
+    error: Error,
+    subject: Subject<'_>,
+    earlier: &Intent,
+    before: &Value,
+    after: &Value,
+) -> Error {
+    let shape = &subject.served.schema.settings;
+    let written: BTreeSet<_> =
+        [subject.intended, earlier].iter().flat_map(|it| it.config.entries().keys()).collect();
+    let is_changed =
+        |key: &&String| !differences(before.field(key), after.field(key), shape.field(key)).is_empty();
+    let changed: Vec<_> = written.into_iter().filter(is_changed).map(String::as_str).collect();
+    if changed.is_empty() {
+        return error;
+    }
+    Error::Permanent(format!(
+        "{} (it has changed {} all the same)",
+        error.message(&[]).trim(),
+        changed.join(", ")
+    ))
 }
 
 /// The recorded settings, with those that a failed update did bring to their planned value.

@@ -6,7 +6,7 @@ use crate::engine::apply::check::{check_fit, outdated};
 use crate::engine::apply::gate::Exemption;
 use crate::engine::{Store, current, recorded};
 use crate::model::Object;
-use crate::provisioner::Error;
+use crate::provisioner::{Error, Served};
 use crate::record::{Edit, Entry, Existing, Goal, Outcome, Progress, Step};
 
 impl<S: Store> StepRun<'_, S> {
@@ -22,10 +22,11 @@ impl<S: Store> StepRun<'_, S> {
         };
         let entry = self.run.writer.read().await.resources.get(&id).cloned();
         let entry = &*entry.ok_or_else(|| outdated("the record has changed"))?;
-        if self.lives_on(entry).await {
+        let served = self.serve(&from.binding).await?;
+        if self.lives_on(&served, entry).await {
             return Ok(self.save([Edit::Remove(id)], Progress::Done(Outcome::Spared)).await?);
         }
-        let _place = self.run.place(&self.serve(&from.binding).await?).await;
+        let _place = self.run.place(&served).await;
         let real = self.real(from, entry).await?;
         // A refused replacement is completed only if its delete has gone through.
         if self.exemption == Exemption::Completion && real.is_some() {
@@ -60,11 +61,15 @@ impl<S: Store> StepRun<'_, S> {
     }
 
     /// Some services answer a create with the object that already has the name.
-    async fn lives_on(&self, old: &Entry) -> bool {
+    async fn lives_on(&self, served: &Served, old: &Entry) -> bool {
         fn identity(it: &Entry) -> Option<(&str, &str, &str)> {
             Some((it.object.name()?, &it.intended.provisioner, &it.intended.type_name))
         }
-        let is_same = |other: &Entry| other.replaced_by.is_none() && identity(other) == identity(old);
+        let is_same = |other: &Entry| {
+            other.replaced_by.is_none()
+                && identity(other) == identity(old)
+                && served.backend.is_one_object(old.intended.type_name.name(), &old.object, &other.object)
+        };
         old.replaced_by.is_some()
             && identity(old).is_some()
             && self.run.writer.read().await.resources.values().any(|it| is_same(it))

@@ -12,11 +12,11 @@ use tokio::time::Instant;
 
 use super::load::{Pass, Planned};
 use super::{Error, Reconciler};
+use crate::api::HEARTBEAT;
 use crate::api::status::Phase;
 use crate::config::File;
 use crate::engine::{self, Context, Reality};
 use crate::model::{ResourceId, ambient};
-use crate::operator::environment::reporter::HEARTBEAT;
 use crate::provisioner::Directory;
 use crate::record::Record;
 use crate::store::LoadedRecord;

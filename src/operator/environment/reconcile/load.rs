@@ -187,13 +187,14 @@ impl Reconciler {
         let is_destroy = controls.deletion.destroys();
         let held =
             &if is_destroy { &controls.held | &controls.held_before_move } else { controls.held.clone() };
-        let request = PlanRequest { file, inputs, held, is_destroy, reviewed: None };
+        let only_observes = controls.mode == ApprovalMode::Never;
+        let request = PlanRequest { file, inputs, held, is_destroy, only_observes, reviewed: None };
         let mut outcome = engine::plan_and_save(&context, record, request, &reality).await?;
         outcome::keep_reasons(&mut outcome, self.reporter.status.drift.as_ref());
         self.operator.metrics.refreshed(pass.due, started);
         self.check_leadership().await?;
 
-        let ids = if controls.mode == ApprovalMode::Never {
+        let ids = if only_observes {
             Ids { is_incomplete: outcome.is_incomplete(), ..Ids::default() }
         } else {
             let earlier = Ids::in_status(&self.reporter.status);

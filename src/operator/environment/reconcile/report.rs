@@ -63,11 +63,9 @@ impl Reconciler {
         let facts = PlanFacts {
             environment: &self.id,
             outcome,
-            record,
             plan_id: ids.current_id(),
             ids: open_ids,
             first_seen: &self.first_seen,
-            compare_references: declared.spec.compare_references,
         };
         let (PlanStatus { drift, mut plan, checks }, details) = facts.plan_status();
         match self.secrets.plan.write(details, declared.object.as_owner()).await {
@@ -149,6 +147,8 @@ impl Reconciler {
             approval: request.answer(ids, earlier.approval.as_ref()),
             last_apply: history::last_apply(&self.id, record),
             history: history::history(record),
+            output_changes: history::output_changes(record),
+            operator_namespace: Some(self.operator.namespace.clone()),
             ..earlier
         }
     }

@@ -40,6 +40,7 @@ pub const CHECKS: &[&str] = &[
     "create repeated under its key",
     "restore during an apply",
     "empty plan after an apply",
+    "deferred change",
     "InSync is true",
     "quiet at the end",
 ];

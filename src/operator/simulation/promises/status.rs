@@ -23,6 +23,11 @@ impl World {
         if !is_fresh || self.promises.is_restore_pending() {
             return;
         }
+        if plan["omitted"].as_array().into_iter().flatten().any(|it| it["state"] == "deferred") {
+            self.count("deferred change");
+            let has_way_on = !actions(plan).is_empty() || plan["held"].is_array();
+            self.expect(has_way_on, || format!("a change is deferred for ever: {}", plan["text"]));
+        }
         self.check_open_creates_are_shown(&object);
         self.check_plan_is_empty_after_an_apply(status);
         if status["phase"] == "InSync" && self.was_settled_at(Instant::now()) {
@@ -42,7 +47,7 @@ impl World {
         }
     }
 
-    /// Some plans say that another follows: those that are incomplete, lift a protection, or keep an old object.
+    /// Some plans say that another follows: those that leave something out, lift a protection, or keep an old object.
     fn check_plan_is_empty_after_an_apply(&mut self, status: &Json) {
         let record = &self.promises.record;
         let Some(apply) = record.applies.first().filter(|_| status["lastApply"]["result"] == "Succeeded")
@@ -53,7 +58,7 @@ impl World {
         let was_whole = approvals
             .shown
             .get(&*apply.plan)
-            .is_some_and(|plan| plan["incomplete"] == false && plan["held"].is_null());
+            .is_some_and(|plan| plan["incomplete"] == false && plan["omitted"].is_null());
         let has_sequel = apply.summary.contains("unprotect") || !record.creating.is_empty();
         let is_undisturbed = self.was_settled_at(approvals.begun[&apply.id].at);
         if was_whole && !has_sequel && is_undisturbed {
@@ -88,7 +93,14 @@ impl World {
                 && is_linked
         };
         let resources = file["resources"].as_object().cloned().unwrap_or_default();
-        let is_true = resources.len() == record.resources.len() && resources.iter().all(is_as_written);
+        let has_its_outputs = file["outputs"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .all(|(name, _)| record.outputs.contains_key(name));
+        let is_true = has_its_outputs
+            && resources.len() == record.resources.len()
+            && resources.iter().all(is_as_written);
         let things = format!("{:?}", self.cloud.things);
         self.expect(is_true, || format!("it is InSync with {things} for {file}"));
     }

@@ -1,0 +1,136 @@
+//! Resources whose changes are left out of the plan: held, held back or deferred.
+
+use super::{Draft, Planner};
+use crate::config::settings_path;
+use crate::model::{Problem, ResourceId};
+use crate::plan::{Cause, Obstacle, Omission, Reading};
+use crate::provisioner::{Error, Taken};
+use crate::record::Entry;
+use crate::value::Value;
+use crate::value::text::{hint, mention};
+
+impl<'a> Planner<'a> {
+    /// Wrong settings make the file invalid. Any other error blocks only this resource and its dependents.
+    pub(super) fn fail(&mut self, draft: &Draft<'a>, error: Error) {
+        let id = draft.id;
+        let Some(problems) = error.problems() else {
+            let why = self.context.explain(&error);
+            let is_deferred = matches!(error, Error::Deferred(_));
+            let obstacle = if is_deferred { Obstacle::Deferred(why) } else { Obstacle::Unplannable(why) };
+            return self.block(id, &draft.intended.config, Cause { obstacle, id: id.clone() }, None);
+        };
+        for problem in problems {
+            let message = match &error {
+                Error::Taken(taken) => self.own_holder(draft, taken),
+                _ => None,
+            };
+            let message =
+                message.unwrap_or_else(|| self.context.explain(&Error::Permanent(problem.message.clone())));
+            let place = match &draft.import {
+                Some(_) if problem.path.is_empty() => self.import_path(id),
+                _ => settings_path(id),
+            };
+            self.resolver.problems.push(Problem { message, ..problem.clone() }.under(&place));
+        }
+    }
+
+    /// What to say if another resource of this record holds the object that a create wants.
+    fn own_holder(&self, draft: &Draft<'a>, taken: &Taken) -> Option<String> {
+        let holds = |entry: &Entry| {
+            let is_named = entry.object.external_id == taken.external_id;
+            taken.mark.as_deref() == Some(&entry.key)
+                || is_named && entry.intended.provisioner == draft.intended.provisioner
+        };
+        let (holder, _) = self.record.resources.iter().find(|(id, entry)| *id != draft.id && holds(entry))?;
+        let id = draft.id;
+        Some(if self.file.resources.contains_key(holder) {
+            format!("this is the same object as {holder}; give one of the two another name")
+        } else {
+            format!(
+                "this Environment holds the object as {holder}; if {id} is its new id, add `moved: [{{from: {holder}, to: {id}}}]`"
+            )
+        })
+    }
+
+    /// Leaves `id` unplanned, and all that depends on it. `upstream` is the dependency that it waits for, if any.
+    pub(super) fn block(
+        &mut self,
+        id: &'a ResourceId,
+        config: &Value,
+        cause: Cause,
+        upstream: Option<&ResourceId>,
+    ) {
+        if self.is_held(id) && !id.is_data() {
+            return self.hold(id, config, None);
+        }
+        self.blocked.insert(id, cause.clone());
+        let applied = self.applied(id, config);
+        let has_drifted = |entry: &Entry| match self.reality.readings.get(id) {
+            Some(Reading::Present { object, .. }) => object.settings != entry.object.settings,
+            reading => matches!(reading, Some(Reading::Absent)),
+        };
+        // A resource that can't be read is listed as unchecked already.
+        let is_the_cause = upstream.is_none() && !matches!(cause.obstacle, Obstacle::Unreadable(_));
+        let is_missed = if id.is_data() {
+            is_the_cause && !self.for_checks_only.contains(id)
+        } else {
+            is_the_cause || applied.is_none_or(has_drifted)
+        };
+        self.plan.file_is_applied &= id.is_data() || applied.is_some();
+        if is_missed && let Some(resource) = self.file.entry(id) {
+            self.omit(id, Omission::new(&resource.type_name, cause, upstream));
+        }
+        if let Some(entry) = applied {
+            self.expect(id, config, entry.object.clone());
+        }
+    }
+
+    /// Leaves the changes of `id` out of the plan, for its own hold or that of an `upstream` resource that
+    /// doesn't exist yet. What depends on it is planned with the object as it is, or else as it was recorded.
+    pub(super) fn hold(&mut self, id: &'a ResourceId, config: &Value, upstream: Option<&ResourceId>) {
+        let Some(resource) = self.file.entry(id) else { return };
+        self.plan.file_is_applied &= id.is_data() || self.applied(id, config).is_some();
+        let cause = match upstream.and_then(|other| self.plan.held.get(other)) {
+            Some(omission) => omission.cause.clone(),
+            None => Cause { obstacle: Obstacle::Held, id: id.clone() },
+        };
+        self.omit(id, Omission::new(&resource.type_name, cause, upstream));
+        if let Some(entry) = self.record.resources.get(id) {
+            self.expect(id, &entry.intended.config, self.reality.object(id).unwrap_or(&entry.object).clone());
+        }
+    }
+
+    pub(super) fn omit(&mut self, id: &ResourceId, omission: Omission) {
+        let list = match omission.cause.obstacle {
+            Obstacle::Unreadable(_) | Obstacle::Unplannable(_) => &mut self.plan.held_back,
+            Obstacle::Held => &mut self.plan.held,
+            Obstacle::Deferred(_) => &mut self.plan.deferred,
+        };
+        list.insert(id.clone(), omission);
+    }
+
+    pub(super) fn is_held(&self, id: &ResourceId) -> bool {
+        let successor = self.record.resources.get(id).and_then(|entry| entry.replaced_by.as_ref());
+        let mut names = [Some(id), self.old_ids.get(id).copied(), successor].into_iter().flatten();
+        names.any(|id| self.request.held.contains(&**id))
+    }
+
+    /// A mistyped hold protects nothing.
+    pub(super) fn note_stray_holds(&mut self) {
+        let file = self.file;
+        let record = self.record;
+        let is_known = |id: &str| {
+            file.resources.contains_key(id)
+                || record.resources.contains_key(id)
+                || record.creating.contains_key(id)
+                || file.handovers.moved.get(id).is_some_and(|(_, to)| self.old_ids.contains_key(to))
+        };
+        for id in self.request.held.iter().filter(|id| !is_known(id)).take(10) {
+            let hint = hint(id, record.resources.keys().map(|id| &**id));
+            self.plan.notes.insert(format!(
+                "the hold annotation names {}, which is no resource here{hint}",
+                mention(id)
+            ));
+        }
+    }
+}
