@@ -96,6 +96,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::testing::rig::Rig;
 
     #[test]
     fn the_allowances_and_the_longest_other_fields_stay_under_64_kib() {
@@ -139,6 +140,20 @@ mod tests {
         let plan = PLAN_STATUS + settings_keys + 3 * OUTPUTS;
         let all = cost(&rest) + plan + OUTPUT_CHANGES + APPLY_TEXT + APPLY_PROGRESS;
         assert!(all < 64 << 10, "{all}");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn one_long_change_hides_no_other() {
+        let first = |word: &str| {
+            let long: String = (0..900).map(|n| format!("{word} {n}\\n")).collect();
+            format!("resources:\n  first: {{type: keyed/thing, settings: {{note: \"{long}\"}}}}\n")
+        };
+        let others: String = (100..300).map(|n| format!("  new{n}: {{type: keyed/thing}}\n")).collect();
+        let mut rig = Rig::after(&first("old")).await;
+        let planned = rig.plan(&(first("new") + &others)).await;
+        let text = Truncator::default().plan_text(&rig.document(&planned, Detail::Public));
+        assert!(text.contains(" more lines\n  + new100 (keyed/thing)\n"), "{text}");
+        assert_eq!(text.matches("\n  + new").count(), 200);
     }
 
     #[test]

@@ -104,7 +104,9 @@ fn the_chart_takes_every_option_and_its_crds_upgrade_and_outlive_it() {
     let on = json!({"enabled": true, "labels": {"release": "monitoring"}});
     let values = json!({
         "shards": ["blue"], "impersonation": {"namespaces": ["listed"]}, "podLabels": {"a": "b"},
-        "providers": {"volume": {"persistentVolumeClaim": {"claimName": "providers"}}, "registry": "registry.example.com"},
+        "providers": {"volume": {"persistentVolumeClaim": {"claimName": "providers"}}, "registry": "registry.example.com",
+            "mirror": "https://mirror.example.com/"},
+        "serviceAccountAnnotations": {"example.com/role": "joomiz"}, "platformAssignsUser": true,
         "serviceMonitor": on, "alerts": on, "dashboard": on, "podDisruptionBudget": {"enabled": true},
         "networkPolicy": {"enabled": true, "metricsFrom": [{"namespaceSelector": {}}], "egress": [{"ports": [{"port": 443}]}]},
     });
@@ -129,8 +131,11 @@ fn the_chart_takes_every_option_and_its_crds_upgrade_and_outlive_it() {
         .take();
     assert_has(
         pod["spec"]["containers"][0]["args"].to_string(),
-        r#""--shard=blue","--provider-dir=/providers""#,
+        r#""--shard=blue","--provider-dir=/providers","--provider-mirror=https://mirror.example.com/""#,
     );
+    assert_eq!(pod["spec"]["securityContext"].get("runAsUser"), None);
+    let account = world.get("/api/v1/namespaces/joomiz-system/serviceaccounts/joomiz").unwrap();
+    assert_eq!(account["metadata"]["annotations"]["example.com/role"], "joomiz");
     pod["metadata"]["name"] = json!("restricted");
     world.create("/api/v1/namespaces/joomiz-system/pods?dryRun=All", &pod);
     let may = |args: &[&str]| {

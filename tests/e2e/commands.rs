@@ -78,7 +78,8 @@ fn drift_history_graph_and_types_tell_what_there_is() {
     let json =
         |args: &[&str]| serde_json::from_str::<Value>(&text(&[args, &["-o", "json"]].concat())).unwrap();
 
-    assert_has(text(&["drift", "-A"]), "telling/test\n  mock/queue first: changed by console (since 20");
+    assert_has(text(&["drift", "-A"]), "telling/test (read within the last ");
+    assert_has(text(&["drift", "-A"]), "s)\n  mock/queue first: changed by console (since 20");
     assert_has(
         text(&["drift"]),
         "    note: differs\n    retention: recorded 7, real 9\n1 of 1 Environment drifted\n",

@@ -49,7 +49,10 @@ fn plan_approve_connect_drift_and_repair() {
     let settings = json!([{"path": "connection-limit", "recorded": "20", "real": "21"}]);
     assert_eq!(status["drift"]["resources"][0]["settings"], settings);
     let table = team.kubectl(&["get", "env"], "").split_whitespace().collect::<Vec<_>>().join(" ");
-    assert_has(table, &format!("NAME PHASE READY DRIFT CHANGES PLAN AGE test Drifted True 1 ~1 {plan} "));
+    assert_has(
+        table,
+        &format!("NAME PHASE READY DRIFT CHANGES OMITTED PLAN AGE test Drifted True 1 ~1 {plan} "),
+    );
 
     let status = environment.sync();
     assert_has(status.report(), &format!("apply succeeded (plan {plan}, apply a-"));
@@ -437,14 +440,16 @@ fn a_replacement_that_could_not_finish_is_refused_before_the_drop() {
         assert_has(replace(settings).stall(), cause);
     }
 
-    server.sql("GRANT SET ON PARAMETER log_statement, app.mode TO PUBLIC");
-    let possible = "extensions: [pg_trgm], parameters: {log_statement: all, app.mode: x, timezone: UTC, pg_trgm.similarity_threshold: 0.5}";
-    replace(possible);
+    replace("extensions: [pg_trgm], parameters: {timezone: UTC, pg_trgm.similarity_threshold: 0.5}");
     // Each of these comes after the plan, so it is the approval's own check that finds it.
     let servers = [
         ("ALTER ROLE admin NOCREATEDB", "ALTER ROLE admin CREATEDB", "needs CREATEDB"),
         ("ALTER ROLE db SUPERUSER", "ALTER ROLE db NOSUPERUSER", "may not drop that role"),
-        ("GRANT SET ON PARAMETER a.b TO db", "REVOKE SET ON PARAMETER a.b FROM db", "outside this database"),
+        (
+            "GRANT CREATE ON DATABASE postgres TO db",
+            "REVOKE CREATE ON DATABASE postgres FROM db",
+            "outside this",
+        ),
     ];
     for (harm, repair, cause) in servers {
         let plan = environment.refresh().plan_id();
@@ -455,7 +460,7 @@ fn a_replacement_that_could_not_finish_is_refused_before_the_drop() {
     assert_eq!(server.database("db", "oid"), oid);
     environment.refresh();
     environment.sync();
-    assert_eq!(as_owner(&environment, "SHOW server_encoding; SHOW app.mode"), "LATIN1\nx");
+    assert_eq!(as_owner(&environment, "SHOW server_encoding; SHOW timezone"), "LATIN1\nUTC");
 }
 
 #[test]

@@ -1,6 +1,9 @@
 //! PostgreSQL servers and administrators of other kinds than the usual one.
 
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
 use std::process::{Command, Stdio};
+use std::thread;
 
 use serde_json::json;
 
@@ -41,6 +44,17 @@ fn an_import_with_another_ctype_is_not_taken_for_the_files_locale() {
     assert_has(environment.status().stall(), "another ctype");
     environment.edit_file(&importing(""));
     environment.sync();
+}
+
+/// PostgreSQL has such grants from version 15.
+#[test]
+fn a_granted_parameter_passes_the_plan() {
+    let server = Postgres::own();
+    server.sql("GRANT SET ON PARAMETER log_statement, app.mode TO PUBLIC");
+    let file = file("db", "parameters: {log_statement: all, app.mode: x}");
+    let environment = Team::new("granted").with_postgres(&server).environment("test", &file);
+    environment.sync();
+    assert_eq!(as_owner(&environment, "SHOW app.mode"), "x");
 }
 
 #[test]
@@ -113,4 +127,46 @@ fn a_limited_administrator_drops_a_database_that_another_role_is_using() {
     assert_eq!(server.database("db", "oid"), "");
     assert_eq!(server.sql("SELECT pg_has_role('admin', 'reader', 'USAGE')"), "f");
     reader.wait().unwrap();
+}
+
+/// Passes connections on to `address`, and garbles each hashed password so that the server refuses it by name.
+fn refusing_hashes(address: &str) -> String {
+    const HASHED: &[u8] = b"PASSWORD 'SCRAM";
+    fn relay(mut from: TcpStream, mut to: TcpStream) {
+        let mut buffer = vec![0; 1 << 16];
+        while let Ok(length @ 1..) = from.read(&mut buffer) {
+            let bytes = &mut buffer[..length];
+            if let Some(at) = bytes.windows(HASHED.len()).position(|it| it == HASHED) {
+                bytes[at + "PASSWORD".len()] = b'_';
+            }
+            _ = to.write_all(bytes);
+        }
+        _ = to.shutdown(Shutdown::Both);
+    }
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let own_address = listener.local_addr().unwrap().to_string();
+    let address = address.to_owned();
+    thread::spawn(move || {
+        for client in listener.incoming().flatten() {
+            let Ok(server) = TcpStream::connect(&address) else { return };
+            let (client_copy, server_copy) = (client.try_clone().unwrap(), server.try_clone().unwrap());
+            thread::spawn(|| relay(client, server));
+            thread::spawn(|| relay(server_copy, client_copy));
+        }
+    });
+    own_address
+}
+
+#[test]
+fn a_server_that_refuses_a_hashed_password_gets_it_plain() {
+    let mut server = Postgres::own();
+    let address = format!("127.0.0.1:{}", server.provider_config()["port"]);
+    server.admin_url = server.admin_url.replace(&address, &refusing_hashes(&address)) + "?sslmode=disable";
+    let hashed = Postgres::psql(&server.admin_url, "CREATE ROLE other PASSWORD 'SCRAM-SHA-256$'");
+    assert_has(hashed.refused(), "password_");
+
+    let environment = Team::new("unhashed").with_postgres(&server).environment("test", &file("db", ""));
+    environment.sync();
+    assert_eq!(as_owner(&environment, "SELECT current_user"), "db");
+    assert_lacks(environment.public_record(), &environment.output("db.password"));
 }

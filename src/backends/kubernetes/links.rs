@@ -21,6 +21,10 @@ fn group_and_kind(manifest: &Value) -> (&str, &str) {
     (text("apiVersion").split_once('/').map_or("", |(group, _)| group), text("kind"))
 }
 
+pub fn is_definition(manifest: &Value) -> bool {
+    group_and_kind(manifest) == DEFINITION
+}
+
 fn kind_link((group, kind): (&str, &str)) -> String {
     format!("kind {group}/{kind}")
 }

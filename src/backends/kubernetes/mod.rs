@@ -53,6 +53,10 @@ use crate::provisioner::{
 use crate::value::text::mention;
 use crate::value::{Path, Redactor, Value, differences};
 
+/// An API server judges by a definition's old schema for a moment after an update, and gives no sign
+/// of the switch. Whatever uses the new schema would be refused as invalid until then.
+const DEFINITION_DELAY: Duration = Duration::from_secs(2);
+
 const TYPE: &str = "object";
 
 pub struct Kubernetes {
@@ -311,6 +315,9 @@ impl Backend for Kubernetes {
     ) -> Result<Object, Failure> {
         let live = call.change(self.send_update(call.caller, planned, current)).await;
         let live = live.map_err(|error| scrub(error, desired.config))?;
+        if links::is_definition(&planned.object.settings) {
+            tokio::time::sleep(DEFINITION_DELAY).await;
+        }
         self.applied(desired, &planned.object.settings, live, current.real.held().unwrap_or_default())
     }
 

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use crate::model::EnvironmentId;
 use crate::plan::{Detail, Document, Drift, DriftState, Drifted, Plan};
 use crate::testing::cloud::{SECRET, Thing};
-use crate::testing::rig::Rig;
+use crate::testing::rig::{Planned, Rig};
 use crate::value::{RealTexts, Shape, Value, differences, value};
 
 const APPLIED: &str = r#"resources:
@@ -88,13 +88,28 @@ outputs:",
     ),
 ];
 
+async fn plan((_, edits, prepare): &Case) -> (Rig, Planned) {
+    let mut rig = Rig::after(APPLIED).await;
+    prepare(&mut rig);
+    let file = edits.iter().fold(APPLIED.to_owned(), |file, (old, new)| file.replace(old, new));
+    let planned = rig.plan(&file).await;
+    (rig, planned)
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_short_form_keeps_its_wording() {
+    let mut all = String::new();
+    for case in CASES {
+        let (rig, planned) = plan(case).await;
+        writeln!(all, "## {}\n{}", case.0, rig.document(&planned, Detail::Public).diff(usize::MAX)).unwrap();
+    }
+    insta::assert_snapshot!(all);
+}
+
 #[tokio::test(start_paused = true)]
 async fn documents_keep_their_json_and_hold_no_secret() {
-    for (name, edits, prepare) in CASES {
-        let mut rig = Rig::after(APPLIED).await;
-        prepare(&mut rig);
-        let file = edits.iter().fold(APPLIED.to_owned(), |file, (old, new)| file.replace(old, new));
-        let planned = rig.plan(&file).await;
+    for case @ (name, ..) in CASES {
+        let (rig, planned) = plan(case).await;
         let [public, full] = [Detail::Public, Detail::Full].map(|detail| {
             let document = rig.document(&planned, detail);
             let json = serde_json::to_string_pretty(&document).unwrap();

@@ -152,6 +152,17 @@ async fn the_files_own_text_shows_beside_real_text() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_files_own_text_shows_though_the_imported_object_has_it_too() {
+    let new = "  db: {type: keyed/thing, settings: {size: 1, note: typed by hand}}\n";
+    for events in [&[Make][..], &[Make, Apply(&[DB_IGNORING, IMPORT])]] {
+        let mut rig = after(events).await;
+        let planned = rig.plan(&file(&[new, IMPORT])).await;
+        let public = rig.text(&planned, Detail::Public);
+        assert!(public.contains(r#"+ note: "typed by hand""#), "{public}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_output_that_quotes_real_text_is_hidden() {
     // The id of `db` is `t1`.
     let mut rig = after(&[Apply(&[DB_IGNORING]), Type(|| value!("t"))]).await;

@@ -73,6 +73,28 @@ fn kubernetes_after_sigkill() {
 }
 
 #[test]
+fn what_an_object_has_at_the_upgrade_is_its_baseline() {
+    let world = World::released();
+    let team = Team::within(world.clone(), "baseline").with_kubernetes();
+    let manifest = crate::kubernetes::core("ConfigMap", "it", json!({"data": {"ours": "1"}}));
+    let environment = team.environment("test", &crate::kubernetes::file(json!({"it": manifest})));
+    environment.sync();
+    let add = |key: &str| {
+        team.kubectl(&["patch", "configmap/it", "-p", &json!({"data": {key: "2"}}).to_string()], "")
+    };
+    add("before");
+    world.stop_operator("TERM");
+    upgrade(&world);
+    assert_eq!(environment.refresh()["phase"], "InSync");
+    assert_eq!(world.get(&environment.path()).unwrap()["spec"]["compareReferences"], false);
+
+    add("after");
+    assert_has(environment.refresh().text(), "data.after: differs");
+    environment.sync();
+    assert_eq!(world.get(&team.path("configmaps/it")).unwrap()["data"], json!({"ours": "1", "before": "2"}));
+}
+
+#[test]
 fn the_released_command_line_works_with_the_new_operator() {
     let world = World::released();
     let mock = Mock::start();
