@@ -1,5 +1,6 @@
 //! Parts for tests that need no server: a cloud in memory, and a rig that drives the engine over it.
 
+pub mod cases;
 pub mod cloud;
 pub mod rig;
 
