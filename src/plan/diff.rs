@@ -32,15 +32,18 @@ impl Document {
         }
         for resource in self.differing().chain(self.unchecked()) {
             let (state, details) = drifted(resource);
-            lines.add(1, format!("{} ({}): {state}", resource.id, resource.type_name));
-            add_cut(&mut lines, details, most_lines);
+            add_cut(
+                &mut lines,
+                &format!("{} ({}): {state}", resource.id, resource.type_name),
+                &details,
+                most_lines,
+            );
         }
         if !self.changes.is_empty() || !self.outputs.is_empty() {
             lines.add(0, "\nChanges:");
         }
         for change in &self.changes {
-            lines.add(1, headline(change));
-            add_cut(&mut lines, changed(change), most_lines);
+            add_cut(&mut lines, &headline(change), &changed(change), most_lines);
         }
         if !self.outputs.is_empty() {
             lines.add(1, format!("Outputs: {}", self.outputs.summary()));
@@ -49,7 +52,11 @@ impl Document {
     }
 }
 
-fn add_cut(lines: &mut Lines, details: Vec<String>, most: usize) {
+fn add_cut(lines: &mut Lines, headline: &str, details: &[String], most: usize) {
+    if most == 0 && !details.is_empty() {
+        return lines.add(1, format!("{headline} …"));
+    }
+    lines.add(1, headline);
     let shown = if details.len() <= most.saturating_add(1) { details.len() } else { most };
     for line in &details[..shown] {
         lines.add(3, line);

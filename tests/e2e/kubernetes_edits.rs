@@ -182,7 +182,7 @@ fn a_restart_and_what_controllers_add_are_no_drift_and_outlast_a_repair() {
 
 #[test]
 fn what_an_import_finds_is_its_baseline_and_a_removal_happens() {
-    let team = Team::new("inherited").with_kubernetes().allowing_imports("kubernetes");
+    let team = Team::new("baseline").with_kubernetes().allowing_imports("kubernetes");
     let settings = |data: Value| core("ConfigMap", "it", json!({"data": data}));
     team.kubectl(&["apply", "-f", "-"], &settings(json!({"a": "1", "b": "2", "c": "3"})).to_string());
     let importing = |data: Value| {

@@ -17,7 +17,7 @@ fn a_resource_that_needs_its_definitions_new_field_is_deferred() {
         file(json!({"definition": definition, "a": gadget}))
     };
     let environment =
-        Team::new("deferred").with_kubernetes().as_cluster_admin().environment("test", &both(&["size"]));
+        Team::new("new-field").with_kubernetes().as_cluster_admin().environment("test", &both(&["size"]));
     environment.sync();
     let status = environment.edit_file(&both(&["size", "weight"]));
     assert_eq!(

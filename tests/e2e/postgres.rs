@@ -51,7 +51,7 @@ fn plan_approve_connect_drift_and_repair() {
     let table = team.kubectl(&["get", "env"], "").split_whitespace().collect::<Vec<_>>().join(" ");
     assert_has(
         table,
-        &format!("NAME PHASE READY DRIFT CHANGES OMITTED PLAN AGE test Drifted True 1 ~1 {plan} "),
+        &format!("NAME PHASE READY DRIFT CHANGES PLAN OMITTED AGE test Drifted True 1 ~1 {plan} "),
     );
 
     let status = environment.sync();

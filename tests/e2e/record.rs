@@ -102,7 +102,8 @@ fn a_large_record_is_split_and_a_large_plan_is_cut() {
     let (environment, mock) = with_mock("large", &format!("resources:\n{file}"));
     let status = environment.status();
     assert_eq!((&status["plan"]["summary"], &status["plan"]["truncated"]), (&json!("+700"), &json!(true)));
-    assert_has(status.text(), "Plan: 700 to add");
+    assert_has(status.text(), "large/test: 700 to add");
+    assert_has(status.text(), "  + q99 (mock/queue) …\n");
     let rest = environment.team.secret("test-plan-2").remove("text").unwrap();
     assert_eq!((environment.full_plan() + &rest).matches("Would create").count(), 700);
 

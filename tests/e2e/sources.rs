@@ -189,7 +189,7 @@ fn a_file_of_a_volume_stays_readable_after_its_rotation() {
     let copy = |name: &str| {
         file(json!({name: ["local_file", {"filename": disk.path().join(name), "source": at("token")}]}))
     };
-    let environment = Team::new("rotated").with_provider(provider).environment("test", &copy("a"));
+    let environment = Team::new("projected").with_provider(provider).environment("test", &copy("a"));
     environment.sync();
     rotate("second");
     environment.edit_file(&copy("b"));

@@ -55,7 +55,7 @@ use crate::value::{Path, Redactor, Value, differences};
 
 /// An API server judges by a definition's old schema for a moment after an update, and gives no sign
 /// of the switch. Whatever uses the new schema would be refused as invalid until then.
-const DEFINITION_DELAY: Duration = Duration::from_secs(2);
+const DEFINITION_DELAY: Duration = Duration::from_secs(1);
 
 const TYPE: &str = "object";
 
