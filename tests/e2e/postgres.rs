@@ -19,8 +19,12 @@ fn database(name: &str, settings: &str) -> (Environment, &'static Postgres) {
     (environment, server)
 }
 
+/// In a new session at the server itself, since a pooler's sessions keep the parameters that they began with.
 pub fn as_owner(environment: &Environment, sql: &str) -> String {
-    Postgres::psql(&environment.output("db.url"), sql).ok().trim_end().to_owned()
+    let mut url = url::Url::parse(&environment.output("db.url")).unwrap();
+    let port = Postgres::psql(url.as_str(), "SHOW port").ok();
+    url.set_port(port.trim().parse().ok()).unwrap();
+    Postgres::psql(url.as_str(), sql).ok().trim_end().to_owned()
 }
 
 #[test]

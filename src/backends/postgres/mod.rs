@@ -5,6 +5,7 @@
 //! before it makes the database. What the server would refuse is refused while planning, as far as its
 //! catalog tells (`plan`, `preflight`). `sql` builds the statements, and `change` runs them.
 
+mod cancel;
 mod catalog;
 mod change;
 mod database;

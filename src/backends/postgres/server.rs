@@ -12,6 +12,7 @@ use tokio_postgres::{CancelToken, Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::cancel::cancel;
 use crate::backends::tls::{self, Verify};
 use crate::provisioner::Error;
 use crate::value::Value;
@@ -156,7 +157,7 @@ impl Server {
             PoolError::Backend(error) => Error::from(error),
             other => Error::transient(other.to_string()),
         })?;
-        let mut busy = Busy { connection: None, tls: &self.admin_tls };
+        let mut busy = Busy { connection: None, server: self, tls: &self.admin_tls };
         let result = work(busy.connection.insert(client)).await;
         busy.finish();
         result
@@ -171,7 +172,7 @@ impl Server {
         work: impl AsyncFnOnce(&Client) -> Result<T, Error>,
     ) -> Result<T, OwnerError> {
         let session = self.log_in(name, password).await?;
-        let mut busy = Busy { connection: None, tls: &self.owner_tls };
+        let mut busy = Busy { connection: None, server: self, tls: &self.owner_tls };
         let result = work(&busy.connection.insert(session).client).await;
         busy.finish();
         result.map_err(OwnerError::Failed)
@@ -197,6 +198,11 @@ impl Server {
                     .to_owned(),
             )),
             // This is how PgBouncer gives all of its own refusals.
+            Some(&SqlState::PROTOCOL_VIOLATION) if with_causes(&error).contains("authentication failed") => {
+                OwnerError::Failed(Error::transient(
+                    "the owner's password was changed by hand, or the connection pooler doesn't look it up by auth_query",
+                ))
+            }
             Some(&SqlState::PROTOCOL_VIOLATION) => OwnerError::Failed(Error::transient(
                 "the owner can't log in through the connection pooler, which must serve every database and look up \
                  passwords by auth_query; its log tells more",
@@ -233,6 +239,7 @@ impl Connection for Session {
 /// Closing the connection is not enough: the server would still run a DROP that waits for a lock.
 struct Busy<'a, C: Connection> {
     connection: Option<C>,
+    server: &'a Server,
     tls: &'a MakeRustlsConnect,
 }
 
@@ -248,8 +255,10 @@ impl<C: Connection> Drop for Busy<'_, C> {
         let (token, connection) = connection.detach();
         let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
         let tls = self.tls.clone();
+        let host = self.server.host.clone();
+        let port = self.server.port;
         runtime.spawn(async move {
-            _ = tokio::time::timeout(SILENCE, token.cancel_query(tls)).await;
+            _ = tokio::time::timeout(SILENCE, cancel(&token, &host, port, &tls)).await;
             // A pooler passes a cancel on only while the client that it is for is connected.
             drop(connection);
         });
