@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::path::Path;
 
 use super::Error;
-use crate::config::{Diagnostic, MAX_BYTES};
+use crate::config::{Diagnostic, MAX_BYTES, TOO_LARGE};
 use crate::value::text::{count, printable};
 
 /// `-` is standard input.
@@ -24,7 +24,7 @@ pub fn read(path: &Path) -> Result<String, Error> {
         .read_to_end(&mut bytes)
         .map_err(|error| format!("{name}: {error}"))?;
     if length > MAX_BYTES {
-        return Err(format!("{name}: the file is larger than the limit of 1 MiB").into());
+        return Err(format!("{name}: {TOO_LARGE}").into());
     }
     Ok(String::from_utf8(bytes)
         .map_err(|error| format!("{name}: the file must be saved as UTF-8: {error}"))?)

@@ -32,7 +32,7 @@ pub struct Args {
     /// Exit with 2 if there are changes or drift
     #[arg(long)]
     detailed_exitcode: bool,
-    /// Exit with 1 if the plan is incomplete or a check has failed
+    /// Exit with 1 if the plan is incomplete or out of date, or a check has failed
     #[arg(long)]
     strict: bool,
     /// Show real text too. That takes the right to read the namespace's Secrets
@@ -64,7 +64,7 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
         Some(path) => (candidate(remote, path, args).await?, None),
         None => {
             let status = match args.cached {
-                true => cached(remote, name).await?,
+                true => cached(remote, name, args.strict).await?,
                 false => client::refresh(remote, name, args.wait.timeout()).await?,
             };
             let auto_approval = status.auto_approval.clone();
@@ -105,13 +105,19 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
     Ok(if args.detailed_exitcode && has_changes { Exit::Changes } else { Exit::Success })
 }
 
-/// The status as it is, with a warning if it may be out of date.
-async fn cached(remote: &Remote, name: &str) -> Result<EnvironmentStatus, Error> {
+/// The status as it is, with a warning if it may be out of date, or an error if `is_strict`.
+async fn cached(remote: &Remote, name: &str, is_strict: bool) -> Result<EnvironmentStatus, Error> {
     let environment = remote.environment(name).await?;
-    if let Some(why) = client::Operators::default().staleness(remote, &environment).await {
-        eprintln!("warning: this plan may be out of date, since {why}");
-    } else if Some(environment.status.observed_generation) != environment.metadata.generation {
-        eprintln!("warning: this plan is from before the last edit of the Environment");
+    let is_behind = Some(environment.status.observed_generation) != environment.metadata.generation;
+    let doubt = match client::Operators::default().staleness(remote, &environment).await {
+        Some(why) => Some(format!("this plan may be out of date, since {why}")),
+        None if is_behind => Some("this plan is from before the last edit of the Environment".to_owned()),
+        None => None,
+    };
+    match doubt {
+        Some(doubt) if is_strict => return Err(doubt.into()),
+        Some(doubt) => eprintln!("warning: {doubt}"),
+        None => {}
     }
     if environment.status.conditions.is_empty() {
         return Err(format!("the Environment {name} has no plan yet").into());

@@ -34,6 +34,7 @@ pub use schema::json_schema;
 pub use template::embedded;
 
 pub const MAX_BYTES: usize = 1 << 20;
+pub const TOO_LARGE: &str = "the file is larger than the limit of 1 MiB; give a part of it, such as its CRDs, an Environment of its own";
 const MAX_RESOURCES: usize = 5000;
 const MAX_SECRETS: usize = 500;
 

@@ -6,8 +6,8 @@ use std::rc::Rc;
 
 use serde_saphyr::granit_parser::{self, ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Tag};
 
-use super::MAX_BYTES;
 use super::diagnostic::{Diagnostic, Position};
+use super::{MAX_BYTES, TOO_LARGE};
 use crate::expr::MAX_NESTING;
 use crate::value::PathStep;
 use crate::value::text::{mention, printable};
@@ -99,7 +99,7 @@ pub fn read(text: &str) -> Result<(Rc<Node>, Vec<Diagnostic>), Diagnostic> {
 /// Like `read`, for a text that may have several documents.
 pub fn read_all(text: &str) -> Result<(Vec<Rc<Node>>, Vec<Diagnostic>), Diagnostic> {
     if text.len() > MAX_BYTES {
-        return Err(Diagnostic::at(Position::START, "the file is larger than the limit of 1 MiB"));
+        return Err(Diagnostic::at(Position::START, TOO_LARGE));
     }
     let options = granit_parser::options! {
         flow_nesting_limit: MAX_NESTING + 1,

@@ -13,7 +13,7 @@ use crate::model::{ResourceId, TypeName};
 use crate::plan::{Drift, DriftState};
 use crate::provisioner::{Error, Purpose, Unserved};
 use crate::record::{Entry, Intent, Record, Traits};
-use crate::value::{Path, PathStep, Shape, Value};
+use crate::value::{Matching, Path, PathStep, Shape, Value};
 
 const FILLED: &str = "another resource fills this in, and the two would fight if the file set it here; \
     put the change into that resource, and accept the rest with `joomiz apply --refresh-only`";
@@ -31,7 +31,13 @@ pub async fn corrections(
     let used_by_drifted: BTreeSet<_> = filling.flat_map(|entry| &entry.intended.traits.depends_on).collect();
     let all = record.resources.iter().map(async |(id, entry)| {
         let refusal = |why: String| {
-            vec![Correction { id: id.clone(), path: Path::default(), real: Err(why), items: Vec::new() }]
+            vec![Correction {
+                id: id.clone(),
+                path: Path::default(),
+                real: Err(why),
+                items: Vec::new(),
+                shifted: None,
+            }]
         };
         match drift.0.get(id).map(|it| &it.state) {
             Some(DriftState::Absent) => {
@@ -71,10 +77,14 @@ async fn of_one(
         paths
             .extend(undone.map(|it| it.path).filter(|path| entry.adopted.iter().any(|it| it.overlaps(path))));
     }
-    // An item that has gone is taken out as a whole.
+    // An item that has gone is taken out as a whole, and so is a map where an empty one means something.
     for path in &mut paths {
         *path = served.schema.written_path(path.clone());
-        let gone = items_on(path).find(|item| !settings.has(item));
+        let is_whole = |outer: &Path| {
+            matches!(outer.last(), Some(PathStep::Index(_))) || *shape.at(outer) == Shape::Exact
+        };
+        let mut outer = (1..=path.len()).map(|length| path[..length].iter().cloned().collect::<Path>());
+        let gone = outer.find(|outer| is_whole(outer) && !settings.has(outer));
         *path = gone.unwrap_or(path.clone());
     }
     paths.retain(|path| !path.is_within_any(entry.intended.ignored()));
@@ -113,7 +123,12 @@ async fn of_one(
             |item: Path| [&entry.intended.config, settings].map(|it| it.get(&item).unwrap_or_default());
         let items =
             items_on(&path).map(|item| sides(item).iter().flat_map(Correction::features).collect()).collect();
-        Correction { id: id.clone(), path, real, items }
+        let list_of = |item: Path| item[..item.len() - 1].iter().cloned().collect::<Path>();
+        let shifted = items_on(&path).map(list_of).find(|list| {
+            let [old, new] = sides(list.clone());
+            Matching::of_items(old.items(), new.items()).has_moves()
+        });
+        Correction { id: id.clone(), path, real, items, shifted }
     };
     paths.into_iter().map(correction).collect()
 }

@@ -1,13 +1,17 @@
 //! The plan's short form: the summary and the warnings first, a line for each resource, and only what changes.
 
-use super::document::{Change, Document, DriftState, DriftedResource};
+use super::document::{Change, ChangedSetting, Document, DriftState, DriftedResource};
 use super::render::{
     Lines, changed_setting, changed_value, checks_and_notes, circumstances, drifted_setting, errors, forcing,
     totals, verb, warnings,
 };
 use super::show::{CREATES_FIRST, UNSET, symbol};
 use crate::model::Action;
-use crate::value::text::count;
+use crate::value::text::{count, shortened};
+
+/// The settings that say which object is meant. They come first, so that a cut leaves them.
+const IDENTITY: [&str; 4] = ["kind", "name", "metadata.name", "metadata.namespace"];
+const LONGEST_VALUE: usize = 8000;
 
 impl Document {
     /// Each resource gets at most `most_lines` below its own.
@@ -52,6 +56,14 @@ impl Document {
     }
 }
 
+/// A whole schema on one line would bury all that follows it.
+fn folded(value: &str) -> String {
+    if value.len() <= LONGEST_VALUE {
+        return value.to_owned();
+    }
+    format!("{} ({} kB; `-o text` has all of it)", shortened(value, 200), value.len() / 1000)
+}
+
 fn add_cut(lines: &mut Lines, headline: &str, details: &[String], most: usize) {
     if most == 0 && !details.is_empty() {
         return lines.add(1, format!("{headline} …"));
@@ -78,10 +90,13 @@ fn headline(change: &Change) -> String {
 
 fn changed(change: &Change) -> Vec<String> {
     let mut lines = circumstances(change);
-    for setting in change.settings.iter().filter(|it| !it.is_filled_in) {
+    let mut settings: Vec<_> = change.settings.iter().filter(|it| !it.is_filled_in).collect();
+    settings.sort_by_key(|it| !IDENTITY.contains(&&*it.path));
+    for setting in settings {
         let path = setting.named_path.as_ref().unwrap_or(&setting.path);
         if setting.parts.is_empty() {
-            lines.push(changed_setting(path, setting));
+            let [before, after] = [&setting.before, &setting.after].map(|side| side.as_deref().map(folded));
+            lines.push(changed_setting(path, &ChangedSetting { before, after, ..setting.clone() }));
         } else {
             lines.push(format!("~ {path}:{}", forcing(setting)));
             lines.extend(

@@ -327,7 +327,7 @@ fn explanation(change: &Change) -> Option<String> {
             "# its create failed halfway, which forces replacement".into()
         }
         (Action::Delete, ..) if !change.destroys => "# already absent: this drops it from the record".into(),
-        (Action::Update, ..) if change.settings.is_empty() => {
+        (Action::Update, ..) if change.settings.is_empty() && change.remarks.is_empty() => {
             "# its backend plans a change that no setting shows".into()
         }
         _ => return None,

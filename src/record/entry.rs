@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Existing, Intent};
-use crate::model::{Binding, Key, Lifecycle, Object, ResourceId};
+use crate::model::{Binding, Key, Lifecycle, Object, ResourceId, TypeSchema};
 use crate::value::{Path, RealTexts, Shape, Value, differences, holds_secrets, revealed};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -140,6 +140,28 @@ impl Entry {
     /// `config` as an update would apply it, which leaves ignored settings as they were last applied.
     pub fn effective(&self, config: &Value, ignored: &[Path]) -> Value {
         config.clone().keeping(ignored, &self.intended.config)
+    }
+
+    /// The settings that have drifted to `real`, and are still so `after` a change, since the file leaves
+    /// them to the backend. They stay drift.
+    pub fn left_drifted(
+        &self,
+        intended: &Intent,
+        real: &Value,
+        after: &Value,
+        schema: &TypeSchema,
+    ) -> Vec<Path> {
+        let recorded = &self.object.settings;
+        let is_left = |key: &&String| {
+            let is_same = |one: &Value, other: &Value| {
+                differences(one.field(key), other.field(key), schema.settings.field(key)).is_empty()
+            };
+            let written = schema.written_path(Path::of([*key]));
+            let is_unset = !self.intended.config.has(&written) && !intended.config.has(&written);
+            is_unset && !is_same(recorded, real) && is_same(real, after)
+        };
+        let keys: BTreeSet<_> = recorded.entries().keys().chain(real.entries().keys()).collect();
+        keys.into_iter().filter(is_left).map(|key| Path::of([key])).collect()
     }
 
     /// The same incarnation once it has become `object`. `real` are its settings before that.

@@ -119,7 +119,8 @@ impl Record {
                 if let Some(apply) = self.applies.first_mut() {
                     apply.finished = Some(now);
                     apply.verdict = self.report.close(apply.stopped);
-                    apply.is_settled = apply.verdict == Verdict::Succeeded;
+                    // A cancel also holds for what the plan had deferred.
+                    apply.is_settled = apply.verdict == Verdict::Succeeded && !apply.is_cancelled;
                 }
             }
             Edit::Settle => {

@@ -1,5 +1,6 @@
 //! Comparing values element by element.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::matching::{Matching, name_key};
@@ -177,15 +178,25 @@ impl Comparison {
 
     fn compare_matched(&mut self, path: &Path, old: &[Value], new: &[Value], shape: &Shape) {
         let key = name_key(old, new);
-        let matching = match key {
-            Some(key) => Matching::by_name(old, new, key),
-            None => Matching::by_content(old, new),
-        };
+        // The gaps within an item are no part of its content.
+        let [old, new] = [old, new].map(|items| match key {
+            Some(_) => Cow::Borrowed(items),
+            None => items.iter().map(Value::without_gaps).collect(),
+        });
+        let (old, new) = (&*old, &*new);
+        let is_single_block = old.len() == 1 && new.len() == 1;
+        let matching = Matching::of_items(old, new);
         for pair in &matching.pairs {
             let [old, new] = [pair.old.map(|at| &old[at]), pair.new.map(|at| &new[at])];
             let outer_names = self.names.len();
             self.names.extend(key.zip(new.or(old)).map(|(key, item)| (path.len(), item.field(key).clone())));
-            self.compare_items(&path.child(pair.new.or(pair.old).unwrap_or_default()), old, new, shape);
+            let path_at = |place: Option<usize>| path.child(place.unwrap_or_default());
+            if key.is_none() && !is_single_block && old.zip(new).is_some_and(are_unrelated) {
+                self.compare_items(&path_at(pair.old), old, None, shape);
+                self.compare_items(&path_at(pair.new), None, new, shape);
+            } else {
+                self.compare_items(&path_at(pair.new.or(pair.old)), old, new, shape);
+            }
             self.names.truncate(outer_names);
         }
         if let Some(key) = key
@@ -199,6 +210,17 @@ impl Comparison {
             self.found.push(Line { difference, names: self.names.clone(), is_order: true });
         }
     }
+}
+
+/// Whether two maps differ in most of their fields, so that one is better shown gone and the other new.
+fn are_unrelated((old, new): (&Value, &Value)) -> bool {
+    let keys: BTreeSet<_> = old.entries().keys().chain(new.entries().keys()).collect();
+    let differing = keys.iter().filter(|key| identity(old.field(key)) != identity(new.field(key))).count();
+    new.is_known()
+        && !old.is_sensitive()
+        && !new.is_sensitive()
+        && differing > 1
+        && differing * 2 > keys.len()
 }
 
 fn identity(item: &Value) -> String {
@@ -261,6 +283,17 @@ mod tests {
             r#"env[1].value [(1, "A")]: 1 -> 2"#,
             r#"env []: ["A", "B"] -> ["B", "A"]"#,
             r#"rules[0] []: null -> {"verb": "x"}"#,
+        ];
+        assert_eq!(shown(&before, &after), expected);
+    }
+
+    #[test]
+    fn unrelated_items_are_shown_whole_and_without_gaps() {
+        let before = value!({"rules": [{"on": ["a"], "verbs": ["get", "list"]}, {"on": ["z"]}]});
+        let after = value!({"rules": [{"on": ["b"], "verbs": ["put", null]}, {"on": ["z"]}]});
+        let expected = [
+            r#"rules[0] []: {"on": ["a"], "verbs": ["get", "list"]} -> null"#,
+            r#"rules[0] []: null -> {"on": ["b"], "verbs": ["put"]}"#,
         ];
         assert_eq!(shown(&before, &after), expected);
     }

@@ -42,6 +42,14 @@ pub fn name_key(old: &[Value], new: &[Value]) -> Option<&'static str> {
 }
 
 impl Matching {
+    /// By name where the items have names, and else by content.
+    pub fn of_items(old: &[Value], new: &[Value]) -> Self {
+        match name_key(old, new) {
+            Some(key) => Self::by_name(old, new, key),
+            None => Self::by_content(old, new),
+        }
+    }
+
     pub fn by_name(old: &[Value], new: &[Value], key: &str) -> Self {
         let name = |item: &Value| item.field(key).reveal_as_text();
         let mut unmatched: HashMap<_, _> = present(old).map(|(at, item)| (name(item), at)).collect();
@@ -86,6 +94,11 @@ impl Matching {
             new_at += new_length;
         }
         Self { pairs }
+    }
+
+    /// Whether any item is in another place than before.
+    pub fn has_moves(&self) -> bool {
+        self.pairs.iter().any(|pair| pair.old.zip(pair.new).is_some_and(|(old, new)| old != new))
     }
 
     /// Whether the items that both lists have are in another order.

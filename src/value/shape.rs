@@ -84,6 +84,11 @@ impl Shape {
         }
     }
 
+    /// Whether this is a map that lists `key` among those that a file may write.
+    pub fn names(&self, key: &str) -> bool {
+        matches!(self, Self::Map(fields) if fields.named.contains_key(key))
+    }
+
     /// Whether this is a list of maps with named keys. A file may write a list of one as just the map.
     pub fn is_list_of_blocks(&self) -> bool {
         matches!(self.item(), Self::Map(fields) if !fields.named.is_empty())

@@ -32,13 +32,15 @@ fn objects() -> Value {
 }
 
 /// Each has the object, a kubectl command, and what the drift has to name. `@` stands for the Pod's spec.
-const EDITS: [(&str, &str, &str); 26] = [
+const EDITS: [(&str, &str, &str); 28] = [
     ("deployment", "set env EXTRA=1", "containers[web].env["),
     ("deployment", "set env TOKEN=plain", "env[TOKEN].value"),
     ("deployment", "set env HOST-", "env[HOST]"),
     ("deployment", "set image web=other", "containers[web].image"),
     ("deployment", "set resources -c=web --limits=cpu=1", "resources.limits.cpu"),
     ("deployment", "scale --replicas=0", "spec.replicas"),
+    ("deployment", "scale --replicas=7", "spec.replicas"),
+    ("deployment", "set serviceaccount other", "serviceAccountName"),
     ("deployment", "label tier-", "metadata.labels.tier"),
     ("deployment", "annotate note=hello", "metadata.annotations"),
     ("deployment", r#"patch -p {"spec":{"paused":true}}"#, "spec.paused"),
@@ -129,7 +131,10 @@ fn each_edit_by_hand_is_found_and_named_and_one_apply_undoes_it() {
         let mut round: Vec<(&str, &str, &str)> = Vec::new();
         left.retain(|it| {
             let is_near = |other: &&(&str, &str, &str)| {
-                other.0 == it.0 && (it.0 != "deployment" || other.2.contains("env") && it.2.contains("env"))
+                other.0 == it.0
+                    && (it.0 != "deployment"
+                        || other.2 == it.2
+                        || other.2.contains("env") && it.2.contains("env"))
             };
             let fits = round.iter().filter(|other| other.0 == it.0).count() < 2
                 && !round.iter().any(|other| is_near(&other));
@@ -248,6 +253,9 @@ fn an_empty_placeholder_is_its_controllers() {
     environment.edit_file(&role("2"));
     environment.sync();
     assert_eq!(world.get(path).unwrap()["rules"], rules);
+
+    world.patch(&format!("{path}?fieldManager=script"), &json!({"rules": [rules[0], rules[0]]}));
+    assert_eq!(environment.refresh()["phase"], "Drifted");
 }
 
 #[test]
@@ -271,4 +279,109 @@ fn a_job_that_has_expired_is_done_only_if_it_succeeded() {
     assert_eq!(environment.edit_file(&jobs("b")).changes(), ["replace done"]);
     environment.sync();
     team.kubectl(&["get", "job", "done"], "");
+}
+
+#[test]
+fn a_default_is_no_drift_whoever_owns_it() {
+    let environment = Team::new("defaults").with_kubernetes().environment("test", &file(objects()));
+    let team = &environment.team;
+    environment.sync();
+    let copy = team.kubectl(&["get", "deployment/web", "-o=yaml"], "");
+    team.kubectl(&["replace", "--force", "-f", "-"], &copy);
+    let status = environment.refresh();
+    assert_eq!(status["phase"], "InSync", "{}", status.diff());
+
+    edit(team, "deployment", "scale --replicas=0");
+    edit(team, "deployment", "scale --replicas=4");
+    assert_has(environment.refresh().diff(), "spec.replicas falls back to 1");
+    environment.sync();
+    assert_eq!(environment.refresh()["phase"], "InSync");
+
+    let scale = "/apis/apps/v1/namespaces/defaults/deployments/web/scale?fieldManager=autoscaler";
+    team.world.patch(scale, &json!({"spec": {"replicas": 5}}));
+    edit(team, "deployment", "label tier-");
+    environment.refresh();
+    environment.sync();
+    assert_eq!(team.kubectl(&["get", "deployment/web", "-o=jsonpath={.spec.replicas}"], ""), "5");
+}
+
+#[test]
+fn what_the_server_would_fill_in_again_goes_or_is_said_to_stay() {
+    let team = Team::new("refilled").with_kubernetes().allowing_imports("kubernetes");
+    let mut wanted = objects();
+    wanted["service"]["spec"]["type"] = json!("NodePort");
+    let mut first = wanted.clone();
+    first["deployment"]["spec"]["replicas"] = json!(1);
+    first["deployment"]["spec"]["template"]["spec"]["serviceAccountName"] = json!("powerful");
+    team.kubectl(&["apply", "-f", "-"], &first["deployment"].to_string());
+    let mut importing: Value = serde_json::from_str(&file(first)).unwrap();
+    importing["imports"] = json!([{"to": "deployment", "id": "apps/v1/Deployment/web"}]);
+    let environment = team.environment("test", &importing.to_string());
+    environment.sync();
+
+    let status = environment.edit_file(&file(wanted));
+    assert_has(status.diff(), "- spec.template.spec.serviceAccountName");
+    assert_has(status.diff(), "spec.replicas stays as it is");
+    assert_lacks(status.diff(), "- spec.replicas");
+    environment.sync();
+    let original = contents(&team);
+    assert_lacks(original[0]["spec"].to_string(), "powerful");
+
+    let port = original[1]["spec"]["ports"][0]["nodePort"].as_u64().unwrap();
+    let other = if port == 30001 { 30002 } else { 30001 };
+    edit(
+        &team,
+        "service",
+        &format!(r#"json {{"op":"replace","path":"/spec/ports/0/nodePort","value":{other}}}"#),
+    );
+    assert_has(environment.refresh().diff(), &format!("nodePort: {other} -> {port}"));
+    environment.sync();
+    assert_eq!(contents(&team), original);
+}
+
+#[test]
+fn a_stranger_in_an_objects_place_holds_back_only_that_resource() {
+    let map = |name: &str, value: &str| core("ConfigMap", name, json!({"data": {"a": value}}));
+    let both = |value| file(json!({"one": map("one", "1"), "two": map("two", value)}));
+    let team = Team::new("stranger").with_kubernetes().allowing_imports("kubernetes");
+    let environment = team.environment("test", &both("1"));
+    environment.sync();
+    let swap = || {
+        team.kubectl(&["delete", "configmap/one"], "");
+        team.kubectl(&["create", "configmap", "one"], "");
+    };
+    swap();
+    let status = environment.edit_file(&both("2"));
+    assert_eq!(status.changes(), ["update two"]);
+    assert_has(status.diff(), "delete that one, or list one under `removed` with `destroy: false`");
+    team.kubectl(&["delete", "configmap/one"], "");
+    environment.refresh();
+    environment.sync();
+
+    swap();
+    let mut advised: Value =
+        serde_json::from_str(&file(json!({"new": map("one", "1"), "two": map("two", "2")}))).unwrap();
+    advised["removed"] = json!([{"from": "one", "destroy": false}]);
+    advised["imports"] = json!([{"to": "new", "id": "v1/ConfigMap/one"}]);
+    environment.edit_file(&advised.to_string());
+    environment.sync();
+}
+
+#[test]
+fn absorb_writes_what_is_real_when_items_move() {
+    let environment = Team::new("shifted").with_kubernetes().environment("test", &file(objects()));
+    let team = &environment.team;
+    environment.sync();
+    let rule = r#"{"apiGroups":["*"],"resources":["a","b","c"],"verbs":["*"]}"#;
+    edit(team, "role", &format!(r#"json {{"op":"add","path":"/rules/0","value":{rule}}}"#));
+    edit(
+        team,
+        "deployment",
+        r#"json {"op":"move","from":"@/containers/0/env/2","path":"@/containers/0/env/0"}"#,
+    );
+    edit(team, "deployment", r#"json {"op":"remove","path":"@/containers/0/args/0"}"#);
+    let path = team.world.file("shifted.yaml");
+    std::fs::write(&path, file(objects())).unwrap();
+    team.joomiz(&["absorb", "test", "-f", path.to_str().unwrap()], "").ok();
+    assert_eq!(environment.edit_file(&std::fs::read_to_string(path).unwrap())["phase"], "InSync");
 }

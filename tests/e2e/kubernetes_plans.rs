@@ -25,6 +25,10 @@ fn a_resource_that_needs_its_definitions_new_field_is_deferred() {
         (vec!["update definition".to_owned()], &json!(false))
     );
     assert_has(status.diff(), "Deferred: a\n    a can be planned only after this plan");
+    environment.team.joomiz(&["hold", "test", "definition"], "").ok();
+    assert_has(environment.refresh().diff(), "On hold: a, definition\n");
+    environment.team.joomiz(&["release", "test", "definition"], "").ok();
+    let status = environment.refresh();
     let applied = environment.team.joomiz(&["apply", "test", "--plan", &status.plan_id()], "");
     assert_has(applied.stderr, "The next plan");
     assert_eq!(environment.status().changes(), ["update a"]);

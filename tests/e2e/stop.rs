@@ -117,6 +117,25 @@ fn an_apply_ends_with_its_environment() {
 }
 
 #[test]
+fn a_cancel_that_finds_nothing_to_skip_still_makes_the_next_plan_wait() {
+    let file = |size: u32| format!("resources:\n  db: {{type: mock/queue, settings: {{size: {size}}}}}");
+    let (environment, mock) = with_mock("cancelled-late", &file(1));
+    environment.sync();
+    environment.edit(json!({"joomizYaml": file(2)}));
+    mock.fail("update db", || Fault::Hang);
+    environment.begin_apply();
+    mock.receives("update db");
+    let apply = environment.wait(|status| status["phase"] == "Applying")["lastApply"]["id"].clone();
+    environment.annotate("cancel", apply.as_str());
+    environment.wait(|status| status["lastApply"]["stopped"] == "Cancelled");
+    let edit = json!({"spec": {"approval": "Auto", "joomizYaml": file(3)}});
+    environment.team.world.patch(&environment.path(), &edit);
+    mock.heal();
+    let status = environment.wait(|status| status["autoApproval"]["message"].is_string());
+    assert_eq!((status.changes(), status.applies()), (vec!["update db".to_owned()], 2));
+}
+
+#[test]
 fn cancel_completes_a_replacement_and_the_rest_waits_under_auto() {
     let file = |region: &str, size: u32| {
         format!(

@@ -50,6 +50,21 @@ fn what_one_resource_fills_into_another_stays() {
     assert_lacks(environment.edit_file(&resources(2)).text(), "roles");
     environment.sync();
     assert_eq!(server.sql("SELECT pg_has_role('filled', 'pg_monitor', 'MEMBER')"), "t");
+
+    // What a person adds there stays drift, through an update and through the grant's own change.
+    server.sql("GRANT pg_read_all_data TO filled");
+    assert_has(environment.refresh().diff(), "user: no plan undoes the drift in roles");
+    environment.edit_file(&resources(3).replace("pg_monitor", "pg_signal_backend"));
+    assert_eq!(environment.apply()["lastApply"]["result"], "Succeeded");
+    let status = environment.refresh();
+    assert_eq!(
+        status["drift"]["resources"][0]["settings"].as_array().map(Vec::len),
+        Some(1),
+        "{}",
+        status.diff()
+    );
+    server.sql("REVOKE pg_read_all_data FROM filled");
+    assert_eq!(environment.refresh()["phase"], "InSync");
 }
 
 #[test]

@@ -22,18 +22,6 @@ pub fn additions<'a>(manifest: &Json, live: &'a Json, owners: &Owners<'_>) -> Ve
     found
 }
 
-/// A scale to 0 leaves `replicas` without an owner, though its default is 1.
-pub fn scaled_to_zero<'a>(manifest: &Json, live: &'a Json, owners: &Owners<'_>) -> Option<Addition<'a>> {
-    let value = &live["spec"]["replicas"];
-    let is_built_in = live["apiVersion"] == "apps/v1" || live["kind"] == "ReplicationController";
-    let is_scaled = is_built_in
-        && *value == 0
-        && manifest["spec"].get("replicas").is_none()
-        && !owners.field("spec").field("replicas").has_others();
-    let place = Place::default().field("spec").field("replicas");
-    is_scaled.then_some(Addition { place, value, is_edited_by_hand: true, is_made_by_hand: true })
-}
-
 fn collect<'a>(
     place: Place,
     written: Option<&Json>,

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use super::additions::Addition;
+use super::defaults::Defaults;
 use super::place::Place;
 use crate::value::holds_secrets;
 
@@ -22,10 +23,12 @@ pub struct Baseline {
     /// None in a record of format 2 or earlier, until its first refresh.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inherited: Option<Inherited>,
+    #[serde(default, skip_serializing_if = "Defaults::is_empty")]
+    pub defaults: Defaults,
     /// A Job with a time to live was seen to have failed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_failed: bool,
-    /// An autoscaler was seen to own `replicas`, so a scale to 0, which has no author, is taken for its work.
+    /// An autoscaler was seen to own `replicas`, so a scale that has no author is taken for its work.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_autoscaled: bool,
 }

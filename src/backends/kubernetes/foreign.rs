@@ -4,7 +4,7 @@ use serde_json::Value as Json;
 
 use super::address::{Address, Location, address};
 use super::api::{Api, Run};
-use super::baseline::{Baseline, Inherited};
+use super::baseline::Baseline;
 use super::dry_run::refused_fields;
 use super::manifest::{self, BOOKKEEPING, mark, normalized};
 use super::view::{Viewer, object};
@@ -71,8 +71,8 @@ pub async fn import(
             }
         }
     })?;
-    let mut baseline = viewer.baseline(&known, &rehearsed, Inherited::default());
-    baseline.inherited = Some(viewer.inheritance(&manifest, &live, &baseline));
+    let mut baseline = viewer.baseline(&known, &rehearsed, &Baseline::default(), &[]);
+    viewer.inherit(&manifest, &live, &mut baseline);
     Ok(Imported { object: object(viewer.written(&manifest, &live, &baseline), live, &baseline), mark })
 }
 

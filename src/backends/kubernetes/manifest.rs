@@ -41,10 +41,17 @@ pub fn is_ordered(name: &str) -> bool {
 }
 
 /// Whether an empty list or text in a manifest only holds the place for a controller, which has filled it.
-/// A NetworkPolicy's empty rules are no such thing: they deny all traffic.
-pub fn is_placeholder(name: &str, value: &Value, owners: &Owners<'_>) -> bool {
+/// Empty rules of access are no such thing: they deny all. Only aggregation fills a role's.
+pub fn is_placeholder(name: &str, is_top_level: bool, value: &Value, owners: &Owners<'_>) -> bool {
     let is_empty = *value.reveal() == Value::List(Vec::new()) || value.reveal_text() == Some("");
-    is_empty && owners.is_atomic() && owners.controller().is_some() && !["ingress", "egress"].contains(&name)
+    let Some(controller) = owners.controller().filter(|_| is_empty && owners.is_atomic()) else {
+        return false;
+    };
+    match name {
+        "ingress" | "egress" => false,
+        "rules" | "subjects" if is_top_level => controller.name == "clusterrole-aggregation-controller",
+        _ => true,
+    }
 }
 
 pub fn shape() -> Shape {

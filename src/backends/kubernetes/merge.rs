@@ -5,11 +5,14 @@
 
 use serde_json::Value as Json;
 
-use super::baseline::Inherited;
+use super::baseline::Baseline;
 use super::manifest::is_placeholder;
 use super::owners::{Identity, Keys, Owners, Role};
 use super::place::Place;
 use crate::value::{Path, Value};
+
+/// In a Pod's spec the server fills each of these from the other, so neither can change or go alone.
+const ACCOUNT_FIELDS: [&str; 2] = ["serviceAccountName", "serviceAccount"];
 
 pub struct Merged {
     pub object: Json,
@@ -38,10 +41,10 @@ pub struct Versions<'a> {
     pub wanted: &'a Json,
 }
 
-pub fn merge(versions: Versions<'_>, live: &Json, owners: Owners<'_>, inherited: &Inherited) -> Merged {
+pub fn merge(versions: Versions<'_>, live: &Json, owners: Owners<'_>, baseline: &Baseline) -> Merged {
     let mut object = live.clone();
     let mut effects = Effects::default();
-    let root = Spot { path: Path::default(), place: Place::default(), versions, owners, inherited };
+    let root = Spot { path: Path::default(), place: Place::default(), versions, owners, baseline };
     root.merge(&mut object, &mut effects);
     Merged { object, effects }
 }
@@ -51,7 +54,7 @@ struct Spot<'a> {
     place: Place,
     versions: Versions<'a>,
     owners: Owners<'a>,
-    inherited: &'a Inherited,
+    baseline: &'a Baseline,
 }
 
 impl Spot<'_> {
@@ -62,7 +65,7 @@ impl Spot<'_> {
             place: self.place.field(name),
             versions: Versions { recorded: &recorded[name], real: &real[name], wanted: &wanted[name] },
             owners: self.owners.field(name),
-            inherited: self.inherited,
+            baseline: self.baseline,
         }
     }
 
@@ -74,24 +77,36 @@ impl Spot<'_> {
             place: self.place.item(identity),
             versions: Versions { recorded, real, wanted },
             owners: self.owners.item(identity),
-            inherited: self.inherited,
+            baseline: self.baseline,
         }
     }
 
     fn merge(&self, live: &mut Json, effects: &mut Effects) {
         let wanted = self.versions.wanted;
         let name = self.place.last_field().unwrap_or_default();
-        if self.owners.is_atomic() && is_placeholder(name, &Value::from(wanted.clone()), &self.owners) {
+        if self.owners.is_atomic()
+            && is_placeholder(name, self.path.len() == 1, &Value::from(wanted.clone()), &self.owners)
+        {
             return effects.placeholders.push(self.place.clone());
         }
         match (live, wanted, self.owners.keys()) {
             (_, Json::Null, _) => {}
             (Json::Object(fields), Json::Object(wanted), _) => {
+                let account = fields.get(ACCOUNT_FIELDS[0]).cloned();
                 fields.retain(|name, value| {
                     wanted.contains_key(name) || self.field(name).stays(value, effects)
                 });
                 for name in wanted.keys() {
                     self.field(name).merge(fields.entry(name).or_insert(Json::Null), effects);
+                }
+                let has_other_account =
+                    ACCOUNT_FIELDS.iter().any(|name| fields.get(*name) != account.as_ref());
+                if account.is_some() && has_other_account && fields.contains_key("containers") {
+                    let is_outdated = |name: &str, value: &Json| {
+                        ACCOUNT_FIELDS.contains(&name) && Some(value) == account.as_ref()
+                    };
+                    fields.retain(|name, value| wanted.contains_key(name) || !is_outdated(name, value));
+                    effects.needs_patch = true;
                 }
             }
             (Json::Array(items), Json::Array(wanted), Some(keys)) => {
@@ -169,7 +184,9 @@ impl Spot<'_> {
             return true;
         }
         effects.needs_patch = true;
-        match self.inherited.at(&self.place).filter(|_| self.versions.recorded.is_null()) {
+        let inherited = self.baseline.inherited.as_ref().and_then(|it| it.at(&self.place));
+        let earlier = inherited.or_else(|| self.baseline.defaults.allocated(&self.place));
+        match earlier.filter(|_| self.versions.recorded.is_null()) {
             Some(inherited) => {
                 *live = inherited.clone();
                 effects.restored.push((self.path.clone(), inherited.clone()));

@@ -10,6 +10,7 @@ mod additions;
 mod address;
 mod api;
 mod baseline;
+mod defaults;
 mod dry_run;
 mod foreign;
 mod job;
@@ -20,6 +21,7 @@ mod owners;
 mod place;
 mod plan;
 mod quantity;
+mod replicas;
 mod update;
 mod view;
 mod watch;
@@ -36,12 +38,13 @@ use tokio::time::Instant;
 
 use self::address::{Address, Location, address};
 use self::api::{Api, Run, refused};
-use self::baseline::{Baseline, Inherited};
+use self::baseline::Baseline;
 use self::dry_run::{DryRun, refused_update};
 use self::job::Outcome;
 use self::links::Upcoming;
 use self::manifest::{check_unclaimed, mark, normalized};
-use self::owners::Role;
+use self::owners::{Owners, Role};
+use self::place::Place;
 use self::update::Update;
 use self::view::{Viewer, object};
 use self::watch::Watches;
@@ -136,7 +139,7 @@ impl Kubernetes {
         baseline.has_failed = has_failed;
         baseline.is_autoscaled = is_autoscaled;
         if baseline.inherited.is_none() {
-            baseline.inherited = Some(self.viewer.inheritance(&recorded.settings, &live, &baseline));
+            self.viewer.inherit(&recorded.settings, &live, &mut baseline);
         }
         let upgraded = has_news.then(|| Object { state: State::holding(&baseline), ..recorded.clone() });
         let settings = self.viewer.settings(&recorded.settings, &live, &baseline);
@@ -161,21 +164,21 @@ impl Kubernetes {
         if job::time_to_live(manifest).is_some() {
             self.watches.follow(caller, &location);
         }
-        check_unclaimed(
-            self.api.live(caller, &address).await?.as_ref(),
-            Own { keys: &[key], external_id: None },
-        )?;
-        let answer =
-            self.api.apply(caller, &location, &manifest::body(manifest, &location, key), Run::Real).await?;
+        let live = self.api.live(caller, &address).await?;
+        check_unclaimed(live.as_ref(), Own { keys: &[key], external_id: None })?;
+        let mut body = manifest::body(manifest, &location, key);
+        replicas::claim_default(&mut body, &live.unwrap_or_default(), &Owners::default());
+        let answer = self.api.apply(caller, &location, &body, Run::Real).await?;
         answer.map_err(|refusal| write_refused(refusal, refused))
     }
 
+    /// Returns the server's answer, and the places that the update took out.
     async fn send_update(
         &self,
         caller: &Caller,
         planned: &Planned,
         current: Current<'_>,
-    ) -> Result<Json, Error> {
+    ) -> Result<(Json, Vec<Place>), Error> {
         let manifest = &planned.object.settings;
         let address = address(caller, manifest)?;
         let location = self.served_at(&address).await?;
@@ -183,7 +186,8 @@ impl Kubernetes {
         let live = self.api.live(caller, &address).await?.filter(|live| live["metadata"]["uid"] == uid);
         let live = live.ok_or_else(|| Error::Permanent("the object has just been deleted".to_owned()))?;
         let update = Update::new((&self.api, &self.viewer), caller, (location, live), manifest, current);
-        update.carry_out(&planned.cleared).await?.map_err(|refusal| write_refused(refusal, refused_update))
+        let answer = update.carry_out(&planned.cleared).await?;
+        Ok((answer.map_err(|refusal| write_refused(refusal, refused_update))?, update.removed()))
     }
 
     /// The object after an apply, unless the server has stored something else than was planned.
@@ -192,10 +196,10 @@ impl Kubernetes {
         desired: Desired<'_>,
         manifest: &Value,
         live: Json,
-        earlier: Baseline,
+        earlier: &Baseline,
+        removed: &[Place],
     ) -> Result<Object, Failure> {
-        let baseline = self.viewer.baseline(manifest, &live, earlier.inherited.unwrap_or_default());
-        let baseline = Baseline { is_autoscaled: earlier.is_autoscaled, ..baseline };
+        let baseline = self.viewer.baseline(manifest, &live, earlier, removed);
         let stored = self.viewer.written(manifest, &live, &baseline).keeping(desired.ignored, manifest);
         let others = differences(manifest, &stored, &manifest::shape());
         let Some(first) = others.first() else { return Ok(object(manifest.clone(), live, &baseline)) };
@@ -259,7 +263,7 @@ impl Backend for Kubernetes {
         if mark(&live) != Some(&incarnation.key) {
             return Ok(None);
         }
-        let baseline = self.viewer.baseline(&manifest, &live, Inherited::default());
+        let baseline = self.viewer.baseline(&manifest, &live, &Baseline::default(), &[]);
         Ok(Some(object(manifest, live, &baseline)))
     }
 
@@ -303,7 +307,7 @@ impl Backend for Kubernetes {
         let manifest = &planned.object.settings;
         let live = call.change(self.send_create(call.caller, manifest, &incarnation.key)).await;
         let live = live.map_err(|error| scrub(error, desired.config))?;
-        self.applied(desired, manifest, live, Baseline::default())
+        self.applied(desired, manifest, live, &Baseline::default(), &[])
     }
 
     async fn update(
@@ -313,12 +317,18 @@ impl Backend for Kubernetes {
         planned: &Planned,
         current: Current<'_>,
     ) -> Result<Object, Failure> {
-        let live = call.change(self.send_update(call.caller, planned, current)).await;
-        let live = live.map_err(|error| scrub(error, desired.config))?;
+        let sent = call.change(self.send_update(call.caller, planned, current)).await;
+        let (live, removed) = sent.map_err(|error| scrub(error, desired.config))?;
         if links::is_definition(&planned.object.settings) {
             tokio::time::sleep(DEFINITION_DELAY).await;
         }
-        self.applied(desired, &planned.object.settings, live, current.real.held().unwrap_or_default())
+        self.applied(
+            desired,
+            &planned.object.settings,
+            live,
+            &current.real.held().unwrap_or_default(),
+            &removed,
+        )
     }
 
     async fn import(

@@ -156,6 +156,14 @@ impl Identity {
         list.as_array()?.iter().rposition(|item| self.names(item))
     }
 
+    /// `part` of an item, with the keys by which it is found.
+    pub fn put_on(&self, mut part: Json) -> Json {
+        if let (Some(fields), Some(keys)) = (part.as_object_mut(), self.0.as_object()) {
+            fields.extend(keys.clone());
+        }
+        part
+    }
+
     pub fn within<'a>(&self, list: &'a Json) -> &'a Json {
         self.position(list).map_or(&Json::Null, |at| &list[at])
     }

@@ -6,13 +6,13 @@ use serde_json::Value as Json;
 use super::owners::Identity;
 use crate::value::{Path, PathStep};
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 enum Step {
     Field(String),
     Item(Identity),
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Place(Vec<Step>);
 
 impl Place {

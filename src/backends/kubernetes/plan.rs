@@ -82,7 +82,7 @@ async fn judged(
         Verdict::Update { cleared, result } => (cleared, result),
     };
     let mut before = planned.before.unwrap_or_default();
-    for path in update.not_removed() {
+    for path in update.not_removed(&result) {
         before.set(&path, Value::Null);
     }
     Ok(Planned {

@@ -7,7 +7,8 @@ use super::api::{Answer, Api, Run};
 use super::baseline::Baseline;
 use super::manifest::{self, is_secret, secret_marks, wire_form};
 use super::merge::{Effects, Merged, Versions, merge, unwritten};
-use super::place;
+use super::place::{self, Place};
+use super::replicas::claim_default;
 use super::view::Viewer;
 use crate::model::Remark;
 use crate::provisioner::{Caller, Current};
@@ -45,8 +46,7 @@ impl<'a> Update<'a> {
             wanted: &body,
         };
         let owners = viewer.owners(&live, &baseline);
-        let inherited = baseline.inherited.clone().unwrap_or_default();
-        let Merged { object: merged, effects } = merge(versions, &live, owners.clone(), &inherited);
+        let Merged { object: merged, effects } = merge(versions, &live, owners.clone(), &baseline);
         let mut unwritten = unwritten(&merged, &body, &owners, &Path::default());
         let is_content = |path: &Path| path.len() > 1 && !path.starts_with(&Path::of(["metadata"]));
         unwritten.retain(|path| is_content(path) && !place::get(&merged, path).is_null());
@@ -54,6 +54,7 @@ impl<'a> Update<'a> {
             let path = placeholder.path(&body);
             place::remove(&mut body, &path);
         }
+        claim_default(&mut body, &merged, &owners);
         Self { api, caller, location, real: &current.real.settings, live, body, merged, effects, unwritten }
     }
 
@@ -108,10 +109,18 @@ impl<'a> Update<'a> {
         }
     }
 
-    /// The settings that leave the manifest and are not removed.
-    pub fn not_removed(&self) -> impl Iterator<Item = Path> {
+    pub fn removed(&self) -> Vec<Place> {
+        self.effects.removed.iter().map(|(_, place)| place.clone()).collect()
+    }
+
+    /// The settings that leave the manifest and are not removed. `result` is the answer to a dry run.
+    pub fn not_removed(&self, result: &Json) -> Vec<Path> {
         let restored = self.effects.restored.iter().map(|(path, _)| path);
-        restored.chain(self.effects.kept.iter().map(|(path, _)| path)).map(|path| self.setting(path))
+        let kept = self.effects.kept.iter().map(|(path, _)| path);
+        let is_refilled = |place: &Place| place.within(&self.live) == place.within(result);
+        let refilled =
+            self.effects.removed.iter().filter(|(_, place)| is_refilled(place)).map(|(path, _)| path);
+        restored.chain(kept).chain(refilled).map(|path| self.setting(path)).collect()
     }
 
     /// What changes outside the manifest.
@@ -141,8 +150,8 @@ impl<'a> Update<'a> {
             let is_secret = self.real.get(path).is_some_and(|it| it.holds_sensitive());
             let (before, after) = (place.within(&self.live), place.within(result));
             let text = match after {
-                _ if Value::from(after.clone()).is_empty() || is_secret => return None,
                 _ if before == after => "stays as it is, since the API server fills it in".to_owned(),
+                _ if Value::from(after.clone()).is_empty() || is_secret => return None,
                 Json::Number(_) | Json::Bool(_) => format!("falls back to {after}"),
                 _ if matches!(path.last(), Some(PathStep::Key(_))) => "falls back to its default".to_owned(),
                 _ => return None,

@@ -3,11 +3,14 @@
 use globset::GlobSet;
 use serde_json::Value as Json;
 
-use super::additions::{additions, scaled_to_zero};
+use super::additions::additions;
 use super::baseline::{Baseline, Inherited};
+use super::defaults::{Defaults, Evidence};
 use super::manifest::{self, is_ordered, is_placeholder, is_secret, secret_marks, wire_form, with_texts};
 use super::owners::{Keys, Owners, Role, applied_fields};
+use super::place::Place;
 use super::quantity::{self, Reading};
+use super::replicas::unsigned_scale;
 use crate::model::{Authors, Object, State};
 use crate::value::text::looks_like_a_name;
 use crate::value::{Map, Marks, Path, PathStep, Shape, Value, differences};
@@ -22,28 +25,37 @@ impl Viewer {
         Owners::of(live, &self.people, &baseline.fields)
     }
 
-    /// The baseline after `manifest` was applied, and the server answered with `live`.
-    pub fn baseline(&self, manifest: &Value, live: &Json, inherited: Inherited) -> Baseline {
-        let live = &*with_texts(live, manifest);
-        let owners = Owners::of(live, &self.people, &Json::Null);
-        let stored = Spot::root(&Json::Null, &Json::Null, live, owners, Spelling::Server).view(manifest);
+    /// The baseline after `manifest` was applied, and the server answered with `live`. `removed` is what
+    /// the update took out.
+    pub fn baseline(&self, manifest: &Value, live: &Json, earlier: &Baseline, removed: &[Place]) -> Baseline {
+        let with_texts = &*with_texts(live, manifest);
+        let owners = Owners::of(with_texts, &self.people, &Json::Null);
+        let sent = wire_form(manifest);
+        let evidence = Evidence { earlier: &earlier.defaults, removed };
+        let defaults = Defaults::of(&sent, live, &owners, evidence);
+        let root = Spot::root(&Json::Null, &Json::Null, with_texts, owners, Spelling::Server);
         Baseline {
             uid: live["metadata"]["uid"].clone(),
             sent: manifest.reveal_json(),
-            stored: stored.reveal_json(),
-            fields: applied_fields(live),
-            inherited: Some(inherited.outside(&wire_form(manifest))),
+            stored: root.view(manifest).reveal_json(),
+            fields: applied_fields(with_texts),
+            inherited: Some(earlier.inherited.clone().unwrap_or_default().outside(&sent)),
+            defaults,
             has_failed: false,
-            is_autoscaled: false,
+            is_autoscaled: earlier.is_autoscaled,
         }
     }
 
-    /// All that others have added to the object so far.
-    pub fn inheritance(&self, manifest: &Value, live: &Json, baseline: &Baseline) -> Inherited {
-        let (manifest, owners) = (wire_form(manifest), self.owners(live, baseline));
+    /// Takes all that the object has beyond the manifest into the baseline.
+    pub fn inherit(&self, manifest: &Value, live: &Json, baseline: &mut Baseline) {
+        let manifest = wire_form(manifest);
+        let owners = self.owners(live, baseline);
         let mut all = additions(&manifest, live, &owners);
-        all.extend(scaled_to_zero(&manifest, live, &owners));
-        Inherited::of(all)
+        all.extend(unsigned_scale(&manifest, live, &owners));
+        let evidence = Evidence { earlier: &baseline.defaults, removed: &[] };
+        let defaults = Defaults::of(&manifest, live, &owners, evidence);
+        baseline.inherited = Some(Inherited::of(all));
+        baseline.defaults = defaults;
     }
 
     /// `template` with the live value wherever that means something else.
@@ -57,15 +69,18 @@ impl Viewer {
     pub fn settings(&self, template: &Value, live: &Json, baseline: &Baseline) -> Value {
         let mut settings = self.written(template, live, baseline);
         let owners = self.owners(live, baseline);
-        let may_have_additions =
-            owners.has(Role::Person) || live["spec"]["replicas"] == 0 && !self.people.is_empty();
+        let may_be_scaled =
+            live["spec"]["replicas"].is_number() && !template.field("spec").has(&["replicas".into()]);
+        let may_have_additions = owners.has(Role::Person) || may_be_scaled && !self.people.is_empty();
         let Some(inherited) = baseline.inherited.as_ref().filter(|_| may_have_additions) else {
             return settings;
         };
         let manifest = wire_form(template);
         let mut additions = additions(&manifest, live, &owners);
+        additions
+            .retain(|it| inherited.at(&it.place).is_some() || !baseline.defaults.has(&it.place, it.value));
         if !baseline.is_autoscaled {
-            additions.extend(scaled_to_zero(&manifest, live, &owners));
+            additions.extend(unsigned_scale(&manifest, live, &owners));
         }
         for addition in additions.into_iter().filter(|it| inherited.is_drift(it)) {
             settings.set(&addition.place.path(&settings.reveal_json()), addition.value.clone().into());
@@ -131,6 +146,8 @@ enum Spelling {
 #[derive(Clone)]
 struct Spot<'a> {
     name: &'a str,
+    /// How many maps it is within.
+    depth: usize,
     sent: &'a Json,
     stored: &'a Json,
     live: &'a Json,
@@ -149,13 +166,23 @@ impl<'a> Spot<'a> {
         owners: Owners<'a>,
         spelling: Spelling,
     ) -> Self {
-        Self { name: "", sent, stored, live, owners, reading: Reading::Plain, is_atomic: false, spelling }
+        Self {
+            name: "",
+            depth: 0,
+            sent,
+            stored,
+            live,
+            owners,
+            reading: Reading::Plain,
+            is_atomic: false,
+            spelling,
+        }
     }
 
     fn view(&self, template: &'a Value) -> Value {
         let was_stored = self.spelling == Spelling::Server || !self.stored.is_null();
         let viewed = match (template.reveal(), self.live) {
-            _ if is_placeholder(self.name, template, &self.owners) => template.clone(),
+            _ if is_placeholder(self.name, self.depth == 1, template, &self.owners) => template.clone(),
             (Value::Map(_), Json::Null) if was_stored => Value::Null,
             (Value::Map(map), Json::Object(_) | Json::Null) => self.entries(map),
             (Value::List(items), Json::Array(live)) => Value::List(match self.owners.keys() {
@@ -172,6 +199,7 @@ impl<'a> Spot<'a> {
         let own = map.iter().map(|(name, part)| {
             let spot = Spot {
                 name,
+                depth: self.depth + 1,
                 sent: &self.sent[name],
                 stored: &self.stored[name],
                 live: &self.live[name],

@@ -30,6 +30,9 @@ pub struct Correction {
     /// For each item of a list on the path: its features as applied and as it really is. The local
     /// file may have another item in its place.
     pub items: Vec<BTreeSet<(String, String)>>,
+    /// A list on the path whose items have moved. Its corrections make sense only all together.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shifted: Option<Path>,
 }
 
 impl Correction {
@@ -67,6 +70,12 @@ struct Write {
     value: Value,
 }
 
+impl Write {
+    fn removes_an_item(&self) -> bool {
+        self.value.is_null() && matches!(self.path.last(), Some(PathStep::Index(_)))
+    }
+}
+
 /// The new text, and for each correction whether it is in there now.
 pub fn absorb(
     text: &str,
@@ -93,12 +102,37 @@ pub fn absorb(
             Err(why) => results.push(Err(why)),
         }
     }
+    // Taking an item out moves those after it, so that comes last and from the end.
+    let (mut removals, others): (Vec<_>, Vec<_>) = writes.into_iter().partition(Write::removes_an_item);
+    removals.sort_by(|a, b| b.path.cmp(&a.path));
+    let mut writes: Vec<_> = others.into_iter().chain(removals).collect();
     // Lines are added and removed with their line breaks, so the last line gets one during the edit.
     let lent = if body.ends_with('\n') { "" } else { splice::newline(body) };
-    let mut edited = format!("{body}{lent}");
-    write_all(&mut edited, environment, &writes, &mut results);
+    let edited = loop {
+        let mut edited = format!("{body}{lent}");
+        write_all(&mut edited, environment, &writes, &mut results);
+        if !refuse_parts_of_lists(corrections, &mut results) {
+            break edited;
+        }
+        writes.retain(|it| results[it.number].is_ok());
+    };
     let edited = edited.strip_suffix(lent).unwrap_or(&edited);
     (format!("{}{edited}", &text[..text.len() - body.len()]), results)
+}
+
+/// Refuses the rest of each shifted list that has a refusal. Returns whether there was any rest.
+fn refuse_parts_of_lists(corrections: &[Correction], results: &mut [Result<(), String>]) -> bool {
+    let list = |number: usize| Some((&corrections[number].id, corrections[number].shifted.as_ref()?));
+    let refused: BTreeSet<_> =
+        (0..results.len()).filter(|it| results[*it].is_err()).filter_map(list).collect();
+    let mut has_refused = false;
+    for (number, result) in results.iter_mut().enumerate().filter(|(_, it)| it.is_ok()) {
+        if let Some((_, path)) = list(number).filter(|it| refused.contains(it)) {
+            *result = Err(format!("the items of {path} have moved, and not all of them can be absorbed"));
+            has_refused = true;
+        }
+    }
+    has_refused
 }
 
 fn locate(
@@ -237,6 +271,7 @@ mod tests {
             path: path.parse().unwrap(),
             real: Ok(value.clone()),
             items: Vec::new(),
+            shifted: None,
         };
         let corrections: Vec<_> = values.as_object().unwrap().iter().map(correction).collect();
         let (edited, results) =
@@ -279,6 +314,11 @@ mod tests {
                 "settings:\n  set:\n  - a  # stays\n  - c",
             ),
             ("settings:\n  set: [a]  # why", json!({"set": ["a", "c"]}), "settings:\n  set: [a, c]  # why"),
+            (
+                "settings: {verbs: [get, list, delete, watch]}",
+                json!({"verbs[1]": null, "verbs[2]": null, "verbs[3]": null}),
+                "settings: {verbs: [get]}",
+            ),
             ("settings:\n  rule: {port: 1}", json!({"rule[0].port": 2}), "settings:\n  rule: {port: 2}"),
             (
                 "settings:\n  list:\n    - a: 1\n      b: 2",
@@ -309,6 +349,26 @@ mod tests {
                 [before, after].map(|settings| form(format!("{HEAD}{}", indented(settings))));
             assert_eq!(absorbed(&before, values).as_ref(), Ok(&after), "{before}");
         }
+    }
+
+    #[test]
+    fn a_list_whose_items_have_moved_is_absorbed_whole_or_not_at_all() {
+        let text = format!("{HEAD}    settings: {{list: [a, '${{{{ secrets.app.key }}}}'], size: 1}}\n");
+        let correction = |path: &str, shifted: Option<&str>| Correction {
+            id: "it".parse().unwrap(),
+            path: path.parse().unwrap(),
+            real: Ok(json!("b")),
+            items: Vec::new(),
+            shifted: shifted.map(|list| list.parse().unwrap()),
+        };
+        let all = [
+            correction("list[0]", Some("list")),
+            correction("list[1]", Some("list")),
+            correction("size", None),
+        ];
+        let (edited, results) = absorb(&text, &EnvironmentId::new("shop", "test"), &all);
+        assert_eq!(edited, text.replace("], size: 1}", "], size: b}"));
+        assert!(results[0].as_ref().unwrap_err().contains("the items of list have moved"));
     }
 
     #[test]

@@ -93,6 +93,7 @@ pub async fn plan(
         scope: Expected::new(inputs, request.reviewed.is_some()),
         resolver,
         blocked: BTreeMap::new(),
+        held_changes: BTreeMap::new(),
         claims: BTreeMap::new(),
         plan: Plan { revision: file.revision(&inputs.vars), file_is_applied: true, ..Plan::default() },
         updates: BTreeMap::new(),
@@ -135,6 +136,8 @@ struct Planner<'a> {
     resolver: Resolver,
     /// The unchecked, the unplannable, and all that depends on them, each with the root cause.
     blocked: BTreeMap<&'a ResourceId, Cause>,
+    /// The settings that held resources would get, which may be what their dependents wait for.
+    held_changes: BTreeMap<&'a ResourceId, Value>,
     /// The resource that takes each name, by target and name.
     claims: BTreeMap<(String, String), &'a ResourceId>,
     plan: Plan,

@@ -13,9 +13,24 @@ impl<'a> Planner<'a> {
     /// Wrong settings make the file invalid. Any other error blocks only this resource and its dependents.
     pub(super) fn fail(&mut self, draft: &Draft<'a>, error: Error) {
         let id = draft.id;
+        let is_absent = matches!(self.reality.readings.get(id), Some(Reading::Absent));
+        let error = match error {
+            // The file is not at fault here.
+            Error::Taken(taken) if is_absent && self.own_holder(draft, &taken).is_none() => {
+                Error::Permanent(format!(
+                    "its object is gone, and another one has its name; delete that one, or list {id} under `removed` \
+                     with `destroy: false` and import that one under another id"
+                ))
+            }
+            other => other,
+        };
         let Some(problems) = error.problems() else {
             let why = self.context.explain(&error);
             let is_deferred = matches!(error, Error::Deferred(_));
+            let mut dependencies = self.file.entry(id).into_iter().flat_map(|it| &it.depends_on);
+            if is_deferred && let Some(held) = dependencies.find(|it| self.held_changes.contains_key(it)) {
+                return self.hold(id, &draft.intended.config, Some(held));
+            }
             let obstacle = if is_deferred { Obstacle::Deferred(why) } else { Obstacle::Unplannable(why) };
             return self.block(id, &draft.intended.config, Cause { obstacle, id: id.clone() }, None);
         };

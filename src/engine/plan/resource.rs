@@ -36,7 +36,9 @@ impl<'a> Planner<'a> {
         let changes =
             self.file.resources[id].depends_on.iter().filter_map(|other| self.plan.changes.get(other));
         let real_changes = changes.filter(|change| !matches!(change.step, Step::Keep { .. }));
-        let upcoming: Vec<_> = real_changes.filter_map(|change| Some(&change.step.to()?.planned)).collect();
+        let held = self.file.resources[id].depends_on.iter().filter_map(|other| self.held_changes.get(other));
+        let upcoming: Vec<_> =
+            real_changes.filter_map(|change| Some(&change.step.to()?.planned)).chain(held).collect();
         let subject = Subject { upcoming: &upcoming, ..self.subject(draft) };
         let attempt = self.record.creating.get(id).map(|creating| &creating.incarnation.key);
         let Some(external_id) = &draft.import else {
@@ -69,6 +71,9 @@ impl<'a> Planner<'a> {
                 proposal.planned.remarks.iter().map(|it| format!("{id}: {}", Detail::Public.remark(it)));
             self.plan.notes.extend(notes);
         }
+        if matches!(proposal.action, None | Some(Action::Update)) {
+            self.note_lasting_drift(draft, &proposal.planned.object.settings);
+        }
         let proposal = Some(proposal).filter(|it| it.action.is_some());
         let config = &draft.intended.config;
         let imported =
@@ -85,6 +90,7 @@ impl<'a> Planner<'a> {
             self.sync_record(id, &draft.intended);
         }
         if self.is_held(id) && (proposal.is_some() || has_paperwork) {
+            self.held_changes.extend(proposal.map(|it| (id, it.planned.object.settings)));
             return self.hold(id, config, None);
         }
         if is_replaced && let Some(proposal) = &proposal {
@@ -118,6 +124,29 @@ impl<'a> Planner<'a> {
         self.expect(id, config, object);
         if let Some(known) = imported {
             self.scope.add_real_texts(id, known.entry.foreign.iter().cloned());
+        }
+    }
+
+    /// Says so where drift will outlast this plan, and what would end it.
+    fn note_lasting_drift(&mut self, draft: &Draft<'a>, planned: &Value) {
+        let Some(Known { entry, served, real: Some(real) }) = self.known(draft.id) else { return };
+        if entry.object.settings == real.settings {
+            return;
+        }
+        let schema = &served.schema;
+        let is_reported = |path: &Path| {
+            !path.is_within_any(draft.intended.ignored())
+                && schema.drifts_in.as_ref().is_none_or(|watched| watched.iter().any(|it| it.overlaps(path)))
+        };
+        let left = entry.left_drifted(&draft.intended, &real.settings, planned, schema);
+        // Only a schema's own names are sure not to be real text.
+        let is_named = |path: &Path| schema.settings.names(&path.to_string());
+        for path in left.into_iter().filter(|it| is_reported(it) && is_named(it)) {
+            self.plan.notes.insert(format!(
+                "{}: no plan undoes the drift in {path}, since the file doesn't set it; set it there, undo the \
+                 change by hand, or accept it with `joomiz apply --refresh-only`",
+                draft.id
+            ));
         }
     }
 

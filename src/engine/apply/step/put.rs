@@ -95,7 +95,9 @@ impl<S: Store> StepRun<'_, S> {
         check_update(subject, from, to, real, planned)?;
         let became = |intended: &Intent, object| {
             let object = intended.guard(object, Some(&Object { settings: Value::Null, ..real.clone() }));
-            entry.followed_by(intended.clone(), object, &real.settings)
+            let left = entry.left_drifted(intended, &real.settings, &object.settings, &served.schema);
+            let settings = object.settings.clone().keeping(&left, &entry.object.settings);
+            entry.followed_by(intended.clone(), Object { settings, ..object }, &real.settings)
         };
         let put = |entry| [Edit::Put(id.clone(), Arc::new(entry))];
         let done = if self.step.creates() { Outcome::UpdatedInstead } else { Outcome::Succeeded };
