@@ -12,6 +12,24 @@ fn code(name: &str) -> String {
     format!("`{}`", name.replace(|c| !is_name_char(c) && !"./:+~<= ".contains(c), "?"))
 }
 
+/// Each resource gets ever fewer and shorter lines, so that none is lost behind another.
+fn fitted(whole: &str) -> String {
+    let cut = |most_lines: usize| {
+        let lines: Vec<_> = whole.lines().collect();
+        let resources = lines.chunk_by(|_, next| next.starts_with("      "));
+        let kept = resources.flat_map(|lines| {
+            let more = (lines.len() > most_lines).then_some("      …");
+            lines.iter().copied().take(most_lines).chain(more)
+        });
+        kept.map(|line| shortened(line, 300)).collect::<Vec<_>>().join("\n")
+    };
+    if whole.len() <= LONGEST_TEXT {
+        return whole.to_owned();
+    }
+    let fitting = [100, 30, 10, 4].into_iter().map(cut).find(|text| text.len() <= LONGEST_TEXT);
+    fitting.unwrap_or_else(|| shortened(&cut(1), LONGEST_TEXT).into_owned())
+}
+
 pub fn render(environment: &str, PlanStatus { drift, plan, checks }: &PlanStatus) -> String {
     let verdict = match (plan.errors.is_empty(), plan.summary.is_empty()) {
         (false, _) => "the file is invalid".to_owned(),
@@ -58,7 +76,7 @@ pub fn render(environment: &str, PlanStatus { drift, plan, checks }: &PlanStatus
     }
     let whole =
         plan.diff.as_ref().unwrap_or(&plan.text).lines().map(printable).collect::<Vec<_>>().join("\n");
-    let text = shortened(&whole, LONGEST_TEXT);
+    let text = fitted(&whole);
     // The fence is longer than any run of backticks at the start of a line, so no line can end the block.
     let longest_run = text
         .lines()
@@ -74,4 +92,16 @@ pub fn render(environment: &str, PlanStatus { drift, plan, checks }: &PlanStatus
             .push("The text is cut to fit. `joomiz plan` without `-o markdown` shows all of it.".to_owned());
     }
     blocks.join("\n\n") + "\n"
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_resource_hides_no_later_one() {
+        let whole =
+            format!("  + first (a/b)\n{}  + last (a/b)\n      + size: 1", "      + key: 1\n".repeat(5000));
+        assert!(fitted(&whole).ends_with("      + key: 1\n      …\n  + last (a/b)\n      + size: 1"));
+    }
 }

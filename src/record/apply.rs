@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Step;
+use super::{Entry, Step};
 use crate::expr::Expr;
 use crate::model::{Action, ApplyId, Graph, Incarnation, PlanId, ResourceId, TypeName};
-use crate::value::{holds_secrets, revealed};
+use crate::value::{Value, holds_secrets, revealed};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -90,9 +90,21 @@ pub struct Approved {
     /// which is restored to any point of the apply still names what the apply went on to make.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty", serialize_with = "revealed")]
     pub incarnations: BTreeMap<ResourceId, Incarnation>,
+    /// The real settings of the resources that others can fill in, where those were not as recorded at the
+    /// approval. Null for one that was absent or unchecked.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty", serialize_with = "revealed")]
+    pub drifted: BTreeMap<ResourceId, Value>,
 }
 
 holds_secrets!(Approved);
+
+impl Approved {
+    /// The real settings of a resource when the apply began, if they are known. Earlier formats don't tell.
+    pub fn settings_at_start<'a>(&'a self, id: &ResourceId, entry: &'a Entry) -> Option<&'a Value> {
+        let settings = self.drifted.get(id).unwrap_or(&entry.object.settings);
+        Some(settings).filter(|it| self.owner.is_some() && !it.is_null())
+    }
+}
 
 /// The Environment object that an apply belongs to. Another one of the same name doesn't inherit it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -10,8 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::cloud::{Cloud, Link, SECRET, provisioners};
 use crate::config::{Diagnostic, File, Inputs};
 use crate::engine::{
-    self, Clearance, Context, Gate, Held, Holdings, NoStore, OwnershipIndex, PlanRequest, Reality,
-    RecordWriter,
+    self, Clearance, Context, Gate, Held, Holdings, NoStore, OwnershipIndex, PlanRequest, RecordWriter,
 };
 use crate::model::{EnvironmentId, Key, PlanId};
 use crate::plan::{Detail, Document, Drift, Plan};
@@ -40,7 +39,6 @@ pub struct Rig {
 pub struct Planned {
     pub drift: Drift,
     pub plan: Result<Plan, Vec<Diagnostic>>,
-    reality: Reality,
 }
 
 impl Rig {
@@ -94,11 +92,11 @@ impl Rig {
             edits.into_iter().for_each(|edit| self.record.edit(edit));
             plan
         });
-        Planned { drift: reality.drift(&self.context, &self.record), plan, reality }
+        Planned { drift: reality.drift(&self.context, &self.record), plan }
     }
 
     pub async fn apply(&mut self, file: &str) {
-        let Planned { plan, reality, .. } = self.plan(file).await;
+        let Planned { plan, .. } = self.plan(file).await;
         let mut writer = RecordWriter::new(self.record.clone(), NoStore);
         let owner = Owner { uid: String::new(), is_destroy: false, authority: Authority::Annotation };
         let id = PlanId::random();
@@ -112,7 +110,7 @@ impl Rig {
             }
         });
         let provisioners = || self.context.directory.clone();
-        engine::apply(&self.context, &writer, &reality, &gate, &provisioners).await.unwrap();
+        engine::apply(&self.context, &writer, &gate, &provisioners).await.unwrap();
         self.record = writer.record().clone();
     }
 

@@ -293,7 +293,7 @@ fn a_default_is_no_drift_whoever_owns_it() {
 
     edit(team, "deployment", "scale --replicas=0");
     edit(team, "deployment", "scale --replicas=4");
-    assert_has(environment.refresh().diff(), "spec.replicas falls back to 1");
+    assert_has(environment.refresh().diff(), "~ spec.replicas: 4 -> 1");
     environment.sync();
     assert_eq!(environment.refresh()["phase"], "InSync");
 
@@ -303,6 +303,16 @@ fn a_default_is_no_drift_whoever_owns_it() {
     environment.refresh();
     environment.sync();
     assert_eq!(team.kubectl(&["get", "deployment/web", "-o=jsonpath={.spec.replicas}"], ""), "5");
+}
+
+#[test]
+fn a_scale_without_an_author_is_its_autoscalers() {
+    let team = Team::new("idle").with_kubernetes().as_cluster_admin();
+    let environment = team.environment("test", &file(json!({"deployment": objects()["deployment"]})));
+    environment.sync();
+    team.kubectl(&["autoscale", "deployment/web", "--max=9"], "");
+    edit(&team, "deployment", "scale --replicas=0");
+    assert_eq!(environment.refresh()["phase"], "InSync");
 }
 
 #[test]

@@ -53,7 +53,7 @@ fn what_one_resource_fills_into_another_stays() {
 
     // What a person adds there stays drift, through an update and through the grant's own change.
     server.sql("GRANT pg_read_all_data TO filled");
-    assert_has(environment.refresh().diff(), "user: no plan undoes the drift in roles");
+    assert_has(environment.refresh().diff(), "user: its drift in roles stays");
     environment.edit_file(&resources(3).replace("pg_monitor", "pg_signal_backend"));
     assert_eq!(environment.apply()["lastApply"]["result"], "Succeeded");
     let status = environment.refresh();
@@ -64,6 +64,34 @@ fn what_one_resource_fills_into_another_stays() {
         status.diff()
     );
     server.sql("REVOKE pg_read_all_data FROM filled");
+    assert_eq!(environment.refresh()["phase"], "InSync");
+
+    environment
+        .edit_file(&file(json!({"user": ["postgresql_role", {"name": "filled", "connection_limit": 4}]})));
+    environment.sync();
+    assert_eq!(server.sql("SELECT pg_has_role('filled', 'pg_signal_backend', 'MEMBER')"), "f");
+}
+
+#[test]
+fn what_was_filled_in_before_a_restart_is_no_drift_after_it() {
+    let server = Postgres::shared();
+    let team = Team::within(World::own(), "refilling")
+        .with_provider(provider("postgresql", server.provider_config()));
+    let team = team.with_provider(provider("time", json!({})));
+    let mut resources = json!({"user": ["postgresql_role", {"name": "resumed"}]});
+    let environment = team.environment("test", &file(resources.clone()));
+    environment.sync();
+    resources["grant"] = json!(["postgresql_grant_role", {"role": "${{ resources.user.outputs.name }}", "grant_role": "pg_monitor"}]);
+    for (id, after) in [("pause", "grant"), ("last", "pause")] {
+        let triggers = json!({"after": format!("${{{{ resources.{after}.outputs.id }}}}")});
+        resources[id] = json!(["time_sleep", {"create_duration": "2s", "triggers": triggers}]);
+    }
+    environment.edit_file(&file(resources));
+    environment.begin_apply();
+    until("it is granted", || server.sql("SELECT pg_has_role('resumed', 'pg_monitor', 'MEMBER')") == "t");
+    team.world.stop_operator("TERM");
+    team.world.start_operator();
+    environment.wait(|status| status["lastApply"]["result"] == "Succeeded" && status.applies() == 2);
     assert_eq!(environment.refresh()["phase"], "InSync");
 }
 

@@ -171,6 +171,10 @@ impl Api {
         Ok(self.get(caller, address).await?.and_then(|(_, live)| live))
     }
 
+    pub async fn list(&self, caller: &Caller, location: &Location) -> Answer<Json> {
+        self.send(Some(caller), Method::GET, location.collection_url(), None).await
+    }
+
     /// A JSON patch.
     pub async fn patch(&self, caller: &Caller, location: &Location, patch: &Json, run: Run) -> Answer<Json> {
         self.send(Some(caller), Method::PATCH, format!("{}?{}", location.url(), run.query()), Some(patch))

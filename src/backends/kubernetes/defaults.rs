@@ -9,8 +9,8 @@ use serde_json::{Map, Value as Json};
 use super::owners::Owners;
 use super::place::Place;
 
-/// The server keeps these when an update leaves them out, so a repair has to name the old value.
-const ALLOCATED: [&str; 2] = ["nodePort", "healthCheckNodePort"];
+/// The server may not fill these in as it did before, so a repair has to name the old value.
+const UNREPEATABLE: [&str; 4] = ["nodePort", "healthCheckNodePort", "imagePullPolicy", "replicas"];
 
 /// The object with nothing but its defaults, and the keys of the items that have some.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -37,9 +37,9 @@ impl Defaults {
         place.within(&self.0) == value
     }
 
-    pub fn allocated(&self, place: &Place) -> Option<&Json> {
-        let is_allocated = place.last_field().is_some_and(|name| ALLOCATED.contains(&name));
-        Some(place.within(&self.0)).filter(|value| is_allocated && !value.is_null())
+    pub fn to_restore(&self, place: &Place) -> Option<&Json> {
+        let is_unrepeatable = place.last_field().is_some_and(|name| UNREPEATABLE.contains(&name));
+        Some(place.within(&self.0)).filter(|value| is_unrepeatable && !value.is_null())
     }
 }
 

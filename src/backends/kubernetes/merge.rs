@@ -185,7 +185,7 @@ impl Spot<'_> {
         }
         effects.needs_patch = true;
         let inherited = self.baseline.inherited.as_ref().and_then(|it| it.at(&self.place));
-        let earlier = inherited.or_else(|| self.baseline.defaults.allocated(&self.place));
+        let earlier = inherited.or_else(|| self.baseline.defaults.to_restore(&self.place));
         match earlier.filter(|_| self.versions.recorded.is_null()) {
             Some(inherited) => {
                 *live = inherited.clone();

@@ -125,14 +125,21 @@ impl Kubernetes {
         if !live["metadata"]["deletionTimestamp"].is_null() && !is_expiring {
             return Err(Error::transient("it is being deleted, and waits for its finalizers"));
         }
-        Ok(Some(self.found(resource.object, baseline, live)))
+        let is_autoscaled = match &location {
+            Some(location) if self.viewer.has_unsigned_scale(&resource.object.settings, &live, &baseline) => {
+                replicas::has_autoscaler(&self.api, caller, location).await?
+            }
+            _ => false,
+        };
+        Ok(Some(self.found(resource.object, baseline, live, is_autoscaled)))
     }
 
-    fn found(&self, recorded: &Object, mut baseline: Baseline, live: Json) -> Found {
+    fn found(&self, recorded: &Object, mut baseline: Baseline, live: Json, is_autoscaled: bool) -> Found {
         let has_failed =
             job::time_to_live(&recorded.settings).is_some() && Outcome::of(&live) == Outcome::Failed;
-        let is_autoscaled =
-            baseline.is_autoscaled || self.viewer.owners(&live, &baseline).has(Role::Autoscaler);
+        let is_autoscaled = is_autoscaled
+            || baseline.is_autoscaled
+            || self.viewer.owners(&live, &baseline).has(Role::Autoscaler);
         let has_news = baseline.inherited.is_none()
             || has_failed != baseline.has_failed
             || is_autoscaled != baseline.is_autoscaled;
@@ -167,7 +174,9 @@ impl Kubernetes {
         let live = self.api.live(caller, &address).await?;
         check_unclaimed(live.as_ref(), Own { keys: &[key], external_id: None })?;
         let mut body = manifest::body(manifest, &location, key);
-        replicas::claim_default(&mut body, &live.unwrap_or_default(), &Owners::default());
+        if live.is_none() {
+            replicas::claim(&mut body, &Json::Null, &Owners::default());
+        }
         let answer = self.api.apply(caller, &location, &body, Run::Real).await?;
         answer.map_err(|refusal| write_refused(refusal, refused))
     }

@@ -8,7 +8,7 @@ use super::baseline::Baseline;
 use super::manifest::{self, is_secret, secret_marks, wire_form};
 use super::merge::{Effects, Merged, Versions, merge, unwritten};
 use super::place::{self, Place};
-use super::replicas::claim_default;
+use super::replicas;
 use super::view::Viewer;
 use crate::model::Remark;
 use crate::provisioner::{Caller, Current};
@@ -54,7 +54,7 @@ impl<'a> Update<'a> {
             let path = placeholder.path(&body);
             place::remove(&mut body, &path);
         }
-        claim_default(&mut body, &merged, &owners);
+        replicas::claim(&mut body, &merged, &owners);
         Self { api, caller, location, real: &current.real.settings, live, body, merged, effects, unwritten }
     }
 

@@ -51,7 +51,7 @@ impl Viewer {
         let manifest = wire_form(manifest);
         let owners = self.owners(live, baseline);
         let mut all = additions(&manifest, live, &owners);
-        all.extend(unsigned_scale(&manifest, live, &owners));
+        all.extend(unsigned_scale(&manifest, live, &owners, &baseline.defaults));
         let evidence = Evidence { earlier: &baseline.defaults, removed: &[] };
         let defaults = Defaults::of(&manifest, live, &owners, evidence);
         baseline.inherited = Some(Inherited::of(all));
@@ -65,13 +65,22 @@ impl Viewer {
         Spot::root(&baseline.sent, &baseline.stored, live, owners, Spelling::File).view(template)
     }
 
+    /// Whether the object is scaled by somebody unknown, who counts as a person.
+    pub fn has_unsigned_scale(&self, template: &Value, live: &Json, baseline: &Baseline) -> bool {
+        let may_be_scaled =
+            live["spec"]["replicas"].is_number() && !template.field("spec").has(&["replicas".into()]);
+        if !may_be_scaled || baseline.is_autoscaled || self.people.is_empty() {
+            return false;
+        }
+        unsigned_scale(&wire_form(template), live, &self.owners(live, baseline), &baseline.defaults).is_some()
+    }
+
     /// What `written` gives, and what people have added.
     pub fn settings(&self, template: &Value, live: &Json, baseline: &Baseline) -> Value {
         let mut settings = self.written(template, live, baseline);
         let owners = self.owners(live, baseline);
-        let may_be_scaled =
-            live["spec"]["replicas"].is_number() && !template.field("spec").has(&["replicas".into()]);
-        let may_have_additions = owners.has(Role::Person) || may_be_scaled && !self.people.is_empty();
+        let may_have_additions =
+            owners.has(Role::Person) || self.has_unsigned_scale(template, live, baseline);
         let Some(inherited) = baseline.inherited.as_ref().filter(|_| may_have_additions) else {
             return settings;
         };
@@ -80,7 +89,7 @@ impl Viewer {
         additions
             .retain(|it| inherited.at(&it.place).is_some() || !baseline.defaults.has(&it.place, it.value));
         if !baseline.is_autoscaled {
-            additions.extend(unsigned_scale(&manifest, live, &owners));
+            additions.extend(unsigned_scale(&manifest, live, &owners, &baseline.defaults));
         }
         for addition in additions.into_iter().filter(|it| inherited.is_drift(it)) {
             settings.set(&addition.place.path(&settings.reveal_json()), addition.value.clone().into());

@@ -247,7 +247,7 @@ fn attempt(text: &str, environment: &EnvironmentId, writes: &[Write]) -> Option<
     let edited = splice::apply(text, splices)?;
     let read = Source::pick(&edited, environment);
     let means = |now: &Value, expected: &Value| {
-        differences(&now.without_gaps(), &expected.without_gaps(), &Shape::Any)
+        differences(now, &expected.without_gaps(), &Shape::Any)
             .iter()
             .all(|it| spell::is_same(&it.before, &it.after))
     };
@@ -318,6 +318,11 @@ mod tests {
                 "settings: {verbs: [get, list, delete, watch]}",
                 json!({"verbs[1]": null, "verbs[2]": null, "verbs[3]": null}),
                 "settings: {verbs: [get]}",
+            ),
+            (
+                "settings:\n  env:\n  - {name: A}  # goes\n  - {name: B}",
+                json!({"env[0]": null, "env[2]": {"name": "C"}}),
+                "settings:\n  env:\n  - {name: B}\n  - {name: C}",
             ),
             ("settings:\n  rule: {port: 1}", json!({"rule[0].port": 2}), "settings:\n  rule: {port: 2}"),
             (

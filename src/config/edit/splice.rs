@@ -179,7 +179,10 @@ impl<'a> Document<'a> {
     }
 
     fn is_flow(&self, node: &Node) -> bool {
-        self.offset(node.position).is_some_and(|start| self.text[start..].starts_with(['{', '[']))
+        // A list whose dashes are not indented starts where its first item does.
+        let is_block_list = matches!(&node.content, Content::List(items) if items.first().is_some_and(|it| it.position == node.position));
+        !is_block_list
+            && self.offset(node.position).is_some_and(|start| self.text[start..].starts_with(['{', '[']))
     }
 
     /// Just past the node's last character.

@@ -5,13 +5,14 @@
 
 mod begin;
 mod check;
+mod filling;
 mod gate;
 mod order;
 mod post_apply_read;
 mod restore;
 mod step;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use futures::StreamExt;
@@ -24,7 +25,7 @@ use self::order::order;
 use self::post_apply_read::post_apply_read;
 pub use self::restore::open_all_creates;
 use self::step::Run;
-use super::{Context, Reality, RecordWriter, Store, StoreError};
+use super::{Context, RecordWriter, Store, StoreError};
 use crate::expr::{Reference, Resolver, Scope};
 use crate::model::{ResourceId, ambient};
 use crate::plan::RecordScope;
@@ -43,26 +44,29 @@ pub enum Interrupted {
 
 /// Runs what is left of the approved plan, as far as the `gate` lets it, and ends the apply.
 ///
-/// `reality` is what the plan saw, if that is still known. `provisioners` gives them as they are at the time.
+/// `provisioners` gives them as they are at the time.
 pub async fn apply(
     context: &Context,
     writer: &RecordWriter<impl Store>,
-    reality: &Reality,
     gate: &Arc<Gate>,
     provisioners: &(dyn Fn() -> Directory + Sync),
 ) -> Result<(), Interrupted> {
     let Some(approved) = writer.read().await.approved.clone() else {
         return Ok(());
     };
-    run_in_order(&Run::new(context, writer, &approved, gate, provisioners)).await?;
-    post_apply_read(context, writer, &approved, reality).await?;
+    let filled: BTreeSet<_> = {
+        let record = writer.read().await;
+        record.resources.iter().filter(|(_, it)| !it.filled.is_empty()).map(|(id, _)| id.clone()).collect()
+    };
+    run_in_order(&Run::new(context, writer, &approved, gate, provisioners), &filled).await?;
+    post_apply_read(context, writer, &approved).await?;
     let outputs = outputs_after(&approved, &*writer.read().await);
     Ok(writer.save(outputs.into_iter().chain([Edit::EndApply(ambient::now())])).await?)
 }
 
 /// After an interruption no further task starts, but those that run are waited for.
-async fn run_in_order(run: &Run<'_, impl Store>) -> Result<(), Interrupted> {
-    let tasks = order(run.approved);
+async fn run_in_order(run: &Run<'_, impl Store>, filled: &BTreeSet<ResourceId>) -> Result<(), Interrupted> {
+    let tasks = order(run.approved, filled);
     let mut waits_for: HashMap<_, _> =
         tasks.nodes().map(|task| (task, tasks.neighbors_directed(task, Incoming).count())).collect();
     let mut blockers = HashMap::new();

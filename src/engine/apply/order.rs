@@ -1,6 +1,6 @@
 //! The order of an apply.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
@@ -26,6 +26,8 @@ impl<'a> Task<'a> {
 /// Why one task goes before another. In a cycle, the weakest reasons give way.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reason {
+    /// An update sends filled-in settings as it has read them, which would undo a delete that runs beside it.
+    Overlap,
     /// It spares a delete that a failure would leave without its sequel.
     Caution,
     /// Dependents are deleted first. Entries recorded at different times can disagree on that.
@@ -34,7 +36,8 @@ pub enum Reason {
 }
 
 /// A graph without cycles, whose edges lead from each task to those that wait for it.
-pub fn order(approved: &Approved) -> DiGraphMap<Task<'_>, Reason> {
+/// `filled` are the resources with a setting that others have filled in.
+pub fn order<'a>(approved: &'a Approved, filled: &BTreeSet<ResourceId>) -> DiGraphMap<Task<'a>, Reason> {
     use Task::{Put, Remove};
     let action = |id: &ResourceId| approved.steps.get_key_value(id).map(|(id, step)| (id, step.action()));
     let mut tasks = DiGraphMap::new();
@@ -85,11 +88,14 @@ pub fn order(approved: &Approved) -> DiGraphMap<Task<'_>, Reason> {
                 (Action::Update, Action::Delete) => {
                     _ = tasks.add_edge(Put(id), Remove(used), Reason::Caution)
                 }
+                (Action::Delete, Action::Update) if filled.contains(used) => {
+                    _ = tasks.add_edge(Remove(id), Put(used), Reason::Overlap)
+                }
                 _ => {}
             }
         }
     }
-    for weak in [Reason::Caution, Reason::Recorded] {
+    for weak in [Reason::Overlap, Reason::Caution, Reason::Recorded] {
         let components = kosaraju_scc(&tasks).into_iter().enumerate();
         let component: HashMap<_, _> =
             components.flat_map(|(n, all)| all.into_iter().map(move |task| (task, n))).collect();
@@ -154,7 +160,7 @@ mod tests {
     }
 
     fn assert_order(approved: &Approved, expected: &[Task<'_>]) {
-        let tasks = order(approved);
+        let tasks = order(approved, &[id("f")].into());
         assert!(!is_cyclic_directed(&tasks));
         assert!(expected.windows(2).all(|pair| has_path_connecting(&tasks, pair[0], pair[1], None)));
     }
@@ -167,6 +173,12 @@ mod tests {
             ("c", Action::Create, "", ""),
         ]);
         assert_order(&approved, &[Task::Put(&id("c")), Task::Put(&id("a")), Task::Remove(&id("b"))]);
+    }
+
+    #[test]
+    fn an_update_waits_for_the_delete_of_what_has_filled_it_in() {
+        let approved = approved(&[("a", Action::Delete, "f", ""), ("f", Action::Update, "", "")]);
+        assert_order(&approved, &[Task::Remove(&id("a")), Task::Put(&id("f"))]);
     }
 
     #[test]
@@ -191,6 +203,7 @@ mod tests {
     #[test]
     fn entries_that_each_name_the_other_are_both_deleted() {
         let approved = approved(&[("a", Action::Delete, "b", ""), ("b", Action::Delete, "a", "")]);
-        assert_eq!((order(&approved).node_count(), order(&approved).edge_count()), (2, 0));
+        let tasks = order(&approved, &BTreeSet::new());
+        assert_eq!((tasks.node_count(), tasks.edge_count()), (2, 0));
     }
 }

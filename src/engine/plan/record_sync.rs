@@ -54,6 +54,7 @@ impl<'a> Planner<'a> {
         self.plan.context.outputs = self.outputs();
         if !self.plan.changes.is_empty() {
             self.plan.context.graph = file.graph();
+            self.plan.context.drifted = self.drifted_before_filling();
         }
         if !self.request.only_observes {
             self.follow_outputs();
@@ -84,6 +85,15 @@ impl<'a> Planner<'a> {
             edits.push(Edit::Settle);
         }
         (self.plan, edits)
+    }
+
+    fn drifted_before_filling(&self) -> BTreeMap<ResourceId, Value> {
+        let drifted = self.record.resources.iter().filter_map(|(id, entry)| {
+            let real = self.reality.object(id).map_or(&Value::Null, |it| &it.settings);
+            let can_be_filled = self.context.directory.settles_late(&entry.intended.provisioner);
+            (can_be_filled && *real != entry.object.settings).then(|| (id.clone(), real.clone()))
+        });
+        drifted.collect()
     }
 
     /// Whether the last apply has left work, and none of that is still to do.

@@ -143,8 +143,8 @@ impl<'a> Planner<'a> {
         let is_named = |path: &Path| schema.settings.names(&path.to_string());
         for path in left.into_iter().filter(|it| is_reported(it) && is_named(it)) {
             self.plan.notes.insert(format!(
-                "{}: no plan undoes the drift in {path}, since the file doesn't set it; set it there, undo the \
-                 change by hand, or accept it with `joomiz apply --refresh-only`",
+                "{}: its drift in {path} stays, since the file doesn't set that; unless another resource's change \
+                 ends it, set it there, undo it by hand, or accept it with `joomiz apply --refresh-only`",
                 draft.id
             ));
         }

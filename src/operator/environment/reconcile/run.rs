@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::gatekeeper::Gatekeeper;
 use super::load::{Declared, Pass, Planned};
 use super::{Error, Reconciler};
-use crate::engine::{self, Gate, Reality};
+use crate::engine::{self, Gate};
 use crate::operator::environment::schedule::Requeue;
 use crate::provisioner::Priority;
 use crate::status::history;
@@ -49,7 +49,6 @@ impl Reconciler {
             return if declared.controls.is_suspended { Ok(Requeue::OnChange) } else { Err(Error::Outdated) };
         }
 
-        let reality = planned.map_or_else(Reality::default, |planned| planned.reality);
         let labels =
             self.inputs.namespace.peek().and_then(|it| it.metadata.labels.clone()).unwrap_or_default();
         let provisioners = || self.operator.registry.borrow().directory(&labels, &declared.spec.provisioners);
@@ -63,7 +62,7 @@ impl Reconciler {
             tokio::select! {
                 biased;
                 never = keeper.keep(&mut self.inputs, writer, rechecks, pass.latest.clone(), &self.wake) => match never {},
-                result = engine::apply(&context, writer, &reality, &gate, &provisioners) => result,
+                result = engine::apply(&context, writer, &gate, &provisioners) => result,
             }
         };
         let progress = async {
