@@ -84,10 +84,12 @@ pub fn render(environment: &str, PlanStatus { drift, plan, checks }: &PlanStatus
         .max()
         .unwrap_or(0);
     let (fence, open) = ("`".repeat(longest_run.max(2) + 1), if whole.len() < 2000 { " open" } else { "" });
+    let is_cut = whole.len() > LONGEST_TEXT || plan.truncated && plan.diff.is_none();
+    let title = if is_cut { "The plan, shortened" } else { "The plan in full" };
     blocks.push(format!(
-        "<details{open}><summary>The plan in full</summary>\n\n{fence}text\n{text}\n{fence}\n\n</details>"
+        "<details{open}><summary>{title}</summary>\n\n{fence}text\n{text}\n{fence}\n\n</details>"
     ));
-    if whole.len() > LONGEST_TEXT || plan.truncated {
+    if is_cut {
         blocks
             .push("The text is cut to fit. `joomiz plan` without `-o markdown` shows all of it.".to_owned());
     }

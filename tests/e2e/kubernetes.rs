@@ -109,7 +109,7 @@ fn only_an_immutable_field_forces_a_replacement() {
 
 #[test]
 fn a_custom_resource_and_its_definition_in_one_file() {
-    let team = Team::new("custom").with_kubernetes().as_cluster_admin();
+    let team = Team::new("custom").with_kubernetes().with_cluster_admin();
     let widget = json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "a"}, "spec": {"size": 1}});
     let environment = team
         .environment("test", &file(json!({"definition": definition("example.com", "Widget"), "a": widget})));

@@ -230,6 +230,11 @@ fn replicas_that_leave_the_file_fall_to_one_unless_an_autoscaler_has_them() {
     let status = environment.refresh();
     assert_has(status.diff(), "spec.replicas stays as it is, since autoscaler manages it");
     assert_lacks(status.diff(), "- spec.replicas");
+    for replicas in [0, 5] {
+        let patch = json!({"spec": {"replicas": replicas}});
+        environment.team.world.patch(&format!("{scale}?fieldManager=autoscaler"), &patch);
+    }
+    assert_has(environment.refresh().diff(), "spec.replicas stays as it is");
     environment.sync();
     assert_eq!(environment.team.world.get(scale).unwrap()["spec"]["replicas"], 5);
 }
@@ -243,7 +248,7 @@ fn an_empty_placeholder_is_its_controllers() {
         }}))
     };
     let environment =
-        Team::new("placeholder").with_kubernetes().as_cluster_admin().environment("test", &role("1"));
+        Team::new("placeholder").with_kubernetes().with_cluster_admin().environment("test", &role("1"));
     environment.sync();
     let path = "/apis/rbac.authorization.k8s.io/v1/clusterroles/gathered";
     let rules = json!([{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]);
@@ -307,12 +312,19 @@ fn a_default_is_no_drift_whoever_owns_it() {
 
 #[test]
 fn a_scale_without_an_author_is_its_autoscalers() {
-    let team = Team::new("idle").with_kubernetes().as_cluster_admin();
+    let team = Team::new("idle").with_kubernetes().with_cluster_admin();
     let environment = team.environment("test", &file(json!({"deployment": objects()["deployment"]})));
     environment.sync();
     team.kubectl(&["autoscale", "deployment/web", "--max=9"], "");
     edit(&team, "deployment", "scale --replicas=0");
     assert_eq!(environment.refresh()["phase"], "InSync");
+
+    environment.edit_file(&file(json!({"deployment": objects()["deployment"]})).replace("1.29", "1.30"));
+    environment.sync();
+    edit(&team, "deployment", "scale --replicas=8");
+    assert_eq!(environment.refresh()["phase"], "InSync");
+    team.kubectl(&["delete", "hpa/web"], "");
+    assert_has(environment.refresh().diff(), "spec.replicas falls back to 1");
 }
 
 #[test]

@@ -17,7 +17,7 @@ fn a_resource_that_needs_its_definitions_new_field_is_deferred() {
         file(json!({"definition": definition, "a": gadget}))
     };
     let environment =
-        Team::new("new-field").with_kubernetes().as_cluster_admin().environment("test", &both(&["size"]));
+        Team::new("new-field").with_kubernetes().with_cluster_admin().environment("test", &both(&["size"]));
     environment.sync();
     let status = environment.edit_file(&both(&["size", "weight"]));
     assert_eq!(
@@ -50,8 +50,10 @@ fn a_namespace_and_a_service_account_need_no_depends_on() {
     for n in 0..10 {
         objects[format!("map-{n}")] = within("ConfigMap", &format!("map-{n}"), json!({}));
     }
-    let environment =
-        Team::new("implied").with_kubernetes().as_cluster_admin().environment("test", &file(objects.clone()));
+    let environment = Team::new("implied")
+        .with_kubernetes()
+        .with_cluster_admin()
+        .environment("test", &file(objects.clone()));
     environment.sync();
     objects["pod"] = within("Pod", "it", pod);
     objects["z-runner"] = within("ServiceAccount", "runner", json!({}));

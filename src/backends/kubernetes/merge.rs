@@ -9,6 +9,7 @@ use super::baseline::Baseline;
 use super::manifest::is_placeholder;
 use super::owners::{Identity, Keys, Owners, Role};
 use super::place::Place;
+use super::replicas;
 use crate::value::{Path, Value};
 
 /// In a Pod's spec the server fills each of these from the other, so neither can change or go alone.
@@ -172,11 +173,22 @@ impl Spot<'_> {
                     effects.kept.push((self.path.clone(), owner.name.to_owned()));
                     true
                 }
+                None if self.is_autoscaled()
+                    && !self.owners.has_others()
+                    && self.versions.real != self.versions.recorded =>
+                {
+                    effects.kept.push((self.path.clone(), "autoscaler".to_owned()));
+                    true
+                }
                 _ => self.stays_whole(live, effects),
             },
         };
         effects.needs_patch |= !stays;
         stays
+    }
+
+    fn is_autoscaled(&self) -> bool {
+        self.baseline.is_autoscaled && self.path == replicas::path()
     }
 
     fn stays_whole(&self, live: &mut Json, effects: &mut Effects) -> bool {
@@ -185,7 +197,9 @@ impl Spot<'_> {
         }
         effects.needs_patch = true;
         let inherited = self.baseline.inherited.as_ref().and_then(|it| it.at(&self.place));
-        let earlier = inherited.or_else(|| self.baseline.defaults.to_restore(&self.place));
+        // An autoscaler's old value is no good now, and may be 0.
+        let default = self.baseline.defaults.to_restore(&self.place).filter(|_| !self.is_autoscaled());
+        let earlier = inherited.or(default);
         match earlier.filter(|_| self.versions.recorded.is_null()) {
             Some(inherited) => {
                 *live = inherited.clone();

@@ -125,19 +125,30 @@ impl Kubernetes {
         if !live["metadata"]["deletionTimestamp"].is_null() && !is_expiring {
             return Err(Error::transient("it is being deleted, and waits for its finalizers"));
         }
-        let is_autoscaled = match &location {
-            Some(location) if self.viewer.has_unsigned_scale(&resource.object.settings, &live, &baseline) => {
-                replicas::has_autoscaler(&self.api, caller, location).await?
-            }
+        let mut settings = self.viewer.settings(&resource.object.settings, &live, &baseline);
+        let is_scaled = settings.has(&replicas::path()) && !resource.object.settings.has(&replicas::path());
+        let has_autoscaler = match &location {
+            Some(location) if is_scaled => replicas::has_autoscaler(&self.api, caller, location).await?,
             _ => false,
         };
-        Ok(Some(self.found(resource.object, baseline, live, is_autoscaled)))
+        // The autoscaler corrects a scale by hand, and knows better than a repair how far.
+        if has_autoscaler {
+            settings = settings.keeping([&replicas::path()], &Value::Null);
+        }
+        Ok(Some(self.found(resource.object, settings, baseline, live, has_autoscaler)))
     }
 
-    fn found(&self, recorded: &Object, mut baseline: Baseline, live: Json, is_autoscaled: bool) -> Found {
+    fn found(
+        &self,
+        recorded: &Object,
+        settings: Value,
+        mut baseline: Baseline,
+        live: Json,
+        has_autoscaler: bool,
+    ) -> Found {
         let has_failed =
             job::time_to_live(&recorded.settings).is_some() && Outcome::of(&live) == Outcome::Failed;
-        let is_autoscaled = is_autoscaled
+        let is_autoscaled = has_autoscaler
             || baseline.is_autoscaled
             || self.viewer.owners(&live, &baseline).has(Role::Autoscaler);
         let has_news = baseline.inherited.is_none()
@@ -149,7 +160,6 @@ impl Kubernetes {
             self.viewer.inherit(&recorded.settings, &live, &mut baseline);
         }
         let upgraded = has_news.then(|| Object { state: State::holding(&baseline), ..recorded.clone() });
-        let settings = self.viewer.settings(&recorded.settings, &live, &baseline);
         let authors = self.viewer.authors(&recorded.settings, &settings, &live);
         Found { object: object(settings, live, &baseline), authors, upgraded }
     }

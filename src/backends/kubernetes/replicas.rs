@@ -12,8 +12,13 @@ use super::defaults::Defaults;
 use super::owners::{Owners, Role};
 use super::place::Place;
 use crate::provisioner::{Caller, Error};
+use crate::value::Path;
 
 const DEFAULT: u8 = 1;
+
+pub fn path() -> Path {
+    Path::of(["spec", "replicas"])
+}
 
 fn is_left_to_default(manifest: &Json) -> bool {
     let kind = manifest["kind"].as_str().unwrap_or_default();

@@ -10,7 +10,7 @@ use super::manifest::{self, is_ordered, is_placeholder, is_secret, secret_marks,
 use super::owners::{Keys, Owners, Role, applied_fields};
 use super::place::Place;
 use super::quantity::{self, Reading};
-use super::replicas::unsigned_scale;
+use super::replicas::{self, unsigned_scale};
 use crate::model::{Authors, Object, State};
 use crate::value::text::looks_like_a_name;
 use crate::value::{Map, Marks, Path, PathStep, Shape, Value, differences};
@@ -66,9 +66,8 @@ impl Viewer {
     }
 
     /// Whether the object is scaled by somebody unknown, who counts as a person.
-    pub fn has_unsigned_scale(&self, template: &Value, live: &Json, baseline: &Baseline) -> bool {
-        let may_be_scaled =
-            live["spec"]["replicas"].is_number() && !template.field("spec").has(&["replicas".into()]);
+    fn has_unsigned_scale(&self, template: &Value, live: &Json, baseline: &Baseline) -> bool {
+        let may_be_scaled = live["spec"]["replicas"].is_number() && !template.has(&replicas::path());
         if !may_be_scaled || baseline.is_autoscaled || self.people.is_empty() {
             return false;
         }

@@ -7,6 +7,7 @@ use petgraph::graphmap::DiGraphMap;
 
 use crate::model::{Action, ResourceId};
 use crate::record::{Approved, Step};
+use crate::value::Value;
 
 /// A replacement is both: other work can lie between its halves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -88,12 +89,12 @@ pub fn order<'a>(approved: &'a Approved, filled: &BTreeSet<ResourceId>) -> DiGra
                 (Action::Update, Action::Delete) => {
                     _ = tasks.add_edge(Put(id), Remove(used), Reason::Caution)
                 }
-                (Action::Delete, Action::Update) if filled.contains(used) => {
-                    _ = tasks.add_edge(Remove(id), Put(used), Reason::Overlap)
-                }
                 _ => {}
             }
         }
+    }
+    for (deleted, updated) in overlaps(approved, filled) {
+        tasks.add_edge(Remove(deleted), Put(updated), Reason::Overlap);
     }
     for weak in [Reason::Overlap, Reason::Caution, Reason::Recorded] {
         let components = kosaraju_scc(&tasks).into_iter().enumerate();
@@ -107,6 +108,28 @@ pub fn order<'a>(approved: &'a Approved, filled: &BTreeSet<ResourceId>) -> DiGra
         tasks = pruned;
     }
     tasks
+}
+
+/// Each delete with the updates of `filled` resources that it used, as a dependency or by the external id.
+fn overlaps<'a>(
+    approved: &'a Approved,
+    filled: &BTreeSet<ResourceId>,
+) -> Vec<(&'a ResourceId, &'a ResourceId)> {
+    let updates = approved.steps.iter().filter_map(|(id, step)| match step {
+        Step::Update { from, .. } if filled.contains(id) => Some((id, &from.external_id)),
+        _ => None,
+    });
+    let updates: Vec<_> = updates.collect();
+    let mut found = Vec::new();
+    for (deleted, step) in &approved.steps {
+        let Step::Delete { from } = step else { continue };
+        let texts: HashSet<_> = from.settings.iter().flat_map(Value::texts).collect();
+        let used = updates
+            .iter()
+            .filter(|(id, name)| from.depends_on.contains(*id) || texts.contains(name.as_str()));
+        found.extend(used.map(|(updated, _)| (deleted, *updated)));
+    }
+    found
 }
 
 /// Steps that only add something, each with the replacements whose new object depends on it.
@@ -177,8 +200,21 @@ mod tests {
 
     #[test]
     fn an_update_waits_for_the_delete_of_what_has_filled_it_in() {
-        let approved = approved(&[("a", Action::Delete, "f", ""), ("f", Action::Update, "", "")]);
-        assert_order(&approved, &[Task::Remove(&id("a")), Task::Put(&id("f"))]);
+        let mut approved = approved(&[
+            ("a", Action::Delete, "f", ""),
+            ("b", Action::Delete, "", ""),
+            ("f", Action::Update, "", ""),
+        ]);
+        for step in approved.steps.values_mut() {
+            match step {
+                Step::Update { from, .. } => from.external_id = "shop".to_owned(),
+                Step::Delete { from } if from.depends_on.is_empty() => from.settings = Some("shop".into()),
+                _ => {}
+            }
+        }
+        for deleted in ["a", "b"] {
+            assert_order(&approved, &[Task::Remove(&id(deleted)), Task::Put(&id("f"))]);
+        }
     }
 
     #[test]

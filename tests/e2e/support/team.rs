@@ -82,7 +82,7 @@ impl Team {
     }
 
     /// Lets the namespace's default account do anything in the cluster.
-    pub fn as_cluster_admin(self) -> Self {
+    pub fn with_cluster_admin(self) -> Self {
         let account = format!("--serviceaccount={}:default", self.namespace);
         self.kubectl(
             &["create", "clusterrolebinding", &self.namespace, "--clusterrole=cluster-admin", &account],
