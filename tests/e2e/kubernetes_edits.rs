@@ -288,7 +288,7 @@ fn a_job_that_has_expired_is_done_only_if_it_succeeded() {
 
 #[test]
 fn a_default_is_no_drift_whoever_owns_it() {
-    let environment = Team::new("defaults").with_kubernetes().environment("test", &file(objects()));
+    let environment = Team::new("owned-defaults").with_kubernetes().environment("test", &file(objects()));
     let team = &environment.team;
     environment.sync();
     let copy = team.kubectl(&["get", "deployment/web", "-o=yaml"], "");
@@ -302,7 +302,7 @@ fn a_default_is_no_drift_whoever_owns_it() {
     environment.sync();
     assert_eq!(environment.refresh()["phase"], "InSync");
 
-    let scale = "/apis/apps/v1/namespaces/defaults/deployments/web/scale?fieldManager=autoscaler";
+    let scale = "/apis/apps/v1/namespaces/owned-defaults/deployments/web/scale?fieldManager=autoscaler";
     team.world.patch(scale, &json!({"spec": {"replicas": 5}}));
     edit(team, "deployment", "label tier-");
     environment.refresh();
@@ -365,7 +365,7 @@ fn what_the_server_would_fill_in_again_goes_or_is_said_to_stay() {
 fn a_stranger_in_an_objects_place_holds_back_only_that_resource() {
     let map = |name: &str, value: &str| core("ConfigMap", name, json!({"data": {"a": value}}));
     let both = |value| file(json!({"one": map("one", "1"), "two": map("two", value)}));
-    let team = Team::new("stranger").with_kubernetes().allowing_imports("kubernetes");
+    let team = Team::new("usurped").with_kubernetes().allowing_imports("kubernetes");
     let environment = team.environment("test", &both("1"));
     environment.sync();
     let swap = || {
