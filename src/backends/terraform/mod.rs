@@ -20,6 +20,7 @@ mod proto;
 mod sandbox;
 mod schema;
 mod session;
+mod sources;
 mod wire;
 
 use std::borrow::Cow;
@@ -32,12 +33,13 @@ use self::access::Access;
 use self::activity::{RunningChange, RunningRead};
 use self::calls::Applied;
 use self::kind::{Instance, Kind};
-pub use self::package::{Package, Packages, Sources};
+pub use self::package::Package;
 pub use self::pool::Pool;
 use self::pool::Provider;
 pub use self::sandbox::Paths;
 use self::session::Schemas;
 pub use self::session::{Setup, TokenSource};
+pub use self::sources::{Packages, Sources};
 use crate::model::{Incarnation, Key, Object, TypeSchema};
 use crate::provisioner::{
     Backend, Call, Current, Desired, Error, Failure, Found, Imported, Own, PartialState, Planned, Recorded,

@@ -11,8 +11,8 @@ use tokio::time::{Instant, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::activity::RunningRead;
-use super::package::Packages;
 use super::session::{Schemas, Session, Setup};
+use super::sources::Packages;
 use crate::provisioner::Error;
 
 /// The least time between two attempts to start a provider.

@@ -10,11 +10,12 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, timeout};
 
 use super::kind::{Kind, mirror, problems};
-use super::package::{Package, Packages};
+use super::package::Package;
 use super::process::{Launch, Process};
 use super::proto::{self, CAPABILITIES, Empty, Method, NamedSchema, Protocol};
 use super::sandbox::{Paths, Readable};
 use super::schema::Block;
+use super::sources::Packages;
 use super::wire::Type;
 use crate::expr::{Expr, Reference, Resolver};
 use crate::model::{HoldsData, TypeSchema};
