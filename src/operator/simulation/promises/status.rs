@@ -98,7 +98,8 @@ impl World {
             .into_iter()
             .flatten()
             .all(|(name, _)| record.outputs.contains_key(name));
-        let is_true = has_its_outputs
+        // No record is stored before the first apply, so a file with nothing but outputs has none.
+        let is_true = (has_its_outputs || !record.has_begun())
             && resources.len() == record.resources.len()
             && resources.iter().all(is_as_written);
         let things = format!("{:?}", self.cloud.things);
