@@ -17,9 +17,9 @@ pub fn open_all_creates(record: &Record) -> Vec<Edit> {
         let is_made = matches!(record.report.progress(id), Some(Progress::Placed | Progress::Done(_)));
         let step = approved.steps.get(id);
         let Some((step, to)) = step.and_then(|step| Some((step, step.to()?))) else { continue };
-        if is_made
-            || record.creating.get(id).is_some_and(|open| open.intended.type_name == to.binding.type_name)
-        {
+        let earlier = record.creating.get(id).filter(|open| open.intended.type_name == to.binding.type_name);
+        let has_begun = record.report.progress(id) == Some(&Progress::Putting);
+        if is_made || earlier.is_some_and(|open| has_begun || open.claim.is_some()) {
             continue;
         }
         let shape = Shape::of(&to.planned);
@@ -27,7 +27,8 @@ pub fn open_all_creates(record: &Record) -> Vec<Edit> {
             Resolver::default().resolve(&to.config, &shape, &Path::default(), &RecordScope(record));
         let creating = Creating {
             is_leaving: false,
-            incarnation: incarnation.clone(),
+            // As in the step itself, an earlier open create keeps its key and gets the new settings.
+            incarnation: earlier.map_or(incarnation, |open| &open.incarnation).clone(),
             intended: Intent::new(&to.binding, resolved, to.traits.clone()),
             since: ambient::now(),
             goes_first: step.creates_first(),
