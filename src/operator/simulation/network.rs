@@ -67,11 +67,14 @@ async fn travel(world: &Shared, at_most: u64) {
 
 pub fn client(world: &Shared) -> kube::Client {
     let world = world.clone();
-    let service = tower::service_fn(move |request| tokio::spawn(to_api_server(world.clone(), request)));
+    // A request can still set out after its process has died.
+    let sender = world.lock().process;
+    let service =
+        tower::service_fn(move |request| tokio::spawn(to_api_server(world.clone(), sender, request)));
     kube::Client::new(service, "default")
 }
 
-async fn to_api_server(world: Shared, request: http::Request<Body>) -> Response<Body> {
+async fn to_api_server(world: Shared, sender: u64, request: http::Request<Body>) -> Response<Body> {
     let (parts, body) = request.into_parts();
     let body = body.collect_bytes().await.unwrap();
     let path = parts.uri.path();
@@ -86,10 +89,10 @@ async fn to_api_server(world: Shared, request: http::Request<Body>) -> Response<
     } else {
         &[("API request fails", 1, Fate::Lost), ("API request fails", 1, Fate::AnswerLost)]
     };
-    let (fate, started, sender) = {
+    let (fate, started) = {
         let world = &mut *world.lock();
         world.api.in_flight += 1;
-        (fate(world, faults), world.api.started, world.process)
+        (fate(world, faults), world.api.started)
     };
     travel(&world, 5).await;
     if let Fate::Slow(milliseconds) = fate {
