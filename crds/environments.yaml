@@ -753,6 +753,11 @@ spec:
                 - text
                 - truncated
                 type: object
+              unreadSince:
+                description: There while no refresh has ended for three intervals, with the time of the last one. Drift and plan may be out of date.
+                format: date-time
+                nullable: true
+                type: string
             required:
             - observedGeneration
             - phase

@@ -3,6 +3,7 @@
 //!
 //! docs/architecture.md says what each module is for, and in which order they may import each other.
 
+mod allowance;
 mod api;
 mod approval;
 mod backends;

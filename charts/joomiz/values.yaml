@@ -16,7 +16,7 @@ logFormat: json
 # A little more than the longest applyTimeout of a Provisioner, so that a running call is recorded.
 terminationGracePeriodSeconds: 3660
 
-# A provider needs memory of its own: the one for AWS takes more than 500 MiB.
+# The memory limit is for the operator and its providers together: see providers.memory.
 resources:
   requests: {cpu: 100m, memory: 256Mi}
   limits: {memory: 2Gi}
@@ -45,6 +45,9 @@ providers:
   registry: ""
   # How many provider processes may run.
   max: 16
+  # How much memory they may take together, such as 3Gi. By default resources.limits.memory, less what the
+  # operator keeps for itself: half of it, and at most 1Gi.
+  memory: ""
 
 serviceMonitor:
   enabled: false

@@ -110,6 +110,10 @@ fn timeout_rule() -> Rule {
     Rule::new("duration(self) >= duration('100ms')").message("must be a duration of at least 100ms")
 }
 
+fn age_rule() -> Rule {
+    Rule::new("duration(self) >= duration('1s')").message("must be a duration of at least 1s")
+}
+
 impl Default for Limits {
     fn default() -> Self {
         Self {
@@ -202,6 +206,10 @@ pub struct TerraformBackend {
     /// What it may reach on disk besides its scratch folder.
     #[serde(default)]
     pub paths: Paths,
+    /// How long one of its processes serves before a new one takes over. Unset, 24h.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 32), extend("x-kubernetes-validations" = [age_rule()]))]
+    pub max_age: Option<Duration>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -49,6 +49,9 @@ pub struct EnvironmentStatus {
     /// When reality was last read. While nothing else changes, it is written only every ten minutes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_refresh_time: Option<Time>,
+    /// There while no refresh has ended for three intervals, with the time of the last one. Drift and plan may be out of date.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unread_since: Option<Time>,
     /// The last value of the annotation joomiz.io/refresh that a refresh has answered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_handled_refresh: Option<String>,
@@ -58,10 +61,10 @@ impl EnvironmentStatus {
     /// Leaves nothing that could be approved.
     pub fn retire_ids(&mut self) {
         if let Some(plan) = &mut self.plan {
-            (plan.id, plan.seal, plan.complete) = Default::default();
+            plan.retire_id();
         }
         if let Some(drift) = &mut self.drift {
-            (drift.accept_id, drift.accept_seal) = Default::default();
+            drift.retire_id();
         }
     }
 
@@ -107,6 +110,12 @@ pub struct Drift {
     /// Whether a list here was cut.
     #[serde(default)]
     pub truncated: bool,
+}
+
+impl Drift {
+    pub fn retire_id(&mut self) {
+        (self.accept_id, self.accept_seal) = Default::default();
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -223,6 +232,13 @@ pub struct Plan {
     /// Why the file is invalid.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<FileError>,
+}
+
+impl Plan {
+    /// Its text goes on naming the id.
+    pub fn retire_id(&mut self) {
+        (self.id, self.seal, self.complete) = Default::default();
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

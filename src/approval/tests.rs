@@ -143,6 +143,7 @@ impl Facts {
         let ids =
             Ids { current: sealed(PLAN).filter(|_| has_changes), accept: sealed(DRIFT), ..Ids::default() };
         let outcome = self.plan.map(|plan| PlanOutcome {
+            is_past_its_allowance: false,
             drift: Drift::default(),
             plan: Ok(plan),
             not_compared: Default::default(),

@@ -4,6 +4,7 @@ use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing::Level;
@@ -14,7 +15,7 @@ use super::Error;
 use super::connect::Connection;
 use super::output::Format;
 use crate::api::OPERATOR_NAMESPACE;
-use crate::backends::terraform::{Packages, Pool, Sources};
+use crate::backends::terraform::{PoolLimits, Sources};
 use crate::k8s::{Cluster, describe};
 use crate::operator::{self, Options};
 
@@ -35,6 +36,9 @@ pub struct Args {
     /// How many provider processes may run. Idle ones make way
     #[arg(long, value_name = "COUNT", default_value = "16")]
     max_providers: NonZeroU16,
+    /// How much memory they may take together, such as 1Gi. Past it, grown ones are renewed and idle ones make way
+    #[arg(long, value_name = "SIZE")]
+    provider_memory: Option<ByteSize>,
     /// Take the Environments labelled joomiz.io/shard=NAME, and not the unlabelled ones
     #[arg(long, value_name = "NAME", value_parser = shard_name)]
     shard: Option<String>,
@@ -85,12 +89,16 @@ pub async fn run(connection: &Connection, args: Args) -> Result<(), Error> {
         mirror: args.provider_mirror,
         registry: args.provider_registry,
     };
-    let providers = Pool::new(Packages::new(sources), args.max_providers.get().into());
+    let provider_limits = PoolLimits {
+        processes: args.max_providers.get().into(),
+        memory: args.provider_memory.map_or(u64::MAX, |size| size.as_u64()),
+    };
     let lease_duration = Duration::from_secs(args.lease_seconds.into());
     let options = Options {
         namespace,
         listen: args.listen,
-        providers,
+        provider_sources: sources,
+        provider_limits,
         shard: args.shard,
         pod: args.pod,
         lease_duration,

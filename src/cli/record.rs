@@ -119,7 +119,7 @@ async fn list(remote: &Remote, archive: &Archive, output: Format) -> Result<(), 
     let uids: HashMap<_, _> =
         namespaces.iter().map(|it| (it.name_any(), it.uid().unwrap_or_default())).collect();
     let mut rows = Vec::new();
-    for (id, _) in archive.list().await? {
+    for id in archive.list().await? {
         let filed = archive.load(&id).await.ok().flatten();
         let state = match &filed {
             None => State::Unreadable,

@@ -38,6 +38,9 @@ impl Operators {
         if spec.suspend {
             return Some("it is suspended".to_owned());
         }
+        if let Some(since) = &status.unread_since {
+            return Some(format!("its refresh is overdue, and none has ended since {}", since.0));
+        }
         let last = status.last_refresh_time.as_ref().or(environment.metadata.creation_timestamp.as_ref())?;
         let interval = SignedDuration::try_from(Duration::from(spec.interval)).unwrap_or(SignedDuration::MAX);
         let is_overdue = Timestamp::now().duration_since(last.0)

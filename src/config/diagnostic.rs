@@ -1,5 +1,7 @@
 use std::fmt;
 
+use crate::allowance::Overdraft;
+
 /// Both count from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
@@ -35,5 +37,11 @@ impl fmt::Display for Diagnostic {
             write!(f, "line {line}, column {column}: ")?;
         }
         f.write_str(&self.message)
+    }
+}
+
+impl From<Overdraft> for Diagnostic {
+    fn from(overdraft: Overdraft) -> Self {
+        Self::new(overdraft.to_string())
     }
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
 
+use crate::allowance::checkpoint;
 use crate::model::{Graph, ResourceId};
 
 type Groups = Vec<Vec<ResourceId>>;
@@ -13,6 +14,7 @@ type Groups = Vec<Vec<ResourceId>>;
 pub fn levels(resources: &Graph) -> (Groups, Groups) {
     let mut graph = DiGraphMap::<&ResourceId, ()>::new();
     for (id, depends_on) in resources {
+        checkpoint();
         graph.add_node(id);
         for other in depends_on.iter().filter(|other| resources.contains_key(*other)) {
             graph.add_edge(id, other, ());

@@ -21,6 +21,7 @@ mod yaml;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::allowance::{self, Crowded, checkpoint};
 use crate::expr::{Expr, Reference};
 use crate::model::{Graph, Lifecycle, Problem, ResourceId, TypeName, digest};
 use crate::value::{Path, Revealed, Value, revealed};
@@ -109,6 +110,14 @@ impl File {
         Self { errors: vec![error], ..Self::default() }
     }
 
+    /// Like `parse`, within the job's allowance. Past that, the file is refused.
+    pub async fn parse_bounded(text: &str) -> Result<Self, Crowded> {
+        allowance::extend(text.len() >> 10);
+        let parsed = allowance::bounded(async || Self::parse(text)).await?;
+        Ok(parsed
+            .unwrap_or_else(|overdraft| Self { text: text.to_owned(), ..Self::refused(overdraft.into()) }))
+    }
+
     /// The resources and the data entries.
     pub fn entries(&self) -> impl Iterator<Item = (&ResourceId, &Resource)> {
         self.resources.iter().chain(&self.data)
@@ -126,6 +135,7 @@ impl File {
         let mut found = BTreeSet::new();
         let mut open = Vec::from_iter(ids);
         while let Some(id) = open.pop() {
+            checkpoint();
             if found.insert(id) {
                 open.extend(self.data.get(id).into_iter().flat_map(|it| &it.depends_on));
             }

@@ -8,6 +8,7 @@ use serde_saphyr::granit_parser::{self, ErrorKind, Event, Marker, Parser, Scalar
 
 use super::diagnostic::{Diagnostic, Position};
 use super::{MAX_BYTES, TOO_LARGE};
+use crate::allowance::checkpoint;
 use crate::expr::MAX_NESTING;
 use crate::value::PathStep;
 use crate::value::text::{mention, printable};
@@ -108,6 +109,7 @@ pub fn read_all(text: &str) -> Result<(Vec<Rc<Node>>, Vec<Diagnostic>), Diagnost
     };
     let mut builder = Builder::default();
     for event in Parser::new_from_str_with_options(text, options) {
+        checkpoint();
         let (event, span) = event.map_err(|error| syntax_error(text, &error))?;
         builder.take(event, position(&span.start), position(&span.end))?;
     }

@@ -1,73 +1,75 @@
 //! Taking over an object that Joomiz didn't make, unless some Environment holds it.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
 
 use async_trait::async_trait;
 
 use super::propose::{Proposal, Subject};
 use super::{Context, desired};
-use crate::model::{Action, Binding, EnvironmentId, Key, ResourceId, TypeName};
-use crate::provisioner::{Error, Imported, Served};
-use crate::record::{Entry, Record};
+use crate::model::{Action, EnvironmentId, Key, ResourceId, TypeName};
+use crate::provisioner::{Error, Imported};
+use crate::record::{Entry, Intent, Record, Step};
 
-/// The real objects of one record, with those that its running apply is about to import.
-#[derive(Default)]
-pub struct Holdings {
-    by_key: HashMap<Key, ResourceId>,
-    /// Each with its resource, its Provisioner and its type.
-    by_external_id: HashMap<String, Vec<(ResourceId, String, TypeName)>>,
+/// A real object that a record has, or that its running apply is about to import.
+pub struct Holding<'a> {
+    pub key: &'a Key,
+    /// Empty for an open create.
+    pub external_id: &'a str,
+    pub provisioner: &'a str,
+    pub type_name: &'a TypeName,
 }
 
-impl Holdings {
-    pub fn of(record: &Record) -> Self {
-        let mut holdings = Self::default();
-        let mut add =
-            |id: &ResourceId, key: &Key, external_id: &str, provisioner: &str, type_name: &TypeName| {
-                holdings.by_key.insert(key.clone(), id.clone());
-                let holder = (id.clone(), provisioner.to_owned(), type_name.clone());
-                holdings.by_external_id.entry(external_id.to_owned()).or_default().push(holder);
-            };
-        for (id, entry) in &record.resources {
-            add(
-                id,
-                &entry.key,
-                &entry.object.external_id,
-                &entry.intended.provisioner,
-                &entry.intended.type_name,
-            );
-        }
-        for (id, it) in &record.creating {
-            add(id, &it.incarnation.key, "", &it.intended.provisioner, &it.intended.type_name);
-        }
-        let steps =
-            record.approved.iter().flat_map(|it| &it.steps).filter(|(_, step)| step.imports().is_some());
-        for (id, from) in steps.filter_map(|(id, step)| Some((id, step.from()?))) {
-            let Binding { provisioner, type_name, .. } = &from.binding;
-            add(id, &from.key, &from.external_id, provisioner, type_name);
-        }
-        holdings
+impl<'a> Holding<'a> {
+    fn new(key: &'a Key, external_id: &'a str, intended: &'a Intent) -> Self {
+        Self { key, external_id, provisioner: &intended.provisioner, type_name: &intended.type_name }
     }
 
-    fn holder(&self, context: &Context, served: &Served, entry: &Entry) -> Option<&ResourceId> {
-        let mut named =
-            entry.object.name().and_then(|name| self.by_external_id.get(name)).into_iter().flatten();
-        let alike = named
-            .find(|(_, provisioner, type_name)| context.directory.is_alike(provisioner, type_name, served));
-        alike.map(|(id, ..)| id).or_else(|| self.by_key.get(&entry.key))
+    pub fn all_of(record: &'a Record) -> impl Iterator<Item = Self> {
+        let recorded =
+            record.resources.values().map(|it| Self::new(&it.key, &it.object.external_id, &it.intended));
+        let open = record.creating.values().map(|it| Self::new(&it.incarnation.key, "", &it.intended));
+        let steps = record.approved.iter().flat_map(|it| it.steps.values());
+        let imported =
+            steps.filter(|step| step.imports().is_some()).filter_map(Step::from).map(|from| Self {
+                key: &from.key,
+                external_id: &from.external_id,
+                provisioner: &from.binding.provisioner,
+                type_name: &from.binding.type_name,
+            });
+        recorded.chain(open).chain(imported)
     }
+}
+
+/// An object that somebody may hold: under its key, or under its name with a type that `is_alike`.
+pub struct Sought<'a> {
+    pub key: &'a Key,
+    pub name: Option<&'a str>,
+    /// Takes a Provisioner's name and one of its types.
+    pub is_alike: &'a dyn Fn(&str, &TypeName) -> bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Freshness {
+    /// As far as a watch has told.
+    Recent,
+    /// With every save, by any operator, that came before the last one of the Environment that asks.
+    SinceOwnSave,
 }
 
 /// Knows the records of all Environments, deleted ones included.
 #[async_trait]
 pub trait OwnershipIndex: Send + Sync {
-    async fn holdings(&self, except: &EnvironmentId) -> Result<Vec<Arc<Holdings>>, Error>;
+    async fn catch_up(&self, asker: &EnvironmentId, freshness: Freshness) -> Result<(), Error>;
+
+    fn is_held_by_another(&self, asker: &EnvironmentId, object: &Sought<'_>) -> bool;
 }
 
-/// All who could stand in the way of an import.
+/// The Environment's own resources that could stand in the way of an import. Having one means that the index of
+/// all other Environments has caught up.
 pub struct Holders {
-    own: Holdings,
-    others: Vec<Arc<Holdings>>,
+    by_key: HashMap<Key, ResourceId>,
+    /// Each with its resource, its Provisioner and its type.
+    by_external_id: HashMap<String, Vec<(ResourceId, String, TypeName)>>,
 }
 
 impl Holders {
@@ -75,11 +77,22 @@ impl Holders {
         context: &Context,
         own: &Record,
         forgotten: &BTreeSet<ResourceId>,
+        freshness: Freshness,
     ) -> Result<Self, Error> {
-        let mut resources = own.resources.clone();
-        resources.retain(|id, _| !forgotten.contains(id));
-        let own = Holdings::of(&Record { resources, ..Record::default() });
-        Ok(Self { own, others: context.ownership.holdings(&context.caller.environment).await? })
+        context.ownership.catch_up(&context.caller.environment, freshness).await?;
+        let mut holders = Self { by_key: HashMap::new(), by_external_id: HashMap::new() };
+        for (id, entry) in own.resources.iter().filter(|(id, _)| !forgotten.contains(*id)) {
+            holders.by_key.insert(entry.key.clone(), id.clone());
+            let holder = (id.clone(), entry.intended.provisioner.clone(), entry.intended.type_name.clone());
+            holders.by_external_id.entry(entry.object.external_id.clone()).or_default().push(holder);
+        }
+        Ok(holders)
+    }
+
+    fn own(&self, Sought { key, name, is_alike }: &Sought<'_>) -> Option<&ResourceId> {
+        let mut named = name.and_then(|name| self.by_external_id.get(name)).into_iter().flatten();
+        let alike = named.find(|(_, provisioner, type_name)| is_alike(provisioner, type_name));
+        alike.map(|(id, ..)| id).or_else(|| self.by_key.get(*key))
     }
 }
 
@@ -93,12 +106,16 @@ impl Subject<'_> {
             served.backend.import(served.call(&context.caller), desired(id, intended), external_id, &key);
         let Imported { object, mark } = import.await?;
         let entry = Entry::imported(mark.unwrap_or(key), intended.clone(), object, &served.schema.settings);
-        if let Some(holder) = holders.own.holder(context, served, &entry) {
+        let is_alike = &|provisioner: &str, type_name: &TypeName| {
+            context.directory.is_alike(provisioner, type_name, served)
+        };
+        let object = Sought { key: &entry.key, name: entry.object.name(), is_alike };
+        if let Some(holder) = holders.own(&object) {
             return Err(Error::refusal(format!(
                 "this Environment holds the object already, as {holder}; `moved` renames it"
             )));
         }
-        if holders.others.iter().any(|it| it.holder(context, served, &entry).is_some()) {
+        if context.ownership.is_held_by_another(&context.caller.environment, &object) {
             Err(Error::refusal(
                 "another Environment holds this object, and has to let go of it first: under `removed`, with `destroy: false`",
             ))

@@ -5,6 +5,7 @@
 //! taken up again from its record after a crash at any point.
 
 mod apply;
+mod fingerprint;
 mod import;
 mod plan;
 mod propose;
@@ -21,25 +22,26 @@ use std::sync::Arc;
 pub use apply::{
     Clearance, Gate, Held, Hold, Interrupted, Recheck, accept, apply, approve, open_all_creates,
 };
-pub use import::{Holdings, OwnershipIndex};
-pub use plan::{PlanRequest, Reviewed, plan};
+pub use fingerprint::UsedOutputs;
+pub use import::{Freshness, Holding, OwnershipIndex, Sought};
+#[cfg(test)]
+pub use plan::plan;
+pub use plan::{PlanRequest, Reviewed, plan_bounded};
 pub use real_values::{corrections, draft};
 pub use record_writer::{NoStore, RecordWriter, Store, StoreError};
-pub use refresh::{Reality, refresh};
+pub use refresh::{Reality, read_data, refresh};
 pub use safeguards::{final_file, safeguards};
 pub use saving::{plan_and_save, refresh_and_save};
 
 use crate::model::{Object, ResourceId};
 use crate::provisioner::{Caller, Current, Desired, Directory, Error, Recorded};
 use crate::record::{Entry, Intent, Soundness};
-use crate::value::{Path, Redactor};
+use crate::value::Path;
 
 /// What every walk over one Environment needs.
 pub struct Context {
     pub caller: Caller,
     pub directory: Directory,
-    /// Every secret that a backend has been given for this Environment, as far as known at the start.
-    pub secrets: Redactor,
     /// None leaves it to each type.
     pub compare_references: Option<bool>,
     pub ownership: Arc<dyn OwnershipIndex>,
@@ -47,7 +49,7 @@ pub struct Context {
 
 impl Context {
     pub fn explain(&self, error: &Error) -> String {
-        error.explain(&[&self.secrets])
+        error.explain(&[&self.caller.secrets])
     }
 
     /// The settings of a resource in which a difference is no drift, since they hold a reference.

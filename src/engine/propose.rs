@@ -1,6 +1,7 @@
 //! The change that one resource needs, if any.
 
 use super::{Context, current, desired};
+use crate::allowance::checkpoint;
 use crate::model::{Action, HoldsData, Key, Object, Remark, ResourceId};
 use crate::plan::{Change, Uncompared};
 use crate::provisioner::{Desired, Error, Own, Planned, Served};
@@ -64,6 +65,7 @@ impl<'a> Subject<'a> {
     pub async fn plan_create(self, own: Own<'_>) -> Result<Planned, Error> {
         let call = self.served.call(&self.context.caller);
         let planned = self.served.backend.plan_create(call, self.desired(), own).await?;
+        checkpoint();
         Ok(Planned { object: self.intended.guard(planned.object, None), ..planned })
     }
 
@@ -75,12 +77,14 @@ impl<'a> Subject<'a> {
         let current = current(self.id, entry, real);
         let desired = Desired { ignored: &entry.untouched_by(self.intended), ..self.desired() };
         let planned = self.served.backend.plan_update(call, desired, current).await?;
+        checkpoint();
         Ok(Planned { object: self.intended.guard(planned.object, Some(real)), ..planned })
     }
 
     pub async fn read_data(self) -> Result<Value, Error> {
         let call = self.served.call(&self.context.caller);
         let outputs = self.served.backend.read_data(call, desired(self.id, self.intended)).await?;
+        checkpoint();
         Ok(marked_as_derived(Redactor::of(self.intended.values()).taint(outputs), &self.intended.config))
     }
 

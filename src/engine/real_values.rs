@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use futures::future::join_all;
 
-use super::import::Holders;
+use super::import::{Freshness, Holders};
 use super::propose::Subject;
 use super::{Context, Reality};
 use crate::config::Correction;
@@ -158,8 +158,8 @@ pub async fn draft(
     let id = "imported".parse().expect("a valid id");
     let intended = Intent::new(&served.binding, nothing, Traits::default());
     let subject = Subject::new(context, &id, &served, &intended);
-    let entry =
-        subject.import(external_id, &Holders::ask(context, record, &Default::default()).await?).await?;
+    let holders = Holders::ask(context, record, &BTreeSet::new(), Freshness::Recent).await?;
+    let entry = subject.import(external_id, &holders).await?;
     let mut secrets = Vec::new();
     let mut settings = writable(
         &served.schema.as_written(&entry.object.settings),

@@ -1,16 +1,16 @@
 //! Reading reality.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::hash::Hash;
 use std::sync::Arc;
 
 use futures::future::{join, join_all};
 
+use super::propose::Subject;
 use super::{Context, desired, recorded};
 use crate::model::{Authors, Object, ResourceId, TypeName, TypeSchema};
-use crate::plan::{Drift, DriftState, Drifted, Reading};
+use crate::plan::{DataRead, Drift, DriftState, Drifted, Reading};
 use crate::provisioner::{Error, Found, Purpose, Served};
-use crate::record::{Creating, Edit, Entry, Record, Soundness, rekey};
+use crate::record::{Creating, Edit, Entry, Intent, Record, Soundness, rekey};
 use crate::value::text::{printable, shortened};
 
 #[derive(Clone, Default)]
@@ -24,6 +24,8 @@ pub struct Reality {
     pub(super) uncertain: BTreeSet<ResourceId>,
     /// Records upgraded states, and the objects of unfinished creates that were found. Save these before planning.
     pub discoveries: Vec<Edit>,
+    /// The data entries that were read along with it. A plan asks none again whose settings are the same.
+    pub data: BTreeMap<ResourceId, DataRead>,
 }
 
 impl Reality {
@@ -42,18 +44,6 @@ impl Reality {
             )
         });
         Drift(recorded.chain(unfound).collect())
-    }
-
-    /// What a check compares with the last one. Outputs may change at every read, so they count only
-    /// where they are `referred` to or sensitive.
-    pub fn fingerprint(&self, referred: &BTreeSet<ResourceId>) -> impl Hash {
-        let objects = self.readings.iter().map(|(id, reading)| {
-            let Object { external_id, settings, outputs, .. } = reading.object()?;
-            let outputs =
-                outputs.entries().iter().filter(|(_, it)| referred.contains(id) || it.holds_sensitive());
-            Some((external_id, settings, outputs.collect::<Vec<_>>()))
-        });
-        objects.collect::<Vec<_>>()
     }
 
     /// None if it is absent, unchecked, or was not read at all.
@@ -156,6 +146,21 @@ pub async fn refresh(context: &Context, record: &Record, forgotten: &BTreeSet<Re
     reality
 }
 
+/// Asks data entries what they were asked before. Those that fail are left out.
+pub async fn read_data(
+    context: &Context,
+    entries: &BTreeMap<ResourceId, Intent>,
+) -> BTreeMap<ResourceId, DataRead> {
+    let Context { caller, directory, .. } = context;
+    let read = async |(id, intended): (&ResourceId, &Intent)| {
+        let served =
+            directory.served_by(caller, &intended.provisioner, &intended.type_name, Purpose::Data).await;
+        let outputs = Subject::new(context, id, &served.ok()?, intended).read_data().await.ok()?;
+        Some((id.clone(), DataRead { intended: intended.clone(), outputs }))
+    };
+    join_all(entries.iter().map(read)).await.into_iter().flatten().collect()
+}
+
 type Answer = Result<(Arc<Served>, Option<Found>), Error>;
 
 async fn read_batch<'a>(
@@ -183,6 +188,9 @@ async fn read_batch<'a>(
     if let Some((.., served)) = readable.first() {
         let requests: Vec<_> = readable.iter().map(|(id, entry, _)| recorded(id, entry)).collect();
         let found = served.backend.read(served.call(caller), &requests).await;
+        if !caller.stop.is_cancelled() {
+            served.budget.reads.note(&caller.environment, found.iter().any(Result::is_ok));
+        }
         answers.extend(
             readable
                 .iter()
@@ -196,7 +204,7 @@ async fn read_batch<'a>(
 pub(super) fn reading(context: &Context, entry: &Entry, found: Option<Found>) -> Reading {
     let Some(Found { object, mut authors, .. }) = found else { return Reading::Absent };
     for (_, who) in &mut authors.0 {
-        *who = shortened(&printable(&context.secrets.scrub(who)), 128).into_owned();
+        *who = shortened(&printable(&context.caller.secrets.scrub(who)), 128).into_owned();
     }
     Reading::Present { object: entry.intended.guard(object, Some(&entry.object)), authors }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Context, Interrupted, PlanRequest, Reality, RecordWriter, Store, plan, refresh};
+use super::{Context, Interrupted, PlanRequest, Reality, RecordWriter, Store, plan_bounded, refresh};
 use crate::config::File;
 use crate::model::ambient;
 use crate::plan::{PlanOutcome, outputs_secret_values};
@@ -27,18 +27,19 @@ pub async fn plan_and_save(
     request: PlanRequest<'_>,
     reality: &Reality,
 ) -> Result<PlanOutcome, Interrupted> {
-    let planned = plan(context, request, writer.record(), reality).await;
+    let planned = plan_bounded(context, request, writer.record(), reality).await?;
     // Reads that a stop has cut short would show as unchecked.
     if context.caller.stop.is_cancelled() {
         return Err(Interrupted::Stopped);
     }
+    let is_past_its_allowance = planned.as_ref().is_err_and(|invalid| invalid.is_past_its_allowance);
     let mut plan = match planned {
         Ok((plan, edits)) => {
             let edits = with_output_changes(writer.record(), edits, &plan.revision);
             writer.save(edits).await?;
             Ok(plan)
         }
-        Err(errors) => Err(errors),
+        Err(invalid) => Err(invalid.errors),
     };
     let record = writer.record();
     let uncompared = record.resources.iter().map(|(id, entry)| (id, context.uncompared(&entry.intended)));
@@ -53,7 +54,7 @@ pub async fn plan_and_save(
             count(settings, "setting")
         ));
     }
-    Ok(PlanOutcome { drift: reality.drift(context, record), plan, not_compared })
+    Ok(PlanOutcome { drift: reality.drift(context, record), plan, is_past_its_allowance, not_compared })
 }
 
 /// The edits, and a note of what they change in the outputs Secret.

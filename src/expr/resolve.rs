@@ -3,6 +3,7 @@
 use serde_json::Number;
 
 use super::{Expr, Reference};
+use crate::allowance::checkpoint;
 use crate::model::Problem;
 use crate::value::text::{hint, mention};
 use crate::value::{Fields, Path, Shape, Value};
@@ -26,7 +27,7 @@ impl<F: Fn(&Reference) -> Result<Value, String>> Scope for F {
     }
 }
 
-/// Resolves the expressions of one file, within one allowance.
+/// Resolves the expressions of one file, within one limit for all its references.
 #[derive(Default)]
 pub struct Resolver {
     pub problems: Vec<Problem>,
@@ -42,6 +43,11 @@ pub struct Resolved {
 }
 
 impl Resolver {
+    /// Whether its references have expanded past the limit. All later ones are unknown.
+    pub fn is_exhausted(&self) -> bool {
+        self.referred_bytes > MAX_REFERRED_MIB << 20
+    }
+
     /// Problems are reported under `path`.
     pub fn resolve(&mut self, expr: &Expr, shape: &Shape, path: &Path, scope: &impl Scope) -> Resolved {
         let mut value = self.evaluate(expr, shape, path, scope);
@@ -53,6 +59,7 @@ impl Resolver {
     }
 
     fn evaluate(&mut self, expr: &Expr, shape: &Shape, path: &Path, scope: &impl Scope) -> Value {
+        checkpoint();
         let value = match (expr, shape) {
             (Expr::Spelled { text, .. }, Shape::Text) => Value::Text(text.clone()),
             (Expr::Spelled { value, .. }, _) => value.clone(),
@@ -84,13 +91,12 @@ impl Resolver {
     }
 
     fn refer(&mut self, reference: &Reference, path: &Path, scope: &impl Scope) -> Value {
-        const ALLOWANCE: usize = MAX_REFERRED_MIB << 20;
-        if self.referred_bytes > ALLOWANCE || self.problems.len() >= MAX_PROBLEMS {
+        if self.is_exhausted() || self.problems.len() >= MAX_PROBLEMS {
             return Value::Unknown;
         }
         let value = scope.lookup(reference).unwrap_or_else(|why| self.refuse(path, || why));
         self.referred_bytes += value.weight();
-        if self.referred_bytes > ALLOWANCE {
+        if self.is_exhausted() {
             return self.refuse(path, || format!("references expand to more than {MAX_REFERRED_MIB} MiB"));
         }
         self.noted(value)

@@ -6,6 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::Scope;
+use crate::allowance::checkpoint;
 use crate::model::ResourceId;
 use crate::value::{Path, Value, holds_secrets, revealed};
 
@@ -124,6 +125,7 @@ impl Expr {
     }
 
     fn find_references<'a>(&'a self, path: &Path, found: &mut Vec<(Path, &'a Reference)>) {
+        checkpoint();
         match self {
             Self::Literal(_) | Self::Spelled { .. } => {}
             Self::Reference(reference) => found.push((path.clone(), reference)),
@@ -154,6 +156,7 @@ impl Expr {
 
     /// Puts another expression in the place of each reference.
     pub fn rewrite(&self, new: &impl Fn(&Reference) -> Self) -> Self {
+        checkpoint();
         let all = |exprs: &[Self]| exprs.iter().map(|expr| expr.rewrite(new)).collect();
         match self {
             Self::Reference(reference) => new(reference),

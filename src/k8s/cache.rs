@@ -26,15 +26,25 @@ struct Subscriber {
     wake: Arc<Notify>,
 }
 
+/// Is told of every object, and not just of those that it names.
+pub trait Observer: Send + Sync {
+    fn has_seen(&self, address: &Address, version: &Version);
+
+    /// Those that it takes to exist. It is told if a new list lacks one.
+    fn addresses(&self) -> Vec<Address>;
+}
+
 pub struct Cache<K> {
     watches: Client,
+    observer: Option<Arc<dyn Observer>>,
     subscribers: Mutex<HashMap<Address, Vec<Arc<Subscriber>>>>,
     kind: std::marker::PhantomData<K>,
 }
 
 impl<K: Kind> Cache<K> {
-    pub fn new(cluster: &Cluster) -> Arc<Self> {
+    pub fn new(cluster: &Cluster, observer: Option<Arc<dyn Observer>>) -> Arc<Self> {
         Arc::new(Self {
+            observer,
             watches: cluster.watches.clone(),
             subscribers: Mutex::default(),
             kind: Default::default(),
@@ -63,7 +73,10 @@ impl<K: Kind> Cache<K> {
                 _ => {}
             }
             match event {
-                Event::Init => unlisted = self.subscribers.lock().keys().cloned().collect(),
+                Event::Init => {
+                    unlisted = self.subscribers.lock().keys().cloned().collect();
+                    unlisted.extend(self.observer.iter().flat_map(|it| it.addresses()));
+                }
                 Event::InitApply(object) | Event::Apply(object) => {
                     let address = (object.namespace(), object.name_any());
                     unlisted.remove(&address);
@@ -84,6 +97,9 @@ impl<K: Kind> Cache<K> {
 
     /// Tells the subscribers of an object which version the watch has seen.
     pub fn tell(&self, address: &Address, version: &Version) {
+        if let Some(observer) = &self.observer {
+            observer.has_seen(address, version);
+        }
         for subscriber in self.subscribers.lock().get(address).into_iter().flatten() {
             *subscriber.news.lock() = Some(version.clone());
             subscriber.wake.notify_one();
@@ -163,6 +179,11 @@ impl<K: Kind> Cached<K> {
     /// As last fetched.
     pub fn peek(&self) -> Option<&K> {
         self.known.as_ref()?.as_deref()
+    }
+
+    /// For keeping less of the object than was fetched.
+    pub fn peek_mut(&mut self) -> Option<&mut K> {
+        self.known.as_mut()?.as_deref_mut()
     }
 
     /// Spares the first `get` its request, if the object was prefetched.

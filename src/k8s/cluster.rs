@@ -2,31 +2,50 @@
 
 use std::time::Duration;
 
+use futures::FutureExt;
 use jiff::Timestamp;
 use kube::client::Body;
 use kube::{Client, Config};
+use tokio_util::task::AbortOnDropHandle;
 
+use crate::allowance::FairSemaphore;
 use crate::value::text::with_causes;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// The server ends each watch after 290 seconds, so a longer silence means a lost connection.
 const WATCH_TIMEOUT: Duration = Duration::from_secs(310);
 
+/// Each request that is under way has a connection.
+const MOST_REQUESTS: usize = 64;
+/// An admission webhook can make all requests in its namespace slow.
+const MOST_IN_A_NAMESPACE: usize = 32;
+
 #[derive(Clone)]
 pub struct Cluster {
+    /// For Joomiz's own objects. Namespaces take turns at a limited number of connections.
     pub requests: Client,
+    /// It repeats no request, since that would hold a place in a Provisioner's budget.
+    pub for_backends: Client,
     pub watches: Client,
     pub watch_config: Config,
 }
 
 impl Cluster {
     pub fn new(config: Config) -> Result<Self, kube::Error> {
-        let [requests, watch_config] = [REQUEST_TIMEOUT, WATCH_TIMEOUT].map(|timeout| {
-            let mut config = config.clone();
-            (config.read_timeout, config.write_timeout) = (Some(timeout), Some(REQUEST_TIMEOUT));
-            config
-        });
-        Ok(Self { requests: requests.try_into()?, watches: watch_config.clone().try_into()?, watch_config })
+        let watch_config = with_timeout(&config, WATCH_TIMEOUT);
+        let mut for_backends = with_timeout(&config, REQUEST_TIMEOUT);
+        for_backends.default_retry = false;
+        Ok(Self {
+            requests: bounded(with_timeout(&config, REQUEST_TIMEOUT).try_into()?),
+            for_backends: for_backends.try_into()?,
+            watches: watch_config.clone().try_into()?,
+            watch_config,
+        })
+    }
+
+    /// A client that waits behind no other request.
+    pub fn separate_client(&self) -> Result<Client, kube::Error> {
+        with_timeout(&self.watch_config, REQUEST_TIMEOUT).try_into()
     }
 
     /// When the API server that answers was started, to the second. None if it won't say.
@@ -42,6 +61,30 @@ impl Cluster {
             response.headers().get("Process-Start-Time-Unix").and_then(|it| it.to_str().ok()?.parse().ok());
         Ok(seconds.and_then(|seconds| Timestamp::from_second(seconds).ok()))
     }
+}
+
+fn with_timeout(config: &Config, timeout: Duration) -> Config {
+    let mut config = config.clone();
+    config.read_timeout = Some(timeout);
+    config.write_timeout = Some(REQUEST_TIMEOUT);
+    config
+}
+
+fn bounded(client: Client) -> Client {
+    let places = FairSemaphore::new(MOST_REQUESTS, MOST_IN_A_NAMESPACE);
+    let default_namespace = client.default_namespace().to_owned();
+    let send = move |request: http::Request<Body>| {
+        let mut parts = request.uri().path().split('/').skip_while(|part| *part != "namespaces");
+        let place = places.clone().acquire(parts.nth(1).unwrap_or_default().into(), 1);
+        let client = client.clone();
+        // In a task of its own, so that a caller who waits for its turn at the CPU holds no place meanwhile.
+        let task = tokio::spawn(async move {
+            let _place = place.await;
+            client.send(request).await
+        });
+        AbortOnDropHandle::new(task).map(|sent| sent.map_err(|error| kube::Error::Service(error.into()))?)
+    };
+    Client::new(tower::service_fn(send), default_namespace)
 }
 
 pub fn describe(error: &kube::Error) -> String {

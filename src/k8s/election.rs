@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::{ObjectMeta, PostParams};
-use kube::{Api, ResourceExt};
+use kube::{Api, Client, ResourceExt};
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
@@ -65,6 +65,12 @@ impl Election {
             identity: format!("{}{:016x}", pod.as_deref().unwrap_or_default(), rand::random::<u64>()),
         };
         Self { api: Api::namespaced(cluster.requests.clone(), namespace), me, pod, duration }
+    }
+
+    /// The same candidate, whose requests go through `client`.
+    pub fn through(&self, client: Client) -> Self {
+        let api = Api::namespaced(client, self.api.namespace().unwrap_or_default());
+        Self { api, me: self.me.clone(), pod: self.pod.clone(), duration: self.duration }
     }
 
     fn pause(&self) -> Duration {

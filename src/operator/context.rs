@@ -1,13 +1,16 @@
 //! What the engine needs for one Environment.
 
+use std::sync::Arc;
+
 use k8s_openapi::api::core::v1::Namespace;
 use kube::ResourceExt;
-use tokio::sync::SemaphorePermit;
 
 use super::Operator;
+use crate::allowance::Permit;
 use crate::api::EnvironmentSpec;
 use crate::config::Inputs;
 use crate::engine::{Context, Interrupted};
+use crate::model::EnvironmentId;
 use crate::provisioner::{Caller, Priority};
 use crate::record::Record;
 use crate::value::Redactor;
@@ -16,17 +19,14 @@ impl Operator {
     /// After a restart, all Environments would otherwise ask at once. Approved work needs no place.
     pub(super) async fn api_place(
         &self,
+        id: &EnvironmentId,
         priority: Priority,
-    ) -> Result<Option<SemaphorePermit<'_>>, Interrupted> {
-        match priority {
-            Priority::Approved => Ok(None),
-            Priority::Background => self
-                .stop
-                .run_until_cancelled(self.api_places.acquire())
-                .await
-                .map(Result::ok)
-                .ok_or(Interrupted::Stopped),
+    ) -> Result<Option<Permit>, Interrupted> {
+        if priority == Priority::Approved {
+            return Ok(None);
         }
+        let place = self.api_places.clone().acquire(id.namespace.clone(), 1);
+        self.stop.run_until_cancelled(place).await.map(Some).ok_or(Interrupted::Stopped)
     }
 
     /// A context for calls that no Environment waits for, so backends register no watch.
@@ -39,7 +39,9 @@ impl Operator {
     ) -> Context {
         let labels = namespace.map(|it| it.labels().clone()).unwrap_or_default();
         let directory = self.registry.borrow().directory(&labels, &spec.provisioners);
+        let secrets = record.values().chain(inputs.secrets.values()).chain(directory.credentials());
         let caller = Caller {
+            secrets: Arc::new(Redactor::of(secrets)),
             service_account: record
                 .approved
                 .as_ref()
@@ -49,14 +51,11 @@ impl Operator {
             namespace_is_ending: namespace.is_some_and(|it| it.metadata.deletion_timestamp.is_some()),
             ..Caller::background(inputs.environment.clone(), self.stop.child_token())
         };
-        let secrets =
-            Redactor::of(record.values().chain(inputs.secrets.values()).chain(directory.credentials()));
         Context {
             caller,
             directory,
-            secrets,
             compare_references: spec.compare_references,
-            ownership: self.archive.clone(),
+            ownership: self.record_index.clone(),
         }
     }
 }

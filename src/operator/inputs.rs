@@ -8,12 +8,21 @@ use kube::Api;
 use tokio::sync::Notify;
 
 use super::Operator;
+use crate::allowance::Crowded;
 use crate::api::{EnvironmentSpec, KeyRef};
 use crate::config::{Diagnostic, File, Inputs};
 use crate::k8s::cache::Cached;
 use crate::model::EnvironmentId;
 use crate::value::Value;
 use crate::value::text::{hint, mention};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Api(#[from] kube::Error),
+    #[error(transparent)]
+    Crowded(#[from] Crowded),
+}
 
 pub struct InputCache {
     operator: Arc<Operator>,
@@ -49,7 +58,7 @@ impl InputCache {
             || self.secrets.values().any(Cached::has_changed)
     }
 
-    /// For an Environment that is not planned for a while.
+    /// A parsed file can be many times the size of its text, so it is kept for one reconcile only.
     pub fn drop_parsed_file(&mut self) {
         self.parsed = None;
     }
@@ -73,7 +82,7 @@ impl InputCache {
         Ok(found.and_then(|it| it.metadata.resource_version) == known)
     }
 
-    pub async fn load(&mut self, spec: &EnvironmentSpec) -> Result<(Arc<File>, Inputs), kube::Error> {
+    pub async fn load(&mut self, spec: &EnvironmentSpec) -> Result<(Arc<File>, Inputs), Error> {
         let file = self.file(spec).await?;
         self.secrets.retain(|name, _| file.secrets.contains(name));
         let mut secrets = BTreeMap::new();
@@ -88,7 +97,7 @@ impl InputCache {
         Ok((file, Inputs { environment: self.id.clone(), vars, secrets }))
     }
 
-    async fn file(&mut self, spec: &EnvironmentSpec) -> Result<Arc<File>, kube::Error> {
+    async fn file(&mut self, spec: &EnvironmentSpec) -> Result<Arc<File>, Error> {
         let reference = spec.joomiz_yaml_from.as_ref().map(|source| &source.config_map_key_ref);
         if self.config_map.as_ref().map(Cached::name) != reference.map(|it| it.name.as_str()) {
             self.config_map = None;
@@ -105,10 +114,11 @@ impl InputCache {
         };
         Ok(match text {
             Ok(text) => {
-                if self.parsed.as_ref().is_some_and(|file| file.text() != text) {
-                    self.parsed = None;
-                }
-                self.parsed.get_or_insert_with(|| Arc::new(File::parse(text))).clone()
+                let file = match self.parsed.take().filter(|file| file.text() == text) {
+                    Some(file) => file,
+                    None => Arc::new(File::parse_bounded(text).await?),
+                };
+                self.parsed.insert(file).clone()
             }
             Err(message) => Arc::new(File::refused(Diagnostic::new(message))),
         })

@@ -11,12 +11,14 @@ mod preview;
 mod provisioner;
 mod records;
 mod registry;
+mod render;
 mod secrets;
 #[cfg(test)]
 mod simulation;
 mod startup_limiter;
 mod supervisor;
 mod telemetry;
+mod vitals;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -26,7 +28,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
 use kube::Api;
 use kube::api::ListParams;
 use tokio::net::TcpListener;
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use self::registry::Registry;
@@ -34,18 +36,20 @@ use self::startup_limiter::StartupLimiter;
 use self::supervisor::Supervisor;
 use self::telemetry::metrics::Metrics;
 use self::telemetry::server::{self, ReadyProbe};
+use self::vitals::Vitals;
+use crate::allowance::{FairSemaphore, Limits, Workload};
 use crate::approval::seal::Sealer;
-use crate::backends::terraform::Pool;
+use crate::backends::terraform::{Packages, Pool, PoolLimits, Sources};
 use crate::k8s::cache::Cache;
 use crate::k8s::election::Election;
 use crate::k8s::prefetch::Prefetch;
 use crate::k8s::{Cluster, describe};
 use crate::provisioner::LeaderGuard;
-use crate::store::{self, Archive};
+use crate::store::{self, RecordIndex};
 use crate::value::text::printable;
 
-/// How many Environments may make background requests to the API server at once.
-const AT_THE_API_SERVER: usize = 16;
+/// How many Environments may make background requests to the API server at once. One namespace gets half.
+const AT_THE_API_SERVER: usize = 32;
 
 const OWN_NAMESPACE: &str = "An Environment can use the Secrets of its namespace, and this one holds Joomiz's \
                              records and credentials. Move it to another namespace.";
@@ -54,7 +58,8 @@ pub struct Options {
     /// Holds records and credentials.
     pub namespace: String,
     pub listen: SocketAddr,
-    pub providers: Arc<Pool>,
+    pub provider_sources: Sources,
+    pub provider_limits: PoolLimits,
     pub shard: Option<String>,
     /// Names the Pod that this process runs in, if it does.
     pub pod: Option<String>,
@@ -65,6 +70,8 @@ pub struct Options {
 pub enum Error {
     #[error("can't listen on {0}: {1}")]
     Listen(SocketAddr, std::io::Error),
+    #[error("can't start a thread: {0}")]
+    Thread(std::io::Error),
     #[error(transparent)]
     Key(#[from] plan_key::Error),
     #[error("can't take part in the election on the Lease {0}: {cause}", cause = describe(.1))]
@@ -80,7 +87,8 @@ struct Operator {
     cluster: Cluster,
     namespace: String,
     sealer: Sealer,
-    archive: Arc<Archive>,
+    record_index: Arc<RecordIndex>,
+    workload: Workload,
     providers: Arc<Pool>,
     secrets: Arc<Cache<Secret>>,
     config_maps: Arc<Cache<ConfigMap>>,
@@ -91,7 +99,7 @@ struct Operator {
     shard: Option<String>,
     election: Election,
     leader_guard: LeaderGuard,
-    api_places: Semaphore,
+    api_places: Arc<FairSemaphore>,
     startup_limiter: StartupLimiter,
     stop: CancellationToken,
 }
@@ -104,15 +112,22 @@ struct Prefetches {
 
 /// Runs until `stop` is cancelled and the calls that were running have been recorded.
 pub async fn run(cluster: Cluster, options: Options, stop: CancellationToken) -> Result<(), Error> {
-    let listener =
-        TcpListener::bind(options.listen).await.map_err(|error| Error::Listen(options.listen, error))?;
+    let vitals = Vitals::start().map_err(Error::Thread)?;
+    let listener = TcpListener::bind(options.listen).await.and_then(TcpListener::into_std);
+    let listener = listener
+        .and_then(|listener| vitals.make(|| TcpListener::from_std(listener)))
+        .map_err(|error| Error::Listen(options.listen, error))?;
     let metrics = Arc::new(Metrics::default());
     let ready_probe = ReadyProbe::default();
     let mut supervisor = Supervisor::default();
-    supervisor.spawn("the HTTP server", server::serve(listener, metrics.clone(), ready_probe.clone()));
-    let Options { namespace, providers, shard, pod, lease_duration, .. } = options;
+    let server = server::serve(listener, metrics.clone(), ready_probe.clone());
+    supervisor.adopt("the HTTP server", vitals.spawn(server));
+    let Options { namespace, provider_sources, provider_limits, shard, pod, lease_duration, .. } = options;
     let election = Election::new(&cluster, &namespace, shard.as_deref(), pod.as_deref(), lease_duration);
     let lease = election.me.lease.clone();
+    let lease_client =
+        vitals.make(|| cluster.separate_client()).map_err(|error| Error::Election(lease.clone(), error))?;
+    let lease_keeper = election.through(lease_client);
     let stand_by = |leader: &str| {
         tracing::info!("standing by while {} holds the Lease {lease}", printable(leader));
         ready_probe.set(true);
@@ -129,18 +144,22 @@ pub async fn run(cluster: Cluster, options: Options, stop: CancellationToken) ->
     };
     tracing::info!("leading, as {} on the Lease {lease}", election.me.identity);
     let (renewal, leader_guard) = LeaderGuard::new(until);
+    let record_index = RecordIndex::new(Api::namespaced(cluster.requests.clone(), &namespace));
+    let counters = metrics.clone();
+    let count_renewal = move |reason| _ = counters.provider_renewals(reason).inc();
     let operator = Arc::new(Operator {
-        archive: Arc::new(Archive::new(&cluster, &namespace)),
-        secrets: Cache::new(&cluster),
-        config_maps: Cache::new(&cluster),
-        namespaces: Cache::new(&cluster),
+        providers: Pool::new(Packages::new(provider_sources), provider_limits, count_renewal),
+        workload: Workload::new(Limits::default()),
+        secrets: Cache::new(&cluster, Some(record_index.clone())),
+        config_maps: Cache::new(&cluster, None),
+        namespaces: Cache::new(&cluster, None),
         registry: watch::Sender::default(),
-        api_places: Semaphore::new(AT_THE_API_SERVER),
+        api_places: FairSemaphore::new(AT_THE_API_SERVER, AT_THE_API_SERVER / 2),
         startup_limiter: StartupLimiter::default(),
         stop: stop.child_token(),
         namespace,
         sealer,
-        providers,
+        record_index,
         cluster,
         metrics,
         ready_probe,
@@ -149,7 +168,8 @@ pub async fn run(cluster: Cluster, options: Options, stop: CancellationToken) ->
         leader_guard,
     });
     // The Lease is kept while the last calls end, so that no successor repeats them.
-    supervisor.spawn("the renewal of the Lease", keep_lease(operator.clone(), renewal));
+    supervisor
+        .adopt("the renewal of the Lease", vitals.spawn(keep_lease(operator.clone(), lease_keeper, renewal)));
     let result = supervisor.oversee(&operator.stop, lead(&operator)).await.flatten();
     drop(supervisor);
     operator.election.resign().await;
@@ -160,9 +180,13 @@ pub async fn run(cluster: Cluster, options: Options, stop: CancellationToken) ->
     }
 }
 
-async fn keep_lease(operator: Arc<Operator>, renewal: watch::Sender<tokio::time::Instant>) {
+async fn keep_lease(
+    operator: Arc<Operator>,
+    election: Election,
+    renewal: watch::Sender<tokio::time::Instant>,
+) {
     operator.metrics.leader.set(1);
-    operator.election.keep(renewal).await;
+    election.keep(renewal).await;
     operator.metrics.leader.set(0);
     operator.stop.cancel();
     // Losing the Lease is no defect for the supervisor to report.

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use kube::Api;
 use tokio::sync::Notify;
 
 use super::Operator;
@@ -11,8 +10,7 @@ use crate::status::conditions::Stall;
 use crate::store::{LoadError, RecordCache, head_name};
 
 pub fn cache(operator: &Operator, id: &EnvironmentId, wake: &Arc<Notify>) -> RecordCache {
-    let api = Api::namespaced(operator.cluster.requests.clone(), &operator.namespace);
-    RecordCache::new(&operator.secrets, api, id, operator.election.me.clone(), wake)
+    RecordCache::new(&operator.secrets, operator.record_index.clone(), id, operator.election.me.clone(), wake)
 }
 
 /// What a person has to do about a record that can't be used.

@@ -7,6 +7,7 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::{DeleteParams, ObjectMeta, PostParams, Preconditions};
 use kube::{Api, ResourceExt};
+use sha2::{Digest, Sha256};
 use tokio::sync::Notify;
 
 use super::Operator;
@@ -148,9 +149,13 @@ fn is_ours(secret: &Secret, type_: &str) -> bool {
 async fn write(cached: &mut Cached<Secret>, type_: &str, data: Data, fresh: ObjectMeta) -> Result<(), Error> {
     let name = cached.name().to_owned();
     let failed = |error| Error::Api(name.clone(), error);
+    let digest = digest_of(&data);
     let existing = match cached.get().await.map_err(failed)? {
         Some(secret) if !is_ours(secret, type_) => return Err(Error::Foreign(name)),
-        Some(secret) if secret.data.iter().flatten().eq(&data) => return Ok(()),
+        Some(secret) if secret.data.iter().flatten().eq(&data) || secret.data.as_ref() == Some(&digest) => {
+            keep_only(cached, digest);
+            return Ok(());
+        }
         existing => existing.map(|secret| secret.metadata.clone()),
     };
     let mut secret = Secret {
@@ -166,7 +171,25 @@ async fn write(cached: &mut Cached<Secret>, type_: &str, data: Data, fresh: Obje
         None => cached.api.create(&PostParams::default(), &secret).await,
     };
     cached.set(Some(written.map_err(failed)?));
+    keep_only(cached, digest);
     Ok(())
+}
+
+/// Under the empty key, which no real Secret can have.
+fn digest_of(data: &Data) -> Data {
+    let mut hash = Sha256::new();
+    for part in data.iter().flat_map(|(key, value)| [key.as_bytes(), &value.0]) {
+        hash.update(part.len().to_be_bytes());
+        hash.update(part);
+    }
+    Data::from([(String::new(), ByteString(hash.finalize().to_vec()))])
+}
+
+/// Our Secrets are only ever compared, so a fleet need not keep their content in memory.
+fn keep_only(cached: &mut Cached<Secret>, digest: Data) {
+    if let Some(secret) = cached.peek_mut() {
+        secret.data = Some(digest);
+    }
 }
 
 /// Returns whether there was one of ours to delete.

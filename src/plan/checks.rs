@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::Detail;
-use crate::config::{Check, Comparison, pattern};
+use crate::config::pattern::Patterns;
+use crate::config::{Check, Comparison};
 use crate::expr::{Expr, Resolver, Scope, infer_number};
 use crate::value::text::{printable, shortened};
 use crate::value::{Path, RealTexts, Shape, Value, differences};
@@ -17,61 +18,84 @@ pub enum CheckResult {
     Unknown,
 }
 
-pub fn judge(check: &Check, scope: &impl Scope) -> CheckResult {
-    match (evaluate(check, scope), &check.message) {
-        (Ok(true), _) => CheckResult::Passed,
-        (Ok(false), _) => CheckResult::Unknown,
-        (Err(why), None) => CheckResult::Failed(why),
-        (Err(why), Some(message)) => {
-            CheckResult::Failed(format!("{} ({why})", shortened(&printable(message.trim()), 300)))
-        }
-    }
+/// Judges the checks of one file.
+pub struct Judge<'a> {
+    /// The file's own, so that all references count towards one limit. Only passing that stays a problem in it.
+    resolver: &'a mut Resolver,
+    patterns: Patterns,
 }
 
-/// Returns true if every comparison holds, and false if none fails but some value is unknown.
-/// The error says why the check fails.
-fn evaluate(check: &Check, scope: &impl Scope) -> Result<bool, String> {
-    let resolve = |expr: &Expr, shape: &Shape| {
-        let mut resolver = Resolver::default();
-        let value = resolver.resolve(expr, shape, &Path::default(), scope).value;
-        match resolver.problems.pop() {
-            Some(problem) => Err(problem.message),
-            None => Ok(value),
-        }
-    };
-    let value = resolve(&check.value, &Shape::Any)?;
-    let mut is_known = true;
-    for (comparison, expr) in &check.comparisons {
-        let is_textual = *comparison == Comparison::Matches || value.reveal_text().is_some();
-        let operand = resolve(expr, if is_textual { &Shape::Text } else { &Shape::Any })?;
-        if !value.is_known() || !operand.is_known() {
-            is_known = false;
-        } else if !holds(&value, *comparison, &operand)? {
-            // What was read is real text, and so is an operand that comes from a reference.
-            let read = if expr.references().is_empty() { vec![&value] } else { vec![&value, &operand] };
-            let real_texts = RealTexts(read.into_iter().flat_map(Value::texts).map(str::to_owned).collect());
-            let [value, operand] = [value, operand].map(|it| Detail::Public.value(&real_texts.mark(it)));
-            return Err(format!("the value {value} fails {}: {operand}", comparison.key()));
+impl<'a> Judge<'a> {
+    pub fn new(resolver: &'a mut Resolver) -> Self {
+        Self { resolver, patterns: Patterns::default() }
+    }
+
+    pub fn judge(&mut self, name: &str, check: &Check, scope: &impl Scope) -> CheckResult {
+        match (self.evaluate(&Path::of(["checks", name]), check, scope), &check.message) {
+            (Ok(true), _) => CheckResult::Passed,
+            (Ok(false), _) => CheckResult::Unknown,
+            (Err(why), None) => CheckResult::Failed(why),
+            (Err(why), Some(message)) => {
+                CheckResult::Failed(format!("{} ({why})", shortened(&printable(message.trim()), 300)))
+            }
         }
     }
-    Ok(is_known)
-}
 
-fn holds(value: &Value, comparison: Comparison, operand: &Value) -> Result<bool, String> {
-    let number = |value: &Value| infer_number(value.reveal_as_text().trim())?.reveal_json().as_f64();
-    let numbers = number(value).zip(number(operand));
-    let is_equal = || {
-        differences(value, operand, &Shape::Any).is_empty()
-            || value.reveal_as_text() == operand.reveal_as_text()
-    };
-    Ok(match comparison {
-        Comparison::Equals => is_equal(),
-        Comparison::NotEquals => !is_equal(),
-        Comparison::AtLeast => numbers.is_some_and(|(value, least)| value >= least),
-        Comparison::AtMost => numbers.is_some_and(|(value, most)| value <= most),
-        Comparison::Matches => pattern::matches(&operand.reveal_as_text(), &value.reveal_as_text())
-            .map_err(|rule| format!("matches must be {rule}"))?,
-    })
+    fn resolve(
+        &mut self,
+        expr: &Expr,
+        shape: &Shape,
+        path: &Path,
+        scope: &impl Scope,
+    ) -> Result<Value, String> {
+        let value = self.resolver.resolve(expr, shape, path, scope).value;
+        if self.resolver.is_exhausted() {
+            return Ok(Value::Unknown);
+        }
+        self.resolver.problems.drain(..).next_back().map_or(Ok(value), |problem| Err(problem.message))
+    }
+
+    /// Returns true if every comparison holds, and false if none fails but some value is unknown.
+    /// The error says why the check fails.
+    fn evaluate(&mut self, path: &Path, check: &Check, scope: &impl Scope) -> Result<bool, String> {
+        let value = self.resolve(&check.value, &Shape::Any, path, scope)?;
+        let mut is_known = true;
+        for (comparison, expr) in &check.comparisons {
+            let is_textual = *comparison == Comparison::Matches || value.reveal_text().is_some();
+            let operand =
+                self.resolve(expr, if is_textual { &Shape::Text } else { &Shape::Any }, path, scope)?;
+            if !value.is_known() || !operand.is_known() {
+                is_known = false;
+            } else if !self.holds(&value, *comparison, &operand)? {
+                // What was read is real text, and so is an operand that comes from a reference.
+                let read = if expr.references().is_empty() { vec![&value] } else { vec![&value, &operand] };
+                let real_texts =
+                    RealTexts(read.into_iter().flat_map(Value::texts).map(str::to_owned).collect());
+                let [value, operand] = [value, operand].map(|it| Detail::Public.value(&real_texts.mark(it)));
+                return Err(format!("the value {value} fails {}: {operand}", comparison.key()));
+            }
+        }
+        Ok(is_known)
+    }
+
+    fn holds(&mut self, value: &Value, comparison: Comparison, operand: &Value) -> Result<bool, String> {
+        let number = |value: &Value| infer_number(value.reveal_as_text().trim())?.reveal_json().as_f64();
+        let numbers = number(value).zip(number(operand));
+        let is_equal = || {
+            differences(value, operand, &Shape::Any).is_empty()
+                || value.reveal_as_text() == operand.reveal_as_text()
+        };
+        Ok(match comparison {
+            Comparison::Equals => is_equal(),
+            Comparison::NotEquals => !is_equal(),
+            Comparison::AtLeast => numbers.is_some_and(|(value, least)| value >= least),
+            Comparison::AtMost => numbers.is_some_and(|(value, most)| value <= most),
+            Comparison::Matches => {
+                (self.patterns.matches(&operand.reveal_as_text(), &value.reveal_as_text()))
+                    .map_err(|rule| format!("matches must be {rule}"))?
+            }
+        })
+    }
 }
 
 #[cfg(test)]
@@ -99,7 +123,9 @@ mod tests {
             let file = File::parse(&format!(
                 "resources: {{}}\nchecks:\n  it: {{value: '${{{{ vars.it }}}}', {written}}}"
             ));
-            assert_eq!(judge(&file.checks["it"], &|_: &Reference| Ok(value.clone())), expected, "{written}");
+            let scope = |_: &Reference| Ok(value.clone());
+            let result = Judge::new(&mut Resolver::default()).judge("it", &file.checks["it"], &scope);
+            assert_eq!(result, expected, "{written}");
         }
     }
 }

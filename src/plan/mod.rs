@@ -20,7 +20,7 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use checks::{CheckResult, judge};
+pub use checks::{CheckResult, Judge};
 pub use document::Document;
 pub use drift::{Drift, DriftState, Drifted, Reading, accepted, synced};
 pub use omission::{Cause, Obstacle, Omission};
@@ -31,8 +31,8 @@ pub use report::{StepResult, StepSummary, apply_text};
 pub use show::Detail;
 
 use crate::expr::Expr;
-use crate::model::{Action, Binding, HoldsData, Remark, ResourceId, TypeName, digest};
-use crate::record::{Approved, OutputNames, Step};
+use crate::model::{Action, Binding, HoldsData, Remark, ResourceId, digest};
+use crate::record::{Approved, Intent, OutputNames, Step};
 use crate::value::{Difference, Line, Path, Revealed, Value};
 
 /// The changes that take reality to the file.
@@ -85,10 +85,9 @@ pub struct Change {
 }
 
 /// What a data entry has read, and for which settings.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct DataRead {
-    pub type_name: TypeName,
-    pub config: Value,
+    pub intended: Intent,
     pub outputs: Value,
 }
 

@@ -10,6 +10,8 @@ pub struct PlanOutcome {
     pub drift: Drift,
     /// The plan, or the errors that make the file invalid.
     pub plan: Result<Plan, Vec<Diagnostic>>,
+    /// That is the cause of the errors, or one of them.
+    pub is_past_its_allowance: bool,
     /// The recorded settings in which no drift was looked for, since they hold a reference.
     pub not_compared: BTreeMap<ResourceId, Vec<Path>>,
 }

@@ -7,6 +7,7 @@ use super::document::{
     Change, ChangedSetting, Document, DriftState, DriftedResource, DriftedSetting, Omission, Side,
 };
 use super::show::{CREATES_FIRST, REAL_TEXT, SENSITIVE, UNSET, symbol};
+use crate::allowance::checkpoint;
 use crate::model::{Action, EnvironmentId, TypeName};
 use crate::value::text::{count, mention};
 
@@ -21,6 +22,7 @@ pub(super) struct Lines(pub String);
 
 impl Lines {
     pub fn add(&mut self, depth: usize, line: impl AsRef<str>) {
+        checkpoint();
         self.0.extend(std::iter::repeat_n("  ", depth).chain([line.as_ref(), "\n"]));
     }
 

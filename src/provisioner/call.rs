@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::budget::Lane;
 use super::{Budget, Error, LeaderGuard};
 use crate::model::EnvironmentId;
+use crate::value::Redactor;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum CallKind {
@@ -50,6 +51,8 @@ pub struct Caller {
     pub admission: Option<Arc<dyn Admission>>,
     /// A backend that watches its objects notifies this when one that was read has changed.
     pub alarm: Weak<Notify>,
+    /// Every secret that a backend has been given for this Environment, as far as known at the start.
+    pub secrets: Arc<Redactor>,
 }
 
 impl Caller {
@@ -64,6 +67,7 @@ impl Caller {
             leader_guard: LeaderGuard::default(),
             admission: None,
             alarm: Weak::new(),
+            secrets: Arc::default(),
         }
     }
 
@@ -172,6 +176,11 @@ impl Call<'_> {
         let answer = timeout(limit, request).await.ok();
         (self.budget.observer)(kind, matches!(answer, Some(Ok(_))), started.elapsed());
         answer
+    }
+
+    /// For an error that is kept for each of many resources. Take the backend's own secrets out first.
+    pub fn abridged(self, error: Error) -> Error {
+        error.abridged(&self.caller.secrets)
     }
 
     pub fn overdue(self) -> Error {

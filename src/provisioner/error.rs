@@ -4,6 +4,9 @@ use crate::model::{Object, Problem};
 use crate::value::text::{printable, shortened};
 use crate::value::{Path, Redactor};
 
+/// Several times what is ever shown.
+const LONGEST_KEPT: usize = 4096;
+
 /// Why a call failed. A backend may quote a secret, so the only way to a message is `explain`.
 #[derive(Clone)]
 pub enum Error {
@@ -56,15 +59,26 @@ impl Error {
     }
 
     /// For a backend that knows of secrets which the engine doesn't.
-    pub fn scrubbed(mut self, secrets: &Redactor) -> Self {
+    pub fn scrubbed(self, secrets: &Redactor) -> Self {
+        self.with_messages(|message| *message = secrets.scrub(message))
+    }
+
+    /// Cuts each long message, once `secrets` are out of it. No other secret may be in it.
+    pub(super) fn abridged(self, secrets: &Redactor) -> Self {
+        self.with_messages(|message| {
+            if message.len() > LONGEST_KEPT {
+                *message = shortened(&secrets.scrub(message), LONGEST_KEPT).into_owned();
+            }
+        })
+    }
+
+    fn with_messages(mut self, edit: impl Fn(&mut String)) -> Self {
         match &mut self {
             Self::Transient { message, .. } | Self::Permanent(message) | Self::Deferred(message) => {
-                *message = secrets.scrub(message)
+                edit(message)
             }
-            Self::Taken(taken) => taken.problem.message = secrets.scrub(&taken.problem.message),
-            Self::Rejected(problems) => {
-                problems.iter_mut().for_each(|it| it.message = secrets.scrub(&it.message))
-            }
+            Self::Taken(taken) => edit(&mut taken.problem.message),
+            Self::Rejected(problems) => problems.iter_mut().for_each(|it| edit(&mut it.message)),
             Self::Stopped => {}
         }
         self

@@ -10,6 +10,7 @@ mod call;
 mod directory;
 mod error;
 mod leader_guard;
+mod read_health;
 
 pub use backend::{Backend, Current, Desired, Found, Imported, Links, Own, Planned, Recorded};
 pub use budget::{Budget, Limits};
@@ -17,3 +18,4 @@ pub use call::{Admission, Call, CallKind, Caller, Observer, Priority};
 pub use directory::{Directory, Offer, Provisioner, Purpose, Served, Unserved};
 pub use error::{Error, Failure, PartialState, Taken};
 pub use leader_guard::LeaderGuard;
+pub use read_health::ReadHealth;

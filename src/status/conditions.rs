@@ -1,7 +1,7 @@
 //! Phase and conditions, settled in one place.
 
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 use super::history::time;
 use crate::api::status::{EnvironmentStatus, Phase, Plan};
@@ -11,6 +11,7 @@ use crate::value::text::{count, shortened};
 
 pub const READY: &str = "Ready";
 pub const STALLED: &str = "Stalled";
+const DRIFTED: &str = "Drifted";
 
 /// Why a person has to fix something. The name is the reason of the condition and of its event.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -127,13 +128,34 @@ pub fn settle(status: &mut EnvironmentStatus, environment: &EnvironmentId, situa
         (READY, ready),
         ("Reconciling", reconciling),
         (STALLED, stalled.unwrap_or_else(|| Statement::no("NothingToFix", ""))),
-        ("Drifted", drifted(status)),
+        (DRIFTED, drifted(status)),
     ];
     let conditions = statements
         .map(|(type_, it)| it.condition(type_, situation.generation, &status.conditions, situation.now));
     status.phase = phase;
     status.conditions = conditions.into();
     status.observed_generation = situation.generation;
+}
+
+/// Says that the status is overdue for a refresh, or with no time that it no longer is. The rest stays as it is.
+pub fn set_unread_since(status: &mut EnvironmentStatus, since: Option<Time>, now: Timestamp) {
+    status.unread_since = since;
+    if matches!(status.phase, Phase::InSync | Phase::Incomplete) {
+        let is_incomplete =
+            status.unread_since.is_some() || status.plan.as_ref().is_some_and(|it| it.incomplete);
+        status.phase = if is_incomplete { Phase::Incomplete } else { Phase::InSync };
+    }
+    let condition = drifted(status).condition(DRIFTED, status.observed_generation, &status.conditions, now);
+    if let Some(earlier) = status.conditions.iter_mut().find(|it| it.type_ == DRIFTED) {
+        *earlier = condition;
+    }
+}
+
+pub fn overdue(since: &Time) -> String {
+    format!(
+        "No refresh has ended since {}. A Provisioner or the operator is too busy for this interval.",
+        since.0
+    )
 }
 
 fn release_command(EnvironmentId { namespace, name }: &EnvironmentId) -> String {
@@ -190,15 +212,16 @@ fn waiting(status: &EnvironmentStatus, environment: &EnvironmentId, situation: &
 
 fn drifted(status: &EnvironmentStatus) -> Statement {
     let resources = |number: i64| count(number.try_into().unwrap_or(0), "resource");
-    match &status.drift {
-        Some(drift) if drift.count > 0 => Statement::yes(
+    match (&status.drift, &status.unread_since) {
+        (Some(drift), _) if drift.count > 0 => Statement::yes(
             "DriftDetected",
             format!("Reality differs from the record in {}.", resources(drift.count)),
         ),
-        Some(drift) if drift.unchecked > 0 => {
+        (_, Some(since)) => Statement::new(None, "RefreshOverdue", overdue(since)),
+        (Some(drift), None) if drift.unchecked > 0 => {
             Statement::new(None, "Unchecked", format!("{} could not be read.", resources(drift.unchecked)))
         }
-        Some(_) => Statement::no("NoDrift", "Reality is as recorded."),
-        None => Statement::new(None, "NotRefreshed", "Reality has not been read."),
+        (Some(_), None) => Statement::no("NoDrift", "Reality is as recorded."),
+        (None, None) => Statement::new(None, "NotRefreshed", "Reality has not been read."),
     }
 }

@@ -1,6 +1,6 @@
 //! Events. Each stands for a change of the status, so a restart or an idle refresh makes none.
 
-use super::conditions::{STALLED, holding};
+use super::conditions::{STALLED, holding, overdue};
 use crate::api::status::{
     ApplyResult, ApprovalResult, AutoApprovalReason, Check, CheckResult, DriftState, DriftedResource,
     EnvironmentStatus,
@@ -70,6 +70,10 @@ pub fn between(old: &EnvironmentStatus, new: &EnvironmentStatus) -> Vec<Notice> 
     }
     if was_unchecked.is_empty() && !unchecked.is_empty() {
         tell(true, "Unchecked", "Refresh", unchecked.into_iter().map(summary).collect::<Vec<_>>().join("; "));
+    }
+
+    if let (None, Some(since)) = (&old.unread_since, &new.unread_since) {
+        tell(true, "RefreshOverdue", "Refresh", overdue(since));
     }
 
     let plan_id = |status: &EnvironmentStatus| status.plan.as_ref().and_then(|plan| plan.id.clone());

@@ -75,11 +75,14 @@ pub fn obstacle_to_deletion(
     let cause = match outcome.plan() {
         _ if record.running().is_some() => return None,
         _ if only_observes => "spec.approval is Never".to_owned(),
-        Err(_) => {
+        Err(errors) => {
             let protected =
                 record.resources.iter().filter(|(_, it)| it.intended.is_protected() && !it.is_leaving);
             let ids: Vec<_> = protected.take(5).map(|(id, _)| &**id).collect();
-            format!("prevent-destroy is set for {}", ids.join(", "))
+            match errors.first() {
+                Some(error) if ids.is_empty() => error.to_string(),
+                _ => format!("prevent-destroy is set for {}", ids.join(", ")),
+            }
         }
         Ok(plan) => {
             let staying = plan.held_back.iter().chain(&plan.held).next();

@@ -8,7 +8,7 @@ use super::truncate::{
 use crate::api::Ids;
 use crate::api::details::{Details, PlanStatus};
 use crate::api::status::{self as api, CheckResult, DriftState};
-use crate::model::{Action, EnvironmentId, PlanId};
+use crate::model::{Action, EnvironmentId};
 use crate::plan::document::{self, Omitted, Side};
 use crate::plan::{self, Detail, Document, PlanOutcome};
 use crate::record::OutputNames;
@@ -18,8 +18,6 @@ use crate::value::text::{printable, shortened};
 pub struct PlanFacts<'a> {
     pub environment: &'a EnvironmentId,
     pub outcome: &'a PlanOutcome,
-    /// The id that the text names. It stays there during the apply, when `ids` no longer offers it.
-    pub plan_id: Option<PlanId>,
     pub ids: &'a Ids,
     pub first_seen: &'a FirstSeen,
 }
@@ -44,7 +42,7 @@ impl PlanFacts<'_> {
     }
 
     fn at(&self, detail: Detail) -> PlanStatus {
-        let document = self.outcome.document(self.environment, self.plan_id.as_ref(), detail);
+        let document = self.outcome.document(self.environment, self.ids.current_id().as_ref(), detail);
         // The checks have no `truncated` of their own, so a cut in them shows in the plan's.
         let mut truncator = Truncator::for_detail(detail);
         let checks = checks(&document, &mut truncator);

@@ -115,7 +115,7 @@ mod tests {
             "observedGeneration": 1_000_000,
             "phase": "ChangesPending",
             // Ready repeats the message of Stalled or of Reconciling, and the other of those two has none.
-            "conditions": [condition(900), condition(900), condition(0), condition(60)],
+            "conditions": [condition(900), condition(900), condition(0), condition(160)],
             "drift": {"count": 5000, "unchecked": 5000, "acceptId": id, "acceptSeal": seal, "resources": [],
                 "notCompared": [], "truncated": false},
             "plan": {"id": id, "seal": seal, "complete": {"id": id, "seal": seal}, "revision": text(16),
@@ -132,6 +132,7 @@ mod tests {
                 "stopped": "ModeLowered", "progress": [], "text": ""},
             "history": vec![past; 10],
             "lastRefreshTime": time,
+            "unreadSince": time,
             "lastHandledRefresh": text(256),
         });
         // Neither allowance counts the key under which a change has its settings.

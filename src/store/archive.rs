@@ -1,29 +1,21 @@
-//! All records at once: for imports, and for administrators.
+//! All records at once: for administrators.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-
-use async_trait::async_trait;
 use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube::api::{ListParams, PostParams};
 use kube::{Api, ResourceExt};
-use tokio::sync::Mutex;
 
 use super::manifest::{self, Manifest, head_name};
 use super::read::{Stored, read};
 use super::write::random_suffix;
 use super::{LoadError, SecretStore};
-use crate::engine::{Holdings, OwnershipIndex, Store, StoreError, open_all_creates};
+use crate::engine::{Store, StoreError, open_all_creates};
 use crate::k8s::Cluster;
-use crate::k8s::cache::Version;
 use crate::model::{EnvironmentId, ambient};
-use crate::provisioner::Error;
 use crate::record::{Edit, Record, StopReason};
 
 pub struct Archive {
     cluster: Cluster,
     api: Api<Secret>,
-    holdings: Mutex<HashMap<EnvironmentId, (Version, Arc<Holdings>)>>,
 }
 
 pub struct Filed {
@@ -45,16 +37,16 @@ pub enum RestoreError {
 impl Archive {
     pub fn new(cluster: &Cluster, namespace: &str) -> Self {
         let api = Api::namespaced(cluster.requests.clone(), namespace);
-        Self { cluster: cluster.clone(), api, holdings: Mutex::default() }
+        Self { cluster: cluster.clone(), api }
     }
 
-    /// Each Environment that has a record, with the version of its head.
-    pub async fn list(&self) -> Result<Vec<(EnvironmentId, Version)>, kube::Error> {
+    /// Each Environment that has a record.
+    pub async fn list(&self) -> Result<Vec<EnvironmentId>, kube::Error> {
         let all = self.api.list_metadata(&ListParams::default().labels(manifest::LABEL)).await?;
         let heads = all.iter().filter_map(|secret| {
             let (namespace, name) = secret.annotations().get(manifest::ENVIRONMENT)?.split_once('/')?;
             let id = EnvironmentId::new(namespace, name);
-            (secret.name_any() == head_name(&id)).then(|| (id, secret.resource_version()))
+            (secret.name_any() == head_name(&id)).then_some(id)
         });
         Ok(heads.collect())
     }
@@ -115,35 +107,5 @@ impl Archive {
     /// False if there is no record.
     pub async fn delete(&self, id: &EnvironmentId) -> Result<bool, kube::Error> {
         SecretStore::new(self.api.clone(), id.clone(), "", None).purge().await
-    }
-}
-
-#[async_trait]
-impl OwnershipIndex for Archive {
-    async fn holdings(&self, except: &EnvironmentId) -> Result<Vec<Arc<Holdings>>, Error> {
-        let failed = |error: LoadError| {
-            Error::transient(format!("the other Environments' records can't be read: {error}"))
-        };
-        let mut known = self.holdings.lock().await;
-        let mut earlier = std::mem::take(&mut *known);
-        let mut others = Vec::new();
-        for (id, version) in self.list().await.map_err(|error| failed(error.into()))? {
-            let holdings = match earlier.remove(&id) {
-                Some((read, holdings)) if read == version => holdings,
-                _ if id == *except => continue,
-                _ => match self.load(&id).await {
-                    Err(error @ LoadError::Api(_)) => return Err(failed(error)),
-                    // One damaged record must not stop every import.
-                    filed => {
-                        Arc::new(filed.ok().flatten().map(|it| Holdings::of(&it.record)).unwrap_or_default())
-                    }
-                },
-            };
-            if id != *except {
-                others.push(holdings.clone());
-            }
-            known.insert(id, (version, holdings));
-        }
-        Ok(others)
     }
 }

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Secret;
-use kube::Api;
+use kube::ResourceExt;
 use tokio::sync::Notify;
 
 use super::manifest::{Manifest, head_name};
-use super::read::{read, read_version};
-use super::{LoadError, LoadedRecord, SecretStore};
+use super::read::{Stored, read, read_version};
+use super::{LoadError, LoadedRecord, RecordIndex, SecretStore};
 use crate::k8s::cache::{Cache, Subscription};
 use crate::k8s::election::Leader;
 use crate::k8s::prefetch::Prefetch;
@@ -16,7 +16,7 @@ use crate::model::EnvironmentId;
 use crate::record::Record;
 
 pub struct RecordCache {
-    api: Api<Secret>,
+    index: Arc<RecordIndex>,
     environment: EnvironmentId,
     me: Leader,
     subscription: Subscription<Secret>,
@@ -54,16 +54,16 @@ fn is_rolled_back(known: &Secret, found: &Secret) -> bool {
 }
 
 impl RecordCache {
-    /// `api` is of the operator's namespace. `wake` is notified when the head may have changed.
+    /// `wake` is notified when the head may have changed.
     pub fn new(
         secrets: &Arc<Cache<Secret>>,
-        api: Api<Secret>,
+        index: Arc<RecordIndex>,
         id: &EnvironmentId,
         me: Leader,
         wake: &Arc<Notify>,
     ) -> Self {
-        let subscription = secrets.subscribe((api.namespace().map(str::to_owned), head_name(id)), wake);
-        Self { api, environment: id.clone(), me, subscription, known: Known::Nothing, is_in_doubt: false }
+        let subscription = secrets.subscribe((index.api.namespace().map(str::to_owned), head_name(id)), wake);
+        Self { index, environment: id.clone(), me, subscription, known: Known::Nothing, is_in_doubt: false }
     }
 
     pub fn seed(&mut self, prefetch: &Prefetch<Secret>) {
@@ -101,23 +101,29 @@ impl RecordCache {
             Some(head) if Manifest::of(&head)?.namespace_uid != namespace_uid => {
                 return Err(LoadError::OtherNamespace);
             }
-            Some(head) => read(&self.api, head, &self.environment).await?,
+            Some(head) => read(&self.index.api, head, &self.environment).await?,
             None => None,
         };
         self.known = Known::Nothing;
         let (record, stored) = stored.unzip();
-        let store = SecretStore::new(self.api.clone(), self.environment.clone(), namespace_uid, stored);
-        Ok(self.open(record.unwrap_or_default(), store))
+        Ok(LoadedRecord::new(record.unwrap_or_default(), self.store(namespace_uid, stored)))
     }
 
-    fn open(&self, record: Record, mut store: SecretStore) -> LoadedRecord {
+    fn store(&self, namespace_uid: &str, stored: Option<Stored>) -> SecretStore {
+        let mut store =
+            SecretStore::new(self.index.api.clone(), self.environment.clone(), namespace_uid, stored);
         store.writer = Some(self.me.clone());
-        LoadedRecord::new(record, store)
+        store.index = Some(self.index.clone());
+        store
     }
 
     /// Takes the record back after a reconcile, however that has ended.
     pub fn keep(&mut self, mut record: LoadedRecord) {
         self.is_in_doubt |= !record.is_saved();
+        let saved = record.store().stored.as_ref().and_then(|stored| stored.head.resource_version());
+        if let Some(version) = saved.filter(|_| !self.is_in_doubt) {
+            self.index.note(&self.subscription.address.1, &version, record.record());
+        }
         self.known = Known::Record(Box::new(record));
     }
 
@@ -134,7 +140,7 @@ impl RecordCache {
     async fn fetch_head(&mut self) -> Result<(), LoadError> {
         self.is_in_doubt = true;
         self.subscription.clear();
-        let mut found = self.api.get_opt(&self.subscription.address.1).await?;
+        let mut found = self.index.api.get_opt(&self.subscription.address.1).await?;
         if let Some(head) = &mut found {
             head.metadata.managed_fields = None;
         }
@@ -156,7 +162,7 @@ impl RecordCache {
         let (record, stored) = match &mut self.known {
             Known::Record(known) => (known.record().clone(), known.store().stored.as_deref().cloned()),
             Known::Head(Some(head)) => {
-                match read_version(&self.api, (**head).clone(), &self.environment).await {
+                match read_version(&self.index.api, (**head).clone(), &self.environment).await {
                     Ok((record, stored)) => (record, Some(stored)),
                     Err(error @ LoadError::Api(_)) => return Err(error),
                     // Its segments went with the restore.
@@ -171,11 +177,9 @@ impl RecordCache {
         };
         tracing::warn!("the record's Secret was rolled back, so the newer record in memory is saved again");
         let namespace_uid = stored.manifest.namespace_uid.clone();
-        let mut store =
-            SecretStore::new(self.api.clone(), self.environment.clone(), &namespace_uid, Some(stored));
-        store.writer = Some(self.me.clone());
+        let mut store = self.store(&namespace_uid, Some(stored));
         store.overwrite(older, &record).await?;
-        self.known = Known::Record(Box::new(self.open(record, store)));
+        self.known = Known::Record(Box::new(LoadedRecord::new(record, store)));
         Ok(())
     }
 }

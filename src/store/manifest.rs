@@ -18,6 +18,7 @@ use crate::record::log::FORMAT;
 
 pub const LABEL: &str = "joomiz.io/record";
 pub const ENVIRONMENT: &str = "joomiz.io/environment";
+pub const HEAD_PREFIX: &str = "record-";
 const MANIFEST: &str = "manifest";
 const LOG: &str = "log";
 
@@ -73,7 +74,7 @@ impl Manifest {
 }
 
 pub fn head_name(id: &EnvironmentId) -> String {
-    format!("record-{}", unique_name(&[&id.namespace, &id.name], '-'))
+    format!("{HEAD_PREFIX}{}", unique_name(&[&id.namespace, &id.name], '-'))
 }
 
 pub fn segment_name(id: &EnvironmentId, suffix: &str) -> String {

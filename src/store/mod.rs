@@ -5,12 +5,15 @@
 
 mod archive;
 mod cache;
+mod holders;
+mod index;
 mod manifest;
 mod read;
 mod write;
 
 pub use self::archive::Archive;
 pub use self::cache::RecordCache;
+pub use self::index::RecordIndex;
 pub use self::manifest::{LABEL as SECRET_TYPE, head_name};
 pub use self::write::SecretStore;
 use crate::engine::{RecordWriter, StoreError};

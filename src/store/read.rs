@@ -6,6 +6,7 @@ use sha2::{Digest, Sha256};
 
 use super::LoadError;
 use super::manifest::{self, Manifest, head_name, segment_name};
+use crate::allowance;
 use crate::model::EnvironmentId;
 use crate::record::{Record, log};
 
@@ -47,6 +48,9 @@ pub async fn read_version(
     let manifest = Manifest::of(&head)?;
     if manifest.environment != *environment {
         return Err(LoadError::Damaged("it is the record of another Environment".to_owned()));
+    }
+    if !manifest.segments.is_empty() {
+        allowance::leave_shared_threads().await;
     }
     let mut bytes = Vec::new();
     for name in manifest.segments.iter().map(|suffix| segment_name(environment, suffix)) {

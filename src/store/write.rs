@@ -1,5 +1,7 @@
 //! Saving a record: a compare-and-swap of its head, after any new segments exist.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
@@ -10,6 +12,7 @@ use kube::{Api, ResourceExt};
 use rand::RngExt;
 use sha2::Digest;
 
+use super::RecordIndex;
 use super::manifest::{self, Manifest, head_name};
 use super::read::Stored;
 use crate::engine::{Store, StoreError};
@@ -32,6 +35,8 @@ pub struct SecretStore {
     pub(super) stored: Option<Box<Stored>>,
     /// Whom a save names as its writer.
     pub writer: Option<Leader>,
+    /// Without one, finding the record's Secrets takes a list.
+    pub(super) index: Option<Arc<RecordIndex>>,
     has_written: bool,
 }
 
@@ -48,6 +53,7 @@ impl SecretStore {
             namespace_uid: namespace_uid.to_owned(),
             stored: stored.map(Box::new),
             writer: None,
+            index: None,
             has_written: false,
         }
     }
@@ -81,16 +87,19 @@ impl SecretStore {
 
     /// The head goes first: without it, what is left is no record. False if there was nothing.
     pub async fn purge(&self) -> Result<bool, kube::Error> {
-        let all = self
-            .api
-            .list_metadata(&ListParams::default().labels(&manifest::selector(&self.environment)))
-            .await?;
-        let mut names: Vec<_> = all.iter().map(ResourceExt::name_any).collect();
-        names.sort();
+        let names = self.secret_names().await?;
         for name in &names {
-            self.api.delete(name, &DeleteParams::default()).await?;
+            self.delete(name).await?;
         }
         Ok(!names.is_empty())
+    }
+
+    async fn delete(&self, name: &str) -> Result<(), kube::Error> {
+        match self.api.delete(name, &DeleteParams::default()).await {
+            // The index may lag.
+            Err(kube::Error::Api(status)) if status.code == 404 => Ok(()),
+            answer => answer.map(drop),
+        }
     }
 
     /// Appends `bytes` to the log, or makes them the whole log.
@@ -113,7 +122,11 @@ impl SecretStore {
             writer: self.writer.clone(),
         };
         // Listed before the head is swapped: what a later writer adds is then never among them.
-        let unused = if is_whole && self.stored.is_some() { self.segment_names().await? } else { Vec::new() };
+        let mut unused = BTreeSet::new();
+        if is_whole && self.stored.is_some() {
+            unused = persist(|| self.secret_names()).await?;
+            unused.remove(&head_name(&self.environment));
+        }
         if tail.len() > LONGEST_TAIL {
             for part in std::mem::take(&mut tail).chunks(LONGEST_SEGMENT) {
                 manifest.segments.push(self.add_segment(part).await?);
@@ -123,21 +136,26 @@ impl SecretStore {
         self.stored = Some(Box::new(Stored { head, manifest, hash, bytes: length }));
         self.has_written = true;
         for name in unused {
-            if let Err(error) = self.api.delete(&name, &DeleteParams::default()).await {
+            if let Err(error) = self.delete(&name).await {
                 tracing::warn!("the unused Secret {name} stays for now: {}", describe(&error));
             }
         }
         Ok(())
     }
 
-    async fn segment_names(&self) -> Result<Vec<String>, StoreError> {
-        let params = ListParams::default().labels(&manifest::selector(&self.environment));
-        let all = persist(|| self.api.list_metadata(&params)).await?;
-        Ok(all
-            .iter()
-            .map(ResourceExt::name_any)
-            .filter(|name| *name != head_name(&self.environment))
-            .collect())
+    /// The head sorts before its segments.
+    async fn secret_names(&self) -> Result<BTreeSet<String>, kube::Error> {
+        let id = &self.environment;
+        let Some(index) = &self.index else {
+            let all = self.api.list_metadata(&ListParams::default().labels(&manifest::selector(id))).await?;
+            return Ok(all.iter().map(ResourceExt::name_any).collect());
+        };
+        let mut names = BTreeSet::from_iter(index.secret_names(&head_name(id)));
+        if let Some(stored) = &self.stored {
+            names.insert(head_name(id));
+            names.extend(stored.manifest.segments.iter().map(|suffix| manifest::segment_name(id, suffix)));
+        }
+        Ok(names)
     }
 
     async fn add_segment(&self, bytes: &[u8]) -> Result<String, StoreError> {

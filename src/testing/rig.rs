@@ -10,20 +10,25 @@ use tokio_util::sync::CancellationToken;
 use super::cloud::{Cloud, Link, SECRET, provisioners};
 use crate::config::{Diagnostic, File, Inputs};
 use crate::engine::{
-    self, Clearance, Context, Gate, Held, Holdings, NoStore, OwnershipIndex, PlanRequest, RecordWriter,
+    self, Clearance, Context, Freshness, Gate, Held, NoStore, OwnershipIndex, PlanRequest, RecordWriter,
+    Sought,
 };
 use crate::model::{EnvironmentId, Key, PlanId};
 use crate::plan::{Detail, Document, Drift, Plan};
 use crate::provisioner::{Caller, Directory, Error, Offer};
 use crate::record::{Authority, Owner, Record};
-use crate::value::{Redactor, Value, value};
+use crate::value::{Value, value};
 
 struct Nowhere;
 
 #[async_trait]
 impl OwnershipIndex for Nowhere {
-    async fn holdings(&self, _: &EnvironmentId) -> Result<Vec<Arc<Holdings>>, Error> {
-        Ok(Vec::new())
+    async fn catch_up(&self, _: &EnvironmentId, _: Freshness) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn is_held_by_another(&self, _: &EnvironmentId, _: &Sought<'_>) -> bool {
+        false
     }
 }
 
@@ -51,7 +56,6 @@ impl Rig {
         let context = Context {
             caller: Caller::background(environment.clone(), CancellationToken::new()),
             directory: Directory(provisioners(&(cloud.clone() as Arc<dyn Link>)).map(offer).into()),
-            secrets: Redactor::default(),
             compare_references: None,
             ownership: Arc::new(Nowhere),
         };

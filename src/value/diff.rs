@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::matching::{Matching, name_key};
 use super::{Path, PathStep, Shape, Value};
+use crate::allowance::checkpoint;
 
 /// One place where two values differ. Null stands for a missing side.
 #[derive(Clone, Debug, PartialEq)]
@@ -67,6 +68,7 @@ pub fn lines(shown: &[Difference], before: &Value, after: &Value, shape: &Shape)
 
 /// Whether `actual` is `expected` with its unknown parts filled in.
 pub fn fits(expected: &Value, actual: &Value, shape: &Shape) -> bool {
+    checkpoint();
     let (expected, actual) = (expected.reveal(), actual.reveal());
     if expected.is_known() {
         return differences(expected, actual, shape).is_empty();
@@ -103,6 +105,7 @@ struct Comparison {
 
 impl Comparison {
     fn run(items: Items, path: &Path, before: &Value, after: &Value, shape: &Shape) -> Vec<Line> {
+        checkpoint();
         let mut comparison = Self { items, names: Vec::new(), found: Vec::new() };
         if before != after || !after.is_known() {
             comparison.compare(path, &normalized(before, shape), &normalized(after, shape), shape);
@@ -119,6 +122,7 @@ impl Comparison {
 
     fn compare(&mut self, path: &Path, before: &Value, after: &Value, shape: &Shape) {
         use Value::{List, Map, Null};
+        checkpoint();
         match (before.under_real_mark(), after.under_real_mark()) {
             (Null, only) | (only, Null) if *shape == Shape::Exact && only.is_empty() && !only.is_null() => {
                 self.differ(path, before, after, false)

@@ -3,7 +3,7 @@
 //! A value may be unknown until an apply, and may be marked as sensitive or as real text. A part of a
 //! sensitive value is sensitive too. A value has no `Display`, and its `Debug` hides what is marked.
 //! Methods whose names start with `reveal`, and the stored form, give secrets out: nothing that they
-//! return may be shown. [`differences`] finds no difference in marks. This folder depends on no other.
+//! return may be shown. [`differences`] finds no difference in marks.
 
 mod diff;
 mod edit;

@@ -9,6 +9,7 @@
 use std::collections::BTreeSet;
 
 use super::{Difference, Line, Path, Value};
+use crate::allowance::checkpoint;
 
 /// A text that is real text, or a map in which some keys are.
 #[derive(Clone)]
@@ -78,6 +79,7 @@ impl Value {
 
     /// Marks each text and each key for which `is_real` holds. Nothing within a secret needs a mark.
     fn marked_where(self, is_real: &impl Fn(&str) -> bool) -> Self {
+        checkpoint();
         match self {
             Self::Text(ref text) if is_real(text) => self.real_if(true),
             Self::List(items) => Self::List(items.into_iter().map(|it| it.marked_where(is_real)).collect()),

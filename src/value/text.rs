@@ -1,7 +1,10 @@
 //! Text from users and backends, made safe to show.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::fmt::Write;
+
+use crate::allowance::checkpoint;
 
 pub fn is_name_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '-' || c == '_'
@@ -18,6 +21,7 @@ pub fn looks_like_a_name(text: &str) -> bool {
 
 /// One line that can neither drive a terminal nor reorder the text around it.
 pub fn printable(text: &str) -> String {
+    checkpoint();
     let mut line = String::with_capacity(text.len());
     for c in text.chars() {
         let reorders = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -71,23 +75,46 @@ pub fn count(number: usize, noun: &str) -> String {
 pub fn hint<'a>(name: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
     const LISTED: usize = 8;
     const COMPARED: usize = 5000;
+    checkpoint();
     let valid: Vec<&str> = valid.into_iter().take(COMPARED).collect();
-    let name = shortened(name, 140).to_lowercase();
-    let allowed = name.len() / 3 + 1;
-    let nearest = (valid.iter())
-        .filter(|other| other.len().abs_diff(name.len()) <= allowed)
-        .map(|other| (strsim::osa_distance(&name, &other.to_lowercase()), other))
-        .min();
-    match nearest {
-        Some((distance, other)) if distance <= allowed => {
-            format!("; did you mean {}?", mention(other))
-        }
+    match nearest(&shortened(name, 140).to_lowercase(), &valid) {
+        Some(other) => format!("; did you mean {}?", mention(other)),
         _ if valid.is_empty() || valid.len() > LISTED => String::new(),
         _ => {
             let names: Vec<_> = valid.into_iter().map(mention).collect();
             format!("; the choices are {}", names.join(", "))
         }
     }
+}
+
+/// An edit distance costs the product of the lengths, so only the names with the most bytes in common get one.
+fn nearest<'a>(name: &str, valid: &[&'a str]) -> Option<&'a str> {
+    const MEASURED: usize = 32;
+    let allowed = name.len() / 3 + 1;
+    let mut bytes = [0u8; 256];
+    for byte in name.bytes() {
+        bytes[usize::from(byte)] += 1;
+    }
+    let unshared = |other: &str| {
+        let mut left = bytes;
+        let mut shared = 0;
+        for byte in other.bytes() {
+            let count = &mut left[usize::from(byte.to_ascii_lowercase())];
+            shared += usize::from(*count > 0);
+            *count = count.saturating_sub(1);
+        }
+        name.len().max(other.len()) - shared
+    };
+    // Among names of the same bytes, such as numbered ones, those that have them in the same places come first.
+    let in_place = |other: &str| name.bytes().zip(other.bytes()).filter(|(a, b)| a == b).count();
+    let similar = valid.iter().filter(|other| other.len().abs_diff(name.len()) <= allowed);
+    let mut likeliest: Vec<_> =
+        similar.map(|other| (unshared(other), Reverse(in_place(other)), *other)).collect();
+    likeliest.sort_unstable();
+    let measured = likeliest.into_iter().take(MEASURED);
+    let (distance, other) =
+        measured.map(|(.., other)| (strsim::osa_distance(name, &other.to_lowercase()), other)).min()?;
+    if distance <= allowed { Some(other) } else { None }
 }
 
 #[cfg(test)]
@@ -111,5 +138,11 @@ mod tests {
         let valid = ["settings", "type"];
         assert_eq!(hint("setings", valid), r#"; did you mean "settings"?"#);
         assert_eq!(hint("x", valid), r#"; the choices are "settings", "type""#);
+        let many: Vec<_> = (0..4000).map(|n| format!("{}{n}-east", "queue-".repeat(8))).collect();
+        let typed = many[3217].replace("east", "eats");
+        assert_eq!(
+            hint(&typed, many.iter().map(String::as_str)),
+            format!("; did you mean {:?}?", many[3217])
+        );
     }
 }

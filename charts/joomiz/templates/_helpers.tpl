@@ -39,3 +39,25 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ index . 3 }}, name: {{ i
 subjects:
   - {kind: ServiceAccount, name: joomiz, namespace: {{ (first .).Release.Namespace | quote }}}
 {{- end }}
+
+{{/* A quantity such as 2Gi, 1.5G or 512e6, in bytes. */}}
+{{- define "joomiz.bytes" -}}
+{{- $units := dict "" 1 "m" 0.001 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 }}
+{{- $unit := regexFind "[a-zA-Z]*$" (toString .) }}
+{{- if not (hasKey $units $unit) }}
+{{- fail (printf "%v is not a quantity of memory, such as 2Gi" .) }}
+{{- end }}
+{{- mulf (trimSuffix $unit (toString .) | float64) (get $units $unit) | int64 }}
+{{- end }}
+
+{{/* In bytes, or empty for no budget. The operator keeps half of the limit for itself, and at most 1 GiB. */}}
+{{- define "joomiz.providerMemory" -}}
+{{- if .providers.memory }}
+{{- include "joomiz.bytes" .providers.memory }}
+{{- else }}
+{{- with dig "limits" "memory" "" (.resources | default dict) }}
+{{- $limit := include "joomiz.bytes" . | int64 }}
+{{- max (div $limit 2) (sub $limit 1073741824) }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -37,6 +37,9 @@ spec:
             - --log-format={{ .logFormat }}
             - --lease-seconds={{ .leaseSeconds }}
             - --max-providers={{ .providers.max }}
+            {{- with include "joomiz.providerMemory" . }}
+            - --provider-memory={{ . }}
+            {{- end }}
             {{- with $shard }}
             - --shard={{ . }}
             {{- end }}

@@ -108,6 +108,7 @@ async fn read(call: Call<'_>, request: impl Fn() -> RequestBuilder + Sync) -> Re
         }
     })
     .await
+    .map_err(|error| call.abridged(error))
 }
 
 async fn send(request: RequestBuilder) -> Result<Answer, Error> {

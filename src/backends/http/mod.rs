@@ -100,9 +100,9 @@ impl Http {
                     })
                 }),
                 ReadResult::Absent => Ok(None),
-                ReadResult::Unreadable { reason } => Err(Error::transient(
+                ReadResult::Unreadable { reason } => Err(call.abridged(Error::transient(
                     reason.unwrap_or_else(|| "the provisioner can't read it".to_owned()),
-                )),
+                ))),
             });
         }
         answers

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::{Method, Request, header};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResource, APIResourceList};
@@ -95,7 +96,9 @@ impl Api {
                 Ok(Err(status))
             }
             Err(ref error @ kube::Error::Api(ref status)) if is_transient(error) => {
-                Err(Error::transient(&status.message))
+                let seconds = status.details.as_ref().map_or(0, |it| it.retry_after_seconds).max(1);
+                let retry_after = (status.code == 429).then_some(Duration::from_secs(seconds.into()));
+                Err(Error::Transient { message: status.message.clone(), retry_after })
             }
             Err(kube::Error::Api(status)) => Ok(Err(status)),
             Err(error) => Err(no_answer(error)),

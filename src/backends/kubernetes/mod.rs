@@ -60,6 +60,8 @@ use crate::value::{Path, Redactor, Value, differences};
 /// of the switch. Whatever uses the new schema would be refused as invalid until then.
 const DEFINITION_DELAY: Duration = Duration::from_secs(1);
 
+const MOST_REPEATS: u32 = 3;
+
 const TYPE: &str = "object";
 
 pub struct Kubernetes {
@@ -87,6 +89,19 @@ impl Kubernetes {
             viewer: Viewer { people },
             watches: Watches::new(config),
             schema: Arc::new(schema),
+        }
+    }
+
+    /// A busy API server says when to ask again. The read holds no place in the budget until then.
+    async fn read_patiently(&self, call: Call<'_>, resource: Recorded<'_>) -> Result<Option<Found>, Error> {
+        let mut repeats = 0..MOST_REPEATS;
+        loop {
+            match call.read(self.read_one(call.caller, resource)).await {
+                Err(Error::Transient { retry_after: Some(pause), .. }) if repeats.next().is_some() => {
+                    call.caller.pause(pause.min(call.budget.limits.read_timeout)).await?;
+                }
+                answer => return answer.map_err(|error| call.abridged(error)),
+            }
         }
     }
 
@@ -267,7 +282,7 @@ impl Backend for Kubernetes {
     }
 
     async fn read(&self, call: Call<'_>, resources: &[Recorded<'_>]) -> Vec<Result<Option<Found>, Error>> {
-        join_all(resources.iter().map(|resource| call.read(self.read_one(call.caller, *resource)))).await
+        join_all(resources.iter().map(|resource| self.read_patiently(call, *resource))).await
     }
 
     async fn find(
@@ -297,7 +312,8 @@ impl Backend for Kubernetes {
         if let Some(address) = &address {
             let upcoming = Upcoming::of(&manifest, &call.caller.environment.namespace, desired.upcoming);
             let dry_run = DryRun { api: &self.api, caller: call.caller, manifest: &manifest, upcoming };
-            call.read(dry_run.create(address, own)).await.map_err(|error| scrub(error, desired.config))?;
+            let tried = call.read(dry_run.create(address, own)).await;
+            tried.map_err(|error| call.abridged(scrub(error, desired.config)))?;
         }
         Ok(Planned {
             object: Object { settings: manifest, outputs: Value::Unknown, ..Object::default() },
@@ -313,7 +329,7 @@ impl Backend for Kubernetes {
         current: Current<'_>,
     ) -> Result<Planned, Error> {
         let planned = plan::plan_update((&self.api, &self.viewer), call, desired, current).await;
-        planned.map_err(|error| scrub(error, desired.config))
+        planned.map_err(|error| call.abridged(scrub(error, desired.config)))
     }
 
     async fn create(

@@ -1,8 +1,8 @@
 //! Watches over the objects that were read, so that drift shows at once.
 //!
 //! There is one watch of metadata for each service account, kind and namespace, with that account's
-//! rights. Where it is refused, the Environment's interval still finds the drift. Jobs are watched whole,
-//! since their time to live may remove them before any read sees how they ended.
+//! rights. Where it is refused, or there are too many, the Environment's interval still finds the drift. Jobs are
+//! watched whole, since their time to live may remove them before any read sees how they ended.
 
 use std::collections::HashMap;
 use std::fmt::Debug;
@@ -28,9 +28,14 @@ use crate::provisioner::Caller;
 
 const RETRY: Duration = Duration::from_secs(5);
 const RETRY_WHEN_REFUSED: Duration = Duration::from_secs(300);
+/// Each watch has a connection of its own.
+const MOST_WATCHES: usize = 500;
+const MOST_FOR_A_NAMESPACE: usize = 50;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Collection {
+    /// The namespace of the service account.
+    tenant: Arc<str>,
     user: String,
     resource: ApiResource,
     namespace: Option<String>,
@@ -72,7 +77,11 @@ impl Watches {
             return;
         }
         let mut running = self.running.lock();
-        let (followers, _) = running.entry(collection(caller, location)).or_insert_with_key(|collection| {
+        let collection = collection(caller, location);
+        if !running.contains_key(&collection) && !has_room(running.keys(), &collection) {
+            return;
+        }
+        let (followers, _) = running.entry(collection).or_insert_with_key(|collection| {
             let followers = Followers::default();
             (
                 followers.clone(),
@@ -116,11 +125,17 @@ impl Watches {
     }
 }
 
+fn has_room<'a>(running: impl ExactSizeIterator<Item = &'a Collection>, new: &Collection) -> bool {
+    running.len() < MOST_WATCHES
+        && running.filter(|it| it.tenant == new.tenant).count() < MOST_FOR_A_NAMESPACE
+}
+
 fn collection(caller: &Caller, location: &Location) -> Collection {
     let (group, version) = location.api_version.split_once('/').unwrap_or(("", &location.api_version));
     let kind = GroupVersionKind::gvk(group, version, &location.resource.kind);
     let resource = ApiResource::from_gvk_with_plural(&kind, &location.resource.name);
-    Collection { user: user(caller), resource, namespace: location.namespace.clone() }
+    let tenant = caller.environment.namespace.clone();
+    Collection { tenant, user: user(caller), resource, namespace: location.namespace.clone() }
 }
 
 /// Stays the same when only the status changes, for kinds that count generations.

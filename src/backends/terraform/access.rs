@@ -6,17 +6,27 @@ use super::calls::{Calls, Plan};
 use super::kind::{Instance, Kind, with_stored_blanks};
 use super::proto::Method;
 use super::session::Session;
-use crate::model::{Object, Problem, Remark, State};
+use crate::model::{Object, Problem, Remark, ResourceId, State};
 use crate::provisioner::{Current, Desired, Error, Found, Planned, Recorded};
+use crate::value::text::mention;
 use crate::value::{Path, Redactor, Value, differences};
 
 /// A running provider and one of its types.
+#[derive(Clone)]
 pub struct Access {
     pub session: Arc<Session>,
     pub kind: Arc<Kind>,
 }
 
 impl Access {
+    /// `id` tells a resource type from the data source of the same name.
+    pub fn new(session: Arc<Session>, id: &ResourceId, type_name: &str) -> Result<Self, Error> {
+        let schemas = &session.schemas;
+        let among = if id.is_data() { &schemas.data_sources } else { &schemas.resources };
+        let missing = || Error::Permanent(format!("the provider has no type {}", mention(type_name)));
+        Ok(Self { kind: schemas.kind(among, type_name)?.ok_or_else(missing)?, session })
+    }
+
     pub fn calls(&self) -> Calls<'_> {
         Calls { session: &self.session, kind: &self.kind }
     }

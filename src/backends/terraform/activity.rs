@@ -31,6 +31,8 @@ enum Phase {
 struct State {
     phase: Phase,
     reads: usize,
+    /// From when a change has chosen this process, through its wait for the budget, to its end.
+    changes_expected: usize,
     changes_in_time: usize,
     changes_overdue: usize,
 }
@@ -71,6 +73,15 @@ impl Activity {
         if is_admitted { Some(RunningRead(self.clone())) } else { None }
     }
 
+    pub fn expect_change(self: &Arc<Self>) -> ExpectedChange {
+        self.state.send_modify(|state| state.changes_expected += 1);
+        ExpectedChange(self.clone())
+    }
+
+    pub fn has_changes(&self) -> bool {
+        self.state.borrow().changes_expected > 0
+    }
+
     /// None unless the process is serving.
     pub fn begin_change(self: &Arc<Self>) -> Option<RunningChange> {
         let is_admitted = self.state.send_if_modified(|state| {
@@ -102,6 +113,14 @@ pub struct RunningRead(Arc<Activity>);
 impl Drop for RunningRead {
     fn drop(&mut self) {
         self.0.end_call(|state| state.reads -= 1);
+    }
+}
+
+pub struct ExpectedChange(Arc<Activity>);
+
+impl Drop for ExpectedChange {
+    fn drop(&mut self) {
+        self.0.state.send_modify(|state| state.changes_expected -= 1);
     }
 }
 

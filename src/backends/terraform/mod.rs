@@ -1,13 +1,16 @@
 //! Any Terraform or OpenTofu provider, spoken to directly over its plugin protocol.
 //!
-//! One sandboxed process serves a Provisioner for all Environments (`pool`, `session`, `process`). No
-//! call is cut short for the sake of another (`activity`). A provider can't be asked what became of a
+//! One sandboxed process serves a Provisioner for all Environments (`pool`, `provider`, `session`, `process`),
+//! until it is worn (`wear`). No call is cut short for the sake of another (`activity`).
+//!
+//! A provider can't be asked what became of a
 //! create, so one without an answer is never repeated here, and an object that comes back with an error
 //! is always handed on to the record. `calls` holds the protocol's rules; `wire`, `schema` and `kind`
 //! translate values.
 
 mod access;
 mod activity;
+mod ask;
 mod calls;
 mod checksum;
 mod download;
@@ -17,10 +20,12 @@ mod pool;
 mod process;
 mod propose;
 mod proto;
+mod provider;
 mod sandbox;
 mod schema;
 mod session;
 mod sources;
+mod wear;
 mod wire;
 
 use std::borrow::Cow;
@@ -30,22 +35,23 @@ use async_trait::async_trait;
 use futures::future::join_all;
 
 use self::access::Access;
-use self::activity::{RunningChange, RunningRead};
+use self::activity::{ExpectedChange, RunningChange};
+use self::ask::{Purpose, Question};
 use self::calls::Applied;
 use self::kind::{Instance, Kind};
 pub use self::package::Package;
-pub use self::pool::Pool;
-use self::pool::Provider;
+pub use self::pool::{Pool, PoolLimits};
+use self::provider::Provider;
 pub use self::sandbox::Paths;
 use self::session::Schemas;
 pub use self::session::{Setup, TokenSource};
 pub use self::sources::{Packages, Sources};
-use crate::model::{Incarnation, Key, Object, TypeSchema};
+pub use self::wear::Renewal;
+use crate::model::{Incarnation, Key, Object, ResourceId, TypeSchema};
 use crate::provisioner::{
     Backend, Call, Current, Desired, Error, Failure, Found, Imported, Own, PartialState, Planned, Recorded,
 };
 use crate::value::Value;
-use crate::value::text::mention;
 
 pub struct Terraform {
     provider: Arc<Provider>,
@@ -68,14 +74,10 @@ struct Changed {
     was_stopped: bool,
 }
 
-fn no_such_type(name: &str) -> Error {
-    Error::Permanent(format!("the provider has no type {}", mention(name)))
-}
-
 impl Terraform {
     /// `place` stands for the part of the configuration that says where objects live.
     pub fn new(pool: &Arc<Pool>, setup: Setup, place: &str) -> Self {
-        Self { target: format!("{} {place}", setup.package.source()), provider: pool.provider(setup) }
+        Self { target: format!("{} {place}", setup.package.source()), provider: Provider::new(pool, setup) }
     }
 
     async fn schemas(&self, call: Call<'_>) -> Result<Arc<Schemas>, Error> {
@@ -85,32 +87,10 @@ impl Terraform {
         }
     }
 
-    async fn access(&self, type_name: &str) -> Result<(Access, RunningRead), Error> {
-        let (session, read) = self.provider.session_for_read().await?;
-        let kind = session
-            .schemas
-            .kind(&session.schemas.resources, type_name)?
-            .ok_or_else(|| no_such_type(type_name))?;
-        Ok((Access { session, kind }, read))
-    }
-
-    /// Runs calls that change nothing. Together they count as one request of the budget.
-    async fn ask<T>(
-        &self,
-        call: Call<'_>,
-        type_name: &str,
-        config: &Value,
-        work: impl AsyncFnOnce(&Access) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        call.read(async {
-            let (access, _read) = self.access(type_name).await?;
-            work(&access).await.map_err(|error| access.scrub(error, config))
-        })
-        .await
-    }
-
     async fn read_one(&self, call: Call<'_>, resource: Recorded<'_>) -> Result<Option<Found>, Error> {
-        self.ask(call, resource.type_name, resource.config, async |access| access.read(resource).await).await
+        let Recorded { id, type_name, config, .. } = resource;
+        let question = Question { purpose: Purpose::Read, id, type_name, config };
+        self.provider.ask(call, question, |access| async move { access.read(resource).await }).await
     }
 
     async fn plan(
@@ -120,35 +100,45 @@ impl Terraform {
         current: Option<Current<'_>>,
     ) -> Result<Planned, Error> {
         let config = &*current.map_or(Cow::Borrowed(desired.config), |it| desired.config_for(it.real));
-        self.ask(call, desired.type_name, config, async |access| access.plan(desired, config, current).await)
+        let question = Question { config, ..Question::about(desired, Purpose::Plan) };
+        self.provider
+            .ask(call, question, |access| async move { access.plan(desired, config, current).await })
             .await
     }
 
     /// A process that takes changes, and the instance that the change starts from.
-    async fn prepare(&self, type_name: &str, real: Option<&Object>) -> Result<(Access, Instance), Error> {
+    async fn prepare(
+        &self,
+        id: &ResourceId,
+        type_name: &str,
+        real: Option<&Object>,
+    ) -> Result<(Access, ExpectedChange, Instance), Error> {
         // The read has to end first: it could keep a retired process from making way for the next.
         let (kind, prior) = {
-            let (access, _read) = self.access(type_name).await?;
+            let (session, _read) = self.provider.session_for_read().await?;
+            let access = Access::new(session, id, type_name)?;
             let prior = match real {
                 Some(real) => access.instance(real).await?,
                 None => Instance::default(),
             };
             (access.kind, prior)
         };
-        Ok((Access { session: self.provider.session().await?, kind }, prior))
+        let (session, expected) = self.provider.session_for_change().await?;
+        Ok((Access { session, kind }, expected, prior))
     }
 
     /// Runs one change. Past `applyTimeout` the provider is asked to stop, and its answer is awaited.
     async fn change(
         &self,
         call: Call<'_>,
+        id: &ResourceId,
         type_name: &str,
         config: &Value,
         real: Option<&Object>,
         change: Change<'_>,
     ) -> Result<Changed, Failure> {
-        let (access, prior) =
-            call.read(self.prepare(type_name, real)).await.map_err(Failure::without_effect)?;
+        let (access, _expected, prior) =
+            call.read(self.prepare(id, type_name, real)).await.map_err(Failure::without_effect)?;
         let process = &access.session.process;
         // Set only once the budget admits the change: one that still waits must not hold up a Stop.
         let running = OnceLock::<RunningChange>::new();
@@ -190,8 +180,9 @@ impl Terraform {
     ) -> Result<Object, Failure> {
         let instance: Instance =
             planned.object.held().ok_or_else(|| Failure::without_effect(wire::malformed()))?;
-        let changed =
-            self.change(call, desired.type_name, desired.config, real, Change::Put(&instance)).await;
+        let changed = self
+            .change(call, desired.id, desired.type_name, desired.config, real, Change::Put(&instance))
+            .await;
         let Changed { kind, applied, was_stopped } = changed.map_err(|failure| match failure {
             // Whatever the provider had done by then, doing it again could do it twice.
             Failure { error: Error::Transient { message, .. }, left: PartialState::Unknown } => {
@@ -317,8 +308,8 @@ impl Backend for Terraform {
     }
 
     async fn delete(&self, call: Call<'_>, current: Current<'_>) -> Result<(), Error> {
-        let Recorded { type_name, config, .. } = current.recorded;
-        let changed = self.change(call, type_name, config, Some(current.real), Change::Delete).await;
+        let Recorded { id, type_name, config, .. } = current.recorded;
+        let changed = self.change(call, id, type_name, config, Some(current.real), Change::Delete).await;
         changed.map_err(|failure| failure.error)?.applied.result
     }
 
@@ -329,11 +320,11 @@ impl Backend for Terraform {
         id: &str,
         _: &Key,
     ) -> Result<Imported, Error> {
-        let import = async |access: &Access| {
+        let import = |access: Access| async move {
             let object = access.kind.object(&access.calls().import(id).await?, desired.config, &Value::Null);
             Ok(Imported { object, mark: None })
         };
-        self.ask(call, desired.type_name, desired.config, import).await
+        self.provider.ask(call, Question::about(desired, Purpose::Read), import).await
     }
 
     async fn data_type_names(&self, call: Call<'_>) -> Result<Vec<String>, Error> {
@@ -346,18 +337,10 @@ impl Backend for Terraform {
     }
 
     async fn read_data(&self, call: Call<'_>, desired: Desired<'_>) -> Result<Value, Error> {
-        let Desired { type_name, config, .. } = desired;
-        call.read(async {
-            let (session, _read) = self.provider.session_for_read().await?;
-            let kind = session
-                .schemas
-                .kind(&session.schemas.data_sources, type_name)?
-                .ok_or_else(|| no_such_type(type_name))?;
-            let access = Access { session, kind };
-            let instance =
-                access.calls().read_data(config).await.map_err(|error| access.scrub(error, config))?;
-            Ok(access.kind.object(&instance, config, &Value::Null).outputs)
-        })
-        .await
+        let read = |access: Access| async move {
+            let instance = access.calls().read_data(desired.config).await?;
+            Ok(access.kind.object(&instance, desired.config, &Value::Null).outputs)
+        };
+        self.provider.ask(call, Question::about(desired, Purpose::Read), read).await
     }
 }

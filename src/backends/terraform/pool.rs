@@ -1,187 +1,142 @@
-//! Keeps providers warm, starts them again when they are lost, and caps their number.
+//! Caps the number and the memory of provider processes. When there is no room, idle providers make way.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
-use futures::FutureExt;
-use futures::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::{Instant, timeout};
-use tokio_util::task::AbortOnDropHandle;
+use tokio::time::{Instant, sleep};
 
-use super::activity::RunningRead;
-use super::session::{Schemas, Session, Setup};
 use super::sources::Packages;
-use crate::provisioner::Error;
+use super::wear::{Footprint, Renewal};
 
-/// The least time between two attempts to start a provider.
-const REST: Duration = Duration::from_secs(3);
-/// How long a start waits for a free place before it evicts an idle provider.
-const PATIENCE: Duration = Duration::from_millis(200);
+/// How long a start waits for a free place before it evicts an idle provider, and again before the next.
+pub const PATIENCE: Duration = Duration::from_millis(200);
+const BETWEEN_LOOKS: Duration = Duration::from_millis(20);
+
+#[derive(Clone, Copy)]
+pub struct PoolLimits {
+    pub processes: usize,
+    /// In bytes, for all processes together. One process may always run, whatever it takes.
+    pub memory: u64,
+}
+
+/// What the pool needs of a provider.
+pub trait Tenant: Send + Sync {
+    /// None unless it has a process that nobody uses.
+    fn idle_since(&self) -> Option<Instant>;
+
+    fn evict(&self);
+}
 
 pub struct Pool {
-    packages: Packages,
-    places: Arc<Semaphore>,
-    providers: Mutex<Vec<Weak<Provider>>>,
+    pub(super) packages: Packages,
+    pub(super) count_renewal: Box<dyn Fn(Renewal) + Send + Sync>,
+    limits: PoolLimits,
+    places: Mutex<Vec<Weak<Place>>>,
+    tenants: Mutex<Vec<Weak<dyn Tenant>>>,
+    /// Starts that wait for room go in order, or an evicted provider could take its place back.
+    queue: tokio::sync::Mutex<()>,
+    last_eviction: Mutex<Option<Instant>>,
+}
+
+/// The room for one process. It is held until that has ended.
+pub struct Place {
+    process: OnceLock<u32>,
+    /// What the process counts as while it is still starting.
+    expected_memory: AtomicU64,
+}
+
+impl Place {
+    pub fn fill(&self, process: u32) {
+        self.process.get_or_init(|| process);
+    }
+
+    pub fn has_started(&self) {
+        self.expected_memory.store(0, Ordering::Relaxed);
+    }
+
+    pub fn footprint(&self) -> Footprint {
+        self.process.get().and_then(|id| Footprint::of(*id)).unwrap_or_default()
+    }
+}
+
+fn memory_of(places: &[Weak<Place>]) -> u64 {
+    let memory = |place: Arc<Place>| place.footprint().own.max(place.expected_memory.load(Ordering::Relaxed));
+    places.iter().filter_map(Weak::upgrade).map(memory).sum()
 }
 
 impl Pool {
-    pub fn new(packages: Packages, size: usize) -> Arc<Self> {
-        Arc::new(Self { packages, places: Arc::new(Semaphore::new(size)), providers: Mutex::default() })
+    pub fn new(
+        packages: Packages,
+        limits: PoolLimits,
+        count_renewal: impl Fn(Renewal) + Send + Sync + 'static,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            packages,
+            count_renewal: Box::new(count_renewal),
+            limits,
+            places: Mutex::default(),
+            tenants: Mutex::default(),
+            queue: Default::default(),
+            last_eviction: Mutex::default(),
+        })
     }
 
-    pub fn provider(self: &Arc<Self>, setup: Setup) -> Arc<Provider> {
-        let provider = Arc::new(Provider {
-            pool: self.clone(),
-            setup: Arc::new(setup),
-            slot: Mutex::default(),
-            newest: Mutex::default(),
-            schemas: OnceLock::new(),
-        });
-        let mut providers = self.providers.lock();
-        providers.retain(|other| other.strong_count() > 0);
-        providers.push(Arc::downgrade(&provider));
-        provider
+    pub(super) fn register(&self, tenant: Weak<dyn Tenant>) {
+        let mut tenants = self.tenants.lock();
+        tenants.retain(|other| other.strong_count() > 0);
+        tenants.push(tenant);
     }
 
-    /// When the pool is full, the provider that has been idle longest makes way.
-    async fn place(&self) -> OwnedSemaphorePermit {
-        let mut turn = std::pin::pin!(self.places.clone().acquire_owned());
+    pub(super) fn is_past_its_memory(&self) -> bool {
+        self.limits.memory < u64::MAX && memory_of(&self.places.lock()) > self.limits.memory
+    }
+
+    /// None if there is no room now, or another start waits for some.
+    pub(super) fn try_place(&self, expected_memory: u64) -> Option<Arc<Place>> {
+        let _first = self.queue.try_lock().ok()?;
+        self.free_place(expected_memory)
+    }
+
+    pub(super) async fn place(&self, expected_memory: u64) -> Arc<Place> {
+        let _first = self.queue.lock().await;
+        let asked = Instant::now();
         loop {
-            if let Ok(Ok(place)) = timeout(PATIENCE, &mut turn).await {
+            if let Some(place) = self.free_place(expected_memory) {
                 return place;
             }
-            let providers: Vec<_> = self.providers.lock().iter().filter_map(Weak::upgrade).collect();
-            let idle =
-                providers.iter().filter_map(|provider| Some((provider.slot.lock().idle_since()?, provider)));
-            if let Some((_, provider)) = idle.min_by_key(|(since, _)| *since) {
-                *provider.slot.lock() = Slot::Empty;
-            }
-        }
-    }
-}
-
-/// The provider of one Provisioner, running or not.
-pub struct Provider {
-    pool: Arc<Pool>,
-    setup: Arc<Setup>,
-    slot: Mutex<Slot>,
-    /// The last session that was handed out. It stays here while its successor starts.
-    newest: Mutex<Weak<Session>>,
-    schemas: OnceLock<Arc<Schemas>>,
-}
-
-type Start = Shared<BoxFuture<'static, Result<Arc<Session>, Error>>>;
-
-#[derive(Default)]
-enum Slot {
-    #[default]
-    Empty,
-    /// A start goes on even if all who asked for it have given up.
-    Starting(Start),
-    Running {
-        session: Arc<Session>,
-        used: Instant,
-    },
-    Failed {
-        error: Error,
-        at: Instant,
-    },
-}
-
-impl Slot {
-    /// Turns `Starting` into `Running` or `Failed` once the start has ended.
-    fn settle(&mut self) {
-        if let Self::Starting(start) = self
-            && let Some(result) = start.clone().now_or_never()
-        {
-            let now = Instant::now();
-            *self = result.map_or_else(
-                |error| Self::Failed { error, at: now },
-                |session| Self::Running { session, used: now },
-            );
-        }
-    }
-
-    fn idle_since(&mut self) -> Option<Instant> {
-        self.settle();
-        match self {
-            Self::Running { session, used } if Arc::strong_count(session) == 1 => Some(*used),
-            _ => None,
-        }
-    }
-}
-
-impl Provider {
-    /// A session for calls that change nothing. Its process is not stopped while they run.
-    pub async fn session_for_read(&self) -> Result<(Arc<Session>, RunningRead), Error> {
-        let newest = self.newest.lock().upgrade();
-        if let Some(session) = newest
-            && !session.process.activity.is_serving()
-            && session.is_healthy()
-            && let Some(read) = session.process.activity.begin_read()
-        {
-            return Ok((session, read));
-        }
-        loop {
-            let session = self.session().await?;
-            if let Some(read) = session.process.activity.begin_read() {
-                return Ok((session, read));
+            sleep(BETWEEN_LOOKS).await;
+            if asked.elapsed() >= PATIENCE {
+                self.evict_idlest();
             }
         }
     }
 
-    /// A session that is not retired. The pool doesn't evict it for as long as it is held.
-    pub async fn session(&self) -> Result<Arc<Session>, Error> {
-        let start = {
-            let slot = &mut *self.slot.lock();
-            slot.settle();
-            match slot {
-                Slot::Running { session, used }
-                    if session.is_healthy() && session.process.activity.is_serving() =>
-                {
-                    *used = Instant::now();
-                    self.remember(session);
-                    return Ok(session.clone());
-                }
-                Slot::Failed { error, at } if at.elapsed() < REST => return Err(error.clone()),
-                Slot::Starting(start) => start.clone(),
-                _ => {
-                    let start = self.start();
-                    *slot = Slot::Starting(start.clone());
-                    start
-                }
-            }
-        };
-        let started = start.await;
-        self.slot.lock().settle();
-        let session = started?;
-        self.remember(&session);
-        Ok(session)
+    fn free_place(&self, expected_memory: u64) -> Option<Arc<Place>> {
+        let mut places = self.places.lock();
+        places.retain(|place| place.strong_count() > 0);
+        let PoolLimits { processes, memory } = self.limits;
+        let has_room = places.len() < processes && memory_of(&places) + expected_memory <= memory;
+        if !has_room && !places.is_empty() {
+            return None;
+        }
+        let place = Arc::new(Place { process: OnceLock::new(), expected_memory: expected_memory.into() });
+        places.push(Arc::downgrade(&place));
+        Some(place)
     }
 
-    fn remember(&self, session: &Arc<Session>) {
-        self.schemas.get_or_init(|| session.schemas.clone());
-        *self.newest.lock() = Arc::downgrade(session);
-    }
-
-    fn start(&self) -> Start {
-        let pool = self.pool.clone();
-        let setup = self.setup.clone();
-        let task =
-            tokio::spawn(
-                async move { Session::open(&setup, &pool.packages, pool.place()).await.map(Arc::new) },
-            );
-        AbortOnDropHandle::new(task).map(|joined| joined.unwrap_or(Err(Error::Stopped))).boxed().shared()
-    }
-
-    pub fn known_schemas(&self) -> Option<Arc<Schemas>> {
-        self.schemas.get().cloned()
-    }
-
-    /// Whether it ran before and has been evicted. Starting it just for a health check would evict another.
-    pub fn is_resting(&self) -> bool {
-        self.schemas.get().is_some() && matches!(*self.slot.lock(), Slot::Empty)
+    /// Does nothing while the last one that was evicted may still be ending.
+    pub(super) fn evict_idlest(&self) {
+        let mut last = self.last_eviction.lock();
+        if last.is_some_and(|last| last.elapsed() < PATIENCE) {
+            return;
+        }
+        let tenants: Vec<_> = self.tenants.lock().iter().filter_map(Weak::upgrade).collect();
+        let idle = tenants.iter().filter_map(|tenant| Some((tenant.idle_since()?, tenant)));
+        if let Some((_, tenant)) = idle.min_by_key(|(since, _)| *since) {
+            tenant.evict();
+            *last = Some(Instant::now());
+        }
     }
 }

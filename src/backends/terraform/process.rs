@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Stdio;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use http::uri::PathAndQuery;
@@ -13,7 +13,6 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::process::{Child, Command};
-use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tonic::client::Grpc;
@@ -22,8 +21,10 @@ use tonic::{Code, Request, Status};
 use tonic_prost::ProstCodec;
 
 use super::activity::Activity;
+use super::pool::Place;
 use super::proto::{Empty, Method, Protocol};
 use super::sandbox::{self, Paths};
+use super::wear::Footprint;
 use crate::provisioner::Error;
 use crate::value::text::with_causes;
 
@@ -40,13 +41,15 @@ pub struct Launch<'a> {
     pub env: BTreeMap<String, String>,
     pub paths: Paths,
     /// Held until the process has ended.
-    pub place: OwnedSemaphorePermit,
+    pub place: Arc<Place>,
 }
 
 /// The provider is killed when this is dropped or, once it is retired, when its last call ends.
 pub struct Process {
     pub protocol: Protocol,
     pub activity: Arc<Activity>,
+    /// Weak, since a retired process ends and frees its place while this may still be held.
+    place: Weak<Place>,
     channel: Channel,
     /// It has ended or hangs, and should get no more calls.
     is_lost: CancellationToken,
@@ -75,18 +78,21 @@ impl Process {
         let (Some(stdout), Some(stderr)) = (child.stdout.take(), child.stderr.take()) else {
             return Err("its output can't be read".to_owned());
         };
-        let pid = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+        let child_id = child.id();
+        let pid = child_id.and_then(|id| Pid::from_raw(id.try_into().ok()?));
         let life = CancellationToken::new();
         let is_lost = CancellationToken::new();
         let mut group = Group { leader: child, id: pid };
         let ended = life.clone();
         let lost = is_lost.clone();
-        let place = launch.place;
+        let held = launch.place;
+        held.fill(child_id.unwrap_or_default());
+        let place = Arc::downgrade(&held);
         tokio::spawn(async move {
             ended.run_until_cancelled(group.leader.wait()).await;
             lost.cancel();
             _ = group.leader.kill().await;
-            drop((group, scratch, place));
+            drop((group, scratch, held));
         });
         let activity = Activity::new(life.clone());
         let life = life.drop_guard();
@@ -108,7 +114,11 @@ impl Process {
         let channel = Endpoint::from_static("http://provider").connect_with_connector(connect).await;
         let channel = channel.map_err(|error| with_causes(&error))?;
         tokio::spawn(drain_prints(channel.clone()));
-        Ok(Self { protocol, activity, channel, is_lost, _life: life })
+        Ok(Self { protocol, activity, place, channel, is_lost, _life: life })
+    }
+
+    pub fn footprint(&self) -> Footprint {
+        self.place.upgrade().map(|place| place.footprint()).unwrap_or_default()
     }
 
     pub fn is_lost(&self) -> bool {

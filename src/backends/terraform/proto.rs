@@ -66,6 +66,7 @@ messages! {
     }
     ServerCapabilities {
         plan_destroy: bool = "1" as (bool),
+        get_provider_schema_optional: bool = "2" as (bool),
     }
     Schema {
         version: i64 = "1" as (int64),

@@ -6,16 +6,17 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use prost::bytes::Bytes;
-use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, timeout};
 
 use super::kind::{Kind, mirror, problems};
 use super::package::Package;
+use super::pool::Place;
 use super::process::{Launch, Process};
 use super::proto::{self, CAPABILITIES, Empty, Method, NamedSchema, Protocol};
 use super::sandbox::{Paths, Readable};
 use super::schema::Block;
 use super::sources::Packages;
+use super::wear::Wear;
 use super::wire::Type;
 use crate::expr::{Expr, Reference, Resolver};
 use crate::model::{HoldsData, TypeSchema};
@@ -38,6 +39,8 @@ pub struct Setup {
     pub env: Expr,
     pub identity: Option<TokenSource>,
     pub paths: Paths,
+    /// An older process is renewed.
+    pub max_age: Duration,
 }
 
 pub struct Session {
@@ -45,16 +48,19 @@ pub struct Session {
     pub schemas: Arc<Schemas>,
     /// The secrets in its configuration.
     pub secrets: Redactor,
-    /// When its token is half used up.
-    renew_at: Option<Instant>,
+    pub wear: Wear,
+    /// When its token was made, and how long that lasts.
+    token_life: Option<(Instant, Duration)>,
     readable: Readable,
 }
 
 impl Session {
+    /// `known` are the schemas that an earlier process has given.
     pub async fn open(
         setup: &Setup,
         packages: &Packages,
-        place: impl Future<Output = OwnedSemaphorePermit>,
+        known: Option<Arc<Schemas>>,
+        place: impl Future<Output = Arc<Place>>,
     ) -> Result<Self, Error> {
         let message = |why: String| {
             format!(
@@ -68,10 +74,11 @@ impl Session {
             packages.program(&setup.package, setup.download_token.reveal_text()).await.map_err(failed)?;
         let readable = setup.paths.readable_now();
         let place = place.await;
-        let (token, renew_at) = match &setup.identity {
+        let began = Instant::now();
+        let (token, token_life) = match &setup.identity {
             Some(source) => source()
                 .await
-                .map(|(token, life)| (Value::Text(token).sensitive(), Some(Instant::now() + life / 2)))
+                .map(|(token, life)| (Value::Text(token).sensitive(), Some((began, life))))
                 .map_err(failed)?,
             None => (Value::Null, None),
         };
@@ -85,10 +92,13 @@ impl Session {
                 name: &setup.package.name,
                 env,
                 paths: setup.paths.clone(),
-                place,
+                place: place.clone(),
             };
             let process = Process::start(launch).await.map_err(Error::transient)?;
-            let schemas = Schemas::fetch(&process, &setup.package).await?;
+            let schemas = match known.filter(|known| known.may_be_reused) {
+                Some(known) => known,
+                None => Arc::new(Schemas::fetch(&process, &setup.package).await?),
+            };
             let config = resolve(&setup.config, &schemas.provider.shape(), "config", &token)?;
             secrets.push(schemas.provider.marked(&config));
             configure(&process, &schemas.provider, &config).await?;
@@ -104,14 +114,19 @@ impl Session {
             // A refused configuration may be a login that works next time.
             _ => failed(error.message(&[&secrets])),
         })?;
-        Ok(Self { process, schemas: Arc::new(schemas), secrets, renew_at, readable })
+        place.has_started();
+        Ok(Self { process, schemas, secrets, wear: Wear::new(began.elapsed()), token_life, readable })
     }
 
-    /// Whether the process still answers, its token is still fresh, and it can read what its paths lead to.
+    /// Whether the process still answers, its token still holds, and it can read what its paths lead to.
     pub fn is_healthy(&self) -> bool {
         !self.process.is_lost()
-            && self.renew_at.is_none_or(|due| Instant::now() < due)
+            && self.token_life.is_none_or(|(made, life)| made.elapsed() < life)
             && self.readable.is_current()
+    }
+
+    pub fn needs_a_new_token(&self) -> bool {
+        self.token_life.is_some_and(|(made, life)| made.elapsed() > life / 2)
     }
 }
 
@@ -146,6 +161,8 @@ pub struct Schemas {
     /// Null in the provider's own form, which is what a module without such a block sends.
     pub provider_meta: Option<proto::DynamicValue>,
     pub plans_deletes: bool,
+    /// The provider works without being asked for them, which for a large one is most of its start.
+    may_be_reused: bool,
     protocol: Protocol,
     writer: String,
 }
@@ -169,7 +186,8 @@ impl Schemas {
             } else {
                 Type::Dynamic.encode(&Value::Null)
             },
-            plans_deletes: reply.capabilities.is_some_and(|it| it.plan_destroy),
+            plans_deletes: reply.capabilities.as_ref().is_some_and(|it| it.plan_destroy),
+            may_be_reused: reply.capabilities.is_some_and(|it| it.get_provider_schema_optional),
             protocol: process.protocol,
             writer: format!("{} {}", package.source(), package.version),
         })

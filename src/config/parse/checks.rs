@@ -36,8 +36,9 @@ impl Parser<'_> {
                 Some("a number".to_owned())
             }
             Comparison::Matches => {
-                let trial =
-                    node.text().map_or(Err(pattern::PatternError::Syntax), |it| pattern::matches(it, ""));
+                let trial = node
+                    .text()
+                    .map_or(Err(pattern::PatternError::Syntax), |it| self.patterns.matches(it, ""));
                 trial.err().map(|rule| rule.to_string())
             }
             _ => None,

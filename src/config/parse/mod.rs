@@ -12,8 +12,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::diagnostic::{Diagnostic, Position};
+use super::pattern::Patterns;
 use super::yaml::{Content, Entry, Node};
 use super::{File, MAX_RESOURCES, MAX_SECRETS, Resource, graph, template};
+use crate::allowance::checkpoint;
 use crate::expr::{Expr, Reference};
 use crate::model::ResourceId;
 use crate::value::text::{hint, is_name_char, mention};
@@ -37,8 +39,13 @@ pub fn file(root: &Node, errors: Vec<Diagnostic>) -> File {
             return File::refused(Diagnostic::at(root.locate(&Path::of([section]), true), message));
         }
     }
-    let mut parser =
-        Parser { ids: keys("resources"), data_names: keys("data"), secrets: BTreeSet::new(), errors };
+    let mut parser = Parser {
+        ids: keys("resources"),
+        data_names: keys("data"),
+        secrets: BTreeSet::new(),
+        patterns: Patterns::default(),
+        errors,
+    };
     let mut file = parser.file(root);
     let (levels, cycles) = graph::levels(&file.graph());
     for cycle in cycles {
@@ -68,6 +75,7 @@ struct Parser<'a> {
     ids: BTreeSet<&'a str>,
     data_names: BTreeSet<&'a str>,
     secrets: BTreeSet<String>,
+    patterns: Patterns,
     errors: Vec<Diagnostic>,
 }
 
@@ -161,6 +169,7 @@ impl Parser<'_> {
     }
 
     fn expr(&mut self, node: &Node) -> Expr {
+        checkpoint();
         match &node.content {
             _ if node.is_null() => Expr::Literal(Value::Null),
             Content::List(items) => Expr::List(items.iter().map(|item| self.expr(item)).collect()),
@@ -210,6 +219,7 @@ impl Parser<'_> {
     }
 
     fn check_resource(&mut self, id: &str, position: Position) -> bool {
+        checkpoint();
         let exists = self.ids.contains(id);
         if !exists {
             let hint = self.hint(id, self.ids.iter().copied());
@@ -245,6 +255,7 @@ impl Parser<'_> {
     }
 
     fn error(&mut self, position: Position, message: impl ToString) {
+        checkpoint();
         self.errors.push(Diagnostic::at(position, message.to_string()));
     }
 }

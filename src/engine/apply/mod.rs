@@ -26,6 +26,7 @@ use self::post_apply_read::post_apply_read;
 pub use self::restore::open_all_creates;
 use self::step::Run;
 use super::{Context, RecordWriter, Store, StoreError};
+use crate::allowance::Crowded;
 use crate::expr::{Reference, Resolver, Scope};
 use crate::model::{ResourceId, ambient};
 use crate::plan::RecordScope;
@@ -33,13 +34,15 @@ use crate::provisioner::Directory;
 use crate::record::{Approved, Edit, OutputNames, Record};
 use crate::value::{Path, Shape, Value};
 
-/// Why an apply paused. It goes on from its record when `apply` is called again.
+/// Why a plan or an apply ended early. An apply goes on from its record when `apply` is called again.
 #[derive(Debug, thiserror::Error)]
 pub enum Interrupted {
     #[error("the apply was told to stop")]
     Stopped,
     #[error(transparent)]
     Store(#[from] StoreError),
+    #[error(transparent)]
+    Crowded(#[from] Crowded),
 }
 
 /// Runs what is left of the approved plan, as far as the `gate` lets it, and ends the apply.

@@ -6,7 +6,7 @@ use super::{Draft, Planner};
 use crate::config::{Check, File};
 use crate::expr::{Expr, Reference, Scope};
 use crate::model::{Object, ResourceId};
-use crate::plan::{Cause, Change, DataRead, Obstacle, judge};
+use crate::plan::{Cause, Change, DataRead, Judge, Obstacle};
 use crate::provisioner::Error;
 use crate::record::Step;
 use crate::value::Value;
@@ -38,7 +38,9 @@ impl<'a> Planner<'a> {
         };
         let waits =
             !self.for_checks_only.contains(id) && self.file.data[*id].depends_on.iter().any(is_changing);
-        let is_same = |it: &&DataRead| it.type_name == intended.type_name && it.config == intended.config;
+        let is_same = |it: &&DataRead| {
+            it.intended.type_name == intended.type_name && it.intended.config == intended.config
+        };
         match self.request.reviewed {
             _ if waits => Ok(Read::Deferred),
             Some(reviewed) => Ok(reviewed
@@ -47,7 +49,10 @@ impl<'a> Planner<'a> {
                 .filter(is_same)
                 .map_or(Read::Unreviewed, |it| Read::Done(it.outputs.clone()))),
             None if !intended.config.is_known() => Ok(Read::Deferred),
-            None => self.subject(draft).read_data().await.map(Read::Done),
+            None => match self.reality.data.get(*id).filter(|it| it.intended == *intended) {
+                Some(read) => Ok(Read::Done(read.outputs.clone())),
+                None => self.subject(draft).read_data().await.map(Read::Done),
+            },
         }
     }
 
@@ -56,12 +61,7 @@ impl<'a> Planner<'a> {
         match read {
             Read::Done(outputs) => {
                 self.expect(id, &intended.config, Object { outputs: outputs.clone(), ..Object::default() });
-                let data = DataRead {
-                    type_name: intended.type_name.clone(),
-                    config: intended.config.clone(),
-                    outputs,
-                };
-                self.plan.data.insert((*id).clone(), data);
+                self.plan.data.insert((*id).clone(), DataRead { intended: intended.clone(), outputs });
             }
             Read::Deferred if self.for_checks_only.contains(id) => {}
             Read::Deferred => {
@@ -96,7 +96,9 @@ impl<'a> Planner<'a> {
                 }),
             }
         };
-        self.plan.checks =
-            self.file.checks.iter().map(|(name, check)| (name.clone(), judge(check, &scope))).collect();
+        let mut judge = Judge::new(&mut self.resolver);
+        let judged =
+            self.file.checks.iter().map(|(name, check)| (name.clone(), judge.judge(name, check, &scope)));
+        self.plan.checks = judged.collect();
     }
 }

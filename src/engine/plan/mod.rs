@@ -3,6 +3,7 @@
 //! Each entry is resolved to a draft, and its backend proposes a change. What can't be planned blocks only
 //! what depends on it. Then come the orphans, which the file no longer has, and the open creates.
 
+mod bounded;
 mod data;
 mod draft;
 mod links;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 use futures::future::join_all;
 use tokio::sync::OnceCell;
 
+pub use self::bounded::plan_bounded;
 pub use self::preview::Reviewed;
 use self::scope::Expected;
 use super::import::Holders;
@@ -107,12 +109,14 @@ pub async fn plan(
     if file.errors.is_empty() && planner.resolver.problems.is_empty() {
         planner.plan_orphans();
     }
+    if file.errors.is_empty() && planner.resolver.problems.is_empty() {
+        planner.judge_checks();
+    }
     if !file.errors.is_empty() || !planner.resolver.problems.is_empty() {
         return Err(file.diagnose(planner.resolver.problems));
     }
     let closed = planner.plan_open_creates();
     planner.pass_on_early_creates();
-    planner.judge_checks();
     planner.note_stray_holds();
     let (plan, synced) = planner.finish();
     Ok((plan, [closed, synced].concat()))

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::{Draft, Planner};
+use crate::allowance::checkpoint;
 use crate::config::File;
-use crate::engine::import::Holders;
+use crate::engine::import::{Freshness, Holders};
 use crate::engine::propose::{Known, Proposal, Subject};
 use crate::model::{Action, Problem, ResourceId};
 use crate::plan::{Change, Detail};
@@ -49,7 +50,7 @@ impl<'a> Planner<'a> {
         let holders = self.holders.get_or_init(async || {
             // A held resource is not forgotten yet, so it keeps its object.
             let forgotten = self.file.handovers.forgotten.iter().filter(|id| !self.is_held(id));
-            Holders::ask(self.context, self.record, &forgotten.cloned().collect()).await
+            Holders::ask(self.context, self.record, &forgotten.cloned().collect(), Freshness::Recent).await
         });
         let entry = subject.import(external_id, holders.await.as_ref().map_err(Clone::clone)?).await?;
         Ok(Proposed { proposal: subject.propose_for_import(&entry).await?, imported: Some(entry) })
@@ -60,6 +61,7 @@ impl<'a> Planner<'a> {
         draft: &mut Draft<'a>,
         Proposed { mut proposal, imported }: Proposed,
     ) {
+        checkpoint();
         draft.intended.traits.left_behind = std::mem::take(&mut proposal.planned.left_behind);
         let draft = &*draft;
         let id = draft.id;

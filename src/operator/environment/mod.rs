@@ -20,6 +20,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::{Operator, Prefetches};
+use crate::allowance::Lane;
 use crate::api::{EnvironmentObject, SHARD};
 use crate::k8s::watch::labelled_events;
 use crate::model::EnvironmentId;
@@ -89,7 +90,8 @@ impl WorkerPool<'_> {
             None if object.is_some() => {
                 let (inbox, latest) = watch::channel(object);
                 self.inboxes.insert(id.clone(), inbox);
-                self.workers.spawn(worker::run(self.operator.clone(), id, latest, self.prefetches.clone()));
+                let worker = worker::run(self.operator.clone(), id.clone(), latest, self.prefetches.clone());
+                self.workers.spawn(self.operator.workload.run(&id.namespace, Lane::Environments, worker));
             }
             None => {}
         }

@@ -1,22 +1,28 @@
 //! Knows an Environment as the API server has it, and writes its status and events.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::FutureExt;
 use kube::api::{Patch, PatchParams};
 use kube::{Api, ResourceExt};
 use serde_json::json;
+use tokio::time::Instant;
 
 use super::events;
 use crate::api::HEARTBEAT;
 use crate::api::status::{ApplyResult, EnvironmentStatus, LastApply};
 use crate::api::{EnvironmentObject, FIELD_MANAGER, FINALIZER};
+use crate::k8s::describe;
 use crate::model::{EnvironmentId, ambient};
 use crate::operator::Operator;
 use crate::operator::telemetry::metrics::Share;
 use crate::status::conditions::{self, Readiness, Situation, Stall};
 use crate::status::events::between;
 use crate::status::history::time;
+
+/// Keeps the sums of times from overflowing.
+const LONGEST_INTERVAL: Duration = Duration::from_secs(365 * 86_400);
 
 pub struct Reporter {
     operator: Arc<Operator>,
@@ -29,6 +35,9 @@ pub struct Reporter {
     pub status: EnvironmentStatus,
     /// The watch has shown something that `object` lacks, or a write may or may not have landed.
     is_outdated: bool,
+    /// When the last refresh ended, or else when this operator took the Environment on.
+    last_read: Instant,
+    has_read: bool,
 }
 
 impl Reporter {
@@ -42,6 +51,8 @@ impl Reporter {
             status: object.status.clone(),
             object,
             is_outdated: false,
+            last_read: Instant::now(),
+            has_read: false,
         }
     }
 
@@ -142,18 +153,74 @@ impl Reporter {
             stall,
             readiness,
         };
+        status.unread_since = None;
         conditions::settle(&mut status, &self.id, &situation);
+        if has_refreshed {
+            self.note_read();
+        }
         let is_due =
             status.last_refresh_time.as_ref().is_none_or(|last| now.duration_since(last.0) >= HEARTBEAT);
         if has_refreshed && (is_due || status != self.status) {
             status.last_refresh_time = Some(time(now));
         }
+        self.write(status).await
+    }
+
+    fn note_read(&mut self) {
+        self.last_read = Instant::now();
+        self.has_read = true;
+    }
+
+    /// When a reconcile that starts now becomes overdue. One after a suspension or an apply gets its time too.
+    pub fn deadline(&self, interval: Duration) -> Instant {
+        let interval = interval.min(LONGEST_INTERVAL);
+        (self.last_read + 3 * interval).max(Instant::now() + 2 * interval)
+    }
+
+    /// Waits for a part of a refresh, and says in the status if that goes on past the `deadline`.
+    pub async fn while_reading<T>(&mut self, deadline: Instant, work: impl Future<Output = T>) -> T {
+        let mut work = std::pin::pin!(work);
+        if let Ok(result) = tokio::time::timeout_at(deadline, &mut work).await {
+            return result;
+        }
+        let (result, reported) = tokio::join!(work, self.report_overdue());
+        if let Err(error) = reported {
+            tracing::warn!("the status can't say that its refresh is overdue: {}", describe(&error));
+        }
+        result
+    }
+
+    async fn report_overdue(&mut self) -> Result<(), kube::Error> {
+        let (Some(written), None) = (&self.status.last_refresh_time, &self.status.unread_since) else {
+            return Ok(());
+        };
+        let now = ambient::now();
+        let since = if self.has_read { time(now - self.last_read.elapsed()) } else { written.clone() };
+        let mut status = self.status.clone();
+        conditions::set_unread_since(&mut status, Some(since), now);
+        self.write(status).await
+    }
+
+    /// For a refresh that has found all as the status says.
+    pub async fn report_the_same(&mut self) -> Result<(), kube::Error> {
+        self.note_read();
+        if self.status.unread_since.is_none() {
+            return Ok(());
+        }
+        let now = ambient::now();
+        let mut status = EnvironmentStatus { last_refresh_time: Some(time(now)), ..self.status.clone() };
+        conditions::set_unread_since(&mut status, None, now);
+        self.write(status).await
+    }
+
+    async fn write(&mut self, status: EnvironmentStatus) -> Result<(), kube::Error> {
         self.share = Share::new(&self.operator.metrics, &status);
         if status == self.status || !self.operator.leader_guard.holds().await {
             return Ok(());
         }
-        let written =
-            self.object.write_status(&self.api, &status).await.inspect_err(|_| self.is_outdated = true)?;
+        let was_outdated = std::mem::replace(&mut self.is_outdated, true);
+        let written = self.object.write_status(&self.api, &status).await?;
+        self.is_outdated = was_outdated;
         let earlier = std::mem::replace(&mut self.status, written.status);
         for notice in between(&earlier, &status) {
             events::send(&self.operator.cluster.requests, &self.object, notice).await;

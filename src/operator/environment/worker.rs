@@ -11,6 +11,7 @@ use tracing::Instrument;
 use super::Latest;
 use super::reconcile::Reconciler;
 use super::schedule::{SLOWEST_RETRY, Schedule};
+use crate::allowance;
 use crate::api::EnvironmentObject;
 use crate::model::{EnvironmentId, ambient};
 use crate::operator::{Operator, Prefetches};
@@ -87,7 +88,8 @@ pub async fn live(
             }
         }
         // Boxed, so that an Environment at rest doesn't hold the memory of a whole reconcile.
-        match Box::pin(reconciler.reconcile(schedule.start_reconcile(), latest.clone())).await {
+        match allowance::job(Box::pin(reconciler.reconcile(schedule.start_reconcile(), latest.clone()))).await
+        {
             Ok(next) => schedule.succeeded(&next),
             Err(error) => {
                 tracing::warn!("{error}");

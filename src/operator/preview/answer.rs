@@ -6,6 +6,7 @@ use std::sync::Arc;
 use kube::{Api, ResourceExt};
 
 use super::{PreviewObject, types};
+use crate::allowance::Crowded;
 use crate::api::details::{Details, Drafted, PlanStatus};
 use crate::api::{
     self, Draft, EnvironmentSpec, HOLD, Ids, PreviewPhase, PreviewSpec, PreviewStatus, held_ids,
@@ -13,10 +14,11 @@ use crate::api::{
 use crate::config::{File, Inputs};
 use crate::engine::{self, Context, Interrupted, NoStore, PlanRequest, RecordWriter, Reviewed};
 use crate::model::{EnvironmentId, ambient};
-use crate::operator::inputs::InputCache;
+use crate::operator::inputs::{self, InputCache};
+use crate::operator::render::{Rendered, render};
 use crate::operator::{OWN_NAMESPACE, Operator, records};
+use crate::plan::PlanOutcome;
 use crate::status::history::FirstSeen;
-use crate::status::plan::PlanFacts;
 use crate::store::LoadError;
 use crate::value::text::printable;
 
@@ -25,6 +27,22 @@ pub enum Error {
     Api(kube::Error),
     /// It is another shard's to answer, or the next leader's.
     NotOurs,
+    Crowded,
+}
+
+impl From<Crowded> for Error {
+    fn from(_: Crowded) -> Self {
+        Self::Crowded
+    }
+}
+
+impl From<inputs::Error> for Error {
+    fn from(error: inputs::Error) -> Self {
+        match error {
+            inputs::Error::Api(error) => Self::Api(error),
+            inputs::Error::Crowded(_) => Self::Crowded,
+        }
+    }
 }
 
 impl From<kube::Error> for Error {
@@ -34,8 +52,8 @@ impl From<kube::Error> for Error {
 }
 
 impl From<Interrupted> for Error {
-    fn from(_: Interrupted) -> Self {
-        Self::NotOurs
+    fn from(interrupted: Interrupted) -> Self {
+        if matches!(interrupted, Interrupted::Crowded(_)) { Self::Crowded } else { Self::NotOurs }
     }
 }
 
@@ -62,7 +80,9 @@ pub async fn answer(operator: &Arc<Operator>, namespace: &str, preview: &Preview
         Subject::load(operator, EnvironmentId::new(namespace, &spec.environment), spec, preview.shard())
             .await?;
     match spec {
-        PreviewSpec { joomiz_yaml: Some(text), .. } => subject.plan(&File::parse(text), spec).await,
+        PreviewSpec { joomiz_yaml: Some(text), .. } => {
+            subject.plan(&File::parse_bounded(text).await?, spec).await
+        }
         PreviewSpec { draft: Some(draft), .. } => subject.draft(draft).await,
         PreviewSpec { describe: Some(describe), .. } => {
             Ok((types::describe(&subject.context, &describe.matching).await, None))
@@ -140,8 +160,8 @@ impl Subject {
                 only_observes: false,
                 reviewed: None,
             };
-            reviewed.data = engine::plan(context, own, self.writer.record(), &reality)
-                .await
+            reviewed.data = engine::plan_bounded(context, own, self.writer.record(), &reality)
+                .await?
                 .map(|(plan, _)| plan.data)
                 .unwrap_or_default();
         }
@@ -166,14 +186,9 @@ impl Subject {
             outcome.note(format!("this is planned with the rights of {account}, the Environment's service account, and not of {wanted}"));
         }
         self.first_seen.update(&outcome.drift, ambient::now());
-        let facts = PlanFacts {
-            environment: &self.inputs.environment,
-            outcome: &outcome,
-            plan_id: None,
-            ids: &Ids { is_incomplete: outcome.is_incomplete(), ..Ids::default() },
-            first_seen: &self.first_seen,
-        };
-        let (PlanStatus { drift, plan, checks }, details) = facts.plan_status();
+        let no_ids = |outcome: &PlanOutcome| Ids { is_incomplete: outcome.is_incomplete(), ..Ids::default() };
+        let (_, Rendered { status: PlanStatus { drift, plan, checks }, details }) =
+            render(&self.inputs.environment, &mut outcome, &self.first_seen, no_ids).await?;
         let details = details.map(|it| Details { real: it.real.filter(|_| spec.show_real), ..it });
         let phase = if outcome.plan().is_ok() { PreviewPhase::Succeeded } else { PreviewPhase::Failed };
         let status =

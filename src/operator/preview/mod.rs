@@ -16,35 +16,35 @@ use jiff::{SignedDuration, Timestamp};
 use kube::api::{DeleteParams, Preconditions};
 use kube::runtime::watcher::Event;
 use kube::{Api, ResourceExt};
-use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Operator;
 use super::secrets::PlanSecret;
+use crate::allowance::{self, FairSemaphore, Lane};
 use crate::api::{Lenient, Preview, PreviewPhase, PreviewStatus};
 use crate::k8s::watch::events;
 use crate::k8s::{describe, is_transient};
 
 const LIFE: SignedDuration = SignedDuration::from_hours(1);
-/// For each namespace, so that one pipeline can't keep the others waiting.
-const AT_ONCE: usize = 4;
+const AT_ONCE: usize = 64;
+/// So that one pipeline can't keep the others waiting.
+const AT_ONCE_IN_A_NAMESPACE: usize = 4;
 
 type PreviewObject = Lenient<Preview>;
 
 pub async fn run(operator: Arc<Operator>) {
     let mut events = events(Api::<PreviewObject>::all(operator.cluster.watches.clone()));
     let mut tasks = HashMap::<_, (_, AbortOnDropHandle<()>)>::new();
-    let mut places = HashMap::<_, Arc<Semaphore>>::new();
+    let places = FairSemaphore::new(AT_ONCE, AT_ONCE_IN_A_NAMESPACE);
     while let Some(event) = events.next().await {
         match event {
             Event::InitApply(preview) | Event::Apply(preview) => {
                 let uid = preview.uid();
                 let generation = preview.metadata.generation;
                 if tasks.get(&uid).is_none_or(|(seen, _)| *seen != generation) {
-                    let places = places
-                        .entry(preview.namespace())
-                        .or_insert_with(|| Arc::new(Semaphore::new(AT_ONCE)));
-                    let task = tokio::spawn(live(operator.clone(), places.clone(), preview));
+                    let namespace = preview.namespace().unwrap_or_default().into();
+                    let life = live(operator.clone(), places.clone(), preview);
+                    let task = tokio::spawn(operator.workload.run(&namespace, Lane::Previews, life));
                     tasks.insert(uid, (generation, AbortOnDropHandle::new(task)));
                 }
             }
@@ -54,15 +54,17 @@ pub async fn run(operator: Arc<Operator>) {
     }
 }
 
-async fn live(operator: Arc<Operator>, places: Arc<Semaphore>, mut preview: PreviewObject) {
-    let api = Api::<PreviewObject>::namespaced(
-        operator.cluster.requests.clone(),
-        &preview.namespace().unwrap_or_default(),
-    );
+async fn live(operator: Arc<Operator>, places: Arc<FairSemaphore>, mut preview: PreviewObject) {
+    let namespace = preview.namespace().unwrap_or_default();
+    let api = Api::<PreviewObject>::namespaced(operator.cluster.requests.clone(), &namespace);
     let backoff = ExponentialBuilder::new().with_max_delay(Duration::from_secs(30)).without_max_times();
     if Some(preview.status.observed_generation) != preview.metadata.generation {
-        let _place = places.acquire().await;
-        let answered = (|| respond(&operator, &api, &preview)).retry(backoff).when(is_transient).await;
+        let _place = places.acquire(namespace.into(), 1).await;
+        let respond = async || {
+            while allowance::job(Box::pin(respond(&operator, &api, &preview))).await? == Attempt::Crowded {}
+            Ok(())
+        };
+        let answered = respond.retry(backoff).when(is_transient).await;
         if let Err(error) = answered {
             tracing::warn!(preview = preview.name_any(), "it can't be answered: {}", describe(&error));
         }
@@ -77,11 +79,18 @@ async fn live(operator: Arc<Operator>, places: Arc<Semaphore>, mut preview: Prev
     _ = (|| api.delete(&name, &params)).retry(backoff).when(is_transient).await;
 }
 
+#[derive(PartialEq)]
+enum Attempt {
+    Done,
+    Crowded,
+}
+
 async fn respond(
     operator: &Arc<Operator>,
     api: &Api<PreviewObject>,
     preview: &PreviewObject,
-) -> Result<(), kube::Error> {
+) -> Result<Attempt, kube::Error> {
+    allowance::wait_for_memory().await;
     let namespace = preview.namespace().unwrap_or_default();
     let failure = |message| PreviewStatus {
         phase: PreviewPhase::Failed,
@@ -98,10 +107,11 @@ async fn respond(
         Err(answer::Error::Refused(message)) => (failure(message), None),
         Err(answer::Error::Api(error)) if is_transient(&error) => return Err(error),
         Err(answer::Error::Api(error)) => (failure(describe(&error)), None),
-        Err(answer::Error::NotOurs) => return Ok(()),
+        Err(answer::Error::NotOurs) => return Ok(Attempt::Done),
+        Err(answer::Error::Crowded) => return Ok(Attempt::Crowded),
     };
     if !operator.leader_guard.holds().await {
-        return Ok(());
+        return Ok(Attempt::Done);
     }
     let mut plan_secret =
         PlanSecret::new(operator, &namespace, format!("{}-preview", preview.name_any()), &Arc::default());
@@ -110,5 +120,5 @@ async fn respond(
         Err(error) => status = failure(error.to_string()),
     }
     status.observed_generation = preview.metadata.generation.unwrap_or(0);
-    preview.write_status(api, &status).await.map(drop)
+    preview.write_status(api, &status).await.map(|_| Attempt::Done)
 }

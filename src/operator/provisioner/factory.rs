@@ -25,6 +25,7 @@ use crate::value::Value;
 
 /// The provider is started anew at half of this, and a running apply keeps the old one.
 const TOKEN_LIFE: Duration = Duration::from_secs(4 * 3600);
+const USUAL_MAX_AGE: Duration = Duration::from_secs(24 * 3600);
 
 /// The Secrets that a spec names.
 pub fn secret_names(spec: &ProvisionerSpec) -> BTreeSet<String> {
@@ -70,7 +71,7 @@ impl<'a> Factory<'a> {
             (None, None, None, Some(kubernetes)) => {
                 let people = globs(&kubernetes.people())?;
                 let cluster = &self.operator.cluster;
-                Arc::new(Kubernetes::new(cluster.requests.clone(), cluster.watch_config.clone(), people))
+                Arc::new(Kubernetes::new(cluster.for_backends.clone(), cluster.watch_config.clone(), people))
             }
             _ => return Err("it must have exactly one backend".to_owned()),
         };
@@ -104,6 +105,7 @@ impl<'a> Factory<'a> {
             env: expr("env", &json!(spec.env))?,
             identity: spec.identity.clone().map(|identity| self.tokens(identity)),
             paths: Paths { read: paths(&spec.paths.read), write: paths(&spec.paths.write) },
+            max_age: spec.max_age.map_or(USUAL_MAX_AGE, Into::into),
         };
         // As written, so that rotating a Secret leaves waiting plans their ids.
         Ok(Terraform::new(

@@ -17,6 +17,7 @@ use crate::value::Redactor;
 
 const WHILE_READY: Duration = Duration::from_secs(30);
 const WHILE_UNREADY: Duration = Duration::from_secs(5);
+const READS_FAIL: &str = "The backend answers, but all reads of resources fail. `joomiz drift -A` says why.";
 
 /// A defect that one backend brings out must not freeze its status.
 pub async fn keep_reporting(
@@ -48,6 +49,11 @@ async fn report(
                 backend.check(provisioner.call(&caller)).await.map_err(|error| ("CheckFailed", error))
             }
             Err(fault) => Err(("InvalidSpec", Error::Permanent(fault.clone()))),
+        };
+        let checked = match checked {
+            // The errors are the tenants', and may quote what only they may see.
+            Ok(_) if provisioner.budget.reads.all_fail() => Err(("ReadsFail", Error::transient(READS_FAIL))),
+            other => other,
         };
         let ready = match &checked {
             Ok(None) => Statement::yes("Answering", "The backend answers."),

@@ -28,6 +28,8 @@ pub struct Model {
     pub imports: BTreeMap<String, String>,
     /// The name of its only output.
     pub output: Option<String>,
+    /// It has further resources, whose references come to more than any file may take.
+    pub is_bloated: bool,
 }
 
 impl Model {
@@ -84,6 +86,13 @@ impl Model {
         }
         if let Some(name) = &self.output {
             file["outputs"] = json!({name: "fixed"});
+        }
+        for n in (0..8).filter(|_| self.is_bloated) {
+            let note = match n {
+                0 => "x".repeat(100),
+                _ => format!("${{{{ resources.z{}.settings.note }}}}", n - 1).repeat(4),
+            };
+            file["resources"][format!("z{n}")] = json!({"type": "keyed/thing", "settings": {"note": note}});
         }
         file.to_string()
     }

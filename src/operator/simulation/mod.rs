@@ -48,6 +48,7 @@ fn run(seed: u64) -> Run {
         let operator = AbortOnDropHandle::new(tokio::spawn(process::run(world.clone())));
         for _ in 0..ACTS_IN_A_RUN {
             wait_for_a_moment(&world).await;
+            world.lock().follow_neighbour();
             people::act(&mut world.lock());
         }
         calm_down(&world).await;
@@ -81,13 +82,26 @@ async fn calm_down(world: &Shared) {
     world.lock().has_faults = false;
     for _ in 0..20 {
         sleep(Duration::from_secs(100)).await;
+        world.lock().follow_neighbour();
         if people::tidy_up(&mut world.lock()) {
             let writes = world.lock().api.writes;
             sleep(Duration::from_secs(130)).await;
-            return world.lock().check_the_end(writes);
+            world.lock().check_the_end(writes);
+            return drift_at_rest(world).await;
         }
     }
     world.lock().promises.broken.push("it never came into sync".to_owned());
+}
+
+/// With drift and a waiting plan it has to stay quiet too, and still see the next change.
+async fn drift_at_rest(world: &Shared) {
+    for size in [301, 303] {
+        let Some(()) = world.lock().resize_by_hand(size) else { return };
+        sleep(Duration::from_secs(65)).await;
+        let writes = world.lock().api.writes;
+        sleep(Duration::from_secs(65)).await;
+        world.lock().check_drift_at_rest(size, writes);
+    }
 }
 
 fn setting(name: &str) -> Option<u64> {

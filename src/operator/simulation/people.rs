@@ -1,6 +1,7 @@
 //! What people do to an Environment, its file, its cloud and its cluster.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
@@ -8,6 +9,7 @@ use kube::api::ObjectMeta;
 use rand::RngExt;
 use rand::seq::{IndexedRandom, IteratorRandom};
 use serde_json::{Value as Json, json};
+use tokio::time::Instant;
 
 use super::api_server::NAMESPACE;
 use super::file::Resource;
@@ -28,7 +30,7 @@ const IDS: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
 type Operation = fn(&mut World) -> Option<()>;
 
 /// Each with its weight.
-const OPERATIONS: [(&str, u32, Operation); 27] = [
+const OPERATIONS: [(&str, u32, Operation); 29] = [
     ("approve", 60, |world| annotate(world, APPROVE, Some(status(world)["plan"]["id"].as_str()?.to_owned()))),
     ("accept", 3, |world| {
         annotate(world, APPROVE, Some(status(world)["drift"]["acceptId"].as_str()?.to_owned()))
@@ -74,6 +76,16 @@ const OPERATIONS: [(&str, u32, Operation); 27] = [
     ("delete by hand", 1, |world| {
         let id = world.cloud.things.keys().choose(&mut world.rng)?.clone();
         world.cloud.things.remove(&id).map(drop)
+    }),
+    ("bloat the file", 1, |world| {
+        world.file.is_bloated = true;
+        commit(world)
+    }),
+    ("another tenant fills the memory", 1, |world| {
+        let seconds = *[1, 10, 200].choose(&mut world.rng)?;
+        world.crowded_until = Some(Instant::now() + Duration::from_secs(seconds));
+        world.follow_neighbour();
+        Some(())
     }),
     ("back up", 3, |world| {
         (!world.promises.is_restore_pending()).then(|| world.backup = Some(world.api.etcd.clone()))
@@ -289,6 +301,7 @@ fn protect(world: &mut World) -> Option<()> {
 fn mend(world: &mut World) -> Option<()> {
     let file = &mut world.file;
     file.moved = None;
+    file.is_bloated = false;
     file.imports.clear();
     for resource in file.resources.values_mut() {
         resource.is_protected = false;

@@ -6,9 +6,10 @@ use std::task::Poll;
 use std::time::Duration;
 
 use kube::core::Selector;
+use kube::{Api, ResourceExt};
 use rand::RngExt;
 use rand::seq::IndexedRandom;
-use tokio::sync::{Semaphore, mpsc, watch};
+use tokio::sync::{mpsc, watch};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -16,9 +17,10 @@ use tokio_util::task::AbortOnDropHandle;
 use super::api_server::{Event, NAME, NAMESPACE, OPERATOR_NAMESPACE};
 use super::network::{self, ToCloud};
 use super::world::Shared;
+use crate::allowance::{FairSemaphore, Lane, Limits, Workload};
 use crate::api::EnvironmentObject;
 use crate::approval::seal::Sealer;
-use crate::backends::terraform::{Packages, Pool};
+use crate::backends::terraform::{Packages, Pool, PoolLimits};
 use crate::k8s::Cluster;
 use crate::k8s::cache::Cache;
 use crate::k8s::election::Election;
@@ -26,7 +28,7 @@ use crate::model::EnvironmentId;
 use crate::operator::environment::worker;
 use crate::operator::registry::Registry;
 use crate::operator::{AT_THE_API_SERVER, Operator};
-use crate::store::Archive;
+use crate::store::RecordIndex;
 use crate::testing::cloud::{Link, provisioners};
 
 pub const FAULTS: &[&str] = &["crash", "crash during an apply", "SIGTERM", "watch lags"];
@@ -56,7 +58,11 @@ async fn live(world: &Shared) {
         let at_most = *[10, 20, 20, 30, 40, 40, 70, 250].choose(&mut world.rng).unwrap();
         (world.rng.random_range(1..at_most), world.rng.random_ratio(1, 10))
     };
-    let mut work = pin!(work(&operator, &inbox));
+    let mut work = pin!(operator.workload.run(
+        &NAMESPACE.into(),
+        Lane::Environments,
+        work(operator.clone(), inbox.clone())
+    ));
     // Each poll runs the operator from one await to the next.
     let until_the_moment = std::future::poll_fn(|context| {
         if world.lock().has_faults {
@@ -81,12 +87,12 @@ async fn live(world: &Shared) {
     }
 }
 
-async fn work(operator: &Arc<Operator>, inbox: &Inbox) {
+async fn work(operator: Arc<Operator>, inbox: Inbox) {
     let id = EnvironmentId::new(NAMESPACE, NAME);
     let mut latest = inbox.subscribe();
     while operator.stop.run_until_cancelled(latest.wait_for(Option::is_some)).await.is_some() {
         let object = latest.borrow_and_update().clone().unwrap();
-        worker::live(operator, &id, object, &mut latest, None).await;
+        worker::live(&operator, &id, object, &mut latest, None).await;
     }
 }
 
@@ -94,28 +100,45 @@ fn operator(world: &Shared) -> Arc<Operator> {
     let client = network::client(world);
     // Only backends that aren't here would connect by it.
     let watch_config = kube::Config::new(http::Uri::from_static("http://127.0.0.1:1"));
-    let cluster = Cluster { requests: client.clone(), watches: client, watch_config };
+    let cluster =
+        Cluster { requests: client.clone(), for_backends: client.clone(), watches: client, watch_config };
     let link: Arc<dyn Link> = Arc::new(ToCloud(world.clone()));
     let registry = Registry(provisioners(&link).map(|it| (it, Some(Selector::default()))).into());
+    let record_index = RecordIndex::new(Api::namespaced(cluster.requests.clone(), OPERATOR_NAMESPACE));
+    let workload = Workload::new(limits());
+    world.lock().share_memory_with(&workload);
     Arc::new(Operator {
         namespace: OPERATOR_NAMESPACE.to_owned(),
         sealer: Sealer::new(b"key"),
-        archive: Arc::new(Archive::new(&cluster, OPERATOR_NAMESPACE)),
-        providers: Pool::new(Packages::default(), 1),
-        secrets: Cache::new(&cluster),
-        config_maps: Cache::new(&cluster),
-        namespaces: Cache::new(&cluster),
+        providers: Pool::new(Packages::default(), PoolLimits { processes: 1, memory: u64::MAX }, |_| {}),
+        secrets: Cache::new(&cluster, Some(record_index.clone())),
+        config_maps: Cache::new(&cluster, None),
+        namespaces: Cache::new(&cluster, None),
+        record_index,
+        workload,
         registry: watch::Sender::new(registry),
         metrics: Arc::default(),
         ready_probe: Default::default(),
         shard: None,
         election: Election::new(&cluster, OPERATOR_NAMESPACE, None, None, Duration::from_secs(15)),
         leader_guard: Default::default(),
-        api_places: Semaphore::new(AT_THE_API_SERVER),
+        api_places: FairSemaphore::new(AT_THE_API_SERVER, AT_THE_API_SERVER),
         startup_limiter: Default::default(),
         stop: CancellationToken::new(),
         cluster,
     })
+}
+
+/// CPU time would differ from run to run, so it has no limit. Every job needs memory, however small it is.
+fn limits() -> Limits {
+    Limits {
+        time: Duration::MAX,
+        shared_time: Duration::MAX,
+        time_slice: Duration::MAX,
+        memory_of_a_file: 1 << 20,
+        memory_step: 1,
+        ..Limits::default()
+    }
 }
 
 /// Delivers the API server's events in order, and sometimes seconds late.
@@ -123,6 +146,9 @@ fn watch(world: &Shared, operator: &Operator) -> (Inbox, AbortOnDropHandle<()>) 
     let (sender, mut events) = mpsc::unbounded_channel();
     world.lock().api.watch = Some(sender);
     let inbox = Inbox::new(parsed(world.lock().api.environment()));
+    for (address, secret) in &world.lock().api.etcd.secrets {
+        operator.secrets.tell(address, &secret.resource_version());
+    }
     let world = world.clone();
     let secrets = operator.secrets.clone();
     let environments = inbox.clone();

@@ -12,6 +12,7 @@ use super::api_server::{ApiServer, Etcd};
 use super::file::Model;
 use super::promises::Promises;
 use super::{Tally, people};
+use crate::allowance::{Limits, Permit, Workload};
 use crate::testing::cloud::Cloud;
 
 pub type Shared = Arc<Mutex<World>>;
@@ -31,6 +32,10 @@ pub struct World {
     pub process: u64,
     /// The present process has saved the record, and so has it in memory.
     pub has_loaded_the_record: bool,
+    /// Until when another tenant's files hold all the memory that the operator has for files.
+    pub crowded_until: Option<Instant>,
+    /// That tenant's part of the present process's memory.
+    pub neighbour: Option<Permit>,
     pub tally: Tally,
     pub trace: Vec<String>,
     started: Instant,
@@ -49,12 +54,27 @@ impl World {
             activity: Arc::default(),
             process: 0,
             has_loaded_the_record: false,
+            crowded_until: None,
+            neighbour: None,
             tally: Tally::new(),
             trace: Vec::new(),
             started: Instant::now(),
         };
         people::begin(&mut world);
         Arc::new(Mutex::new(world))
+    }
+
+    pub fn share_memory_with(&mut self, workload: &Workload) {
+        self.neighbour = Some(workload.memory.empty_permit("neighbour".into()));
+        self.follow_neighbour();
+    }
+
+    pub fn follow_neighbour(&mut self) {
+        self.crowded_until.take_if(|until| *until <= Instant::now());
+        let held = if self.crowded_until.is_some() { Limits::default().memory_of_all } else { 0 };
+        if let Some(neighbour) = &mut self.neighbour {
+            neighbour.set(held);
+        }
     }
 
     pub fn count(&mut self, name: &'static str) {

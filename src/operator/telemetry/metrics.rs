@@ -10,6 +10,7 @@ use prometheus_client::registry::Registry;
 use tokio::time::Instant;
 
 use crate::api::status::{AutoApprovalReason, CheckResult, EnvironmentStatus, Phase};
+use crate::backends::terraform::Renewal;
 use crate::provisioner::{CallKind, Observer};
 use crate::record::{Apply, Verdict};
 use crate::status::conditions::{STALLED, holding};
@@ -25,12 +26,15 @@ const PHASES: [Phase; 10] = {
 type Number = fn(&EnvironmentStatus) -> i64;
 
 /// Each gauge that sums a number over all Environments.
-const SUMS: [(&str, &str, Number); 7] = [
+const SUMS: [(&str, &str, Number); 8] = [
     ("drifted_resources", "Resources that are changed or absent", |it| {
         it.drift.as_ref().map_or(0, |drift| drift.count)
     }),
     ("unchecked_resources", "Resources that could not be read", |it| {
         it.drift.as_ref().map_or(0, |drift| drift.unchecked)
+    }),
+    ("overdue_environments", "Environments that have not been read for three intervals", |it| {
+        it.unread_since.is_some().into()
     }),
     ("waiting_plans", "Plans that wait for an approval", |it| {
         it.plan.as_ref().is_some_and(|plan| plan.id.is_some()).into()
@@ -62,6 +66,7 @@ pub struct Metrics {
     calls: Family<Labels<3>, Counter>,
     call_duration: Family<Labels<2>, Histogram>,
     provisioner_ready: Family<Labels<1>, Gauge>,
+    provider_renewals: Family<Labels<1>, Counter>,
 }
 
 fn registered<M: prometheus_client::registry::Metric + Clone>(
@@ -139,6 +144,12 @@ impl Default for Metrics {
                 "1 while the backend answers",
                 Family::default(),
             ),
+            provider_renewals: registered(
+                r,
+                "provider_renewals",
+                "Provider processes that were replaced",
+                Family::default(),
+            ),
             registry,
         };
         // A series that appears only with its first event has no increase to alert on.
@@ -147,6 +158,9 @@ impl Default for Metrics {
         }
         for (has_succeeded, is_unasked) in [(false, false), (false, true), (true, false), (true, true)] {
             _ = metrics.applies.get_or_create_owned(&apply_labels(has_succeeded, is_unasked));
+        }
+        for reason in Renewal::ALL {
+            metrics.provider_renewals(reason);
         }
         metrics
     }
@@ -190,6 +204,10 @@ impl Metrics {
                 duration.observe(took.as_secs_f64());
             }
         })
+    }
+
+    pub fn provider_renewals(&self, reason: Renewal) -> Counter {
+        self.provider_renewals.get_or_create_owned(&[("reason", reason.name().to_owned())])
     }
 
     pub fn provisioner_ready(&self, provisioner: &str) -> Gauge {

@@ -11,7 +11,9 @@ mod search;
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use self::search::{SHORTEST_FRAGMENT, SHORTEST_LINE, Searcher, is_word};
 use super::Value;
@@ -27,7 +29,7 @@ pub struct Redactor {
     /// No spelling of a secret has fewer bytes.
     shortest: usize,
     /// Built at first use: most refreshes have nothing to redact.
-    searcher: OnceLock<Searcher>,
+    searcher: Mutex<Option<Arc<Searcher>>>,
 }
 
 impl Redactor {
@@ -53,13 +55,13 @@ impl Redactor {
         Self {
             shortest: secrets.iter().map(length).min().unwrap_or(usize::MAX),
             secrets,
-            searcher: OnceLock::new(),
+            searcher: Mutex::default(),
         }
     }
 
     /// Frees what is built again at the next use.
-    pub fn rest(&mut self) {
-        self.searcher.take();
+    pub fn rest(&self) {
+        self.searcher.lock().take();
     }
 
     /// The text with every secret in it replaced.
@@ -114,7 +116,9 @@ impl Redactor {
         if self.secrets.is_empty() || text.len() < self.shortest {
             return Vec::new();
         }
-        self.searcher.get_or_init(|| Searcher::new(&self.secrets)).find(text)
+        let searcher =
+            self.searcher.lock().get_or_insert_with(|| Arc::new(Searcher::new(&self.secrets))).clone();
+        searcher.find(text)
     }
 }
 

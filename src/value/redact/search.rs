@@ -4,11 +4,9 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::OnceLock;
 
 use ::base64::Engine;
 use ::base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
 use super::base64;
 use super::escapes::Escaping;
@@ -19,16 +17,16 @@ pub const SHORTEST_FRAGMENT: usize = 6;
 pub const SHORTEST_LINE: usize = 16;
 /// How many layers of encoding are undone, as in a URL within JSON within JSON.
 const LAYERS: usize = 3;
+const MOST_STEPS_FOR_A_BYTE: usize = 64;
 
 pub struct Searcher {
+    /// Sorted, so that a search needs no automaton, which would take many times their size.
     patterns: Vec<String>,
     shortest: usize,
     escapings: &'static [Escaping],
     /// By byte: whether undoing an escape of it can uncover a secret.
     is_worth_unescaping: [bool; 256],
     prefixes: Prefixes,
-    /// Built only when a text has the prefix of a pattern. None if the patterns are too large.
-    matcher: OnceLock<Option<AhoCorasick>>,
 }
 
 impl Searcher {
@@ -47,7 +45,6 @@ impl Searcher {
             prefixes: Prefixes::of(&patterns, shortest),
             patterns: patterns.into_iter().collect(),
             shortest,
-            matcher: OnceLock::new(),
         }
     }
 
@@ -107,19 +104,28 @@ impl Searcher {
     }
 
     fn in_bytes(&self, bytes: &[u8]) -> Vec<Range<usize>> {
-        if !self.prefixes.may_occur_in(bytes) {
-            return Vec::new();
+        let mut spans = Vec::new();
+        let mut steps = 0;
+        for start in self.prefixes.starts_in(bytes) {
+            // Each round finds the greatest pattern up to `rest`. Any other that starts `rest` is within their
+            // common part.
+            let mut rest = &bytes[start..];
+            while rest.len() >= self.shortest {
+                let after = self.patterns.partition_point(|pattern| pattern.as_bytes() <= rest);
+                let Some(pattern) = self.patterns[..after].last() else { break };
+                let common = pattern.bytes().zip(rest).take_while(|(a, b)| a == *b).count();
+                steps += common;
+                if common == pattern.len() {
+                    spans.push(start..start + common);
+                }
+                rest = &rest[..common.min(pattern.len() - 1)];
+            }
+            // A long secret that repeats itself could start at every byte. All of such a text counts as secret.
+            if steps > MOST_STEPS_FOR_A_BYTE * bytes.len() {
+                return std::iter::once(0..bytes.len()).collect();
+            }
         }
-        let matcher = self.matcher.get_or_init(|| {
-            // Most matchers search a few short texts, so the kind that is quickest to build wins.
-            let mut builder = AhoCorasick::builder();
-            builder.kind(Some(AhoCorasickKind::NoncontiguousNFA)).prefilter(false).build(&self.patterns).ok()
-        });
-        match matcher {
-            Some(matcher) => matcher.find_overlapping_iter(bytes).map(|found| found.range()).collect(),
-            // Without a matcher, all of the text has to count as secret.
-            None => std::iter::once(0..bytes.len()).collect(),
-        }
+        spans
     }
 }
 
@@ -170,17 +176,17 @@ fn patterns(secret: &str) -> Vec<String> {
     patterns
 }
 
-/// Hashes of the patterns' first bytes. They rule out most texts for far less than a matcher costs.
+/// Hashes of the patterns' first bytes. They rule out most places in a text for far less than a search costs.
 struct Prefixes {
-    /// Keeps as many of the last eight bytes as the shortest pattern has.
-    mask: u64,
+    /// That of the shortest pattern, up to eight.
+    length: usize,
     hashes: Box<[u64; 1024]>,
 }
 
 impl Prefixes {
     fn of(patterns: &BTreeSet<String>, shortest: usize) -> Self {
         let length = shortest.clamp(1, 8);
-        let mut prefixes = Self { mask: u64::MAX >> (64 - 8 * length), hashes: Box::new([0; 1024]) };
+        let mut prefixes = Self { length, hashes: Box::new([0; 1024]) };
         for pattern in patterns {
             let window = pattern.bytes().take(length).fold(0, |window, byte| (window << 8) | u64::from(byte));
             let (word, bit) = prefixes.place(window);
@@ -189,34 +195,47 @@ impl Prefixes {
         prefixes
     }
 
-    fn may_occur_in(&self, bytes: &[u8]) -> bool {
+    /// The places at which a pattern may start.
+    fn starts_in(&self, bytes: &[u8]) -> impl Iterator<Item = usize> {
         let mut window = 0;
-        for byte in bytes {
+        bytes.iter().enumerate().filter_map(move |(end, byte)| {
             window = (window << 8) | u64::from(*byte);
             let (word, bit) = self.place(window);
-            if self.hashes[word] & bit != 0 {
-                return true;
-            }
-        }
-        false
+            if self.hashes[word] & bit == 0 { None } else { (end + 1).checked_sub(self.length) }
+        })
     }
 
     fn place(&self, window: u64) -> (usize, u64) {
-        let hash = (window & self.mask).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 48;
+        let hash = (window & (u64::MAX >> (64 - 8 * self.length))).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 48;
         ((hash / 64) as usize, 1 << (hash % 64))
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
-    #[test]
-    fn texts_without_a_secret_need_no_matcher() {
-        let searcher = Searcher::new(&BTreeSet::from(["correct horse battery".to_owned()]));
-        for text in ["arn:aws:s3:::shop-assets/a%20b", r#"{"Statement": "{\"Effect\": \"Allow\"}"}"#] {
-            assert!(searcher.find(text).is_empty());
+    proptest! {
+        #[test]
+        fn every_place_of_every_pattern_is_found(
+            secrets in prop::collection::btree_set("[ab]{1,6}", 1..8),
+            text in "[abc]{0,30}",
+        ) {
+            let searcher = Searcher::new(&secrets);
+            let spans = (0..text.len()).flat_map(|start| (start + 1..=text.len()).map(move |end| start..end));
+            let expected: Vec<_> = spans.filter(|span| searcher.patterns.iter().any(|it| *it == text[span.clone()])).collect();
+            let mut found = searcher.in_bytes(text.as_bytes());
+            found.sort_by_key(|span| (span.start, span.end));
+            prop_assert_eq!(found, expected);
         }
-        assert!(searcher.matcher.get().is_none());
+    }
+
+    #[test]
+    fn a_secret_that_repeats_itself_hides_a_text_that_does_too() {
+        let searcher = Searcher::new(&BTreeSet::from(["a".repeat(900_000)]));
+        assert!(searcher.find("the service is away").is_empty());
+        assert_eq!(searcher.in_bytes("a".repeat(2_000_000).as_bytes()).pop(), Some(0..2_000_000));
     }
 }

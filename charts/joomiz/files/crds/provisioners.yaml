@@ -327,6 +327,14 @@ spec:
                     - audience
                     - serviceAccountName
                     type: object
+                  maxAge:
+                    description: How long one of its processes serves before a new one takes over. Unset, 24h.
+                    maxLength: 32
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of at least 1s
+                      rule: duration(self) >= duration('1s')
                   paths:
                     default: {}
                     description: What it may reach on disk besides its scratch folder.

@@ -39,6 +39,8 @@ pub struct Run<'a, S> {
     holders: OnceCell<Holders>,
     prerequisites: OnceLock<Prerequisites>,
     places: Mutex<HashMap<String, Arc<Semaphore>>>,
+    /// One for all steps, since values that the plan didn't know yet count towards the file's limit too.
+    resolver: Mutex<Resolver>,
     /// Every credential that a Provisioner has had during the apply. An error may quote any of them.
     credentials: Mutex<Vec<Value>>,
 }
@@ -60,6 +62,7 @@ impl<'a, S: Store> Run<'a, S> {
             holders: OnceCell::new(),
             prerequisites: OnceLock::new(),
             places: Mutex::default(),
+            resolver: Mutex::default(),
             credentials: Mutex::default(),
         }
     }
@@ -254,14 +257,17 @@ impl<S: Store> StepRun<'_, S> {
 
     /// The step's settings, with the values that earlier steps have made known.
     async fn intend(&self, to: &Goal, served: &Served) -> Result<Intent, Error> {
-        let mut resolver = Resolver::default();
         let record = self.run.writer.read().await;
+        let mut shared = self.run.resolver.lock();
+        // A replacement whose old object is gone must not fail for what other steps have taken.
+        let resolver =
+            if self.exemption == Exemption::Completion { &mut Resolver::default() } else { &mut *shared };
         let mut resolve =
             |expr: &Expr, shape| resolver.resolve(expr, shape, &Path::default(), &Finished(&record));
         let resolved = resolve(&to.config, &served.schema.settings);
         let triggers = to.triggers.as_ref().map(|expr| resolve(expr, &Shape::Any).value).unwrap_or_default();
         if !resolver.problems.is_empty() {
-            return Err(Error::Rejected(resolver.problems));
+            return Err(Error::Rejected(std::mem::take(&mut resolver.problems)));
         }
         Ok(Intent {
             triggers,
@@ -286,7 +292,7 @@ impl<S: Store> StepRun<'_, S> {
         secrets.extend(
             open.into_iter().chain(self.run.approved.incarnations.get(self.id)).map(|it| it.password.clone()),
         );
-        error.explain(&[&self.run.context.secrets, &Redactor::of(&secrets)])
+        error.explain(&[&self.run.context.caller.secrets, &Redactor::of(&secrets)])
     }
 
     async fn entry(&self) -> Option<Arc<Entry>> {

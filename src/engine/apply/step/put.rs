@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use super::calls::{Attempt, GivenUp, Repeat};
 use super::{StepRun, Trouble};
 use crate::engine::apply::check::{check_result, check_update, outdated};
-use crate::engine::import::Holders;
+use crate::engine::import::{Freshness, Holders};
 use crate::engine::propose::Subject;
 use crate::engine::{Store, current, desired, recorded};
 use crate::model::Object;
@@ -65,8 +65,11 @@ impl<S: Store> StepRun<'_, S> {
             // The plan has looked at this Environment's own record, which nobody else changes.
             let own = Record::default();
             let forgotten = BTreeSet::new();
-            let holders =
-                self.run.holders.get_or_try_init(|| Holders::ask(context, &own, &forgotten)).await?;
+            let holders = self
+                .run
+                .holders
+                .get_or_try_init(|| Holders::ask(context, &own, &forgotten, Freshness::SinceOwnSave))
+                .await?;
             self.subject(&served, intended).import(external_id, holders).await
         };
         let entry = self.read(&to.binding, import).await?;

@@ -1,87 +1,133 @@
-//! Checking an Environment that was in sync, without planning it again.
+//! Checking an Environment without planning it again.
 //!
-//! While file, record and reality stay the same, so does the empty plan, unless it depends on the
-//! clock or on an output that the file doesn't use. So it is made anew at least every ten minutes.
+//! While file, record and all that is read stay the same, so do drift and plan, unless the plan depends on the
+//! clock, on an output that the file doesn't use, or on what a backend learns only when it plans. So it is made
+//! anew at least every ten minutes, and always before an approval counts.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::load::{Pass, Planned};
+use super::load::{Declared, Pass, Planned};
 use super::{Error, Reconciler};
 use crate::api::HEARTBEAT;
-use crate::api::status::Phase;
 use crate::config::File;
-use crate::engine::{self, Context, Reality};
+use crate::engine::{self, Context, Reality, UsedOutputs};
 use crate::model::{ResourceId, ambient};
-use crate::provisioner::Directory;
-use crate::record::Record;
+use crate::operator::environment::schedule::Requeue;
+use crate::plan::PlanOutcome;
+use crate::provisioner::{Directory, Priority};
+use crate::record::{Intent, Record};
 use crate::store::LoadedRecord;
+
+/// An Environment at rest may keep this much of its data entries' settings.
+const MOST_DATA_BYTES: usize = 1 << 20;
 
 pub struct FastPath {
     context: Context,
-    /// The resources whose outputs the file refers to.
-    referred: BTreeSet<ResourceId>,
+    used: UsedOutputs,
+    /// The data entries, as they were last asked.
+    data: BTreeMap<ResourceId, Intent>,
     hasher: RandomState,
     fingerprint: u64,
     until: Timestamp,
+    /// When a mode that backs off tries again.
+    retry: Option<Timestamp>,
 }
 
 pub enum Check {
-    Same,
+    Same(Requeue),
     /// A full reconcile is due. It can use what was read, if that is given, with the time of the read.
     Unsettled(Option<(Reality, Instant)>),
 }
 
+/// Whether reading the record's objects and the data entries again would show all that can change the outcome.
+fn rests_on_reads(outcome: &PlanOutcome, file: &File, record: &Record) -> bool {
+    if outcome.is_incomplete() || !record.creating.is_empty() {
+        return false;
+    }
+    let Ok(plan) = outcome.plan() else {
+        // Any other error may be a backend's, and be mended without an edit.
+        return !file.errors.is_empty() || outcome.is_past_its_allowance;
+    };
+    let is_accounted_for =
+        |id| plan.data.contains_key(id) || plan.changes.contains_key(id) || plan.held.contains_key(id);
+    let data_bytes: usize = plan.data.values().map(|it| it.intended.config.weight()).sum();
+    plan.changes.values().all(|change| change.step.imports().is_none())
+        && file.data.keys().all(is_accounted_for)
+        && data_bytes <= MOST_DATA_BYTES
+}
+
 impl Reconciler {
     /// After a plan that has been reported.
-    pub(super) fn enter_fast_path(&mut self, planned: Planned, file: &File, record: &Record) {
-        let status = &self.reporter.status;
-        let Some(last_refresh) = &status.last_refresh_time else { return };
-        if status.phase != Phase::InSync || !file.data.is_empty() || !record.creating.is_empty() {
+    pub(super) fn enter_fast_path(
+        &mut self,
+        Planned { mut context, mut reality, outcome, .. }: Planned,
+        declared: &Declared<'_>,
+        record: &Record,
+        retry: Option<Timestamp>,
+    ) {
+        let Some(last_refresh) = &self.reporter.status.last_refresh_time else { return };
+        if declared.controls.deletion.destroys() || !rests_on_reads(&outcome, &declared.file, record) {
             return;
         }
-        let references =
-            file.references().map(|(_, it)| it).chain(file.resources.values().flat_map(|it| it.references()));
-        let referred = references.filter_map(|it| it.resource().cloned()).collect();
-        let Planned { mut context, reality, .. } = planned;
-        context.secrets.rest();
-        context.directory.0.retain(|offer| offer.admits);
+        // A refresh leaves out what the file forgets, and the check would not.
+        if record.resources.keys().any(|id| declared.file.handovers.forgotten.contains(id)) {
+            return;
+        }
+        reality.data = outcome.plan.map(|plan| plan.data).unwrap_or_default();
+        let used = UsedOutputs::of(&declared.file, record);
         let hasher = RandomState::new();
-        let fingerprint = hasher.hash_one(reality.fingerprint(&referred));
-        let until = last_refresh.0.min(ambient::now()) + HEARTBEAT;
-        self.fast_path = Some(Box::new(FastPath { context, referred, hasher, fingerprint, until }));
-        self.inputs.drop_parsed_file();
+        let fingerprint = hasher.hash_one(reality.fingerprint(&used));
+        let data = reality.data.into_iter().map(|(id, read)| (id, read.intended)).collect();
+        context.caller.secrets.rest();
+        context.caller.priority = Priority::Background;
+        context.directory.0.retain(|offer| offer.admits);
+        context.directory.0.shrink_to_fit();
+        let heartbeat = last_refresh.0.min(ambient::now()) + HEARTBEAT;
+        let until = retry.map_or(heartbeat, |retry| retry.min(heartbeat));
+        self.fast_path = Some(Box::new(FastPath { context, used, data, hasher, fingerprint, until, retry }));
     }
 
-    /// Reads every resource, as any refresh does.
+    /// Reads every resource and data entry, as any refresh does.
     pub(super) async fn check_on_fast_path(
         &mut self,
         pass: &Pass<'_>,
         record: &mut LoadedRecord,
     ) -> Result<Check, Error> {
-        let Some(mut fast_path) = self.fast_path.take().filter(|it| ambient::now() < it.until) else {
+        let Some(fast_path) = self.fast_path.take().filter(|it| ambient::now() < it.until) else {
             return Ok(Check::Unsettled(None));
         };
         let started = Instant::now();
-        let reality = engine::refresh(&fast_path.context, record.record(), &BTreeSet::new()).await;
+        let FastPath { context, used, data, .. } = &*fast_path;
+        let none_forgotten = BTreeSet::new();
+        let read = async {
+            tokio::join!(
+                engine::refresh(context, record.record(), &none_forgotten),
+                engine::read_data(context, data)
+            )
+        };
+        let (mut reality, data) = self.reporter.while_reading(pass.deadline, read).await;
         if !reality.discoveries.is_empty() {
             return Ok(Check::Unsettled(None));
         }
-        if fast_path.hasher.hash_one(reality.fingerprint(&fast_path.referred)) != fast_path.fingerprint {
+        reality.data = data;
+        if fast_path.hasher.hash_one(reality.fingerprint(used)) != fast_path.fingerprint {
             return Ok(Check::Unsettled(Some((reality, started))));
         }
-        fast_path.context.secrets.rest();
-        self.fast_path = Some(fast_path);
         self.operator.metrics.refreshed(pass.due, started);
-        Ok(Check::Same)
+        self.reporter.report_the_same().await?;
+        context.caller.secrets.rest();
+        let requeue = pass.requeue(fast_path.retry);
+        self.fast_path = Some(fast_path);
+        Ok(Check::Same(requeue))
     }
 
     /// Whether a change among the Provisioners calls for a reconcile. One that doesn't admit it is no concern
-    /// of an Environment in sync.
+    /// of an Environment on the fast path.
     pub fn minds_provisioners(&mut self) -> bool {
         let labels = self.inputs.namespace.peek().and_then(|it| it.metadata.labels.as_ref());
         let now = labels.map(|labels| self.operator.registry.borrow().directory(labels, &[]));

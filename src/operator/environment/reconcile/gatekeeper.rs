@@ -9,6 +9,7 @@ use kube::{Api, Resource};
 use tokio::sync::{Notify, mpsc};
 
 use super::load::Declared;
+use crate::allowance;
 use crate::api::EnvironmentObject;
 use crate::approval::{Decision, decide, new_safeguards};
 use crate::engine::{Clearance, Gate, Recheck};
@@ -16,7 +17,7 @@ use crate::k8s::describe;
 use crate::model::{EnvironmentId, ambient};
 use crate::operator::environment::Latest;
 use crate::operator::environment::reporter::Reporter;
-use crate::operator::inputs::InputCache;
+use crate::operator::inputs::{self, InputCache};
 use crate::record::{Edit, Progress, Record};
 use crate::store::LoadedRecord;
 
@@ -124,7 +125,16 @@ impl Gatekeeper {
             None => None,
             Some(object) => match &object.spec {
                 Ok(spec) if object.shard() == self.known.shard() => {
-                    Some(Declared::load(inputs, object, spec).await?.controls)
+                    allowance::renew();
+                    match Declared::load(inputs, object, spec).await {
+                        Ok(declared) => Some(declared.controls),
+                        Err(inputs::Error::Api(error)) => return Err(error),
+                        // The next reconcile waits for the memory to read the new file with.
+                        Err(inputs::Error::Crowded(_)) => {
+                            self.gate.set(Clearance::Pause(None));
+                            return Ok(());
+                        }
+                    }
                 }
                 // It is another shard's to go on with, or nobody can tell what it asks for.
                 _ => {

@@ -1,19 +1,24 @@
 //! The first half of a reconcile: loading, refreshing and planning. None of it changes anything real.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use jiff::Timestamp;
 use kube::ResourceExt;
 use tokio::time::Instant;
 
 use super::{Error, Reconciler};
-use crate::api::status::EnvironmentStatus;
+use crate::allowance;
 use crate::api::{ApprovalMode, EnvironmentObject, EnvironmentSpec, Ids};
 use crate::approval::{Candidate, Controls, Decision, decide, ids};
 use crate::config::{File, Inputs};
-use crate::engine::{self, Context, PlanRequest, Reality};
+use crate::engine::{self, Context, Interrupted, PlanRequest, Reality};
 use crate::model::ambient;
 use crate::operator::environment::Latest;
-use crate::operator::inputs::InputCache;
+use crate::operator::environment::reporter::Reporter;
+use crate::operator::environment::schedule::Requeue;
+use crate::operator::inputs::{self, InputCache};
+use crate::operator::render::{Rendered, render};
 use crate::plan::PlanOutcome;
 use crate::provisioner::Priority;
 use crate::record::Record;
@@ -26,6 +31,8 @@ pub struct Pass<'a> {
     pub spec: &'a EnvironmentSpec,
     pub priority: Priority,
     pub due: Option<Instant>,
+    /// From then on, the status says that the refresh is overdue.
+    pub deadline: Instant,
     pub latest: Latest,
 }
 
@@ -33,13 +40,22 @@ impl<'a> Pass<'a> {
     pub fn new(
         object: &'a EnvironmentObject,
         spec: &'a EnvironmentSpec,
-        status: &EnvironmentStatus,
+        reporter: &Reporter,
         due: Option<Instant>,
         latest: Latest,
     ) -> Self {
+        let status = &reporter.status;
         let is_urgent = object.approves_any_in(status) || status.running_apply().is_some();
         let priority = if is_urgent { Priority::Approved } else { Priority::Background };
-        Self { object, spec, priority, due, latest }
+        Self { object, spec, priority, due, deadline: reporter.deadline(spec.interval.into()), latest }
+    }
+
+    /// After the interval, or at `retry` if that comes first.
+    pub fn requeue(&self, retry: Option<Timestamp>) -> Requeue {
+        let interval: Duration = self.spec.interval.into();
+        let until_retry =
+            retry.map(|time| time.duration_since(ambient::now()).try_into().unwrap_or_default());
+        Requeue::After(until_retry.map_or(interval, |pause| interval.min(pause)))
     }
 
     /// Background work may wait long for its places, so it is dropped when an approval comes or the
@@ -76,7 +92,7 @@ impl<'a> Declared<'a> {
         cache: &mut InputCache,
         object: &'a EnvironmentObject,
         spec: &'a EnvironmentSpec,
-    ) -> Result<Self, kube::Error> {
+    ) -> Result<Self, inputs::Error> {
         let (file, inputs) = cache.load(spec).await?;
         let controls = Controls::of(object, spec, &file, &inputs);
         Ok(Self { object, spec, file, inputs, controls })
@@ -114,6 +130,8 @@ pub struct Planned {
     pub reality: Reality,
     pub outcome: PlanOutcome,
     pub ids: Ids,
+    /// Taken out when it is reported.
+    pub rendered: Rendered,
 }
 
 impl Planned {
@@ -132,8 +150,13 @@ impl Reconciler {
         if pass.object.is_being_destroyed() {
             self.records.invalidate();
         }
-        let operator = self.operator.clone();
-        let _place = if self.fast_path.is_some() { None } else { operator.api_place(pass.priority).await? };
+        let memory = self.operator.stop.run_until_cancelled(allowance::wait_for_memory());
+        self.reporter.while_reading(pass.deadline, memory).await.ok_or(Interrupted::Stopped)?;
+        let _place = if self.fast_path.is_some() {
+            None
+        } else {
+            self.operator.api_place(&self.id, pass.priority).await?
+        };
         let namespace_uid = self.inputs.namespace.get().await?.and_then(ResourceExt::uid);
         Ok(self.records.load(&namespace_uid.unwrap_or_default()).await?)
     }
@@ -143,8 +166,8 @@ impl Reconciler {
         pass: &Pass<'a>,
         record: &mut LoadedRecord,
     ) -> Result<Declared<'a>, Error> {
-        let _place = self.operator.api_place(pass.priority).await?;
-        let declared = Declared::load(&mut self.inputs, pass.object, pass.spec).await?;
+        let declared = Declared::load(&mut self.inputs, pass.object, pass.spec);
+        let declared = self.reporter.while_reading(pass.deadline, declared).await?;
         // A running apply may be another operator's, whom a save would fence out. Its gatekeeper saves them.
         if record.record().running().is_none() {
             let safeguards = engine::safeguards(&declared.file, record.record());
@@ -181,7 +204,8 @@ impl Reconciler {
             Some(read) => read,
             None => {
                 let started = Instant::now();
-                (engine::refresh_and_save(&context, record, file).await?, started)
+                let refresh = engine::refresh_and_save(&context, record, file);
+                (self.reporter.while_reading(pass.deadline, refresh).await?, started)
             }
         };
         let is_destroy = controls.deletion.destroys();
@@ -189,17 +213,23 @@ impl Reconciler {
             &if is_destroy { &controls.held | &controls.held_before_move } else { controls.held.clone() };
         let only_observes = controls.mode == ApprovalMode::Never;
         let request = PlanRequest { file, inputs, held, is_destroy, only_observes, reviewed: None };
-        let mut outcome = engine::plan_and_save(&context, record, request, &reality).await?;
+        let plan = engine::plan_and_save(&context, record, request, &reality);
+        let mut outcome = self.reporter.while_reading(pass.deadline, plan).await?;
         outcome::keep_reasons(&mut outcome, self.reporter.status.drift.as_ref());
         self.operator.metrics.refreshed(pass.due, started);
         self.check_leadership().await?;
 
-        let ids = if only_observes {
-            Ids { is_incomplete: outcome.is_incomplete(), ..Ids::default() }
-        } else {
+        let record = record.record();
+        let assign_ids = |outcome: &PlanOutcome| {
+            if only_observes {
+                return Ids { is_incomplete: outcome.is_incomplete(), ..Ids::default() };
+            }
             let earlier = Ids::in_status(&self.reporter.status);
-            ids::assign(&outcome, earlier, &self.operator.sealer, &controls.uid, record.record())
+            ids::assign(outcome, earlier, &self.operator.sealer, &controls.uid, record)
         };
-        Ok(Planned { context, reality, outcome, ids })
+        self.first_seen.update(&outcome.drift, ambient::now());
+        let rendered = render(&self.id, &mut outcome, &self.first_seen, assign_ids).await;
+        let (ids, rendered) = rendered.map_err(Interrupted::from)?;
+        Ok(Planned { context, reality, outcome, ids, rendered })
     }
 }

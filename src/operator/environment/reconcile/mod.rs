@@ -28,7 +28,7 @@ use crate::engine::{Interrupted, StoreError};
 use crate::k8s::election::LeaseObserver;
 use crate::k8s::{describe, is_transient};
 use crate::model::{EnvironmentId, ambient};
-use crate::operator::inputs::InputCache;
+use crate::operator::inputs::{self, InputCache};
 use crate::operator::secrets::{self, EnvironmentSecrets};
 use crate::operator::{OWN_NAMESPACE, Operator, Prefetches, records};
 use crate::record::{Edit, StopReason};
@@ -55,6 +55,15 @@ pub enum Error {
 impl Error {
     pub fn is_transient(&self) -> bool {
         matches!(self, Self::Api(error) | Self::Load(LoadError::Api(error)) if is_transient(error))
+    }
+}
+
+impl From<inputs::Error> for Error {
+    fn from(error: inputs::Error) -> Self {
+        match error {
+            inputs::Error::Api(error) => Self::Api(error),
+            inputs::Error::Crowded(crowded) => Self::Interrupted(crowded.into()),
+        }
     }
 }
 
@@ -85,6 +94,7 @@ impl Reconciler {
     /// `due` is the time for which the reconcile was set, if it was. `latest` shows later changes.
     pub async fn reconcile(&mut self, due: Option<Instant>, latest: Latest) -> Result<Requeue, Error> {
         let result = self.with_record(due, latest).await;
+        self.inputs.drop_parsed_file();
         if self.fast_path.is_some() {
             self.records.pack();
         }
@@ -105,7 +115,7 @@ impl Reconciler {
         if self.follow_deletion_policy(&object, spec).await? {
             return Ok(Requeue::Now);
         }
-        let pass = Pass::new(&object, spec, &self.reporter.status, due, latest);
+        let pass = Pass::new(&object, spec, &self.reporter, due, latest);
         let mut record = pass.yielding(self.load_record(&pass)).await?;
         let result = self.steps(&pass, &mut record).await;
         self.records.keep(record);
@@ -114,7 +124,7 @@ impl Reconciler {
 
     async fn steps(&mut self, pass: &Pass<'_>, record: &mut LoadedRecord) -> Result<Requeue, Error> {
         let read = match pass.yielding(self.check_on_fast_path(pass, record)).await? {
-            Check::Same => return Ok(Requeue::After(pass.spec.interval.into())),
+            Check::Same(requeue) => return Ok(requeue),
             Check::Unsettled(read) => read,
         };
         let declared = pass.yielding(self.load_inputs(pass, record)).await?;
@@ -144,7 +154,7 @@ impl Reconciler {
     /// Says in the status what a person has to fix, if the error is of that kind.
     async fn explain(&mut self, error: Error) -> Result<Requeue, Error> {
         match &error {
-            Error::Interrupted(Interrupted::Stopped) => return Ok(Requeue::Now),
+            Error::Interrupted(Interrupted::Stopped | Interrupted::Crowded(_)) => return Ok(Requeue::Now),
             Error::Outdated => {
                 self.reporter.reload().await?;
                 self.fast_path = None;

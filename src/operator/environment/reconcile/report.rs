@@ -1,7 +1,5 @@
 //! What a reconcile writes: the plan Secret, the outputs Secret and the status.
 
-use std::time::Duration;
-
 use super::load::{Declared, Pass, Planned};
 use super::{Error, Reconciler};
 use crate::api::details::PlanStatus;
@@ -9,16 +7,22 @@ use crate::api::status::{AutoApproval, AutoApprovalReason, EnvironmentStatus};
 use crate::api::{APPROVE, ApprovalMode, Ids, REFRESH};
 use crate::approval::Objection;
 use crate::k8s::is_transient;
-use crate::model::ambient;
 use crate::operator::environment::schedule::Requeue;
+use crate::operator::render::Rendered;
 use crate::operator::secrets;
 use crate::record::Record;
 use crate::status::approval::Request;
 use crate::status::conditions::{READY, Readiness, Stall, holding};
-use crate::status::plan::PlanFacts;
 use crate::status::{history, outcome};
 use crate::store::LoadedRecord;
 use crate::value::text::shortened;
+
+/// Whether the Secrets are as the status says. If not, each refresh tries again.
+#[derive(PartialEq)]
+pub enum Published {
+    All,
+    Partly,
+}
 
 impl Reconciler {
     /// Reports a plan that nothing approves, and sets the time of the next refresh.
@@ -26,19 +30,20 @@ impl Reconciler {
         &mut self,
         pass: &Pass<'_>,
         declared: &Declared<'_>,
-        planned: Planned,
+        mut planned: Planned,
         record: &mut LoadedRecord,
         objection: Option<Objection>,
     ) -> Result<Requeue, Error> {
-        let operator = self.operator.clone();
-        let _place = operator.api_place(pass.priority).await?;
-        self.report(declared, &planned, record.record(), objection.as_ref()).await?;
-        self.enter_fast_path(planned, &declared.file, record.record());
-        let mut pause: Duration = pass.spec.interval.into();
-        if let Some(Objection::BackOff { until, .. }) = objection {
-            pause = pause.min(until.duration_since(ambient::now()).try_into().unwrap_or_default());
+        let _place = self.operator.api_place(&self.id, pass.priority).await?;
+        let published = self.report(declared, &mut planned, record.record(), objection.as_ref()).await?;
+        let retry = match objection {
+            Some(Objection::BackOff { until, .. }) => Some(until),
+            _ => None,
+        };
+        if published == Published::All {
+            self.enter_fast_path(planned, declared, record.record(), retry);
         }
-        Ok(Requeue::After(pause))
+        Ok(pass.requeue(retry))
     }
 
     pub(super) async fn rest(
@@ -53,30 +58,34 @@ impl Reconciler {
     pub(super) async fn report(
         &mut self,
         declared: &Declared<'_>,
-        Planned { outcome, ids, .. }: &Planned,
+        Planned { outcome, ids, rendered, .. }: &mut Planned,
         record: &Record,
         objection: Option<&Objection>,
-    ) -> Result<(), Error> {
-        let none_open = Ids { is_incomplete: ids.is_incomplete, ..Ids::default() };
-        let open_ids = if record.running().is_some() { &none_open } else { ids };
-        self.first_seen.update(&outcome.drift, ambient::now());
-        let facts = PlanFacts {
-            environment: &self.id,
-            outcome,
-            plan_id: ids.current_id(),
-            ids: open_ids,
-            first_seen: &self.first_seen,
-        };
-        let (PlanStatus { drift, mut plan, checks }, details) = facts.plan_status();
+    ) -> Result<Published, Error> {
+        let mut rendered = std::mem::take(rendered);
+        let mut open_ids = ids.clone();
+        if record.running().is_some() {
+            rendered.retire_ids();
+            open_ids = Ids::default();
+        }
+        let Rendered { status: PlanStatus { drift, mut plan, checks }, details } = rendered;
+        let mut published = Published::All;
         match self.secrets.plan.write(details, declared.object.as_owner()).await {
             Ok(written) => (plan.secret_name, plan.secret_digest) = written.unzip(),
-            Err(error) => tracing::warn!("{error}"),
+            Err(error) => {
+                tracing::warn!("{error}");
+                published = Published::Partly;
+            }
         }
         let readiness = outcome::readiness(outcome);
         let stall = if declared.controls.deletion.destroys() {
             outcome::obstacle_to_deletion(outcome, record, declared.controls.mode == ApprovalMode::Never)
         } else {
-            outcome::stall(outcome, record).or(self.publish_outputs(record, &readiness).await?)
+            let unpublished = self.publish_outputs(record, &readiness).await?;
+            if unpublished.is_some() {
+                published = Published::Partly;
+            }
+            outcome::stall(outcome, record).or(unpublished)
         };
         let status = EnvironmentStatus {
             drift: Some(drift),
@@ -84,9 +93,10 @@ impl Reconciler {
             checks,
             auto_approval: objection.map(auto_approval),
             last_handled_refresh: self.handled_refresh(declared.object.annotation(REFRESH)),
-            ..self.with_applies(declared, record, open_ids)
+            ..self.with_applies(declared, record, &open_ids)
         };
-        Ok(self.reporter.report(declared.object, status, stall, readiness, true).await?)
+        self.reporter.report(declared.object, status, stall, readiness, true).await?;
+        Ok(published)
     }
 
     /// Drift and plan stay as last seen, and so does Ready while the file is the same.

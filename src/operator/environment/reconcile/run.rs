@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::gatekeeper::Gatekeeper;
 use super::load::{Declared, Pass, Planned};
 use super::{Error, Reconciler};
+use crate::allowance;
 use crate::engine::{self, Gate};
 use crate::operator::environment::schedule::Requeue;
 use crate::provisioner::Priority;
@@ -37,13 +38,14 @@ impl Reconciler {
         if planned.is_none() && !keeper.known.asks_the_same_as(declared.object) {
             return Err(Error::Outdated);
         }
-        let announced = match &planned {
-            Some(planned) => self.report(declared, planned, record.record(), None).await,
+        let announced = match planned {
+            Some(mut planned) => self.report(declared, &mut planned, record.record(), None).await.map(drop),
             None => self.report_without_refresh(declared, record.record()).await,
         };
         if let Err(error) = announced {
             tracing::warn!("the apply goes on, though {error}");
         }
+        allowance::renew();
         if gate.is_paused() {
             // A suspension that this pass didn't know of is news to the next one.
             return if declared.controls.is_suspended { Ok(Requeue::OnChange) } else { Err(Error::Outdated) };

@@ -43,6 +43,9 @@ pub const CHECKS: &[&str] = &[
     "deferred change",
     "InSync is true",
     "quiet at the end",
+    "quiet with drift",
+    "refused past its allowance",
+    "overdue refresh is shown",
 ];
 
 /// A refresh that began before a disturbance has surely ended after this long.
@@ -146,5 +149,25 @@ impl World {
         self.check_nothing_is_lost();
         self.check_reality_is_the_file();
         self.count("quiet at the end");
+    }
+
+    /// None if the record has no object.
+    pub fn resize_by_hand(&mut self, size: i64) -> Option<()> {
+        let id = &self.promises.record.resources.values().next()?.object.external_id;
+        self.cloud.things.get_mut(id)?.settings.set(&["size".into()], size.into());
+        self.disturb();
+        Some(())
+    }
+
+    pub fn check_drift_at_rest(&mut self, size: i64, writes: u64) {
+        let status = self.api.etcd.environment.as_ref().map(|it| it["status"].clone()).unwrap_or_default();
+        let is_shown = status["drift"]["resources"][0]["settings"][0]["real"] == *size.to_string();
+        self.expect(is_shown && status["plan"]["id"].is_string(), || {
+            format!("size {size} is missed: {status}")
+        });
+        self.expect(self.api.writes <= writes + 1, || {
+            "a check that found the same drift has written".to_owned()
+        });
+        self.count("quiet with drift");
     }
 }

@@ -18,6 +18,17 @@ impl World {
             let is_same = earlier.is_none_or(|earlier| actions(&earlier) == actions(plan));
             self.expect(is_same, || format!("{id} has stood for two plans"));
         }
+        if plan["errors"][0]["message"].as_str().is_some_and(|it| it.contains("allowance")) {
+            self.count("refused past its allowance");
+        }
+        self.expect(!actions(plan).iter().any(|(id, _)| *id == "z7"), || {
+            "a bloated file was planned".to_owned()
+        });
+        if status["unreadSince"].is_string() {
+            self.count("overdue refresh is shown");
+            return self
+                .expect(status["phase"] != "InSync", || "it is InSync, and has not been read".to_owned());
+        }
         let is_fresh =
             ["InSync", "ChangesPending", "Drifted", "Incomplete"].iter().any(|it| status["phase"] == *it);
         if !is_fresh || self.promises.is_restore_pending() {
