@@ -1,18 +1,19 @@
 //! What one check of an unchanged Environment costs an operator.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::setting;
 use crate::support::*;
-use crate::usage::{self, Operator};
+use crate::usage::{self, Operator, metric};
 
 /// Each figure is the median of this many runs.
 pub const RUNS: usize = 3;
 
 /// The checks of each Environment that are left out after a start, since the first ones do more.
 const WARM_UP_CHECKS: u64 = 4;
+/// At the default interval of a minute, with a plan every ten minutes.
+const CHECKS_FOR_A_PLAN: u32 = 10;
 
 /// The means of one run, in seconds.
 #[derive(Default)]
@@ -39,18 +40,27 @@ pub fn synced(team: &Team, name: &str, resources: &[(String, Value)]) -> Environ
     environment
 }
 
-/// Starts each world's operator anew, and measures all of them during the same seconds. Everything
-/// that an operator and its providers do in that time counts, idling included.
-pub fn measure<const N: usize>(worlds: [&World; N], environments: u64, seconds: u64) -> [Cost; N] {
-    for world in worlds {
-        world.start_operator();
+/// Starts the operator anew, and returns once its first checks are over.
+pub fn warm_up(world: &World, environments: usize) {
+    world.start_operator();
+    until("the operator is warm", || {
+        std::thread::sleep(Duration::from_millis(200));
+        world.refreshes() >= WARM_UP_CHECKS * environments as u64
+    });
+}
+
+/// Lets the checks run, and has every tenth planned. A plan that is asked for costs what one of the heartbeat
+/// does, with its write of the status, and a further read of the Environment.
+pub fn run_with_plans(environments: &[Environment], seconds: u64) {
+    let started = Instant::now();
+    let pause = Duration::from_secs((CHECKS_FOR_A_PLAN - 1).into()) / environments.len() as u32;
+    for (number, environment) in (1..).zip(environments.iter().cycle()) {
+        environment.annotate("refresh", Some(&format!("r{}", rand::random::<u64>())));
+        std::thread::sleep((started + number * pause).saturating_duration_since(Instant::now()));
+        if started.elapsed().as_secs() >= seconds {
+            return;
+        }
     }
-    for world in worlds {
-        until("the operator is warm", || world.refreshes() >= WARM_UP_CHECKS * environments);
-    }
-    let meters = worlds.map(Meter::start);
-    std::thread::sleep(Duration::from_secs(setting("CHECK_SECONDS", seconds)));
-    meters.map(Meter::stop)
 }
 
 pub fn print(name: &str, runs: &[Cost]) {
@@ -62,10 +72,9 @@ pub fn print(name: &str, runs: &[Cost]) {
     );
 }
 
-/// The readings at the start of a run.
-struct Meter<'a> {
+/// All that an operator and its providers do between its start and its stop counts, idling included.
+pub struct Meter<'a> {
     world: &'a World,
-    processes: Vec<u32>,
     checks: u64,
     wall: f64,
     cpu: f64,
@@ -73,35 +82,25 @@ struct Meter<'a> {
 }
 
 impl<'a> Meter<'a> {
-    fn start(world: &'a World) -> Self {
+    pub fn start(world: &'a World) -> Self {
         let operator = Operator::of(world);
         // Serving the metrics costs CPU too, so they are read before the clocks here, and after them below.
-        let wall = time_in_checks(world);
+        let wall = metric(world, "refresh_duration_seconds_sum");
         let checks = world.refreshes();
-        let processes = usage::family(operator.0);
-        Self { world, processes, checks, wall, cpu: operator.cpu(), own_cpu: operator.own_cpu() }
+        Self { world, checks, wall, cpu: operator.cpu(), own_cpu: operator.own_cpu() }
     }
 
-    fn stop(self) -> Cost {
+    pub fn stop(self) -> Cost {
         let operator = Operator::of(self.world);
         let cpu = operator.cpu() - self.cpu;
         let own_cpu = operator.own_cpu() - self.own_cpu;
         let checks = (self.world.refreshes() - self.checks) as f64;
         assert!(checks > 0.0, "no check has ended during the run");
-        assert_eq!(
-            usage::family(operator.0),
-            self.processes,
-            "a provider has started or ended during the run"
-        );
         Cost {
             cpu: cpu / checks,
-            wall: (time_in_checks(self.world) - self.wall) / checks,
+            wall: (metric(self.world, "refresh_duration_seconds_sum") - self.wall) / checks,
             most_mib: operator.mib("VmHWM"),
             own_share: own_cpu / cpu,
         }
     }
-}
-
-fn time_in_checks(world: &World) -> f64 {
-    world.with_operator(|operator| operator.metric("joomiz_refresh_duration_seconds_sum"))
 }

@@ -1,4 +1,4 @@
-//! 10,000 Environments of 10 resources on one operator.
+//! 10,000 Environments of 10 resources on one operator, all drifted.
 
 use std::collections::HashSet;
 use std::io::Write;
@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::support::*;
-use crate::usage::Operator;
-use crate::{latency, setting};
+use crate::usage::{Operator, metric};
+use crate::{approvals, latency, setting};
 
 const NAMESPACES: u64 = 100;
 
@@ -23,8 +23,12 @@ fn file() -> String {
     format!("resources:\n{resources}outputs:\n  URL: ${{{{ resources.r0.outputs.url }}}}\n")
 }
 
-/// Copies of one real record, since applying each would take ten times as long.
-fn populate(world: &Arc<World>, mock: &Mock, count: u64) {
+fn copy_of(key: &str, number: u64) -> String {
+    format!("{}{number:05}", &key[..key.len() - 5])
+}
+
+/// Copies of one real record, since applying each would take ten times as long. Returns the key of its `r0`.
+fn populate(world: &Arc<World>, mock: &Mock, count: u64) -> String {
     let team = Team::within(world.clone(), "template");
     let selector = json!({"matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["approving"]}]});
     team.provisioner("fleet", json!({"category": "fleet", "namespaceSelector": selector, "http": {"url": mock.url}, "limits": {"requestsPerSecond": 5000}}));
@@ -32,12 +36,13 @@ fn populate(world: &Arc<World>, mock: &Mock, count: u64) {
     template.sync();
     let (export, objects) =
         (world.joomiz(&["record", "export", "test", "-n", "template"]).ok(), mock.snapshot());
+    let first = template.output("URL").replace("queue://", "");
     template.delete();
     world.stop_operator("TERM");
     let copy = |number: u64, namespace: &str, namespace_uid: &Value| {
         let (name, mut edits) = (format!("e{number}"), export.split_once('\n').unwrap().1.to_owned());
         for (key, settings) in &objects {
-            let new_key = format!("{}{number:05}", &key[..key.len() - 5]);
+            let new_key = copy_of(key, number);
             mock.put_by_hand(&new_key, Some(settings.clone()));
             edits = edits.replace(key, &new_key);
         }
@@ -49,9 +54,9 @@ fn populate(world: &Arc<World>, mock: &Mock, count: u64) {
             .environment_with(&name, json!({"joomizYaml": file()}));
     };
     std::thread::scope(|threads| {
-        for first in 0..4 {
+        for start in 0..4 {
             threads.spawn(move || {
-                for team in (first..NAMESPACES).step_by(4) {
+                for team in (start..NAMESPACES.min(count)).step_by(4) {
                     let namespace = Team::within(world.clone(), &format!("team-{team}")).namespace;
                     let uid =
                         world.get(&format!("/api/v1/namespaces/{namespace}")).unwrap()["metadata"]["uid"]
@@ -63,6 +68,7 @@ fn populate(world: &Arc<World>, mock: &Mock, count: u64) {
             });
         }
     });
+    first
 }
 
 /// A head Secret, as docs/record.md describes it.
@@ -82,68 +88,131 @@ fn record(namespace: &str, namespace_uid: &Value, name: &str, edits: &str) -> Va
     json!({"metadata": metadata, "type": "joomiz.io/record", "data": {"log": STANDARD.encode(log), "manifest": STANDARD.encode(manifest.to_string())}})
 }
 
-pub fn run() {
-    let (count, seconds) = (setting("FLEET", 10_000), setting("FLEET_SECONDS", 600));
-    let (world, mock) = (World::own(), Mock::start());
-    populate(&world, &mock, count);
-    let metric = |series: &str| world.with_operator(|operator| operator.metric(&format!("joomiz_{series}")));
-    let read = Arc::new(Mutex::new(HashSet::new()));
-    let readers = read.clone();
-    mock.inject(move |_, body| {
-        let resources = body["resources"].as_array().filter(|all| all.len() == 10);
-        readers.lock().unwrap().extend(resources.map(|all| all[0]["key"].to_string()));
-        None
-    });
-    let wait_for = |what: &str, holds: &dyn Fn() -> bool| {
+/// A fleet in which the resource `r0` of each Environment has drifted, so that a plan waits.
+pub struct Fleet {
+    pub world: Arc<World>,
+    mock: Mock,
+    count: u64,
+}
+
+impl Fleet {
+    pub fn drifted(count: u64) -> Self {
+        let fleet = Self { world: World::own(), mock: Mock::start(), count };
+        let first = populate(&fleet.world, &fleet.mock, count);
+        for number in 0..count {
+            fleet.mock.put_by_hand(&copy_of(&first, number), Some(json!({"size": 6})));
+        }
+        fleet.world.start_operator();
+        fleet.wait_for("all plans wait", || metric(&fleet.world, "waiting_plans") == count as f64);
+        fleet
+    }
+
+    pub fn environment(&self, number: u64) -> Environment {
+        Team { world: self.world.clone(), namespace: format!("team-{}", number % NAMESPACES) }
+            .existing(&format!("e{number}"))
+    }
+
+    pub fn wait_for(&self, what: &str, holds: impl Fn() -> bool) {
         until(what, || {
             std::thread::sleep(Duration::from_millis(200));
             holds()
         })
-    };
-    let is_checked =
-        || read.lock().unwrap().len() as u64 == count && metric("refreshes_total") >= count as f64;
-    let is_in_sync = || metric(r#"environments{phase="InSync"}"#) == count as f64;
-    world.start_operator();
-    wait_for("the fleet is in sync", &is_in_sync);
+    }
 
-    world.stop_operator("TERM");
-    read.lock().unwrap().clear();
-    let started = Instant::now();
-    world.start_operator();
-    wait_for("the fleet is checked", &is_checked);
-    println!("  restart until {count} Environments are checked: {:.0} s", started.elapsed().as_secs_f64());
+    fn restart(&self) {
+        self.world.stop_operator("TERM");
+        let read = Arc::new(Mutex::new(HashSet::new()));
+        let readers = read.clone();
+        self.mock.inject(move |_, body| {
+            let resources = body["resources"].as_array().filter(|all| all.len() == 10);
+            readers.lock().unwrap().extend(resources.map(|all| all[0]["key"].to_string()));
+            None
+        });
+        let started = Instant::now();
+        self.world.start_operator();
+        self.wait_for("the fleet is checked", || {
+            read.lock().unwrap().len() as u64 == self.count && self.world.refreshes() >= self.count
+        });
+        self.mock.heal();
+        println!(
+            "  restart until {} Environments are checked: {} s",
+            self.count,
+            started.elapsed().as_secs()
+        );
+    }
 
-    let (operator, audited) = (Operator::of(&world), world.audit().len());
-    let numbers = || {
-        let [all, timed, on_time] = [
-            "refreshes_total",
-            "refresh_lateness_seconds_count",
-            r#"refresh_lateness_seconds_bucket{le="3.0"}"#,
-        ]
-        .map(metric);
-        [operator.cpu(), all, timed, on_time]
-    };
-    let start = numbers();
-    std::thread::sleep(Duration::from_secs(seconds));
-    let end = numbers();
-    let [cpu, refreshes, timed, on_time] = [0, 1, 2, 3].map(|n| end[n] - start[n]);
-    let requests: Vec<_> =
-        world.audit().split_off(audited).into_iter().filter(|it| !it.starts_with("watch")).collect();
-    let heartbeats = requests.iter().filter(|it| it.starts_with("patch") && it.contains("/status")).count();
-    assert!(is_in_sync());
-    println!("  over {seconds} s: {refreshes} refreshes on {:.3} core", cpu / seconds as f64);
-    println!(
-        "  memory: {:.0} MiB, and at most {:.0} MiB since the restart",
-        operator.mib("VmRSS"),
-        operator.mib("VmHWM")
-    );
-    println!("  {:.2}% of the refreshes began within 3 s of their time", 100.0 * on_time / timed);
-    println!("  API requests: {heartbeats} status writes, and {} others", requests.len() - heartbeats);
+    fn rest(&self, seconds: u64) {
+        let world = &self.world;
+        let operator = Operator::of(world);
+        let audited = world.audit().len();
+        let numbers = || {
+            let [all, timed, on_time] = [
+                "refreshes_total",
+                "refresh_lateness_seconds_count",
+                r#"refresh_lateness_seconds_bucket{le="3.0"}"#,
+            ]
+            .map(|series| metric(world, series));
+            [operator.cpu(), all, timed, on_time]
+        };
+        let start = numbers();
+        std::thread::sleep(Duration::from_secs(seconds));
+        let end = numbers();
+        let [cpu, refreshes, timed, on_time] = std::array::from_fn(|n| end[n] - start[n]);
+        let requests: Vec<_> =
+            world.audit().split_off(audited).into_iter().filter(|it| !it.starts_with("watch")).collect();
+        let heartbeats =
+            requests.iter().filter(|it| it.starts_with("patch") && it.contains("/status")).count();
+        assert_eq!(metric(world, "waiting_plans"), self.count as f64);
+        println!("  over {seconds} s: {refreshes} refreshes on {:.3} core", cpu / seconds as f64);
+        println!(
+            "  memory: {:.0} MiB, and at most {:.0} MiB since the restart",
+            operator.mib("VmRSS"),
+            operator.mib("VmHWM")
+        );
+        println!("  {:.2}% of the refreshes began within 3 s of their time", 100.0 * on_time / timed);
+        println!("  API requests: {heartbeats} status writes, and {} others", requests.len() - heartbeats);
+    }
 
-    let (id, _) = mock.snapshot().into_iter().find(|(id, _)| id.ends_with("00000")).unwrap();
-    mock.put_by_hand(&id, Some(json!({"size": 6})));
-    let planted = Instant::now();
-    wait_for("the drift is found", &|| metric("drifted_resources") == 1.0);
-    assert!(planted.elapsed() < Duration::from_secs(65), "the next check has missed the drift");
-    latency::approvals(Team::within(world.clone(), "approving"));
+    /// As JSON, with their managed fields.
+    fn print_sizes(&self) {
+        let environment = self.environment(0);
+        let team = &environment.team;
+        let head = "/api/v1/namespaces/joomiz-system/secrets?limit=1&fieldSelector=type%3Djoomiz.io/record";
+        let paths = [
+            ("Environment", environment.path()),
+            ("record", head.to_owned()),
+            ("outputs", team.path("secrets/e0-outputs")),
+            ("plan Secret", team.path("secrets/e0-plan")),
+        ];
+        let size = |(name, path): (&str, String)| {
+            let found = self.world.get(&path).ok().map(|it| it["items"].get(0).cloned().unwrap_or(it));
+            format!("{name} {}", found.map_or(0, |it| it.to_string().len()))
+        };
+        println!("  bytes of each object: {}", paths.map(size).join(", "));
+    }
+
+    fn finds_further_drift(&self) {
+        let (id, _) = self
+            .mock
+            .snapshot()
+            .into_iter()
+            .find(|(id, it)| id.ends_with("00000") && it["size"] == 5)
+            .unwrap();
+        self.mock.put_by_hand(&id, Some(json!({"size": 7})));
+        let planted = Instant::now();
+        self.wait_for("the drift is found", || metric(&self.world, "drifted_resources") > self.count as f64);
+        assert!(planted.elapsed() < Duration::from_secs(65), "the next check has missed the drift");
+    }
+}
+
+pub fn run() {
+    let fleet = Fleet::drifted(setting("FLEET", 10_000));
+    fleet.restart();
+    fleet.rest(setting("FLEET_SECONDS", 600));
+    fleet.print_sizes();
+    fleet.finds_further_drift();
+    let many = approvals::at_once(&fleet, fleet.count / 10);
+    latency::approvals(Team::within(fleet.world.clone(), "approving"));
+    drop(fleet);
+    approvals::print(many, approvals::one_by_one(&Fleet::drifted(10), 10));
 }

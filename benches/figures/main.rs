@@ -1,24 +1,30 @@
 //! The figures of docs/performance.md. Run it with `make bench`, which names the optimized binary.
 
+mod approvals;
 mod checks;
 mod fleet;
 mod latency;
 mod released;
 mod scale;
+mod soak;
 #[allow(dead_code, unused_imports, reason = "the tests use more of it")]
 #[path = "../../tests/e2e/support/mod.rs"]
 mod support;
+mod tenants;
 mod usage;
 mod versus;
 
-const PARTS: [(&str, fn()); 7] = [
+const PARTS: [(&str, fn()); 10] = [
     ("postgres", versus::postgres),
     ("local", versus::local),
     ("aws", versus::aws),
     ("released", released::run),
     ("latency", latency::run),
     ("scale", scale::run),
+    ("tenants", tenants::run),
     ("fleet", fleet::run),
+    ("soak-local", soak::local),
+    ("soak-aws", soak::aws),
 ];
 
 fn main() {

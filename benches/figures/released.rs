@@ -2,13 +2,16 @@
 //!
 //! The two run side by side, each on a control plane of its own, so that the machine's noise hits both.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
+use crate::checks::Meter;
 use crate::support::*;
 use crate::{checks, usage};
 
 /// With several, the figure is mostly that of the checks, and less that of idling.
-const ENVIRONMENTS: u64 = 5;
+const ENVIRONMENTS: usize = 5;
 const SECONDS: u64 = 12;
 
 pub fn run() {
@@ -56,7 +59,12 @@ fn compare(type_name: &str, count: usize, offer: impl Fn(Team), settings: impl F
     let mut theirs = Vec::new();
     let mut ours = Vec::new();
     for _ in 0..checks::RUNS {
-        let [old, new] = checks::measure([&released, &current], ENVIRONMENTS, SECONDS);
+        for world in [&released, &current] {
+            checks::warm_up(world, ENVIRONMENTS);
+        }
+        let meters = [&*released, &*current].map(Meter::start);
+        std::thread::sleep(Duration::from_secs(SECONDS));
+        let [old, new] = meters.map(Meter::stop);
         theirs.push(old);
         ours.push(new);
     }

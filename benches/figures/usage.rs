@@ -43,11 +43,22 @@ unsafe extern "C" {
 /// The user and system time of all its threads, in seconds and to the nanosecond. `/proc/PID/stat`
 /// rounds to 10 ms, and `schedstat` is for one thread and vanishes with it.
 fn cpu(process: u32) -> f64 {
+    try_cpu(process).unwrap_or_else(|| panic!("process {process} has ended"))
+}
+
+fn try_cpu(process: u32) -> Option<f64> {
     let mut clock = 0;
     let mut time = Time::default();
-    assert_eq!(clock_getcpuclockid(process as c_int, &mut clock), 0, "process {process} has ended");
-    assert_eq!(clock_gettime(clock, &mut time), 0, "process {process} has ended");
-    time.seconds as f64 + time.fraction as f64 / 1e9
+    let is_read =
+        clock_getcpuclockid(process as c_int, &mut clock) == 0 && clock_gettime(clock, &mut time) == 0;
+    is_read.then(|| time.seconds as f64 + time.fraction as f64 / 1e9)
+}
+
+/// That of the children which the process has waited for, in seconds and to the hundredth.
+fn cpu_of_the_ended(process: u32) -> f64 {
+    let stat = read_to_string(format!("/proc/{process}/stat")).unwrap();
+    let fields = stat.rsplit_once(") ").unwrap().1.split(' ');
+    fields.skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap() / 100.0).sum()
 }
 
 /// In seconds and to the microsecond. It includes the processes that those children have waited for.
@@ -69,10 +80,26 @@ pub fn assert_that_ended_threads_count() {
 
 /// `field` is VmRSS for the present memory, or VmHWM for the most so far.
 pub fn mib(process: u32, field: &str) -> f64 {
-    let status = read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
-    let line =
-        status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')?.strip_suffix("kB"));
-    line.map_or(0.0, |kib| kib.trim().parse::<f64>().unwrap() / 1024.0)
+    kib(&format!("/proc/{process}/status"), field) / 1024.0
+}
+
+fn kib(file: &str, field: &str) -> f64 {
+    let text = read_to_string(file).unwrap_or_default();
+    let line = text.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')?.strip_suffix("kB"));
+    line.map_or(0.0, |kib| kib.trim().parse().unwrap())
+}
+
+/// A series of the operator, without its prefix.
+pub fn metric(world: &World, series: &str) -> f64 {
+    world.with_operator(|operator| operator.metric(&format!("joomiz_{series}")))
+}
+
+/// The sum of all series that have this `name`, and `label` among their labels.
+pub fn metrics(world: &World, name: &str, label: &str) -> f64 {
+    let (_, all) = world.probe("/metrics");
+    let lines =
+        all.lines().filter(|line| line.starts_with(&format!("joomiz_{name}{{")) && line.contains(label));
+    lines.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
 }
 
 /// The operator with its providers.
@@ -83,17 +110,33 @@ impl Operator {
         Self(world.with_operator(|operator| operator.id()))
     }
 
-    /// Leaves out providers that have ended, so compare two readings only of the same family.
+    /// With the providers that have ended.
     pub fn cpu(&self) -> f64 {
-        family(self.0).into_iter().map(cpu).sum()
+        loop {
+            let ended = cpu_of_the_ended(self.0);
+            let running: Option<f64> = family(self.0).into_iter().map(try_cpu).sum();
+            if let Some(running) = running.filter(|_| cpu_of_the_ended(self.0) == ended) {
+                return running + ended;
+            }
+        }
     }
 
     pub fn own_cpu(&self) -> f64 {
         cpu(self.0)
     }
 
+    pub fn open_files(&self) -> usize {
+        read_dir(format!("/proc/{}/fd", self.0)).unwrap().count()
+    }
+
     pub fn mib(&self, field: &str) -> f64 {
         family(self.0).into_iter().map(|process| mib(process, field)).sum()
+    }
+
+    /// The present memory, in which a provider and its successor count the pages of their program once.
+    pub fn proportional_mib(&self) -> f64 {
+        let pss = |process| kib(&format!("/proc/{process}/smaps_rollup"), "Pss") / 1024.0;
+        family(self.0).into_iter().map(pss).sum()
     }
 }
 

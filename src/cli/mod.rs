@@ -90,10 +90,15 @@ enum Exit {
     Changes = 2,
 }
 
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    // An unoptimized apply comes near the default of 2 MiB. Only the pages that are used cost memory.
+    tokio::runtime::Builder::new_multi_thread().thread_stack_size(8 << 20).enable_all().build()
+}
+
 /// Runs the `joomiz` program with the process's arguments.
 pub fn main() -> ExitCode {
     let exit = match Cli::try_parse() {
-        Ok(cli) => tokio::runtime::Runtime::new().map_err(Error::from).and_then(|it| it.block_on(run(cli))),
+        Ok(cli) => runtime().map_err(Error::from).and_then(|it| it.block_on(run(cli))),
         // Clap's own code for a wrong argument is 2, which a plan uses for "there are changes".
         Err(error) => {
             let is_help_or_version = !error.use_stderr();

@@ -104,3 +104,40 @@ pub fn is_transient(error: &kube::Error) -> bool {
         _ => true,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use parking_lot::Mutex;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn requests_are_bounded_and_one_namespace_cant_take_all_places() {
+        let arrived = Arc::new(Mutex::new(Vec::new()));
+        let server = arrived.clone();
+        let hang = move |request: http::Request<Body>| {
+            server.lock().push(request.uri().path().to_owned());
+            std::future::pending::<Result<http::Response<Body>, kube::Error>>()
+        };
+        let client = bounded(Client::new(tower::service_fn(hang), "default"));
+        let mut under_way = Vec::new();
+        for (namespace, in_all) in [("a", 32), ("b", 64), ("c", 64)] {
+            for _ in 0..100 {
+                let client = client.clone();
+                let request = http::Request::get(format!("/api/v1/namespaces/{namespace}/secrets/it"));
+                under_way.push(tokio::spawn(async move {
+                    client.send(request.body(Body::empty()).unwrap()).await
+                }));
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            assert_eq!(arrived.lock().len(), in_all);
+        }
+
+        // A caller who gives up frees its place, and the namespace that has had none gets it.
+        under_way.drain(..100).for_each(|request| request.abort());
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        assert_eq!(arrived.lock().iter().filter(|path| path.contains("/c/")).count(), 32);
+    }
+}

@@ -131,7 +131,7 @@ fn the_chart_takes_every_option_and_its_crds_upgrade_and_outlive_it() {
         .take();
     assert_has(
         pod["spec"]["containers"][0]["args"].to_string(),
-        r#""--shard=blue","--provider-dir=/providers","--provider-mirror=https://mirror.example.com/""#,
+        r#""--provider-memory=1073741824","--shard=blue","--provider-dir=/providers","--provider-mirror=https://mirror.example.com/""#,
     );
     assert_eq!(pod["spec"]["securityContext"].get("runAsUser"), None);
     let account = world.get("/api/v1/namespaces/joomiz-system/serviceaccounts/joomiz").unwrap();

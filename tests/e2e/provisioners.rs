@@ -90,7 +90,8 @@ fn postgres_is_verified_as_its_url_says() {
 fn the_concurrency_limit_holds() {
     let file: String = (0..6).map(|n| format!("  q{n}: {{type: mock/queue}}\n")).collect();
     let (environment, mock) = with_mock("limited", &format!("resources:\n{file}"));
-    environment.team.edit_provisioner("mock", json!({"limits": {"concurrency": 2}}));
+    // One of the three places is kept for reads.
+    environment.team.edit_provisioner("mock", json!({"limits": {"concurrency": 3}}));
     let other = environment.team.environment("other", &format!("resources:\n{file}"));
     let running = || (0..6).map(|n| mock.count(&format!("create q{n}"))).sum::<usize>();
     mock.inject(|name, _| name.starts_with("create").then_some(Fault::Hang));

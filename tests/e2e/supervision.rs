@@ -12,7 +12,7 @@ pub fn pet() -> String {
     file(json!({"pet": ["random_pet", {}]}))
 }
 
-fn providers(world: &World) -> Vec<u32> {
+pub fn providers(world: &World) -> Vec<u32> {
     world.with_operator(|operator| operator.children())
 }
 

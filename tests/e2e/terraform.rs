@@ -1,7 +1,5 @@
 //! Real Terraform providers.
 
-use std::process::Command;
-
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -161,35 +159,6 @@ fn protocol_6_works_with_a_token_for_its_identity() {
     environment.sync();
     assert_eq!(rest.things().objects["a"], json!({"id": "a", "size": 1}));
     assert_lacks(environment.public_record(), "typed by hand");
-}
-
-struct Vault {
-    url: String,
-    _server: Daemon,
-    _home: tempfile::TempDir,
-}
-
-impl Vault {
-    fn start() -> Self {
-        let home = tempfile::tempdir().unwrap();
-        let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-        let mut command = Command::new(tool("vault"));
-        command
-            .env_clear()
-            .env("HOME", home.path())
-            .env("AWS_EC2_METADATA_DISABLED", "true")
-            .env("VAULT_DEV_ROOT_TOKEN_ID", SECRET);
-        command.args(["server", "-dev", "-dev-no-store-token", &format!("-dev-listen-address={address}")]);
-        let server = Daemon::start(&mut command, &home.path().join("log"));
-        server.announced("Root Token: ");
-        Self { url: format!("http://{address}"), _server: server, _home: home }
-    }
-
-    fn ask(&self, method: &str, path: &str, body: Value) -> Value {
-        let (_, body) =
-            http(method, &format!("{}/v1/{path}", self.url), &[("X-Vault-Token", SECRET)], &body.to_string());
-        serde_json::from_str(&body).unwrap_or_default()
-    }
 }
 
 #[test]

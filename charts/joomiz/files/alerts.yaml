@@ -10,7 +10,7 @@ groups:
         expr: min by (provisioner) (joomiz_provisioner_ready) == 0
         for: 10m
         labels: {severity: warning}
-        annotations: {summary: "Provisioner {{ $labels.provisioner }} doesn't answer. Its status says why."}
+        annotations: {summary: "Provisioner {{ $labels.provisioner }} is not ready. Its status says why."}
       - alert: JoomizEnvironmentIsStalled
         expr: sum(joomiz_stalled_environments) > 0
         for: 30m
@@ -26,6 +26,11 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations: {summary: "{{ $value }} resources can't be read. See joomiz drift -A."}
+      - alert: JoomizRefreshesAreOverdue
+        expr: sum(joomiz_overdue_environments) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $value }} Environments have not been read for three intervals. See joomiz drift -A."}
       - alert: JoomizIsBackingOff
         expr: sum(joomiz_backing_off_environments) > 0
         for: 15m

@@ -222,9 +222,9 @@ impl Status {
         );
         rule(self.is("Drifted") == (self["drift"]["count"].as_i64() > Some(0)), "Drifted follows the count");
         rule(self["plan"]["id"].is_null() || self["plan"]["changes"].is_array(), "an id needs changes");
-        rule(
-            self.text().ends_with("\nincomplete\n") == (self["plan"]["incomplete"] == true),
-            "the text says incomplete",
-        );
+        // The short form, which stands for a text that is too long, says it in its first line.
+        let says_incomplete = self.text().ends_with("\nincomplete\n")
+            || self["plan"]["truncated"] == true && self.text().contains(" (incomplete)\n");
+        rule(says_incomplete == (self["plan"]["incomplete"] == true), "the text says incomplete");
     }
 }

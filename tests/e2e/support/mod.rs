@@ -5,11 +5,13 @@ mod gate;
 mod mock;
 #[cfg(feature = "aws-tests")]
 mod moto;
+pub mod neighbours;
 mod postgres;
 mod process;
 mod rest;
 mod team;
 mod tofu;
+mod vault;
 mod world;
 
 use std::path::{Path, PathBuf};
@@ -28,6 +30,7 @@ pub use process::{Daemon, Output, is_running, run, signal};
 pub use rest::Rest;
 pub use team::{Team, provider};
 pub use tofu::Tofu;
+pub use vault::Vault;
 pub use world::World;
 
 /// Tests put this into every secret. No status, event, log or plan may ever hold it.

@@ -127,6 +127,13 @@ impl Daemon {
         value.unwrap_or_else(|| panic!("no {series} in:\n{metrics}")).parse().unwrap()
     }
 
+    /// The most memory that it has had.
+    pub fn most_mib(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")).unwrap();
+        kib.trim().parse::<u64>().unwrap() / 1024
+    }
+
     pub fn signal(&self, name: &str) {
         signal(self.child.id(), name);
     }
