@@ -144,12 +144,13 @@ fn costly_previews(place: &Neighbourhood) {
     for (n, spec) in specs.iter().cycle().take(12).enumerate() {
         preview(&place.neighbour, &format!("p{n}"), spec.clone());
     }
+    preview(&place.neighbour, "paths", long_paths());
     place.every_second("slow", slow_patterns());
 }
 
 /// Those that refer to it 660 times are refused, and the others are not.
 fn multiplying_files(place: &Neighbourhood) {
-    for (n, count) in [660, 660, 660, 660, 50, 50, 50, 50].into_iter().enumerate() {
+    for (n, count) in [660, 660, 660, 660, 160, 160, 160, 160].into_iter().enumerate() {
         place.every_second(&format!("large-{n}"), large_references(count));
     }
 }

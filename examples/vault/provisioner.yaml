@@ -13,5 +13,5 @@ spec:
     config:
       address: https://vault.example.com
       token: ${{ secrets.vault.token }}
-      # A child token would expire while the provider stays warm.
+      # A child token would expire every 20 minutes, and each time cost a new process.
       skip_child_token: true

@@ -9,8 +9,6 @@ use super::{FairSemaphore, Permit, meter};
 const MIB: usize = 1 << 20;
 /// Reading the CPU clock is a system call, so checkpoints do it only this often.
 const BETWEEN_READINGS: Duration = Duration::from_millis(1);
-/// After a job that took less, returning its memory to the system is not worth the time.
-const WORTH_RETURNING: usize = 32 * MIB;
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -88,13 +86,12 @@ pub struct Account {
     next_reading: Instant,
     /// All that the job has taken.
     job: Usage,
-    most_memory: usize,
     /// The part of it that was taken within `bounded`.
     charged: Usage,
     extra_time: Duration,
     is_bounded: bool,
     claim: Permit,
-    /// What the job has waited for. It keeps that much claimed, used or not.
+    /// What the job has reserved or waited for. It keeps that much claimed, used or not.
     reserved: usize,
     /// What the next job has to wait for.
     wanted: usize,
@@ -118,7 +115,6 @@ impl Account {
             counted: Usage::default(),
             next_reading: Instant::now(),
             job: Usage::default(),
-            most_memory: 0,
             charged: Usage::default(),
             extra_time: Duration::ZERO,
             is_bounded: false,
@@ -157,7 +153,6 @@ impl Account {
         let now = meter::bytes();
         let taken = now.wrapping_sub(std::mem::replace(&mut self.counted.bytes, now));
         self.job.bytes += taken;
-        self.most_memory = self.most_memory.max(self.job.memory());
         if self.is_bounded {
             self.charged.bytes += taken;
         }
@@ -218,7 +213,7 @@ impl Account {
     pub fn begin_job(&mut self) {
         self.renew();
         self.job = Usage::default();
-        self.most_memory = 0;
+        self.reserved = 0;
         self.leave_at = self.leave_at.map(|_| self.shared_until());
     }
 
@@ -226,20 +221,29 @@ impl Account {
     pub fn end_job(&mut self) {
         self.renew();
         self.needs_thread = std::mem::take(&mut self.job).time > self.limits.shared_time;
-        if self.most_memory > WORTH_RETURNING {
-            meter::return_freed_memory();
-        }
+        self.reserved = 0;
     }
 
     pub fn renew(&mut self) {
         self.count_all();
         self.charged = Usage::default();
         self.extra_time = Duration::ZERO;
-        self.reserved = 0;
     }
 
     pub fn extend(&mut self, units: usize) {
         self.extra_time += self.limits.time_for_a_unit.saturating_mul(units.try_into().unwrap_or(u32::MAX));
+    }
+
+    /// Returns false if there is no room for that now.
+    pub fn reserve(&mut self, bytes: usize) -> bool {
+        let Limits { memory_step, memory_of_a_file, .. } = *self.limits;
+        let bytes = (bytes / memory_step * memory_step).min(memory_of_a_file);
+        if !self.claim.try_grow_to(bytes) {
+            self.wanted = bytes;
+            return false;
+        }
+        self.reserved = self.reserved.max(bytes);
+        true
     }
 
     pub fn reservation(&mut self) -> Option<impl Future<Output = Permit> + use<>> {

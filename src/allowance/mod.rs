@@ -47,6 +47,11 @@ pub async fn wait_for_memory() {
     }
 }
 
+/// Claims memory for the rest of the job. Call it before work that can't be given up halfway.
+pub fn reserve(bytes: usize) -> Result<(), Crowded> {
+    if Account::with(|account| account.reserve(bytes)) == Some(false) { Err(Crowded) } else { Ok(()) }
+}
+
 /// Call it before long work that has no checkpoints.
 pub async fn leave_shared_threads() {
     if Account::with(|account| !std::mem::replace(&mut account.needs_thread, true)) == Some(true) {

@@ -119,7 +119,7 @@ impl Seen<'_> {
             0 => ": no drift",
             _ => "",
         };
-        let age = status.last_refresh_time.as_ref().map(|last| {
+        let age = status.unread_since.as_ref().or(status.last_refresh_time.as_ref()).map(|last| {
             let age = SignedDuration::from_secs(Timestamp::now().duration_since(last.0).as_secs().max(0));
             // An operator that finds nothing new doesn't write the time at each read.
             if self.stale.is_some() {

@@ -46,7 +46,7 @@ pub fn part_of(value: &Value, path: &[PathStep], reference: &Reference) -> Resul
         for step in path {
             match step {
                 _ if parent.is_sensitive() => break,
-                PathStep::Key(key) if !parent.entries().contains_key(key) => {
+                PathStep::Key(key) if !parent.entries().contains_key(&**key) => {
                     advice = hint(key, parent.entries().keys().map(String::as_str));
                     break;
                 }

@@ -74,7 +74,7 @@ fn template(mut text: &str, provides: &[Provided]) -> Result<Expr, String> {
 
 pub fn reference(path: &Path) -> Result<Reference, String> {
     let key = |n: usize| match path.get(n) {
-        Some(PathStep::Key(key)) => Some(key.as_str()),
+        Some(PathStep::Key(key)) => Some(&**key),
         _ => None,
     };
     let from = |n: usize| path.iter().skip(n).cloned().collect::<Path>();

@@ -70,7 +70,9 @@ impl Node {
         let mut key_position = self.position;
         for step in path {
             let next = match (&node.content, step) {
-                (Content::Map(map), PathStep::Key(key)) => map.get(key).map(|e| (&e.value, e.key_position)),
+                (Content::Map(map), PathStep::Key(key)) => {
+                    map.get(&**key).map(|e| (&e.value, e.key_position))
+                }
                 (Content::List(items), PathStep::Index(n)) => items.get(*n).map(|i| (i, i.position)),
                 _ => None,
             };

@@ -9,7 +9,7 @@ use super::propose::Subject;
 use super::{Context, desired, recorded};
 use crate::model::{Authors, Object, ResourceId, TypeName, TypeSchema};
 use crate::plan::{DataRead, Drift, DriftState, Drifted, Reading};
-use crate::provisioner::{Error, Found, Purpose, Served};
+use crate::provisioner::{Error, Found, Intake, Purpose, Served};
 use crate::record::{Creating, Edit, Entry, Intent, Record, Soundness, rekey};
 use crate::value::text::{printable, shortened};
 
@@ -152,10 +152,12 @@ pub async fn read_data(
     entries: &BTreeMap<ResourceId, Intent>,
 ) -> BTreeMap<ResourceId, DataRead> {
     let Context { caller, directory, .. } = context;
+    let intake = Intake::default();
     let read = async |(id, intended): (&ResourceId, &Intent)| {
         let served =
             directory.served_by(caller, &intended.provisioner, &intended.type_name, Purpose::Data).await;
         let outputs = Subject::new(context, id, &served.ok()?, intended).read_data().await.ok()?;
+        intake.count(outputs.weight()).ok()?;
         Some((id.clone(), DataRead { intended: intended.clone(), outputs }))
     };
     join_all(entries.iter().map(read)).await.into_iter().flatten().collect()

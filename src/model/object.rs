@@ -105,6 +105,12 @@ pub struct Object {
 holds_secrets!(Object);
 
 impl Object {
+    /// About the bytes that it takes in memory.
+    pub fn weight(&self) -> usize {
+        let state = self.state.as_ref().map_or(0, |state| weight_of(&state.json) + state.private.len());
+        self.settings.weight() + self.outputs.weight() + state
+    }
+
     /// The external id, unless it is one that providers give to every object that has none.
     pub fn name(&self) -> Option<&str> {
         Some(&*self.external_id).filter(|id| !["", "-", "none"].contains(id))
@@ -153,6 +159,16 @@ impl State {
     pub fn holding(content: &impl Reveal) -> Option<Box<Self>> {
         Some(Box::new(Self { json: serde_json::json!(Revealed(content)), ..Self::default() }))
     }
+}
+
+fn weight_of(json: &serde_json::Value) -> usize {
+    let content = match json {
+        serde_json::Value::String(text) => text.len(),
+        serde_json::Value::Array(items) => items.iter().map(weight_of).sum(),
+        serde_json::Value::Object(map) => map.iter().map(|(key, value)| key.len() + weight_of(value)).sum(),
+        _ => 0,
+    };
+    size_of::<Value>() + content
 }
 
 impl std::fmt::Debug for State {

@@ -169,6 +169,11 @@ pub trait Backend: Send + Sync {
         false
     }
 
+    /// Whether planning a create looks at what no refresh reads, such as who has the name.
+    fn plans_creates_by_reading(&self) -> bool {
+        false
+    }
+
     /// Whether `find` works, and a create may be repeated. If not, an interrupted one is uncertain.
     fn has_idempotent_create(&self) -> bool {
         true

@@ -170,6 +170,10 @@ impl Directory {
         self.backend(provisioner).is_some_and(|backend| backend.settles_late())
     }
 
+    pub fn plans_creates_by_reading(&self, provisioner: &str) -> bool {
+        self.backend(provisioner).is_some_and(|backend| backend.plans_creates_by_reading())
+    }
+
     pub fn has_idempotent_create(&self, provisioner: &str) -> bool {
         self.backend(provisioner).is_some_and(|backend| backend.has_idempotent_create())
     }

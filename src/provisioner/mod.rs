@@ -9,6 +9,7 @@ mod budget;
 mod call;
 mod directory;
 mod error;
+mod intake;
 mod leader_guard;
 mod read_health;
 
@@ -17,5 +18,6 @@ pub use budget::{Budget, Limits};
 pub use call::{Admission, Call, CallKind, Caller, Observer, Priority};
 pub use directory::{Directory, Offer, Provisioner, Purpose, Served, Unserved};
 pub use error::{Error, Failure, PartialState, Taken};
+pub use intake::{Intake, TooMuch, read_each};
 pub use leader_guard::LeaderGuard;
 pub use read_health::ReadHealth;

@@ -49,6 +49,10 @@ pub enum Soundness {
 }
 
 impl Entry {
+    pub fn weight(&self) -> usize {
+        self.intended.config.weight() + self.object.weight()
+    }
+
     pub fn new(key: Key, intended: Intent, object: Object, soundness: Soundness) -> Self {
         let object = intended.guard(object, None);
         let adopted = intended.ignored().iter().cloned().collect();

@@ -83,6 +83,11 @@ pub enum Edit {
 holds_secrets!(Edit);
 
 impl Record {
+    /// About the bytes that its resources take in memory.
+    pub fn weight(&self) -> usize {
+        self.resources.values().map(|entry| entry.weight()).sum()
+    }
+
     pub fn edit(&mut self, edit: Edit) {
         match edit {
             Edit::Put(id, entry) => _ = self.resources.insert(id, entry),

@@ -9,6 +9,7 @@ use tokio::sync::Notify;
 use super::manifest::{Manifest, head_name};
 use super::read::{Stored, read, read_version};
 use super::{LoadError, LoadedRecord, RecordIndex, SecretStore};
+use crate::allowance::Permit;
 use crate::k8s::cache::{Cache, Subscription};
 use crate::k8s::election::Leader;
 use crate::k8s::prefetch::Prefetch;
@@ -23,6 +24,10 @@ pub struct RecordCache {
     known: Known,
     /// The next load has to ask the API server, whatever the watch says.
     is_in_doubt: bool,
+    /// The record's weight, and the version of the head for which that holds.
+    weighed: Option<(String, usize)>,
+    /// Held while the record stays decoded between reconciles.
+    place: Option<Permit>,
 }
 
 enum Known {
@@ -63,7 +68,16 @@ impl RecordCache {
         wake: &Arc<Notify>,
     ) -> Self {
         let subscription = secrets.subscribe((index.api.namespace().map(str::to_owned), head_name(id)), wake);
-        Self { index, environment: id.clone(), me, subscription, known: Known::Nothing, is_in_doubt: false }
+        Self {
+            index,
+            environment: id.clone(),
+            me,
+            subscription,
+            known: Known::Nothing,
+            is_in_doubt: false,
+            weighed: None,
+            place: None,
+        }
     }
 
     pub fn seed(&mut self, prefetch: &Prefetch<Secret>) {
@@ -123,16 +137,29 @@ impl RecordCache {
         let saved = record.store().stored.as_ref().and_then(|stored| stored.head.resource_version());
         if let Some(version) = saved.filter(|_| !self.is_in_doubt) {
             self.index.note(&self.subscription.address.1, &version, record.record());
+            if self.weighed.as_ref().is_none_or(|(weighed, _)| *weighed != version) {
+                self.weighed = Some((version, record.record().weight()));
+                self.place = None;
+            }
         }
         self.known = Known::Record(Box::new(record));
     }
 
-    /// Keeps only the compressed form, if the head holds all of that.
-    pub fn pack(&mut self) {
-        if let Known::Record(record) = &mut self.known
-            && record.is_saved()
-            && let Some(stored) = record.store().stored.take_if(|stored| stored.manifest.segments.is_empty())
-        {
+    /// That of the record which was last taken back.
+    pub fn weight(&self) -> usize {
+        self.weighed.as_ref().map_or(0, |(_, weight)| *weight)
+    }
+
+    /// Keeps only the head, unless there is room for more or an apply needs it.
+    pub fn rest(&mut self) {
+        let weight = self.weight();
+        let Known::Record(record) = &mut self.known else { return };
+        if self.place.is_some() || !record.is_saved() || record.record().running().is_some() {
+            return;
+        }
+        let stored = &mut record.store().stored;
+        self.place = stored.as_ref().and_then(|stored| self.index.at_rest.place(&stored.manifest, weight));
+        if let Some(stored) = stored.take_if(|_| self.place.is_none()) {
             self.known = Known::Head(Some(Box::new(stored.head)));
         }
     }

@@ -4,7 +4,7 @@
 //! the operator needs none. Reconciles feed it the records that they have loaded anyway, so only the others are
 //! fetched, and only when an import asks.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Bound;
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,6 +17,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::LoadError;
+use super::at_rest::AtRest;
 use super::holders::Holders;
 use super::manifest::{HEAD_PREFIX, Manifest, head_name};
 use super::read::read;
@@ -32,6 +33,7 @@ const LONGEST_LAG: Duration = Duration::from_secs(30);
 
 pub struct RecordIndex {
     pub(super) api: Api<Secret>,
+    pub(super) at_rest: AtRest,
     state: Mutex<State>,
     has_seen_more: Notify,
     /// So that imports at the same time fetch a record once.
@@ -46,6 +48,8 @@ struct State {
     indexed: HashMap<String, String>,
     /// The heads for which those two differ.
     stale: BTreeSet<String>,
+    /// The heads that an apply of this operator is changing. Its reconcile brings the record when it ends.
+    applying: HashSet<String>,
     holders: Holders,
 }
 
@@ -59,6 +63,7 @@ impl State {
             None => {
                 self.holders.remove(head);
                 self.indexed.remove(head);
+                self.applying.remove(head);
             }
         }
         self.compare(head);
@@ -78,6 +83,7 @@ impl RecordIndex {
     pub fn new(api: Api<Secret>) -> Arc<Self> {
         Arc::new(Self {
             api,
+            at_rest: AtRest::default(),
             state: Mutex::default(),
             has_seen_more: Notify::new(),
             fetching: Default::default(),
@@ -87,9 +93,21 @@ impl RecordIndex {
     /// Takes note of a record that is stored under this version of its head.
     pub(super) fn note(&self, head: &str, version: &str, record: &Record) {
         let state = &mut *self.state.lock();
+        state.applying.remove(head);
         if state.indexed.get(head).is_none_or(|indexed| indexed != version) {
             state.put(head, Some((version, record)));
         }
+    }
+
+    pub(super) fn note_apply(&self, head: String) {
+        self.state.lock().applying.insert(head);
+    }
+
+    /// The heads to fetch. A large apply changes its record faster than that can be read, so plans go without it.
+    fn stale(&self, own: &str, freshness: Freshness) -> Vec<String> {
+        let state = self.state.lock();
+        let can_wait = |head: &String| freshness == Freshness::Recent && state.applying.contains(head);
+        state.stale.iter().filter(|head| *head != own && !can_wait(head)).cloned().collect()
     }
 
     /// The names of a record's Secrets, with any segment that a crash has left behind.
@@ -182,9 +200,11 @@ impl OwnershipIndex for RecordIndex {
         if freshness == Freshness::SinceOwnSave {
             self.wait_for_the_watch(&own).await?;
         }
+        if self.stale(&own, freshness).is_empty() {
+            return Ok(());
+        }
         let _fetching = self.fetching.lock().await;
-        let stale: Vec<_> = self.state.lock().stale.iter().filter(|head| **head != own).cloned().collect();
-        let fetches = futures::stream::iter(stale).map(|head| self.fetch(head));
+        let fetches = futures::stream::iter(self.stale(&own, freshness)).map(|head| self.fetch(head));
         fetches.buffer_unordered(FETCHES_AT_ONCE).try_collect().await.map_err(unreadable)
     }
 

@@ -4,6 +4,7 @@
 //! `LoadedRecord`, so one that couldn't be loaded can never pass for an empty one.
 
 mod archive;
+mod at_rest;
 mod cache;
 mod holders;
 mod index;

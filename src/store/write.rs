@@ -107,7 +107,10 @@ impl SecretStore {
         let kept = self.stored.as_ref().filter(|_| !is_whole);
         let hash = kept.map(|it| it.hash.clone()).unwrap_or_default().chain_update(&bytes);
         let length = kept.map_or(0, |it| it.bytes) + bytes.len();
-        let mut tail = [kept.map_or(&[][..], |it| manifest::log(&it.head)), &bytes].concat();
+        let mut tail = match kept {
+            Some(kept) => [manifest::log(&kept.head), &bytes].concat(),
+            None => bytes,
+        };
         let mut manifest = Manifest {
             format: FORMAT,
             environment: self.environment.clone(),
@@ -198,6 +201,9 @@ impl SecretStore {
 
 impl Store for SecretStore {
     async fn save(&mut self, edits: &[Edit], record: &Record) -> Result<(), StoreError> {
+        if let Some(index) = self.index.as_ref().filter(|_| record.running().is_some()) {
+            index.note_apply(head_name(&self.environment));
+        }
         // A head can state its own UID only from its second write on.
         if self.stored.is_none() {
             self.write(log::encode(&[]), true).await?;

@@ -14,7 +14,7 @@ impl Value {
             (Self::Real(real), PathStep::Key(_)) if matches!(real.value, Self::Map(_)) => {
                 real.value.set(path, new)
             }
-            (Self::Map(map), PathStep::Key(key)) => map.entry(key.clone()).or_default().set(rest, new),
+            (Self::Map(map), PathStep::Key(key)) => map.entry(key.to_string()).or_default().set(rest, new),
             (Self::List(items), PathStep::Index(index)) => {
                 items.resize(items.len().max(index + 1), Self::Null);
                 items[*index].set(rest, new);
@@ -35,10 +35,10 @@ impl Value {
         match (self, path) {
             (Self::Sensitive(inner), _) => inner.unset(path),
             (Self::Real(real), _) => real.value.unset(path),
-            (Self::Map(map), [PathStep::Key(key)]) => _ = map.remove(key),
+            (Self::Map(map), [PathStep::Key(key)]) => _ = map.remove(&**key),
             (Self::List(items), [PathStep::Index(index)]) => items.truncate(*index),
             (Self::Map(map), [PathStep::Key(key), rest @ ..]) => {
-                if let Some(value) = map.get_mut(key) {
+                if let Some(value) = map.get_mut(&**key) {
                     value.unset(rest);
                 }
             }

@@ -40,7 +40,7 @@ impl Marks {
     pub fn add(&mut self, path: &[PathStep]) {
         match path.split_first() {
             None => self.whole = true,
-            Some((PathStep::Key(key), rest)) => self.fields.entry(key.clone()).or_default().add(rest),
+            Some((PathStep::Key(key), rest)) => self.fields.entry(key.to_string()).or_default().add(rest),
             Some((PathStep::Index(_), rest)) => self.items.get_or_insert_default().add(rest),
         }
     }

@@ -157,7 +157,7 @@ impl Value {
             (Self::Unknown, _) => Some(Self::Unknown),
             (Self::Sensitive(inner), _) => inner.get(path).map(Self::sensitive),
             (Self::Real(real), _) => real.value.get(path),
-            (Self::Map(map), PathStep::Key(key)) => map.get(key)?.get(rest),
+            (Self::Map(map), PathStep::Key(key)) => map.get(&**key)?.get(rest),
             (Self::List(items), PathStep::Index(index)) => items.get(*index)?.get(rest),
             _ => None,
         }

@@ -5,21 +5,24 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::text::{is_name, is_name_char, quoted};
+use crate::allowance::checkpoint;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum PathStep {
     Index(usize),
-    Key(String),
+    /// Shared, since the path of each leaf repeats all keys above it.
+    Key(Arc<str>),
 }
 
 impl From<&str> for PathStep {
     fn from(key: &str) -> Self {
-        Self::Key(key.to_owned())
+        Self::Key(key.into())
     }
 }
 
@@ -128,6 +131,7 @@ impl fmt::Debug for Path {
 
 impl fmt::Display for Path {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        checkpoint();
         self.iter().enumerate().try_for_each(|(n, step)| match step {
             PathStep::Index(index) => write!(f, "[{index}]"),
             PathStep::Key(key) if !is_name(key) => write!(f, "[{}]", quoted(key)),

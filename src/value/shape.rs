@@ -78,7 +78,7 @@ impl Shape {
     pub fn accepts(&self, path: &[PathStep]) -> bool {
         match (self, path.first()) {
             (Self::Map(fields), Some(PathStep::Key(key))) => {
-                fields.others.is_some() || fields.named.contains_key(key)
+                fields.others.is_some() || fields.named.contains_key(&**key)
             }
             _ => true,
         }
@@ -117,7 +117,7 @@ impl Shape {
             (Self::List(item), PathStep::Index(_)) => item.check_path(rest),
             (Self::Set(_), _) => Err("the items of a set have no places; name the whole set".to_owned()),
             (Self::Map(fields), PathStep::Key(key))
-                if !self.accepts(path) && !fields.unwritable.contains_key(key) =>
+                if !self.accepts(path) && !fields.unwritable.contains_key(&**key) =>
             {
                 let names = fields.named.keys().chain(fields.unwritable.keys()).map(String::as_str);
                 Err(format!("unknown setting {}{}", mention(key), hint(key, names)))

@@ -33,7 +33,7 @@ impl Stored {
 
 fn part<'a>(value: &'a mut Value, path: &[PathStep]) -> Option<&'a mut Value> {
     path.iter().try_fold(value, |value, step| match (value, step) {
-        (Value::Map(map), PathStep::Key(key)) => map.get_mut(key),
+        (Value::Map(map), PathStep::Key(key)) => map.get_mut(&**key),
         (Value::List(items), PathStep::Index(index)) => items.get_mut(*index),
         _ => None,
     })

@@ -68,3 +68,15 @@ fn an_absent_object_that_cant_be_read_any_more_is_unchecked() {
     mock.fail("read", || Fault::refusal("no"));
     environment.wait(|status| status["drift"]["unchecked"] == 1);
 }
+
+#[test]
+fn a_waiting_create_notices_that_its_name_is_taken() {
+    let team = Team::new("name-taken-meanwhile").with_kubernetes();
+    let settings = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "it"}});
+    let file = json!({"resources": {"it": {"type": "kubernetes/object", "settings": settings}}});
+    let environment =
+        team.environment_with("test", json!({"joomizYaml": file.to_string(), "interval": "1s"}));
+    environment.reaches("ChangesPending");
+    team.kubectl(&["create", "configmap", "it"], "");
+    environment.reaches("Invalid");
+}

@@ -85,6 +85,36 @@ fn a_provider_whose_login_expires_is_renewed_before_a_check_fails() {
 }
 
 #[test]
+fn an_expired_login_is_not_taken_for_an_object_that_is_gone() {
+    let vault = Vault::start();
+    let team = Team::within(World::own(), "forbidden").with_provider(vault.provider(15));
+    // This type answers a refusal with "gone".
+    let secret =
+        file(json!({"it": ["vault_generic_secret", {"path": "secret/it", "data_json": {"a": "b"}}]}));
+    let environment = team.environment_with("test", json!({"joomizYaml": secret, "interval": "1s"}));
+    environment.sync();
+    until("its token has expired", || renewals(&team.world, "absence") > 0.0);
+    assert_eq!(environment.refresh()["phase"], "InSync");
+    assert!(!team.events().iter().any(|it| it.starts_with("DriftDetected")));
+}
+
+#[test]
+fn a_read_that_waits_for_a_full_pool_says_so() {
+    let (world, rest) = (World::own_with(&["--max-providers", "1"]), Rest::start());
+    let team = Team::within(world, "full").with_provider(provider("random", json!({})));
+    let team = team.with_provider(rest.provider());
+    let pets = team.environment("pets", &pet());
+    pets.sync();
+    rest.things().held.insert("a".to_owned());
+    let thing = file(json!({"a": ["restapi_object", {"path": "/things", "data": {"id": "a"}}]}));
+    team.edit_provisioner("random", json!({"limits": {"readTimeout": "2s"}}));
+    team.environment("busy", &thing).begin_apply();
+    until("the create has arrived", || rest.things().creates == 1);
+    assert_has(pets.refresh().text(), "a higher --max-providers");
+    rest.things().held.clear();
+}
+
+#[test]
 fn providers_that_dont_fit_the_memory_budget_take_turns() {
     let world = World::own_with(&["--provider-memory", "1Mi"]);
     let team = Team::within(world.clone(), "cramped").with_provider(provider("random", json!({})));

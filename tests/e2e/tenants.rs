@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::neighbours::*;
 use crate::support::*;
+use crate::terraform::local;
 
 fn every_second(file: &str) -> Value {
     json!({"joomizYaml": file, "interval": "1s"})
@@ -44,19 +45,55 @@ fn costly_previews_are_refused_while_all_else_goes_on() {
 #[test]
 fn files_that_multiply_a_value_are_refused_and_write_no_secrets() {
     let (team, mock) = (Team::within(World::own(), "multiplying"), Mock::start());
-    let team = team.with_mock(&mock);
+    let team = team.with_mock(&mock).with_kubernetes();
     let applied = team.environment("applied", &queues(1));
     applied.sync();
     mock.change_by_hand("r0", |settings| settings["size"] = json!(2));
     let large = ["a", "b", "c"].map(|name| team.environment_with(name, large_references(660)));
     assert_eq!(applied.edit(large_references(660))["drift"]["count"], 1);
     for environment in large.iter().chain([&applied]) {
-        assert_has(environment.reaches("Invalid").stall(), "the allowance of 256 MiB of memory");
+        assert_has(environment.reaches("Invalid").stall(), "come to more than 16 MiB");
     }
+    let status = team.environment_with("keys", long_paths()).reaches("Invalid");
+    assert_has(status.stall(), "allowance");
     let secrets = team.world.get(&team.path("secrets")).unwrap();
     assert!(secrets["items"].as_array().unwrap().len() <= 2);
     assert!(team.world.with_operator(|operator| operator.most_mib()) < 600);
     assert_eq!(applied.edit(large_references(10)).summary(), "+9 ~1");
+}
+
+#[test]
+fn large_answers_are_taken_in_only_so_far() {
+    let folder = tempfile::tempdir().unwrap();
+    let large = folder.path().join("large");
+    std::fs::write(&large, "a".repeat(1 << 20)).unwrap();
+    let team = Team::within(World::own(), "answers").with_provider(local(folder.path()));
+    team.edit_provisioner("local", json!({"dataTypes": ["*"]}));
+    let entry = json!({"type": "terraform/local_file", "settings": {"filename": large}});
+    let data: Value = (0..600).map(|n| (format!("d{n}"), entry.clone())).collect();
+    let status = team.environment("data", &json!({"resources": {}, "data": data}).to_string()).status();
+    assert_has(status.text(), "more than 64 MiB that is not in the record");
+    assert!(team.world.with_operator(|operator| operator.most_mib()) < 600);
+}
+
+#[test]
+fn an_apply_adds_nothing_to_a_record_that_has_grown_too_large() {
+    let (team, mock) = (Team::within(World::own(), "swollen"), Mock::start());
+    let team = team.with_mock(&mock);
+    team.edit_provisioner("mock", json!({"limits": {"concurrency": 1}}));
+    mock.inject(|name, body| {
+        let (outputs, key) = (json!({"zeros": vec![0; 400_000]}), &body["key"]);
+        let object =
+            json!({"state": "present", "externalId": key, "settings": body["settings"], "outputs": outputs});
+        name.starts_with("create").then(|| Fault::Reply(200, object.to_string()))
+    });
+    let environment = team.environment("test", &queues(20));
+    environment.annotate("approve", Some(&environment.status().plan_id()));
+    assert_has(
+        environment.reaches("Failed")["lastApply"]["text"].to_string(),
+        "the record has grown past 96 MiB",
+    );
+    assert!((0..20).map(|n| mock.count(&format!("create r{n}"))).sum::<usize>() < 10);
 }
 
 #[test]
@@ -123,6 +160,21 @@ fn a_status_says_when_it_has_not_been_read_for_three_intervals() {
         (&status["unreadSince"], &status.condition("Drifted")["status"]),
         (&Value::Null, &json!("False"))
     );
+}
+
+#[test]
+fn an_environment_that_has_never_been_read_is_overdue_too() {
+    let (team, mock) = (Team::new("never-read"), Mock::start());
+    let team = team.with_mock(&mock).allowing_imports("mock");
+    team.edit_provisioner("mock", json!({"limits": {"readTimeout": "1h"}}));
+    mock.put_by_hand("there", Some(json!({"size": 1})));
+    mock.inject(|name, _| (name != "types").then_some(Fault::Hang));
+    let file = format!("{}imports: [{{to: r0, id: there}}]\n", queues(1));
+    let environment = team.environment_with("test", every_second(&file));
+    assert_has(team.event("RefreshOverdue"), "No refresh has ended since");
+    assert!(team.world.get(&environment.path()).unwrap()["status"]["unreadSince"].is_string());
+    mock.heal();
+    assert!(environment.reaches("ChangesPending")["unreadSince"].is_null());
 }
 
 #[test]

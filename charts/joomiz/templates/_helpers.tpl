@@ -52,12 +52,14 @@ subjects:
 
 {{/* In bytes, or empty for no budget. The operator keeps half of the limit for itself, and at most 1 GiB. */}}
 {{- define "joomiz.providerMemory" -}}
+{{- $limit := dig "limits" "memory" 0 (.resources | default dict) | default 0 | include "joomiz.bytes" | int64 }}
 {{- if .providers.memory }}
-{{- include "joomiz.bytes" .providers.memory }}
-{{- else }}
-{{- with dig "limits" "memory" "" (.resources | default dict) }}
-{{- $limit := include "joomiz.bytes" . | int64 }}
-{{- max (div $limit 2) (sub $limit 1073741824) }}
+{{- $budget := include "joomiz.bytes" .providers.memory | int64 }}
+{{- if and $limit (ge $budget $limit) }}
+{{- fail "providers.memory must be less than resources.limits.memory" }}
 {{- end }}
+{{- $budget }}
+{{- else if $limit }}
+{{- max (div $limit 2) (sub $limit 1073741824) }}
 {{- end }}
 {{- end }}

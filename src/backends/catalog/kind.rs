@@ -115,7 +115,7 @@ impl Kind {
 
     fn base_path(&self, path: &Path) -> Path {
         let rename = |(n, step): (usize, &PathStep)| match step {
-            PathStep::Key(name) if n == 0 => PathStep::Key(self.base_name(name)),
+            PathStep::Key(name) if n == 0 => PathStep::Key(self.base_name(name).into()),
             step => step.clone(),
         };
         path.iter().enumerate().map(rename).collect()
@@ -130,7 +130,7 @@ impl Kind {
     pub fn path_in_base(&self, path: &Path, shape: &Shape) -> Path {
         let Some((PathStep::Key(name), rest)) = path.split_first() else { return path.clone() };
         match (
-            self.settings.get(name),
+            self.settings.get(&**name),
             name.strip_prefix("base-").filter(|it| self.settings.contains_key(*it)),
         ) {
             (Some(mapping), _) => shape.place_of(&mapping.to),

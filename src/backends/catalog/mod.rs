@@ -107,6 +107,10 @@ impl Backend for Catalog {
     }
 
     /// A small type's setting may stand for any of its base's.
+    fn plans_creates_by_reading(&self) -> bool {
+        self.base.plans_creates_by_reading()
+    }
+
     fn directs_calls(&self, type_name: &str, path: &crate::value::Path) -> bool {
         match self.kinds.get(type_name) {
             Some(kind) => self.base.directs_calls(&kind.base, &Default::default()),

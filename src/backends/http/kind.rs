@@ -35,8 +35,8 @@ impl Kind {
         let mut sensitive_outputs = Marks::default();
         for path in paths("sensitive", description.sensitive)? {
             match path.split_first() {
-                Some((PathStep::Key(side), rest)) if side == "settings" => sensitive_settings.add(rest),
-                Some((PathStep::Key(side), rest)) if side == "outputs" => sensitive_outputs.add(rest),
+                Some((PathStep::Key(side), rest)) if &**side == "settings" => sensitive_settings.add(rest),
+                Some((PathStep::Key(side), rest)) if &**side == "outputs" => sensitive_outputs.add(rest),
                 _ => {
                     sensitive_settings.add(&path);
                     sensitive_outputs.add(&path);

@@ -30,7 +30,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures::future::join_all;
 use globset::GlobSet;
 use kube::core::Status;
 use serde_json::Value as Json;
@@ -51,7 +50,7 @@ use self::watch::Watches;
 use crate::model::{HoldsData, Incarnation, Key, Object, State, TypeSchema, ambient};
 use crate::provisioner::{
     Backend, Call, Caller, Current, Desired, Error, Failure, Found, Imported, Links, Own, PartialState,
-    Planned, Recorded,
+    Planned, Recorded, read_each,
 };
 use crate::value::text::mention;
 use crate::value::{Path, Redactor, Value, differences};
@@ -265,6 +264,10 @@ impl Backend for Kubernetes {
         Ok(if type_name == TYPE { Some(self.schema.clone()) } else { None })
     }
 
+    fn plans_creates_by_reading(&self) -> bool {
+        true
+    }
+
     fn directs_calls(&self, _: &str, path: &Path) -> bool {
         Address::paths().iter().any(|part| part.overlaps(path))
     }
@@ -282,7 +285,7 @@ impl Backend for Kubernetes {
     }
 
     async fn read(&self, call: Call<'_>, resources: &[Recorded<'_>]) -> Vec<Result<Option<Found>, Error>> {
-        join_all(resources.iter().map(|resource| self.read_patiently(call, *resource))).await
+        read_each(resources, |resource| self.read_patiently(call, resource)).await
     }
 
     async fn find(

@@ -60,7 +60,7 @@ impl Place {
         let step = |step: &Step| match step {
             Step::Field(name) => {
                 object = &object[name];
-                PathStep::Key(name.clone())
+                name.as_str().into()
             }
             Step::Item(identity) => {
                 let at = identity.position(object).unwrap_or_else(|| object.as_array().map_or(0, Vec::len));
@@ -74,7 +74,7 @@ impl Place {
 
 pub fn get<'a>(object: &'a Json, path: &[PathStep]) -> &'a Json {
     path.iter().fold(object, |value, step| match step {
-        PathStep::Key(name) => &value[name],
+        PathStep::Key(name) => &value[&**name],
         PathStep::Index(at) => &value[at],
     })
 }
@@ -82,11 +82,11 @@ pub fn get<'a>(object: &'a Json, path: &[PathStep]) -> &'a Json {
 /// Takes out the field or the item at `path`, if there is one.
 pub fn remove(object: &mut Json, path: &[PathStep]) {
     match (object, path) {
-        (Json::Object(map), [PathStep::Key(name)]) => _ = map.remove(name),
+        (Json::Object(map), [PathStep::Key(name)]) => _ = map.remove(&**name),
         (Json::Array(items), [PathStep::Index(at)]) if *at < items.len() => _ = items.remove(*at),
         (value, [step, rest @ ..]) => {
             let inner = match step {
-                PathStep::Key(name) => value.get_mut(name),
+                PathStep::Key(name) => value.get_mut(&**name),
                 PathStep::Index(at) => value.get_mut(at),
             };
             if let Some(inner) = inner {

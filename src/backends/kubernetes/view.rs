@@ -119,7 +119,7 @@ fn owners_at<'a>(owners: Owners<'a>, value: &Json, path: &[PathStep]) -> Owners<
     match (path, owners.keys()) {
         ([], _) => owners,
         _ if owners.is_atomic() => owners,
-        ([PathStep::Key(name), rest @ ..], _) => owners_at(owners.field(name), &value[name], rest),
+        ([PathStep::Key(name), rest @ ..], _) => owners_at(owners.field(name), &value[&**name], rest),
         ([PathStep::Index(at), rest @ ..], Some(keys)) => {
             owners_at(owners.item(&keys.identity(&value[at])), &value[at], rest)
         }

@@ -237,6 +237,10 @@ impl Backend for Postgres {
         self.ask(call, check).await
     }
 
+    fn plans_creates_by_reading(&self) -> bool {
+        true
+    }
+
     fn directs_calls(&self, _: &str, _: &Path) -> bool {
         false
     }

@@ -144,7 +144,7 @@ impl Calls<'_> {
         // A write-only attribute is null in both states, so only the provider knows that it has changed.
         let is_write_only = |path: &Path| {
             let names = || {
-                path.iter().filter_map(|step| if let PathStep::Key(key) = step { Some(key) } else { None })
+                path.iter().filter_map(|step| if let PathStep::Key(key) = step { Some(&**key) } else { None })
             };
             self.kind.schema.write_only.iter().any(|it| it.iter().eq(names()))
         };

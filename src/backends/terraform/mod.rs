@@ -32,7 +32,6 @@ use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
-use futures::future::join_all;
 
 use self::access::Access;
 use self::activity::{ExpectedChange, RunningChange};
@@ -50,6 +49,7 @@ pub use self::wear::Renewal;
 use crate::model::{Incarnation, Key, Object, ResourceId, TypeSchema};
 use crate::provisioner::{
     Backend, Call, Current, Desired, Error, Failure, Found, Imported, Own, PartialState, Planned, Recorded,
+    read_each,
 };
 use crate::value::Value;
 
@@ -85,12 +85,6 @@ impl Terraform {
             Some(schemas) => Ok(schemas),
             None => Ok(call.read(self.provider.session()).await?.schemas.clone()),
         }
-    }
-
-    async fn read_one(&self, call: Call<'_>, resource: Recorded<'_>) -> Result<Option<Found>, Error> {
-        let Recorded { id, type_name, config, .. } = resource;
-        let question = Question { purpose: Purpose::Read, id, type_name, config };
-        self.provider.ask(call, question, |access| async move { access.read(resource).await }).await
     }
 
     async fn plan(
@@ -159,6 +153,10 @@ impl Terraform {
         };
         let answer = call.change_or_interrupt(request, interrupt).await;
         let was_stopped = process.activity.is_stopped();
+        // The cause may be a login that has expired, which the next change would meet too.
+        if matches!(answer, Ok(Applied { result: Err(_), .. })) && !access.session.wear.is_fresh() {
+            self.provider.renew(&access.session, Renewal::Errors);
+        }
         let explain = |error| if was_stopped { call.overdue() } else { access.scrub(error, config) };
         match answer {
             Ok(Applied { instance, result }) => {
@@ -238,7 +236,7 @@ impl Backend for Terraform {
     }
 
     async fn read(&self, call: Call<'_>, resources: &[Recorded<'_>]) -> Vec<Result<Option<Found>, Error>> {
-        join_all(resources.iter().map(|resource| self.read_one(call, *resource))).await
+        read_each(resources, |resource| self.provider.read(call, resource)).await
     }
 
     fn compares_references(&self, _: &str) -> bool {

@@ -93,6 +93,10 @@ impl Pool {
         self.limits.memory < u64::MAX && memory_of(&self.places.lock()) > self.limits.memory
     }
 
+    pub(super) fn has_a_queue(&self) -> bool {
+        self.queue.try_lock().is_err()
+    }
+
     /// None if there is no room now, or another start waits for some.
     pub(super) fn try_place(&self, expected_memory: u64) -> Option<Arc<Place>> {
         let _first = self.queue.try_lock().ok()?;

@@ -3,6 +3,7 @@
 //! A successor starts beside the old process, which serves until then and ends with its last call. Where the pool
 //! has no room for both, the old one goes first and new calls wait, but never while it has a change to make.
 
+use std::collections::HashSet;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
@@ -37,6 +38,8 @@ pub struct Provider {
     /// Told at the end of each start.
     started: watch::Sender<()>,
     schemas: OnceLock<Arc<Schemas>>,
+    /// The reads whose object a fresh process has called gone.
+    pub(super) absent: Mutex<HashSet<CallId>>,
     me: Weak<Self>,
 }
 
@@ -48,6 +51,8 @@ struct State {
     previous: Weak<Session>,
     /// A start goes on even if all who asked for it have given up, but not once the provider is dropped.
     start: Option<DropGuard>,
+    /// Held by a start for as long as the pool has no room for it.
+    wait_for_room: Weak<()>,
     failure: Option<(Error, Instant)>,
     /// The most that any of its processes took while it was warming up.
     warm: Option<Footprint>,
@@ -81,6 +86,7 @@ impl Provider {
                 state: Mutex::default(),
                 started: watch::Sender::default(),
                 schemas: OnceLock::new(),
+                absent: Mutex::default(),
                 me: me.clone(),
             }
         })
@@ -219,8 +225,11 @@ impl Provider {
         let setup = self.setup.clone();
         let schemas = self.known_schemas();
         let expected_memory = state.expected_memory();
+        let wait_for_room = Arc::new(());
+        state.wait_for_room = Arc::downgrade(&wait_for_room);
         let open = AbortOnDropHandle::new(tokio::spawn(async move {
             let place = async {
+                let _waiting = wait_for_room;
                 match place {
                     Some(place) => place,
                     None => pool.place(expected_memory).await,
@@ -261,6 +270,15 @@ impl Provider {
             }
         }
         self.started.send_replace(());
+    }
+
+    /// Why the last start has failed, if it has.
+    pub fn failure(&self) -> Option<Error> {
+        self.state.lock().failure.as_ref().map(|(error, _)| error.clone())
+    }
+
+    pub fn waits_for_room(&self) -> bool {
+        self.state.lock().wait_for_room.strong_count() > 0 && self.pool.has_a_queue()
     }
 
     pub fn known_schemas(&self) -> Option<Arc<Schemas>> {

@@ -163,7 +163,7 @@ impl Block {
     /// say that of a block, so any block may be.
     pub fn is_computed(&self, path: &[PathStep]) -> bool {
         let Some((PathStep::Key(name), rest)) = path.split_first() else { return false };
-        let Some(member) = self.0.get(name) else { return false };
+        let Some(member) = self.0.get(&**name) else { return false };
         match (&member.nested, rest) {
             (_, []) => member.computed || member.blocks.is_some(),
             (Some((Nesting::Single | Nesting::Group, block)), _) => block.is_computed(rest),

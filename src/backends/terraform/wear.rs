@@ -15,7 +15,9 @@ const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
 const FAILURES_IN_A_ROW: u32 = 3;
 /// Renewals after errors may take a tenth of a provider's time, and no more.
 const LIFE_FOR_A_START: u32 = 10;
-const MOST_REMEMBERED_CALLS: usize = 200_000;
+/// No login is shorter than this.
+const FRESH: Duration = Duration::from_secs(5);
+pub const MOST_REMEMBERED_CALLS: usize = 200_000;
 
 /// Why a process is replaced.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,16 +25,19 @@ pub enum Renewal {
     Memory,
     Age,
     Errors,
+    /// To make sure that an object is gone.
+    Absence,
 }
 
 impl Renewal {
-    pub const ALL: [Self; 3] = [Self::Memory, Self::Age, Self::Errors];
+    pub const ALL: [Self; 4] = [Self::Memory, Self::Age, Self::Errors, Self::Absence];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Memory => "memory",
             Self::Age => "age",
             Self::Errors => "errors",
+            Self::Absence => "absence",
         }
     }
 }
@@ -101,6 +106,11 @@ impl Wear {
 
     pub fn age(&self) -> Duration {
         self.started.elapsed()
+    }
+
+    /// Whether a new process would be no better, or not worth its start.
+    pub fn is_fresh(&self) -> bool {
+        self.age() < FRESH.max(LIFE_FOR_A_START * self.start_took)
     }
 
     /// Counts a call. Returns the stage if it is time to look at the process's memory.

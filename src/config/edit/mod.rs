@@ -149,7 +149,7 @@ fn locate(
         expr = match (expr, step) {
             // A single block may be written without its list.
             (Some(Expr::Map(_)), PathStep::Index(0)) => continue,
-            (Some(Expr::Map(map)), PathStep::Key(key)) => map.get(key),
+            (Some(Expr::Map(map)), PathStep::Key(key)) => map.get(&**key),
             (Some(Expr::List(items)), PathStep::Index(index)) => {
                 let number =
                     correction.path[..depth].iter().filter(|step| matches!(step, PathStep::Index(_))).count();

@@ -52,15 +52,16 @@ impl<'a> Document<'a> {
             // What an alias or a merge key brings along is shared with other places.
             _ if Rc::strong_count(node) > 1 => None,
             (Content::Map(entries), PathStep::Key(key)) => {
-                match entries.get(key).filter(|it| self.is_own(node, it)) {
+                match entries.get(&**key).filter(|it| self.is_own(node, it)) {
                     Some(entry) if is_removal => {
                         Some(vec![self.remove(node, entry.key_position, &entry.value)?])
                     }
                     Some(entry) if entry.value.is_null() => self.fill(entry, &nested(rest, value)),
                     Some(entry) => self.put(&entry.value, rest, value),
-                    None if value.is_null() && !entries.contains_key(key) => Some(Vec::new()),
+                    None if value.is_null() && !entries.contains_key(&**key) => Some(Vec::new()),
                     None => {
-                        let mut whole = entries.get(key).map(|it| plain_value(&it.value)).unwrap_or_default();
+                        let mut whole =
+                            entries.get(&**key).map(|it| plain_value(&it.value)).unwrap_or_default();
                         whole.set(rest, value.clone());
                         Some(vec![self.add_key(node, entries, key, &whole)?])
                     }

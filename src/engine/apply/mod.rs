@@ -61,7 +61,8 @@ pub async fn apply(
         let record = writer.read().await;
         record.resources.iter().filter(|(_, it)| !it.filled.is_empty()).map(|(id, _)| id.clone()).collect()
     };
-    run_in_order(&Run::new(context, writer, &approved, gate, provisioners), &filled).await?;
+    let stored = writer.read().await.weight();
+    run_in_order(&Run::new(context, writer, &approved, gate, provisioners, stored), &filled).await?;
     post_apply_read(context, writer, &approved).await?;
     let outputs = outputs_after(&approved, &*writer.read().await);
     Ok(writer.save(outputs.into_iter().chain([Edit::EndApply(ambient::now())])).await?)

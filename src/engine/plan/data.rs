@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use futures::future::try_join_all;
+
 use super::{Draft, Planner};
 use crate::config::{Check, File};
 use crate::expr::{Expr, Reference, Scope};
 use crate::model::{Object, ResourceId};
 use crate::plan::{Cause, Change, DataRead, Judge, Obstacle};
-use crate::provisioner::Error;
+use crate::provisioner::{Error, Intake, TooMuch};
 use crate::record::Step;
 use crate::value::Value;
 
@@ -31,7 +33,20 @@ pub fn for_checks_only(file: &File) -> BTreeSet<&ResourceId> {
 }
 
 impl<'a> Planner<'a> {
-    pub(super) async fn read(&self, draft: &Draft<'a>) -> Result<Read, Error> {
+    pub(super) async fn read_all(&self, drafts: &[Draft<'a>]) -> Vec<Result<Read, Error>> {
+        let intake = Intake::default();
+        let read = async |draft| {
+            let read = self.read(draft).await;
+            if let Ok(Read::Done(outputs)) = &read {
+                intake.count(outputs.weight())?;
+            }
+            Ok::<_, TooMuch>(read)
+        };
+        let all = try_join_all(drafts.iter().map(read)).await;
+        all.unwrap_or_else(|_| drafts.iter().map(|_| Err(TooMuch.into())).collect())
+    }
+
+    async fn read(&self, draft: &Draft<'a>) -> Result<Read, Error> {
         let Draft { id, intended, .. } = draft;
         let is_changing = |other| {
             self.plan.changes.get(other).is_some_and(|it| !it.step.action().changes_only_the_record())

@@ -22,6 +22,9 @@ impl<'a> Planner<'a> {
         let shape = served.as_ref().map_or(guess.as_ref().unwrap_or(&Shape::Any), |it| &it.schema.settings);
         let mut carried = BTreeSet::new();
         let mut resolved = self.resolve(id, &resource.settings, shape, &settings_path(id), &mut carried);
+        if !self.room.take(id, &resolved.value, &mut self.resolver.problems) {
+            return None;
+        }
         if let Ok(served) = served {
             resolved.value = self.confined(id, served, resolved.value);
         }

@@ -14,6 +14,7 @@ mod orphans;
 mod preview;
 mod record_sync;
 mod resource;
+mod room;
 mod scope;
 
 use std::borrow::Cow;
@@ -25,6 +26,7 @@ use tokio::sync::OnceCell;
 
 pub use self::bounded::plan_bounded;
 pub use self::preview::Reviewed;
+use self::room::Room;
 use self::scope::Expected;
 use super::import::Holders;
 use super::propose::{Known, Subject};
@@ -99,6 +101,7 @@ pub async fn plan(
         claims: BTreeMap::new(),
         plan: Plan { revision: file.revision(&inputs.vars), file_is_applied: true, ..Plan::default() },
         updates: BTreeMap::new(),
+        room: Room::for_record(&record),
     };
     for level in &file.levels {
         planner.plan_level(level).await;
@@ -147,6 +150,7 @@ struct Planner<'a> {
     plan: Plan,
     /// The entries in which the record catches up.
     updates: BTreeMap<&'a ResourceId, Arc<Entry>>,
+    room: Room,
 }
 
 /// An entry of the file whose backend can be asked.
@@ -162,7 +166,7 @@ impl<'a> Planner<'a> {
     async fn plan_level(&mut self, level: &'a [ResourceId]) {
         let drafts = level.iter().filter_map(|id| self.draft(id));
         let (data, resources): (Vec<_>, Vec<_>) = drafts.partition(|draft| draft.id.is_data());
-        let reads = join_all(data.iter().map(|draft| self.read(draft)));
+        let reads = self.read_all(&data);
         let proposals = join_all(resources.iter().map(|draft| self.propose(draft)));
         let (reads, proposals) = futures::join!(reads, proposals);
         for (draft, read) in data.iter().zip(reads) {

@@ -191,11 +191,14 @@ impl Reporter {
     }
 
     async fn report_overdue(&mut self) -> Result<(), kube::Error> {
-        let (Some(written), None) = (&self.status.last_refresh_time, &self.status.unread_since) else {
+        if self.status.unread_since.is_some() {
             return Ok(());
-        };
+        }
         let now = ambient::now();
-        let since = if self.has_read { time(now - self.last_read.elapsed()) } else { written.clone() };
+        let since = match &self.status.last_refresh_time {
+            Some(written) if !self.has_read => written.clone(),
+            _ => time(now - self.last_read.elapsed()),
+        };
         let mut status = self.status.clone();
         conditions::set_unread_since(&mut status, Some(since), now);
         self.write(status).await

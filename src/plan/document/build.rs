@@ -158,7 +158,7 @@ fn changed_setting(line: &Line, change: &plan::Change, detail: Detail) -> Change
     let difference = &line.difference;
     let forces_replacement = change.forced_by.iter().any(|path| path.overlaps(&difference.path));
     let is_written =
-        matches!(difference.path.first(), Some(PathStep::Key(key)) if change.written.contains(key));
+        matches!(difference.path.first(), Some(PathStep::Key(key)) if change.written.contains(&**key));
     let is_no_news = change.step.action() == Action::Create || *difference.after.reveal() == Value::Unknown;
     let words = |value: &Value| if value.is_null() { None } else { Some(detail.value(value)) };
     ChangedSetting {

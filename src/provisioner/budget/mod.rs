@@ -91,13 +91,16 @@ fn most_of(places: usize) -> usize {
 
 impl Places {
     /// A change can take an hour, so changes leave places to reads. A request can hang, so each namespace leaves
-    /// places to the others.
+    /// places to the others, and the last free one to a namespace that has none.
     fn has_one_for(&self, lane: Lane, namespace: &str, concurrency: usize) -> bool {
         let mut all = self.all;
         let mut own = self.by_namespace.get(namespace).copied().unwrap_or_default();
         let of_lane = if lane == Lane::Change { most_of(concurrency) } else { concurrency };
-        let of_namespace = if self.is_shared { most_of(of_lane) } else { of_lane };
-        all.reads + all.changes < concurrency && *all.of(lane) < of_lane && *own.of(lane) < of_namespace
+        let free = (concurrency - all.reads - all.changes).min(of_lane - *all.of(lane));
+        match *own.of(lane) {
+            held @ 1.. if self.is_shared => free > 1 && held < most_of(of_lane),
+            _ => free > 0,
+        }
     }
 
     fn take(&mut self, lane: Lane, namespace: &Arc<str>) {

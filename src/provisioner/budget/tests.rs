@@ -143,6 +143,14 @@ async fn a_namespace_whose_requests_hang_leaves_places_to_others() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_last_place_is_for_a_namespace_that_has_none() {
+    let budget = budget(10, 1000);
+    let names = ["one/a", "two/a", "three/a"].repeat(20);
+    let hanging = names.iter().map(|name| read(&budget, name, Priority::Background, 3600 * SECOND));
+    assert_eq!(beside(hanging, read(&budget, "small/a", Priority::Background, Duration::ZERO)).await, Ok(0));
+}
+
+#[tokio::test(start_paused = true)]
 async fn many_environments_give_a_namespace_no_more_turns() {
     let budget = budget(1, 1000);
     let names = ["big/a", "big/b", "big/c", "big/d", "small/a"];

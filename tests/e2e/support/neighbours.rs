@@ -51,6 +51,14 @@ pub fn large_references(count: usize) -> Value {
     json!({"joomizYaml": file, "vars": {"text": "some words ".repeat(9091)}})
 }
 
+/// 50,000 values, each of whose paths has a key of 100 kB.
+pub fn long_paths() -> Value {
+    let spec = format!("{{? {} : [{}]}}", "k".repeat(100_000), "0,".repeat(50_000));
+    let settings =
+        format!("{{apiVersion: example.com/v1, kind: Thing, metadata: {{name: it}}, spec: {spec}}}");
+    json!({"joomizYaml": format!("resources: {{r0: {{type: kubernetes/object, settings: {settings}}}}}")})
+}
+
 /// 500 resources that use a Secret whose other key has 900 kB.
 pub fn large_secret(team: &Team) -> Value {
     let lines: String = (0..14_000)

@@ -7,7 +7,7 @@ mod put;
 mod remove;
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -28,6 +28,9 @@ use crate::provisioner::{Directory, Error, Served};
 use crate::record::{Approved, Edit, Entry, Existing, Goal, Intent, Outcome, Progress, Record, Step};
 use crate::value::{Path, Redactor, Shape, Value};
 
+/// A backend may answer a small create with a large object. Past this, an apply adds nothing to the record.
+const LARGEST_RECORD_MIB: usize = 96;
+
 /// What the steps of one apply share.
 pub struct Run<'a, S> {
     context: &'a Context,
@@ -41,6 +44,8 @@ pub struct Run<'a, S> {
     places: Mutex<HashMap<String, Arc<Semaphore>>>,
     /// One for all steps, since values that the plan didn't know yet count towards the file's limit too.
     resolver: Mutex<Resolver>,
+    /// The record's weight at the start, and that of all that steps have added.
+    stored: AtomicUsize,
     /// Every credential that a Provisioner has had during the apply. An error may quote any of them.
     credentials: Mutex<Vec<Value>>,
 }
@@ -52,6 +57,7 @@ impl<'a, S: Store> Run<'a, S> {
         approved: &'a Approved,
         gate: &'a Arc<Gate>,
         provisioners: &'a (dyn Fn() -> Directory + Sync),
+        stored: usize,
     ) -> Self {
         Self {
             context,
@@ -63,6 +69,7 @@ impl<'a, S: Store> Run<'a, S> {
             prerequisites: OnceLock::new(),
             places: Mutex::default(),
             resolver: Mutex::default(),
+            stored: stored.into(),
             credentials: Mutex::default(),
         }
     }
@@ -269,10 +276,31 @@ impl<S: Store> StepRun<'_, S> {
         if !resolver.problems.is_empty() {
             return Err(Error::Rejected(std::mem::take(&mut resolver.problems)));
         }
+        if resolver.is_exhausted() && !resolved.value.is_known() {
+            return Err(Error::Permanent(
+                "the references of earlier steps have used up the file's limit".into(),
+            ));
+        }
         Ok(Intent {
             triggers,
             ..Intent::new(&served.binding, resolved, to.traits.clone()).for_schema(&served.schema)
         })
+    }
+
+    /// Runs a task that adds to the record, if there is room. What a crash or a replacement has begun goes on.
+    async fn adding(&self, task: impl Future<Output = Result<(), Trouble>>) -> Result<(), Trouble> {
+        let stored = &self.run.stored;
+        let is_begun = self.exemption != Exemption::None || self.may_have_sent.load(Ordering::Relaxed);
+        if !is_begun && stored.load(Ordering::Relaxed) > LARGEST_RECORD_MIB << 20 {
+            return Err(Trouble::Failed(Error::Permanent(format!(
+                "the record has grown past {LARGEST_RECORD_MIB} MiB; split the file among Environments"
+            ))));
+        }
+        let result = task.await;
+        let record = self.run.writer.read().await;
+        let entry = record.resources.get(self.id).map_or(0, |entry| entry.weight());
+        stored.fetch_add(entry + record.data.get(self.id).map_or(0, Value::weight), Ordering::Relaxed);
+        result
     }
 
     fn subject<'s>(&'s self, served: &'s Served, intended: &'s Intent) -> Subject<'s> {

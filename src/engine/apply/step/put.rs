@@ -1,6 +1,7 @@
 //! The half of a step that creates, updates, imports or reads.
 
 use std::collections::BTreeSet;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -26,17 +27,13 @@ impl<S: Store> StepRun<'_, S> {
         }
         let subject = self.subject(&served, intended);
         match (self.step, self.entry().await) {
-            (Step::Read { .. }, _) => {
-                let read = |served: Served| async move { self.subject(&served, intended).read_data().await };
-                let outputs = self.read(&to.binding, read).await?;
-                Ok(self
-                    .save([Edit::Data(self.id.clone(), outputs)], Progress::Done(Outcome::Succeeded))
-                    .await?)
-            }
+            (Step::Read { .. }, _) => self.adding(pin!(self.read_data(to, intended))).await,
             (Step::Keep { from, .. } | Step::Update { from, .. }, None) => {
-                self.import(subject, from, to).await
+                self.adding(pin!(self.import(subject, from, to))).await
             }
-            (Step::Create { .. } | Step::Replace { .. }, None) => self.create(subject, to, None).await,
+            (Step::Create { .. } | Step::Replace { .. }, None) => {
+                self.adding(pin!(self.create(subject, to, None))).await
+            }
             (Step::Create { absent: Some(_), .. }, Some(absent)) => {
                 self.create(subject, to, Some(&absent)).await
             }
@@ -56,6 +53,12 @@ impl<S: Store> StepRun<'_, S> {
             }
             _ => Err(outdated("the record has changed").into()),
         }
+    }
+
+    async fn read_data(&self, to: &Goal, intended: &Intent) -> Result<(), Trouble> {
+        let read = |served: Served| async move { self.subject(&served, intended).read_data().await };
+        let outputs = self.read(&to.binding, read).await?;
+        Ok(self.save([Edit::Data(self.id.clone(), outputs)], Progress::Done(Outcome::Succeeded)).await?)
     }
 
     async fn import(&self, subject: Subject<'_>, from: &Existing, to: &Goal) -> Result<(), Trouble> {

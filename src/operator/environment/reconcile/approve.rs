@@ -2,11 +2,20 @@
 
 use super::load::{Declared, Pass, Planned};
 use super::{Error, Reconciler};
+use crate::allowance;
 use crate::approval::Decision;
-use crate::engine;
+use crate::engine::{self, Interrupted};
 use crate::operator::environment::schedule::Requeue;
+use crate::plan::Plan;
 use crate::record::{Owner, Record};
 use crate::store::LoadedRecord;
+
+/// An apply holds each value in its plan, its steps, the backend's answers, the record and the record's log.
+fn memory_for(plan: &Plan) -> usize {
+    const COPIES: usize = 12;
+    let goals = plan.changes.values().filter_map(|change| change.step.to());
+    COPIES * goals.map(|goal| goal.planned.weight()).sum::<usize>()
+}
 
 impl Reconciler {
     pub(super) async fn approve(
@@ -28,6 +37,7 @@ impl Reconciler {
                 Ok(Requeue::Now)
             }
             (Decision::Start(id, authority), Ok(plan)) => {
+                allowance::reserve(memory_for(plan)).map_err(Interrupted::from)?;
                 let controls = &declared.controls;
                 let owner =
                     Owner { uid: controls.uid.clone(), is_destroy: controls.deletion.destroys(), authority };

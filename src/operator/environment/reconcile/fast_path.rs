@@ -20,7 +20,7 @@ use crate::model::{ResourceId, ambient};
 use crate::operator::environment::schedule::Requeue;
 use crate::plan::PlanOutcome;
 use crate::provisioner::{Directory, Priority};
-use crate::record::{Intent, Record};
+use crate::record::{Goal, Intent, Record, Step};
 use crate::store::LoadedRecord;
 
 /// An Environment at rest may keep this much of its data entries' settings.
@@ -45,7 +45,7 @@ pub enum Check {
 }
 
 /// Whether reading the record's objects and the data entries again would show all that can change the outcome.
-fn rests_on_reads(outcome: &PlanOutcome, file: &File, record: &Record) -> bool {
+fn rests_on_reads(outcome: &PlanOutcome, file: &File, record: &Record, directory: &Directory) -> bool {
     if outcome.is_incomplete() || !record.creating.is_empty() {
         return false;
     }
@@ -56,7 +56,11 @@ fn rests_on_reads(outcome: &PlanOutcome, file: &File, record: &Record) -> bool {
     let is_accounted_for =
         |id| plan.data.contains_key(id) || plan.changes.contains_key(id) || plan.held.contains_key(id);
     let data_bytes: usize = plan.data.values().map(|it| it.intended.config.weight()).sum();
-    plan.changes.values().all(|change| change.step.imports().is_none())
+    let reads_more = |step: &Step| {
+        let is_by_reading = |to: &Goal| directory.plans_creates_by_reading(&to.binding.provisioner);
+        step.imports().is_some() || step.creates() && step.to().is_some_and(is_by_reading)
+    };
+    !plan.changes.values().any(|change| reads_more(&change.step))
         && file.data.keys().all(is_accounted_for)
         && data_bytes <= MOST_DATA_BYTES
 }
@@ -71,7 +75,9 @@ impl Reconciler {
         retry: Option<Timestamp>,
     ) {
         let Some(last_refresh) = &self.reporter.status.last_refresh_time else { return };
-        if declared.controls.deletion.destroys() || !rests_on_reads(&outcome, &declared.file, record) {
+        if declared.controls.deletion.destroys()
+            || !rests_on_reads(&outcome, &declared.file, record, &context.directory)
+        {
             return;
         }
         // A refresh leaves out what the file forgets, and the check would not.

@@ -158,7 +158,13 @@ impl Reconciler {
             self.operator.api_place(&self.id, pass.priority).await?
         };
         let namespace_uid = self.inputs.namespace.get().await?.and_then(ResourceExt::uid);
-        Ok(self.records.load(&namespace_uid.unwrap_or_default()).await?)
+        let record = self.records.load(&namespace_uid.unwrap_or_default()).await?;
+        // A refresh reads as much as the record holds, and can't be given up halfway.
+        if let Err(crowded) = allowance::reserve(self.records.weight()) {
+            self.records.keep(record);
+            return Err(Interrupted::from(crowded).into());
+        }
+        Ok(record)
     }
 
     pub(super) async fn load_inputs<'a>(

@@ -95,9 +95,7 @@ impl Reconciler {
     pub async fn reconcile(&mut self, due: Option<Instant>, latest: Latest) -> Result<Requeue, Error> {
         let result = self.with_record(due, latest).await;
         self.inputs.drop_parsed_file();
-        if self.fast_path.is_some() {
-            self.records.pack();
-        }
+        self.records.rest();
         match result {
             Err(error) => self.explain(error).await,
             Ok(requeue) => Ok(requeue),
