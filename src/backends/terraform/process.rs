@@ -32,6 +32,9 @@ const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca
 /// The schema of a large provider is past gRPC's usual limit.
 const LARGEST_MESSAGE: usize = 256 << 20;
 const LONGEST_LINE: u64 = 4096;
+const SMALL_PROGRAM: u64 = 64 << 20;
+/// With a small heap and short calls, Go spends a fifth of its time on collections and on threads that look for work.
+const FOR_A_SMALL_PROGRAM: [(&str, &str); 2] = [("GOGC", "200"), ("GOMAXPROCS", "1")];
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Launch<'a> {
@@ -201,6 +204,9 @@ fn command(launch: &Launch<'_>, scratch: &Path) -> Result<Command, String> {
     let logs = ["", "_PROTO", "_FRAMEWORK", "_HELPER_SCHEMA", "_MUX"].map(|part| format!("TF_LOG_SDK{part}"));
     let mut command = Command::new(launch.program);
     command.env_clear().envs(logs.into_iter().chain([own_log]).map(|name| (name, "off")));
+    if launch.program.metadata().is_ok_and(|file| file.len() < SMALL_PROGRAM) {
+        command.envs(FOR_A_SMALL_PROGRAM);
+    }
     command.env("PATH", "/usr/bin:/bin").env("HOME", scratch).envs(&launch.env).env("TMPDIR", scratch);
     command.env("TF_PLUGIN_MAGIC_COOKIE", COOKIE).env("PLUGIN_PROTOCOL_VERSIONS", "5,6");
     command.current_dir(scratch).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
