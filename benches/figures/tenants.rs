@@ -150,7 +150,7 @@ fn costly_previews(place: &Neighbourhood) {
 
 /// Those that refer to it 660 times are refused, and the others are not.
 fn multiplying_files(place: &Neighbourhood) {
-    for (n, count) in [660, 660, 660, 660, 160, 160, 160, 160].into_iter().enumerate() {
+    for (n, count) in [660, 660, 660, 660, 120, 120, 120, 120].into_iter().enumerate() {
         place.every_second(&format!("large-{n}"), large_references(count));
     }
 }

@@ -45,8 +45,8 @@ impl Default for Limits {
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 pub enum Overdraft {
     #[error(
-        "the file takes more than its allowance of {} s of CPU time; give it fewer checks, aliases or references, \
-         or split it among Environments",
+        "the file takes more than its allowance of {} s of CPU time; give it fewer or smaller checks, keys \
+         and values, or split it among Environments",
         .0.as_secs()
     )]
     Time(Duration),
@@ -89,6 +89,7 @@ pub struct Account {
     /// The part of it that was taken within `bounded`.
     charged: Usage,
     extra_time: Duration,
+    extra_memory: usize,
     is_bounded: bool,
     claim: Permit,
     /// What the job has reserved or waited for. It keeps that much claimed, used or not.
@@ -117,6 +118,7 @@ impl Account {
             job: Usage::default(),
             charged: Usage::default(),
             extra_time: Duration::ZERO,
+            extra_memory: 0,
             is_bounded: false,
             reserved: 0,
             wanted: 0,
@@ -191,14 +193,16 @@ impl Account {
         }
         let Limits { time, memory_of_a_file, .. } = *self.limits;
         let time = time.saturating_add(self.extra_time);
-        if self.charged.memory() > memory_of_a_file {
-            return Err(Interruption::Overdraft(Overdraft::Memory(memory_of_a_file)));
+        let most_memory = memory_of_a_file + self.extra_memory;
+        if self.charged.memory() > most_memory {
+            return Err(Interruption::Overdraft(Overdraft::Memory(most_memory)));
         }
         if self.charged.time > time {
             return Err(Interruption::Overdraft(Overdraft::Time(time)));
         }
         let memory = self.memory_to_claim();
-        if !self.claim.try_grow_to(memory) {
+        // Small work, such as reading its file again, must not hold up a job that has much in hand already.
+        if self.charged.memory() >= self.limits.memory_step && !self.claim.try_grow_to(memory) {
             // Doubling keeps the work that is lost to a few attempts.
             self.wanted = (2 * memory).min(memory_of_a_file);
             return Err(Interruption::Crowded);
@@ -228,10 +232,15 @@ impl Account {
         self.count_all();
         self.charged = Usage::default();
         self.extra_time = Duration::ZERO;
+        self.extra_memory = 0;
     }
 
     pub fn extend(&mut self, units: usize) {
         self.extra_time += self.limits.time_for_a_unit.saturating_mul(units.try_into().unwrap_or(u32::MAX));
+    }
+
+    pub fn extend_memory(&mut self, bytes: usize) {
+        self.extra_memory = bytes.min(self.limits.memory_of_a_file / 2);
     }
 
     /// Returns false if there is no room for that now.

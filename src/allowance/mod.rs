@@ -69,6 +69,11 @@ pub fn extend(units: usize) {
     Account::with(|account| account.extend(units));
 }
 
+/// Adds memory, up to half as much again.
+pub fn extend_memory(bytes: usize) {
+    Account::with(|account| account.extend_memory(bytes));
+}
+
 /// Runs `work` within the job's allowance. It may be dropped and begun again, so it must change nothing.
 pub async fn bounded<T, F: Future<Output = T>>(
     work: impl Fn() -> F,

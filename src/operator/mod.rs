@@ -212,11 +212,11 @@ async fn start_watches(operator: &Arc<Operator>, supervisor: &mut Supervisor) ->
     supervisor.adopt("the watch of ConfigMaps", config_map_watch);
     supervisor.adopt("the watch of namespaces", namespace_watch);
     let client = || operator.cluster.requests.clone();
-    let of_type = |type_: &str| ListParams::default().fields(&format!("type={type_}"));
+    let outputs = ListParams::default().fields(&format!("type={}", secrets::OUTPUTS_TYPE));
     let (provisioners, ..) = tokio::join!(
         provisioner::start(operator.clone()),
-        secrets.fill(Api::namespaced(client(), &operator.namespace), of_type(store::SECRET_TYPE)),
-        secrets.fill(Api::all(client()), of_type(secrets::OUTPUTS_TYPE)),
+        secrets.fill(Api::namespaced(client(), &operator.namespace), store::all_heads()),
+        secrets.fill(Api::all(client()), outputs),
         namespaces.fill(Api::all(client()), ListParams::default()),
     );
     supervisor.adopt("the controller of Provisioners", provisioners);

@@ -16,6 +16,9 @@ use crate::k8s::prefetch::Prefetch;
 use crate::model::EnvironmentId;
 use crate::record::Record;
 
+/// A full one that doesn't compress well, as bytes, as text and decoded.
+const WEIGHT_OF_A_SEGMENT: usize = 2 << 20;
+
 pub struct RecordCache {
     index: Arc<RecordIndex>,
     environment: EnvironmentId,
@@ -145,9 +148,13 @@ impl RecordCache {
         self.known = Known::Record(Box::new(record));
     }
 
-    /// That of the record which was last taken back.
-    pub fn weight(&self) -> usize {
-        self.weighed.as_ref().map_or(0, |(_, weight)| *weight)
+    /// That of the record which was last taken back, or else a guess from its head.
+    pub fn weight(&mut self) -> usize {
+        if let Some((_, weight)) = self.weighed {
+            return weight;
+        }
+        let manifest = self.known.head().and_then(|head| Manifest::of(head).ok());
+        manifest.map_or(0, |it| it.segments.len() * WEIGHT_OF_A_SEGMENT)
     }
 
     /// Keeps only the head, unless there is room for more or an apply needs it.

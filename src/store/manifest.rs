@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
+use kube::api::ListParams;
 use kube::api::ObjectMeta;
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +20,7 @@ use crate::record::log::FORMAT;
 pub const LABEL: &str = "joomiz.io/record";
 pub const ENVIRONMENT: &str = "joomiz.io/environment";
 pub const HEAD_PREFIX: &str = "record-";
+const SEGMENT: &str = "joomiz.io/segment";
 const MANIFEST: &str = "manifest";
 const LOG: &str = "log";
 
@@ -82,7 +84,14 @@ pub fn segment_name(id: &EnvironmentId, suffix: &str) -> String {
 }
 
 pub fn segment(id: &EnvironmentId, suffix: &str, bytes: &[u8]) -> Secret {
-    Secret { immutable: Some(true), ..secret(id, segment_name(id, suffix), bytes) }
+    let mut segment = secret(id, segment_name(id, suffix), bytes);
+    segment.metadata.labels.get_or_insert_default().insert(SEGMENT.to_owned(), String::new());
+    Secret { immutable: Some(true), ..segment }
+}
+
+/// Selects the heads of all records, and segments from before format 3.
+pub fn all_heads() -> ListParams {
+    ListParams::default().fields(&format!("type={LABEL}")).labels(&format!("!{SEGMENT}"))
 }
 
 /// Selects the head and the segments of one record.

@@ -15,7 +15,7 @@ mod write;
 pub use self::archive::Archive;
 pub use self::cache::RecordCache;
 pub use self::index::RecordIndex;
-pub use self::manifest::{LABEL as SECRET_TYPE, head_name};
+pub use self::manifest::{all_heads, head_name};
 pub use self::write::SecretStore;
 use crate::engine::{RecordWriter, StoreError};
 use crate::k8s::describe;

@@ -14,7 +14,7 @@ fn references_that_would_explode_are_refused() {
         .collect();
     let file = format!("resources:\n  r0: {{type: mock/queue, settings: {{note: x}}}}\n{doubling}");
     let (environment, _mock) = with_mock("bombs", &file);
-    assert_has(environment.status().stall(), "references expand to more than 64 MiB");
+    assert_has(environment.status().stall(), "come to more than 12 MiB");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::neighbours::*;
 use crate::support::*;
-use crate::terraform::local;
+use crate::terraform::{file, local};
 
 fn every_second(file: &str) -> Value {
     json!({"joomizYaml": file, "interval": "1s"})
@@ -52,7 +52,7 @@ fn files_that_multiply_a_value_are_refused_and_write_no_secrets() {
     let large = ["a", "b", "c"].map(|name| team.environment_with(name, large_references(660)));
     assert_eq!(applied.edit(large_references(660))["drift"]["count"], 1);
     for environment in large.iter().chain([&applied]) {
-        assert_has(environment.reaches("Invalid").stall(), "come to more than 16 MiB");
+        assert_has(environment.reaches("Invalid").stall(), "come to more than 12 MiB");
     }
     let status = team.environment_with("keys", long_paths()).reaches("Invalid");
     assert_has(status.stall(), "allowance");
@@ -60,6 +60,22 @@ fn files_that_multiply_a_value_are_refused_and_write_no_secrets() {
     assert!(secrets["items"].as_array().unwrap().len() <= 2);
     assert!(team.world.with_operator(|operator| operator.most_mib()) < 600);
     assert_eq!(applied.edit(large_references(10)).summary(), "+9 ~1");
+}
+
+#[test]
+fn a_file_at_the_limit_of_its_settings_can_be_applied_and_changed() {
+    let folder = tempfile::tempdir().unwrap();
+    let team = Team::within(World::own(), "brimming").with_provider(local(folder.path()));
+    let resource = |n: usize| {
+        let settings = json!({"filename": folder.path().join(n.to_string()), "content": "${{ vars.text }}"});
+        (format!("r{n}"), json!(["local_file", settings]))
+    };
+    let resources = file((0..62).map(resource).collect::<Value>());
+    let vars = |last: &str| json!({"text": format!("{}{last}", format!("{:063}\n", 0).repeat(3125))});
+    let environment = team.environment_with("test", json!({"joomizYaml": resources, "vars": vars("old")}));
+    environment.sync();
+    let status = environment.edit(json!({"vars": vars("new")}));
+    assert_eq!(status.summary(), "-/+62", "{}", status.text());
 }
 
 #[test]

@@ -21,6 +21,8 @@ pub async fn plan_bounded(
 ) -> Result<Result<(Plan, Vec<Edit>), Invalid>, Crowded> {
     let file = request.file;
     allowance::extend(file.entries().count().max(record.resources.len()));
+    // A change shows each value before and after, and what could be created must stay changeable.
+    allowance::extend_memory(3 * record.weight());
     let overdraft = match allowance::bounded(|| plan(context, request, record, reality)).await? {
         Ok(planned) => return Ok(planned.map_err(|errors| Invalid { errors, is_past_its_allowance: false })),
         Err(overdraft) => overdraft,

@@ -1,13 +1,13 @@
 //! The limit on all settings of a file together.
 //!
-//! A record keeps about four copies of each value, an apply more, and an update twice as many as a create. So a
-//! file that just fits the allowance could be planned once, and then neither applied nor changed.
+//! A record keeps about four copies of each value, and an apply more. So a file that just fits the allowance
+//! could be planned, but its apply would take several times as much.
 
 use crate::model::{Problem, ResourceId};
 use crate::record::Record;
 use crate::value::Value;
 
-const MOST_MIB: usize = 16;
+const MOST_MIB: usize = 12;
 
 /// The bytes that are left. None once a resource has gone past them.
 pub struct Room(Option<usize>);

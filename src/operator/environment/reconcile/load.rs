@@ -152,19 +152,17 @@ impl Reconciler {
         }
         let memory = self.operator.stop.run_until_cancelled(allowance::wait_for_memory());
         self.reporter.while_reading(pass.deadline, memory).await.ok_or(Interrupted::Stopped)?;
+        // A refresh reads as much as the record holds, and can't be given up halfway. An apply claims its own.
+        if pass.priority == Priority::Background {
+            allowance::reserve(self.records.weight()).map_err(Interrupted::from)?;
+        }
         let _place = if self.fast_path.is_some() {
             None
         } else {
             self.operator.api_place(&self.id, pass.priority).await?
         };
         let namespace_uid = self.inputs.namespace.get().await?.and_then(ResourceExt::uid);
-        let record = self.records.load(&namespace_uid.unwrap_or_default()).await?;
-        // A refresh reads as much as the record holds, and can't be given up halfway.
-        if let Err(crowded) = allowance::reserve(self.records.weight()) {
-            self.records.keep(record);
-            return Err(Interrupted::from(crowded).into());
-        }
-        Ok(record)
+        Ok(self.records.load(&namespace_uid.unwrap_or_default()).await?)
     }
 
     pub(super) async fn load_inputs<'a>(
