@@ -1,7 +1,7 @@
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 export JOOMIZ := $(abspath $(TARGET)/debug/joomiz)
 
-.PHONY: demo up down test test-aws test-upgrade test-install simulate chaos bench image build tools test-tools crds
+.PHONY: demo up down test test-aws test-upgrade test-install simulate chaos fuzz bench image build tools test-tools crds
 
 demo: tools build ## Walk through plan, approval, drift and repair on throwaway servers
 	@scripts/demo
@@ -37,6 +37,9 @@ simulate: ## The seeded simulation, through 100,000 crashes
 
 chaos: test-tools ## Kill the operator at random moments through 200 applies. SEED picks another run
 	CHAOS_APPLIES=200 CHAOS_SEED=$(or $(SEED),1) cargo test --locked --test e2e chaos:: -- --nocapture
+
+fuzz: ## Fuzz the expression language and joomiz.yaml. SECONDS says for how long
+	@scripts/fuzz $(or $(SECONDS),600)
 
 bench: test-tools ## The figures of docs/performance.md. ONLY="local fleet" picks some
 	@scripts/install-tools aws

@@ -13,6 +13,7 @@ mod config;
 mod engine;
 mod expr;
 mod k8s;
+mod lang;
 mod model;
 mod operator;
 mod plan;

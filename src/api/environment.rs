@@ -1,3 +1,4 @@
+use k8s_openapi::api::core::v1::ConfigMap;
 use kube::core::Duration;
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
@@ -5,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::status::EnvironmentStatus;
 use super::{AnyMap, OBJECT_NAME};
+use crate::lang::Folder;
 
 /// The file that says what the Environment should hold, and how to watch over it.
 #[derive(CustomResource, KubeSchema, Clone, Debug, Serialize, Deserialize)]
@@ -120,4 +122,13 @@ pub struct KeyRef {
     /// The key within its data.
     #[schemars(length(max = 253), pattern(r"^[-._a-zA-Z0-9]+$"))]
     pub key: String,
+}
+
+impl KeyRef {
+    /// The other keys of the ConfigMap that has this one.
+    pub fn files_beside(&self, config_map: &ConfigMap) -> Folder {
+        let texts = config_map.data.iter().flatten().map(|(key, text)| (key, text.as_bytes()));
+        let others = config_map.binary_data.iter().flatten().map(|(key, bytes)| (key, &bytes.0[..]));
+        texts.chain(others).filter(|(key, _)| **key != self.key).collect()
+    }
 }

@@ -28,7 +28,7 @@ pub use preview::{
 };
 pub use provisioner::{Identity, Limits, Provisioner, ProvisionerSpec, ProvisionerStatus, TerraformBackend};
 
-use crate::model::EnvironmentId;
+use crate::model::{EnvironmentId, ResourceId};
 
 /// For printed commands. Other API groups have an `environment` too.
 pub const ENVIRONMENTS: &str = "environments.joomiz.io";
@@ -48,8 +48,16 @@ const OBJECT_NAME: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*
 
 /// The ids in a hold annotation.
 pub fn held_ids(annotation: Option<&str>) -> BTreeSet<String> {
-    let ids = annotation.unwrap_or_default().split(|c: char| c == ',' || c.is_whitespace());
-    ids.filter(|id| !id.is_empty()).map(str::to_owned).collect()
+    // The key of an instance may have commas and spaces.
+    let mut is_quoted = false;
+    let mut before = ' ';
+    let separates = |c: char| {
+        is_quoted = if is_quoted { c != '"' || before == '\\' } else { c == '"' && before == '[' };
+        before = if before == '\\' { ' ' } else { c };
+        !is_quoted && (c == ',' || c.is_whitespace())
+    };
+    let ids = annotation.unwrap_or_default().split(separates).filter(|id| !id.is_empty());
+    ids.map(|id| id.parse::<ResourceId>().map_or_else(|_| id.to_owned(), |id| id.to_string())).collect()
 }
 
 pub fn approve_command(environment: &EnvironmentId, plan: &str) -> String {

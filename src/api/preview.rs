@@ -1,3 +1,6 @@
+use std::collections::BTreeMap;
+
+use k8s_openapi::ByteString;
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -36,6 +39,10 @@ pub struct PreviewSpec {
     /// Single vars, in place of those of the same names.
     #[serde(default, skip_serializing_if = "AnyMap::is_empty")]
     pub var_overrides: AnyMap,
+    /// In place of the other keys of the Environment's ConfigMap, which file() and its kin read. The contents are base64.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<BTreeMap<String, String>>")]
+    pub files: Option<BTreeMap<String, ByteString>>,
     /// In place of the Environment's provisioners.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 100))]

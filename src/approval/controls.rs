@@ -59,12 +59,13 @@ impl Controls {
         };
         let held = held_ids(object.annotation(HOLD));
         let guarded = file.resources.iter().filter(|(_, resource)| resource.lifecycle.prevent_destroy);
-        let protected = guarded.map(|(id, _)| (id.clone(), Safeguard::Protect));
+        let guarded = guarded.map(|(id, _)| id).chain(&file.protected_instances);
+        let protected = guarded.map(|id| (id.clone(), Safeguard::Protect));
         let leaving = file.handovers.forgotten.iter().map(|id| (id.clone(), Safeguard::Leave));
         let mut safeguards: BTreeMap<_, _> = protected.chain(leaving).collect();
         let mut held_before_move = BTreeSet::new();
         for (old, (_, new)) in &file.handovers.moved {
-            if held.contains(&**new) {
+            if new.is_among(&held) {
                 held_before_move.insert(old.to_string());
             }
             if let Some(&safeguard) = safeguards.get(new)

@@ -146,14 +146,14 @@ fn reason_to_wind_down(controls: &Controls, apply: &Apply, owner: &Owner) -> Opt
 }
 
 fn held(controls: &Controls, record: &Record, approved: &Approved) -> Held {
-    let is_named = |id: &str| controls.held.contains(id) || controls.held_before_move.contains(id);
+    let is_named = |id: &ResourceId| id.is_among(&controls.held) || controls.held_before_move.contains(&**id);
     let unsaved = new_safeguards(controls, record);
     let guarded: BTreeSet<_> = record.safeguards.iter().chain(&unsaved).map(|(id, _)| id).collect();
     let mut held = Held::new();
     for (id, step) in &approved.steps {
         let successor = step.from().and_then(|from| from.replaced_by.as_ref());
         let mut names = [Some(id), step.moved_from(), successor].into_iter().flatten();
-        if !id.is_data() && names.any(|id| is_named(id)) {
+        if !id.is_data() && names.any(is_named) {
             held.insert(id.clone(), Hold::Annotation);
         } else if step.destroys() && guarded.contains(id) {
             held.insert(id.clone(), Hold::Protected);

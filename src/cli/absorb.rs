@@ -36,7 +36,7 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<(), Error> {
             )
             .into());
         }
-        local::check(&args.file, &source.place(source.file.diagnose(Vec::new()))).map(|()| text)
+        local::check(&args.file, &source.place(source.blueprint.errors())).map(|()| text)
     };
     if args.file == *"-" {
         return Err("absorb edits a file in place, so it can't take standard input".into());

@@ -26,15 +26,15 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<(), Error> {
     print(&render(&file, args.output))
 }
 
-/// An arrow leads from an entry to what it depends on. Ids and types need no escaping, but an id
-/// could be a keyword, so nodes are numbered.
+/// An arrow leads from an entry to what it depends on. An id could be a keyword, so nodes are numbered.
 fn render(file: &File, format: Format) -> String {
     let numbers: BTreeMap<_, _> = file.entries().map(|(id, _)| id).zip(1..).collect();
     let nodes = file.entries().map(|(id, it)| match (format, numbers[id], id.is_data()) {
-        (Format::Mermaid, n, false) => format!("  n{n}[\"{id}<br>{}\"]\n", it.type_name),
-        (Format::Mermaid, n, true) => format!("  n{n}([\"{id}<br>{}\"])\n", it.type_name),
+        (Format::Mermaid, n, false) => format!("  n{n}[\"{}<br>{}\"]\n", in_mermaid(id), it.type_name),
+        (Format::Mermaid, n, true) => format!("  n{n}([\"{}<br>{}\"])\n", in_mermaid(id), it.type_name),
         (Format::Dot, n, is_data) => format!(
-            "  n{n} [label=\"{id}\\n{}\", shape={}]\n",
+            "  n{n} [label=\"{}\\n{}\", shape={}]\n",
+            id.replace('\\', r"\\").replace('"', "\\\"").replace('&', "&amp;"),
             it.type_name,
             if is_data { "ellipse" } else { "box" }
         ),
@@ -46,4 +46,12 @@ fn render(file: &File, format: Format) -> String {
     let edges = file.entries().flat_map(|(id, it)| it.depends_on.iter().map(move |other| (id, other)));
     let edges = edges.map(|(id, other)| format!("  n{} {arrow} n{}\n", numbers[id], numbers[other]));
     format!("{start}{}{end}", nodes.chain(edges).collect::<String>())
+}
+
+/// The key of an instance may have any character.
+fn in_mermaid(id: &str) -> String {
+    let escaped = |c: char| {
+        if c.is_alphanumeric() || "-_./ ".contains(c) { c.into() } else { format!("#{};", u32::from(c)) }
+    };
+    id.chars().map(escaped).collect()
 }

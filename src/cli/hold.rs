@@ -7,6 +7,7 @@ use super::Error;
 use super::output::print_lines;
 use crate::api::{HOLD, held_ids};
 use crate::client::Remote;
+use crate::model::ResourceId;
 use crate::value::text::{hint, mention};
 
 #[derive(clap::Args)]
@@ -35,9 +36,14 @@ async fn edit(remote: &Remote, args: &Args, is_hold: bool) -> Result<Option<Stri
         file.resources.keys().map(|id| &**id).chain(held.iter().map(String::as_str)).collect();
     known.extend(status.drift.iter().flat_map(|it| &it.resources).map(|it| it.id.as_str()));
     known.extend(status.plan.iter().flat_map(|it| &it.changes).map(|it| it.id.as_str()));
+    let loops: Vec<_> = known.iter().filter_map(|id| Some(id.split_once('[')?.0)).collect();
+    known.extend(loops);
+    // Only the operator knows the instances that depend on what is read.
+    let is_known =
+        |id: &str| known.contains(id) || file.pending.contains_key(ResourceId::verbatim(id).name());
     // In an incident, a file that can't be read must not stand in the way of a hold.
     let can_check_ids = !file.resources.is_empty();
-    if can_check_ids && let Some(id) = asked.iter().find(|id| !known.contains(id.as_str())) {
+    if can_check_ids && let Some(id) = asked.iter().find(|id| !is_known(id)) {
         return Err(format!("there is no resource {}{}", mention(id), hint(id, known)).into());
     }
     held = if is_hold { &held | &asked } else { &held - &asked };

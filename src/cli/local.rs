@@ -4,7 +4,8 @@ use std::io::{Read, Write};
 use std::path::Path;
 
 use super::Error;
-use crate::config::{Diagnostic, MAX_BYTES, TOO_LARGE};
+use crate::config::{self, Diagnostic, Given, MAX_BYTES, Source, TOO_LARGE};
+use crate::lang::Folder;
 use crate::value::text::{count, printable};
 
 /// `-` is standard input.
@@ -28,6 +29,47 @@ pub fn read(path: &Path) -> Result<String, Error> {
     }
     Ok(String::from_utf8(bytes)
         .map_err(|error| format!("{name}: the file must be saved as UTF-8: {error}"))?)
+}
+
+/// What `kubectl create configmap --from-file` would take along with the file, but for hidden and large files.
+/// None for standard input.
+pub fn files_beside(path: &Path) -> Result<Option<Folder>, Error> {
+    if path == "-" {
+        return Ok(None);
+    }
+    let read = || -> std::io::Result<Folder> {
+        let path = std::path::absolute(path)?;
+        let mut files = Vec::new();
+        for entry in path.parent().unwrap_or(&path).read_dir()? {
+            let other = entry?.path();
+            let name = other.file_name().and_then(|name| name.to_str()).filter(|name| !name.starts_with('.'));
+            let fits = other.metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_BYTES as u64);
+            if let Some(name) = name.filter(|_| fits && other != path) {
+                files.extend(std::fs::read(&other).ok().map(|bytes| (name.to_owned(), bytes)));
+            }
+        }
+        Ok(files.into_iter().collect())
+    };
+    Ok(Some(read().map_err(|error| format!("the folder of {} can't be read: {error}", path.display()))?))
+}
+
+pub type Var = (String, serde_json::Value);
+
+pub fn var(text: &str) -> Result<Var, String> {
+    let (name, value) = text.split_once('=').ok_or("write NAME=VALUE")?;
+    Ok((name.to_owned(), config::value_of(value).reveal_json()))
+}
+
+/// What is known without a cluster: the manifests, the `--var` flags, and the files on the disk.
+pub fn given(path: &Path, source: &Source, vars: &[Var], needs_files: bool) -> Result<Given, Error> {
+    let mut given = source.given();
+    for (name, value) in vars {
+        given.vars.get_or_insert_default().set(&[name.as_str().into()], value.clone().into());
+    }
+    if given.folder.is_none() && (needs_files || source.blueprint.reads_files()) {
+        given.folder = files_beside(path)?;
+    }
+    Ok(given)
 }
 
 /// Replaces the file atomically. If `path` is a symbolic link, its target is replaced.

@@ -10,6 +10,7 @@ mod ask;
 mod cancel;
 mod connect;
 mod drift;
+mod eval;
 mod graph;
 mod history;
 mod hold;
@@ -68,6 +69,8 @@ enum Command {
     Import(import::Args),
     /// Check a joomiz.yaml, or an Environment that holds one, without a cluster
     Validate(validate::Args),
+    /// Print the value of an expression as JSON, without a cluster
+    Eval(eval::Args),
     /// Print the JSON Schema of joomiz.yaml, for editors
     Schema,
     /// List the types on offer to a namespace, and their settings
@@ -128,6 +131,7 @@ async fn run(Cli { connection, command }: Cli) -> Result<Exit, Error> {
         Command::Release(args) => hold::run(&remote.await?, &args, false).await,
         Command::Import(args) => import::run(&remote.await?, &args).await,
         Command::Validate(args) => validate::run(&args),
+        Command::Eval(args) => eval::run(&args),
         Command::Schema => print_json(&crate::config::json_schema()),
         Command::Types(args) => types::run(&remote.await?, &args).await,
         Command::Record(args) => record::run(&remote.await?, args).await,

@@ -1,15 +1,18 @@
 use std::path::{Path, PathBuf};
 
+use k8s_openapi::ByteString;
 use serde_json::json;
 
 use super::ask::{self, WaitArgs};
 use super::output::{is_for_a_person, print, print_json, print_lines};
 use super::{Error, Exit, drift, local, markdown};
+use crate::api::KeyRef;
 use crate::api::details::PlanStatus;
 use crate::api::status::{self, CheckResult, EnvironmentStatus};
 use crate::api::{AnyMap, PreviewSpec};
 use crate::client::{self, Remote};
-use crate::config::{self, Source};
+use crate::config::Source;
+use crate::lang::Folder;
 use crate::model::EnvironmentId;
 use crate::value::text::count;
 
@@ -21,7 +24,7 @@ pub struct Args {
     #[arg(short, long)]
     file: Option<PathBuf>,
     /// With -f: set a var, whose value is read as YAML
-    #[arg(long = "var", value_name = "NAME=VALUE", value_parser = var, requires = "file")]
+    #[arg(long = "var", value_name = "NAME=VALUE", value_parser = local::var, requires = "file")]
     vars: Vec<(String, serde_json::Value)>,
     /// Show the plan as the operator last made it. That takes only the right to read
     #[arg(long, conflicts_with = "file")]
@@ -51,11 +54,6 @@ enum Format {
     Diff,
     Json,
     Markdown,
-}
-
-fn var(text: &str) -> Result<(String, serde_json::Value), String> {
-    let (name, value) = text.split_once('=').ok_or("write NAME=VALUE")?;
-    Ok((name.to_owned(), config::value_of(value).reveal_json()))
 }
 
 pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
@@ -129,21 +127,27 @@ async fn candidate(remote: &Remote, path: &Path, args: &Args) -> Result<PlanStat
     let mut source =
         Source::pick(&local::read(path)?, &EnvironmentId::new(&remote.namespace, &args.environment));
     if let Some((name, key)) = &source.missing_config_map {
-        source.file = remote.file_in(name, key).await.map_err(|error| {
+        let reference = KeyRef { name: name.clone(), key: key.clone() };
+        let (blueprint, folder) = remote.file_in(&reference).await.map_err(|error| {
             format!(
                 "the file's ConfigMap is not in {}, and the cluster's can't be read: {error}",
                 path.display()
             )
         })?;
+        source.blueprint = blueprint;
+        source.folder = Some(folder);
         eprintln!("note: the ConfigMap {name} is not in {}, so the cluster's is planned", path.display());
     }
     // Errors are reported here only if there is no text to send. Otherwise they come back as part of the
     // plan, in the format that was asked for.
-    let unsendable = if source.file.text().is_empty() { source.file.errors.clone() } else { Vec::new() };
+    let unsendable = if source.blueprint.text().is_empty() { source.blueprint.errors() } else { Vec::new() };
     local::check(path, &source.place(unsendable))?;
     let spec = PreviewSpec {
         environment: args.environment.clone(),
-        joomiz_yaml: Some(source.file.text().to_owned()),
+        joomiz_yaml: Some(source.blueprint.text().to_owned()),
+        files: candidate_files(remote, path, &source, args).await?.map(|folder| {
+            folder.files().map(|(name, bytes)| (name.to_owned(), ByteString(bytes.to_vec()))).collect()
+        }),
         vars: source.vars.as_ref().map(|vars| {
             AnyMap(vars.entries().iter().map(|(name, it)| (name.clone(), it.reveal_json())).collect())
         }),
@@ -160,6 +164,26 @@ async fn candidate(remote: &Remote, path: &Path, args: &Args) -> Result<PlanStat
         checks: status.checks,
     };
     Ok(details.real.or(details.uncut).unwrap_or(shown))
+}
+
+/// Of the files beside a bare joomiz.yaml, only those leave the disk that it names or the Environment already has.
+async fn candidate_files(
+    remote: &Remote,
+    path: &Path,
+    source: &Source,
+    args: &Args,
+) -> Result<Option<Folder>, Error> {
+    if source.folder.is_some() || !source.blueprint.reads_files() {
+        return Ok(source.folder.clone().filter(|_| source.blueprint.reads_files()));
+    }
+    let Some(beside) = local::files_beside(path)? else { return Ok(None) };
+    let environment = remote.environments().get_opt(&args.environment).await?;
+    let live = match environment.and_then(|it| it.spec.ok()?.joomiz_yaml_from) {
+        Some(source) => remote.file_in(&source.config_map_key_ref).await?.1,
+        None => Folder::default(),
+    };
+    let own = beside.only(live.paths().map(str::to_owned).chain(source.blueprint.named_files()));
+    Ok(Some(live.files().chain(own.files()).collect()))
 }
 
 pub fn refresh_only(name: &str, drift: &status::Drift) -> status::Plan {

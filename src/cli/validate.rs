@@ -11,6 +11,9 @@ use crate::value::text::{count, printable};
 pub struct Args {
     /// The file, or - for standard input. Types and their settings are checked by the operator
     file: PathBuf,
+    /// Set a var, whose value is read as YAML. With none, those of a bare joomiz.yaml count as unknown
+    #[arg(long = "var", value_name = "NAME=VALUE", value_parser = local::var)]
+    vars: Vec<local::Var>,
 }
 
 pub fn run(args: &Args) -> Result<(), Error> {
@@ -24,13 +27,14 @@ pub fn run(args: &Args) -> Result<(), Error> {
 }
 
 fn validate(args: &Args, source: &Source, title: &str) -> Result<(), Error> {
-    let file = &source.file;
-    let missing_vars = file.references().filter_map(|(path, reference)| match (reference, &source.vars) {
+    let file = source.blueprint.expand(local::given(&args.file, source, &args.vars, false)?);
+    let vars = &file.given().vars;
+    let missing_vars = file.references().filter_map(|(path, reference)| match (reference, vars) {
         (Reference::Var(var), Some(vars)) => Some(Problem::new(path, part_of(vars, var, reference).err()?)),
         _ => None,
     });
     local::check(&args.file, &source.place(file.diagnose(missing_vars.take(200).collect())))?;
-    let revision = file.revision(&source.vars.clone().unwrap_or_default());
+    let revision = file.revision(&vars.clone().unwrap_or_default());
     print(&format!(
         "{title}valid: {}, {} (revision {revision})\n",
         count(file.resources.len(), "resource"),

@@ -1,12 +1,14 @@
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::{Patch, PatchParams};
-use kube::{Api, Client};
+use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 
 use super::Error;
-use crate::api::{EnvironmentObject, FIELD_MANAGER};
-use crate::config::File;
+use crate::api::{EnvironmentObject, FIELD_MANAGER, KeyRef};
+use crate::config::{Blueprint, Expansion, Given};
 use crate::k8s::{Cluster, describe};
+use crate::lang::Folder;
+use crate::model::EnvironmentId;
 
 /// One namespace of a cluster.
 pub struct Remote {
@@ -45,18 +47,27 @@ impl Remote {
         Ok(self.environments().patch(name, &params, &Patch::Merge(patch)).await?)
     }
 
-    pub async fn file_of(&self, environment: &EnvironmentObject) -> Result<File, Error> {
+    /// As far as it can be expanded without reading anything.
+    pub async fn file_of(&self, environment: &EnvironmentObject) -> Result<Expansion, Error> {
         let spec = environment.spec.as_ref().map_err(Clone::clone)?;
-        let Some(reference) = spec.joomiz_yaml_from.as_ref().map(|it| &it.config_map_key_ref) else {
-            return Ok(File::parse(spec.joomiz_yaml.as_deref().unwrap_or_default()));
+        let (blueprint, folder) = match &spec.joomiz_yaml_from {
+            Some(source) => self.file_in(&source.config_map_key_ref).await?,
+            None => (Blueprint::parse(spec.joomiz_yaml.as_deref().unwrap_or_default()), Folder::default()),
         };
-        self.file_in(&reference.name, &reference.key).await
+        Ok(blueprint.expand(Given {
+            environment: Some(EnvironmentId::new(&self.namespace, &environment.name_any())),
+            vars: Some(spec.vars.json().into()),
+            folder: Some(folder),
+            ..Given::default()
+        }))
     }
 
-    pub async fn file_in(&self, config_map: &str, key: &str) -> Result<File, Error> {
+    pub async fn file_in(&self, reference: &KeyRef) -> Result<(Blueprint, Folder), Error> {
+        let KeyRef { name, key } = reference;
         let api = Api::<ConfigMap>::namespaced(self.client(), &self.namespace);
-        let data = api.get(config_map).await.map_err(|error| describe(&error))?.data;
-        let text = data.unwrap_or_default().remove(key);
-        Ok(File::parse(&text.ok_or_else(|| format!("the ConfigMap {config_map} has no key {key}"))?))
+        let config_map = api.get(name).await.map_err(|error| describe(&error))?;
+        let text = config_map.data.as_ref().and_then(|data| data.get(key));
+        let text = text.ok_or_else(|| format!("the ConfigMap {name} has no key {key}"))?;
+        Ok((Blueprint::parse(text), reference.files_beside(&config_map)))
     }
 }

@@ -11,6 +11,18 @@ pub struct Position {
 
 impl Position {
     pub const START: Self = Self { line: 1, column: 1 };
+
+    /// Where one is after `text`, if it starts here.
+    pub fn after(self, text: &str) -> Self {
+        match text.rsplit_once('\n') {
+            Some((_, last)) => {
+                Self { line: self.line + text.matches('\n').count(), column: last.chars().count() + 1 }
+            }
+            None => {
+                Self { column: self.column + text.trim_start_matches('\u{feff}').chars().count(), ..self }
+            }
+        }
+    }
 }
 
 /// One reason why a file can't be planned.

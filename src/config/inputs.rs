@@ -31,9 +31,10 @@ impl Scope for Inputs {
                     value => Ok(value.sensitive()),
                 }
             }
-            Reference::Output { .. } | Reference::Setting { .. } | Reference::Provided(_) => {
-                Ok(Value::Unknown)
-            }
+            Reference::Output { .. }
+            | Reference::Setting { .. }
+            | Reference::Provided(_)
+            | Reference::Pending(_) => Ok(Value::Unknown),
         }
     }
 }

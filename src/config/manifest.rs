@@ -2,19 +2,24 @@
 
 use std::rc::Rc;
 
+use base64::prelude::*;
+
 use super::diagnostic::{Diagnostic, Position};
 use super::yaml::{Content, Node};
-use super::{File, parse, yaml};
+use super::{Blueprint, Given, parse, yaml};
+use crate::lang::Folder;
 use crate::model::EnvironmentId;
 use crate::value::Value;
 use crate::value::text::{hint, mention};
 
 const NO_ENVIRONMENT: &str = "this manifest is not an Environment with a spec.joomizYaml or a spec.joomizYamlFrom; name the joomiz.yaml itself";
 
-/// All but `file` is None for a bare joomiz.yaml.
+/// All but `blueprint` is None for a bare joomiz.yaml.
 #[derive(Default)]
 pub struct Source {
-    pub file: File,
+    pub blueprint: Blueprint,
+    /// The other keys of the file's ConfigMap. It is empty for a file within its Environment.
+    pub folder: Option<Folder>,
     pub vars: Option<Value>,
     pub provisioners: Option<Vec<String>>,
     pub service_account: Option<String>,
@@ -50,6 +55,20 @@ fn objects(documents: Vec<Rc<Node>>) -> Vec<Rc<Node>> {
     documents.into_iter().flat_map(unpacked).collect()
 }
 
+fn files_beside(key: &str, config_map: &Node) -> Folder {
+    let entries = |section| match config_map.get(section).map(|it| &it.content) {
+        Some(Content::Map(entries)) => {
+            entries.iter().map(|(name, it)| (name, it.value.text().unwrap_or_default())).collect()
+        }
+        _ => Vec::new(),
+    };
+    let texts = entries("data").into_iter().map(|(name, text)| (name, text.as_bytes().to_vec()));
+    let decoded =
+        |text: &str| BASE64_STANDARD.decode(text.replace(char::is_whitespace, "")).unwrap_or_default();
+    let others = entries("binaryData").into_iter().map(|(name, text)| (name, decoded(text)));
+    texts.chain(others).filter(|(name, _)| *name != key).collect()
+}
+
 fn is_environment(object: &Node) -> bool {
     let is_ours = text_at(object, &["apiVersion"]).is_none_or(|version| version.starts_with("joomiz.io/"));
     is_ours && text_at(object, &["kind"]) == Some("Environment")
@@ -62,7 +81,7 @@ impl Source {
             Ok((documents, errors)) if documents.iter().any(|it| it.get("kind").is_some()) => {
                 (objects(documents), errors)
             }
-            _ => return vec![Self { file: File::parse(text), ..Self::default() }],
+            _ => return vec![Self { blueprint: Blueprint::parse(text), ..Self::default() }],
         };
         let ends = objects.iter().skip(1).map(|next| next.position.line).chain([usize::MAX]);
         let environments = objects.iter().zip(ends).filter(|(object, _)| is_environment(object));
@@ -107,8 +126,19 @@ impl Source {
         }
     }
 
+    /// What the manifests tell of the Environment.
+    pub fn given(&self) -> Given {
+        let environment = self.namespace.as_ref().zip(self.name.as_ref());
+        Given {
+            environment: environment.map(|(namespace, name)| EnvironmentId::new(namespace, name)),
+            vars: self.vars.clone(),
+            folder: self.folder.clone(),
+            ..Given::default()
+        }
+    }
+
     fn refused(position: Position, message: impl Into<String>) -> Self {
-        Self { file: File::refused(Diagnostic::at(position, message)), ..Self::default() }
+        Self { blueprint: Blueprint::refused(Diagnostic::at(position, message)), ..Self::default() }
     }
 
     fn of(text: &str, environment: &Rc<Node>, objects: &[Rc<Node>]) -> Self {
@@ -125,7 +155,7 @@ impl Source {
             ..source
         };
         if let Some(node) = spec("joomizYaml") {
-            return declared(Self::within(text, node));
+            return declared(Self::within(text, node, Folder::default()));
         }
         let reference = |key| text_at(environment, &["spec", "joomizYamlFrom", "configMapKeyRef", key]);
         let Some((name, key)) = reference("name").zip(reference("key")) else {
@@ -139,7 +169,7 @@ impl Source {
         };
         declared(match objects.iter().find(is_the_config_map) {
             Some(config_map) => match config_map.get("data").and_then(|data| data.get(key)) {
-                Some(node) => Self::within(text, node),
+                Some(node) => Self::within(text, node, files_beside(key, config_map)),
                 None => {
                     Self::refused(config_map.position, format!("this ConfigMap has no key {}", mention(key)))
                 }
@@ -156,7 +186,7 @@ impl Source {
     }
 
     /// The file that `node` holds.
-    fn within(text: &str, node: &Node) -> Self {
+    fn within(text: &str, node: &Node, folder: Folder) -> Self {
         let inner = node.text().unwrap_or_default();
         let first = (1..).zip(inner.lines()).find(|(_, line)| !line.trim().is_empty());
         let written = text.lines().nth(node.position.line.saturating_sub(1));
@@ -169,7 +199,12 @@ impl Source {
             }
             _ => Origin::Folded(node.position),
         };
-        Self { file: File::parse(inner), origin: Some(origin), ..Self::default() }
+        Self {
+            blueprint: Blueprint::parse(inner),
+            folder: Some(folder),
+            origin: Some(origin),
+            ..Self::default()
+        }
     }
 
     /// Where the inner file's first column and line lie in the text that was read. None if its lines

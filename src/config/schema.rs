@@ -6,6 +6,7 @@ use super::{Comparison, MAX_RESOURCES};
 
 pub fn json_schema() -> Json {
     let id = json!({"type": "string", "pattern": "^[-_a-zA-Z0-9]{1,128}$"});
+    let address = json!({"type": "string", "pattern": r"^[-_a-zA-Z0-9]{1,128}(\[.+\])?$"});
     let closed = |required: &[&str], properties: Json| json!({"type": "object", "required": required, "properties": properties, "additionalProperties": false});
     let by_id = |about: &str, entry: Json| json!({"description": about, "type": "object", "propertyNames": id, "maxProperties": MAX_RESOURCES, "additionalProperties": entry});
     let list = |about: &str, item: Json| json!({"description": about, "type": "array", "items": item});
@@ -17,7 +18,9 @@ pub fn json_schema() -> Json {
         json!({
             "type": {"description": "category/type, as `joomiz types` lists it.", "type": "string", "pattern": "^[-_a-zA-Z0-9]+/[-_a-zA-Z0-9]+$"},
             "settings": {"description": "The type's settings.", "type": ["object", "null"]},
-            "depends-on": list("Resources that are applied first. References imply this.", id.clone()),
+            "depends-on": list("Resources that are applied first. References imply this.", address.clone()),
+            "for-each": {"description": "One instance for each key of a map, or each text of a list.", "type": ["string", "object", "array"]},
+            "enabled": {"description": "False leaves it out.", "type": ["string", "boolean"]},
         }),
     );
     let mut resource = data.clone();
@@ -41,15 +44,27 @@ pub fn json_schema() -> Json {
     }
     check["anyOf"] = comparisons.iter().map(|key| json!({"required": [key]})).collect();
 
+    let mut var = closed(
+        &[],
+        json!({
+            "type": {"description": "A type as in Terraform, such as map(number).", "type": "string"},
+            "default": {"description": "Without one, the Environment has to set the var."},
+            "description": text,
+        }),
+    );
+    var["type"] = json!(["object", "null"]);
+
     let mut file = closed(
         &["resources"],
         json!({
+            "vars": {"description": "Declares and checks spec.vars.", "type": ["object", "null"], "additionalProperties": var},
+            "locals": by_id("Values with a name, for use as locals.<name>.", json!({})),
             "resources": by_id("What the Environment should hold.", resource),
             "data": by_id("Read at every refresh, and never changed.", data),
             "checks": by_id("What should hold. A failed check is a warning.", check),
-            "imports": list("Existing objects to take over.", closed(&["to", "id"], json!({"to": id, "id": {"type": ["string", "number"]}}))),
-            "moved": list("Resources that have got another id.", closed(&["from", "to"], json!({"from": id, "to": id}))),
-            "removed": list("Resources that have left the file.", closed(&["from", "destroy"], json!({"from": id, "destroy": switch("False keeps the real object.")}))),
+            "imports": list("Existing objects to take over.", closed(&["to", "id"], json!({"to": address, "id": {"type": ["string", "number"]}}))),
+            "moved": list("Resources that have got another id.", closed(&["from", "to"], json!({"from": address, "to": address}))),
+            "removed": list("Resources that have left the file.", closed(&["from", "destroy"], json!({"from": address, "destroy": switch("False keeps the real object.")}))),
             "outputs": {"description": "Keys and values for the outputs Secret.", "type": "object"},
         }),
     );

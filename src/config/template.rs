@@ -1,25 +1,38 @@
-//! The meaning of one scalar: its type, and the `${{ }}` references in it.
+//! The meaning of one scalar: its type, and the `${{ }}` expressions in it.
 
 use serde_json::Value as Json;
 
-use crate::expr::{Expr, Provided, Reference, infer_number};
+use crate::expr::{Expr, Formula, Provided, Reference, infer_number};
+use crate::lang;
 use crate::model::ResourceId;
 use crate::value::text::{hint, mention};
-use crate::value::{Path, PathStep, Value};
+use crate::value::{Path, Value};
 
 pub const OPEN: &str = "${{";
 const CLOSE: &str = "}}";
+const ONE_PATH: &str = "a reference is one path between ${{ and }}; for a literal ${{ write ${{ '${{' }}";
+const SINGLE_QUOTES: &str =
+    "texts in an expression stand in double quotes; for a literal ${{ write ${{ '${{' }}";
 
-pub fn scalar(text: &str, bare: bool) -> Result<Expr, String> {
-    let typed = match text {
-        _ if !bare => None,
+/// An error has its offset in the text.
+pub fn scalar(text: &str, bare: bool) -> Result<Expr, lang::Error> {
+    match spelled(text).filter(|_| bare) {
+        Some(value) => Ok(Expr::Spelled { value, text: text.to_owned() }),
+        None => template(text, &|at| match path_at(text, at).map(|(path, end)| (reference(&path), end)) {
+            // A reference on its own is no formula, so its file has the revision that it always had.
+            Some((Ok(reference), end)) => Ok((Expr::Reference(reference), end)),
+            _ => lang::parse_prefix(text, at, CLOSE)
+                .map(|(node, end)| (Expr::Formula(Box::new(Formula::written(node))), end)),
+        }),
+    }
+}
+
+/// The number or the boolean that a bare scalar is.
+pub fn spelled(text: &str) -> Option<Value> {
+    match text {
         "true" | "True" | "TRUE" => Some(Value::Bool(true)),
         "false" | "False" | "FALSE" => Some(Value::Bool(false)),
         _ => infer_number(text),
-    };
-    match typed {
-        Some(value) => Ok(Expr::Spelled { value, text: text.to_owned() }),
-        None => template(text, &[]),
     }
 }
 
@@ -27,7 +40,17 @@ pub fn scalar(text: &str, bare: bool) -> Result<Expr, String> {
 pub fn embedded(json: &Json, provides: &[Provided]) -> Result<Expr, String> {
     let entry = |(key, value): (&String, &Json)| Ok((key.clone(), embedded(value, provides)?));
     match json {
-        Json::String(text) => template(text, provides),
+        Json::String(text) => {
+            let only_reference = |at| {
+                let (path, end) = path_at(text, at).ok_or_else(|| lang::Error::new(at, ONE_PATH))?;
+                let provided =
+                    provides.iter().find(|it| it.path() == path).map(|it| Ok(Reference::Provided(*it)));
+                let reference =
+                    provided.unwrap_or_else(|| reference(&path)).map_err(|why| lang::Error::new(at, why));
+                Ok((Expr::Reference(reference?), end))
+            };
+            template(text, &only_reference).map_err(|error| error.message)
+        }
         Json::Array(items) => {
             items.iter().map(|item| embedded(item, provides)).collect::<Result<_, _>>().map(Expr::List)
         }
@@ -36,33 +59,41 @@ pub fn embedded(json: &Json, provides: &[Provided]) -> Result<Expr, String> {
     }
 }
 
-fn template(mut text: &str, provides: &[Provided]) -> Result<Expr, String> {
+/// The offset after the `}}` that `rest` of `text` starts with.
+fn closed(text: &str, rest: &str) -> Option<usize> {
+    Some(text.len() - rest.trim_start().strip_prefix(CLOSE)?.len())
+}
+
+fn path_at(text: &str, at: usize) -> Option<(Path, usize)> {
+    let (path, rest) = Path::parse_prefix(&text[at..]).ok()?;
+    Some((path, closed(text, rest)?))
+}
+
+/// `read` gets the offset of what stands within `${{ }}`, and gives the offset after that.
+fn template(
+    text: &str,
+    read: &dyn Fn(usize) -> Result<(Expr, usize), lang::Error>,
+) -> Result<Expr, lang::Error> {
     let mut parts = Vec::new();
     let mut literal = String::new();
-    while let Some((before, inside)) = text.split_once(OPEN) {
+    let mut done = 0;
+    while let Some((before, inside)) = text[done..].split_once(OPEN) {
         literal.push_str(before);
         let inside = inside.trim_start();
-        let rest = match inside.strip_prefix('\'').and_then(|quoted| quoted.split_once('\'')) {
+        let at = text.len() - inside.len();
+        done = match inside.strip_prefix('\'').and_then(|quoted| quoted.split_once('\'')) {
             Some((quoted, rest)) => {
                 literal.push_str(quoted);
-                rest
+                closed(text, rest).ok_or_else(|| lang::Error::new(at, SINGLE_QUOTES))?
             }
             None => {
-                let (path, rest) =
-                    Path::parse_prefix(inside).map_err(|e| format!("invalid reference: {e}"))?;
-                parts.push(Expr::Literal(Value::Text(std::mem::take(&mut literal))));
-                let provided =
-                    provides.iter().find(|it| it.path() == path).map(|it| Ok(Reference::Provided(*it)));
-                parts.push(Expr::Reference(provided.unwrap_or_else(|| reference(&path))?));
-                rest
+                let (part, end) = read(at)?;
+                parts.extend([Expr::Literal(Value::Text(std::mem::take(&mut literal))), part]);
+                end
             }
         };
-        text = rest
-            .trim_start()
-            .strip_prefix(CLOSE)
-            .ok_or("a reference is one path between ${{ and }}; for a literal ${{ write ${{ '${{' }}")?;
     }
-    parts.push(Expr::Literal(Value::Text(literal + text)));
+    parts.push(Expr::Literal(Value::Text(literal + &text[done..])));
     if parts.len() > 1 {
         parts.retain(|part| *part != Expr::Literal("".into()));
     }
@@ -73,15 +104,11 @@ fn template(mut text: &str, provides: &[Provided]) -> Result<Expr, String> {
 }
 
 pub fn reference(path: &Path) -> Result<Reference, String> {
-    let key = |n: usize| match path.get(n) {
-        Some(PathStep::Key(key)) => Some(&**key),
-        _ => None,
-    };
     let from = |n: usize| path.iter().skip(n).cloned().collect::<Path>();
     let refuse = |advice: &str| Err(format!("invalid reference {}{advice}", mention(&path.to_string())));
-    match (key(0), key(1), key(2)) {
+    match (path.key(0), path.key(1), path.key(2)) {
         (Some("resources"), Some(id), Some(part)) => {
-            let resource = id.parse().map_err(|error| format!("{error}"))?;
+            let resource = ResourceId::named(id).map_err(|error| format!("{error}"))?;
             match part {
                 "outputs" => Ok(Reference::Output { resource, path: from(3) }),
                 "settings" => Ok(Reference::Setting { resource, path: from(3) }),

@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 use super::*;
 use crate::expr::Resolver;
 use crate::model::EnvironmentId;
+use crate::value::Path;
 use crate::value::{Shape, value};
 
 const CLEAN: &str = r#"resources:
@@ -20,18 +21,18 @@ outputs:
 "#;
 
 fn errors(text: &str) -> Vec<String> {
-    let diagnostics = File::parse(text).diagnose(Vec::new());
+    let diagnostics = file(text).diagnose(Vec::new());
     diagnostics.iter().map(ToString::to_string).collect()
 }
 
 fn revision(text: &str) -> String {
     assert_eq!(errors(text), [""; 0], "{text}");
-    File::parse(text).revision(&Value::Null)
+    file(text).revision(&Value::Null)
 }
 
 /// The value of `setting: <yaml>` for a setting of this shape, or the first problem.
 fn resolved(yaml: &str, shape: Shape) -> Result<Value, String> {
-    let file = File::parse(&format!("resources: {{}}\noutputs:\n  it: {yaml}\n"));
+    let file = file(&format!("resources: {{}}\noutputs:\n  it: {yaml}\n"));
     assert_eq!(file.errors, []);
     let inputs = Inputs {
         environment: EnvironmentId::new("shop", "test"),
@@ -100,7 +101,7 @@ outputs: {URL: "${{resources.db.outputs.url}}"}
         assert_eq!(revision(&variant), revision(CLEAN), "{variant}");
     }
     assert_ne!(revision(&CLEAN.replace("20", "21")), revision(CLEAN));
-    assert_ne!(File::parse(CLEAN).revision(&value!({"a": 1})), revision(CLEAN));
+    assert_ne!(file(CLEAN).revision(&value!({"a": 1})), revision(CLEAN));
 }
 
 #[test]
@@ -179,7 +180,7 @@ fn input_past_a_limit_is_refused() {
 fn the_longest_chain_is_put_in_order() {
     let link = |n| format!("  r{n}: {{type: a/b, depends-on: [r{}]}}\n", n + 1);
     let chain: String = (1..MAX_RESOURCES).map(link).collect();
-    let file = File::parse(&format!("resources:\n{chain}  r5000: {{type: a/b}}\n"));
+    let file = file(&format!("resources:\n{chain}  r5000: {{type: a/b}}\n"));
     assert_eq!(file.errors, []);
     assert_eq!(file.levels.len(), MAX_RESOURCES);
     assert_eq!(&*file.levels[0][0], "r5000");
@@ -241,6 +242,6 @@ fn a_reference_to_nothing_names_the_nearest() {
 fn errors_in_a_manifest_point_into_the_manifest() {
     let manifest = "kind: Environment\nspec:\n  joomizYaml: |\n\n    resources:\n      db: {typ: a/b}\n";
     let source = Source::all(manifest).remove(0);
-    let errors = source.place(source.file.diagnose(Vec::new()));
+    let errors = source.place(source.blueprint.errors());
     assert_eq!(errors[1].to_string(), r#"line 6, column 12: unknown key "typ"; did you mean "type"?"#);
 }

@@ -20,6 +20,8 @@ const NODE_WEIGHT: usize = 32;
 #[derive(Debug)]
 pub struct Node {
     pub position: Position,
+    /// Where a scalar starts, in bytes.
+    pub offset: usize,
     /// Just past a scalar or a closing bracket. It means nothing for a block.
     pub end: Position,
     pub content: Content,
@@ -113,7 +115,7 @@ pub fn read_all(text: &str) -> Result<(Vec<Rc<Node>>, Vec<Diagnostic>), Diagnost
     for event in Parser::new_from_str_with_options(text, options) {
         checkpoint();
         let (event, span) = event.map_err(|error| syntax_error(text, &error))?;
-        builder.take(event, position(&span.start), position(&span.end))?;
+        builder.take(event, &span.start, position(&span.end))?;
     }
     Ok((builder.roots, builder.errors))
 }
@@ -139,6 +141,7 @@ fn syntax_error(text: &str, error: &ScanError) -> Diagnostic {
         _ if text.lines().nth(position.line.saturating_sub(1)).is_some_and(has_bare_reference_in_flow) => {
             Diagnostic::at(position, "a ${{ reference }} inside { } or [ ] has to be in quotes")
         }
+        _ if has_bare_colon(text, position.line) => Diagnostic::at(position, NEEDS_QUOTES),
         _ if text
             .lines()
             .skip(position.line.saturating_sub(2))
@@ -157,6 +160,21 @@ fn syntax_error(text: &str, error: &ScanError) -> Diagnostic {
 fn has_bare_reference_in_flow(line: &str) -> bool {
     (line.split_once("${{")).is_some_and(|(before, _)| {
         before.contains(['{', '[']) && before.matches(['"', '\'']).count() % 2 == 0
+    })
+}
+
+pub const NEEDS_QUOTES: &str =
+    "YAML takes `: ` within ${{ }} for the end of a key; put the whole value in single quotes, or under `>-`";
+
+/// Whether this line is within an expression, and has what YAML takes for the end of a key.
+fn has_bare_colon(text: &str, line: usize) -> bool {
+    const LINES_OF_AN_EXPRESSION: usize = 10;
+    let lines: Vec<_> = text.lines().take(line).skip(line.saturating_sub(LINES_OF_AN_EXPRESSION)).collect();
+    let (Some((last, _)), recent) = (lines.split_last(), lines.join("\n")) else { return false };
+    recent.split("${{").skip(1).last().is_some_and(|inside| {
+        let on_this_line = &inside[inside.len().saturating_sub(last.len())..];
+        let is_closed_before = inside[..inside.len() - on_this_line.len()].contains("}}");
+        !is_closed_before && (on_this_line.contains(": ") || on_this_line.ends_with(':'))
     })
 }
 
@@ -181,13 +199,15 @@ struct Collection {
 }
 
 impl Builder {
-    fn take(&mut self, event: Event<'_>, position: Position, end: Position) -> Result<(), Diagnostic> {
+    fn take(&mut self, event: Event<'_>, start: &Marker, end: Position) -> Result<(), Diagnostic> {
+        let position = position(start);
         match event {
             Event::Scalar(text, style, anchor, tag) => {
                 let bare = !self.is_tagged_as_text(tag.as_deref(), position) && style == ScalarStyle::Plain;
                 let weight = NODE_WEIGHT + text.len();
                 let content = Content::Scalar { text: text.into_owned(), bare };
-                self.add(Rc::new(Node { position, end, content, weight, depth: 0 }), anchor, weight)
+                let offset = start.byte_offset().unwrap_or_default();
+                self.add(Rc::new(Node { position, offset, end, content, weight, depth: 0 }), anchor, weight)
             }
             Event::SequenceStart(_, anchor, tag) | Event::MappingStart(_, anchor, tag) => {
                 self.is_tagged_as_text(tag.as_deref(), position);
@@ -232,6 +252,7 @@ impl Builder {
         };
         let node = Node {
             position,
+            offset: 0,
             end,
             weight: NODE_WEIGHT + children.iter().map(|child| child.weight).sum::<usize>(),
             depth: 1 + children.iter().map(|child| child.depth).max().unwrap_or(0),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hash;
 
 use super::Reality;
-use crate::config::{Check, File};
+use crate::config::File;
 use crate::expr::{Expr, Reference};
 use crate::model::ResourceId;
 use crate::plan::Reading;
@@ -17,9 +17,8 @@ pub struct UsedOutputs(Box<[(ResourceId, Path)]>);
 
 impl UsedOutputs {
     pub fn of(file: &File, record: &Record) -> Self {
-        let others = file.checks.values().flat_map(Check::exprs).chain(file.outputs.values());
-        let others = others.chain(record.outputs.values()).flat_map(Expr::references).map(|(_, it)| it);
-        let references = file.entries().flat_map(|(_, entry)| entry.references()).chain(others);
+        let recorded = record.outputs.values().flat_map(Expr::references);
+        let references = file.references().chain(recorded).map(|(_, reference)| reference);
         // Until a move is applied, its object is read under the old id.
         let mut old_ids = BTreeMap::<_, Vec<_>>::new();
         for (old, (_, new)) in &file.handovers.moved {

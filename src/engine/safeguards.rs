@@ -10,9 +10,10 @@ use crate::record::{Creating, Edit, Entry, Intent, Record};
 pub fn safeguards(file: &File, record: &Record) -> Vec<Edit> {
     // Whether the resource is to be protected, and to be leaving.
     let wanted = |id: &ResourceId, intended: &Intent, is_leaving: bool| {
-        let resource =
-            file.resources.get(id).or_else(|| file.resources.get(&file.handovers.moved.get(id)?.1));
-        let is_protected = intended.is_protected() || resource.is_some_and(|it| it.lifecycle.prevent_destroy);
+        let new_id =
+            file.handovers.moved.get(id).filter(|_| !file.resources.contains_key(id)).map(|(_, new)| new);
+        let is_protected =
+            intended.is_protected() || file.protects(id) || new_id.is_some_and(|id| file.protects(id));
         // A file with errors may just have lost its `removed`, so only a valid one takes that back.
         (is_protected, file.handovers.forgotten.contains(id) || is_leaving && !file.errors.is_empty())
     };

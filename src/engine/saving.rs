@@ -35,7 +35,10 @@ pub async fn plan_and_save(
     let is_past_its_allowance = planned.as_ref().is_err_and(|invalid| invalid.is_past_its_allowance);
     let mut plan = match planned {
         Ok((plan, edits)) => {
-            let edits = with_output_changes(writer.record(), edits, &plan.revision);
+            // A candidate's outputs are never worked out with the secrets.
+            let is_preview = request.reviewed.is_some();
+            let edits =
+                if is_preview { edits } else { with_output_changes(writer.record(), edits, &plan.revision) };
             writer.save(edits).await?;
             Ok(plan)
         }

@@ -1,9 +1,11 @@
-//! The expressions of a file: values with references still in them, and how they come to plain values.
+//! The values of a file, with references and formulas still in them, and how they come to plain values.
 //!
 //! Resolving never fails halfway: what is wrong becomes a problem at its path, and an unknown value.
 
+mod bridge;
 mod resolve;
 mod syntax;
 
-pub use resolve::{MAX_NESTING, Resolved, Resolver, Scope, infer_number};
-pub use syntax::{Expr, Provided, Reference};
+pub use bridge::{infer_number, to_setting, to_typed};
+pub use resolve::{MAX_NESTING, Resolved, Resolver};
+pub use syntax::{Expr, Formula, Provided, Reference, Scope};

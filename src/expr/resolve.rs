@@ -1,9 +1,8 @@
 //! From an expression to a value of the shape that a setting has.
 
-use serde_json::Number;
-
-use super::{Expr, Reference};
+use super::{Expr, Formula, Reference, Scope, infer_number, to_setting, to_typed};
 use crate::allowance::checkpoint;
+use crate::lang::{self, Evaluator, Given};
 use crate::model::Problem;
 use crate::value::text::{hint, mention};
 use crate::value::{Fields, Path, Shape, Value};
@@ -16,21 +15,11 @@ const MAX_REFERRED_MIB: usize = 64;
 /// Each problem costs a search for the nearest name, and nobody reads more than these.
 const MAX_PROBLEMS: usize = 200;
 
-pub trait Scope {
-    /// The value referred to, which may be unknown, or else why there is none.
-    fn lookup(&self, reference: &Reference) -> Result<Value, String>;
-}
-
-impl<F: Fn(&Reference) -> Result<Value, String>> Scope for F {
-    fn lookup(&self, reference: &Reference) -> Result<Value, String> {
-        self(reference)
-    }
-}
-
 /// Resolves the expressions of one file, within one limit for all its references.
 #[derive(Default)]
 pub struct Resolver {
     pub problems: Vec<Problem>,
+    pub evaluator: Evaluator,
     referred_bytes: usize,
     secrets: Vec<Value>,
 }
@@ -43,9 +32,9 @@ pub struct Resolved {
 }
 
 impl Resolver {
-    /// Whether its references have expanded past the limit. All later ones are unknown.
+    /// Whether its references or its formulas have passed their limit. All later ones are unknown.
     pub fn is_exhausted(&self) -> bool {
-        self.referred_bytes > MAX_REFERRED_MIB << 20
+        self.referred_bytes > MAX_REFERRED_MIB << 20 || self.evaluator.is_spent()
     }
 
     /// Problems are reported under `path`.
@@ -65,6 +54,12 @@ impl Resolver {
             (Expr::Spelled { value, .. }, _) => value.clone(),
             (Expr::Literal(value), _) => self.noted(value.clone()),
             (Expr::Reference(reference), _) => self.refer(reference, path, scope),
+            (Expr::Missing(why), _) => self.refuse(path, || why.clone()),
+            (Expr::Formula(formula), _) => {
+                let value = to_setting(&self.compute(formula, path, scope), shape);
+                let value = value.unwrap_or_else(|why| self.refuse(path, || why.to_owned()));
+                self.counted(value, path)
+            }
             (Expr::Template(parts), _) => self.concatenate(parts, path, scope),
             (Expr::List(items), _) => Value::List(
                 (items.iter().enumerate())
@@ -95,6 +90,42 @@ impl Resolver {
             return Value::Unknown;
         }
         let value = scope.lookup(reference).unwrap_or_else(|why| self.refuse(path, || why));
+        self.counted(value, path)
+    }
+
+    /// The formula's value with its exact type. It is unknown if there was a problem.
+    pub fn typed(&mut self, formula: &Formula, path: &Path, scope: &impl Scope) -> lang::Value {
+        let value = self.compute(formula, path, scope);
+        self.secrets.clear();
+        value
+    }
+
+    fn compute(&mut self, formula: &Formula, path: &Path, scope: &impl Scope) -> lang::Value {
+        let mut inputs = Vec::new();
+        for input in &formula.inputs {
+            let found = match input {
+                _ if self.is_exhausted() => break,
+                Expr::Reference(reference) => scope.lookup(reference),
+                Expr::Literal(value) => Ok(value.clone()),
+                Expr::Missing(why) => Err(why.clone()),
+                other => Ok(self.evaluate(other, &Shape::Any, path, scope)),
+            };
+            inputs.push(found.map(|value| to_typed(&self.counted(value, path))));
+        }
+        if self.is_exhausted() || self.problems.len() >= MAX_PROBLEMS {
+            return lang::Value::anything();
+        }
+        let given = Given { inputs: &inputs, folder: formula.folder.as_ref() };
+        self.evaluator.evaluate(&formula.node, given).unwrap_or_else(|errors| {
+            self.problems.extend(errors.into_iter().map(|error| error.problem(path)));
+            lang::Value::anything()
+        })
+    }
+
+    fn counted(&mut self, value: Value, path: &Path) -> Value {
+        if self.is_exhausted() {
+            return Value::Unknown;
+        }
         self.referred_bytes += value.weight();
         if self.is_exhausted() {
             return self.refuse(path, || format!("references expand to more than {MAX_REFERRED_MIB} MiB"));
@@ -125,9 +156,9 @@ impl Resolver {
         };
         match (value, shape) {
             (value @ (Value::Null | Value::Unknown), _) | (value, Shape::Any | Shape::Exact) => value,
-            (Value::Sensitive(inner), _) => self.coerce(*inner, shape, path, false).sensitive(),
+            (Value::Sensitive(inner), _) => self.coerce_unseen(*inner, shape, path).sensitive(),
             (ref value @ Value::Real(ref real), _) => {
-                real.pass_on(self.coerce(value.under_real_mark().clone(), shape, path, false))
+                real.pass_on(self.coerce_unseen(value.under_real_mark().clone(), shape, path))
             }
             (value, Shape::Text) => match value.is_known() {
                 true => Value::Text(value.reveal_as_text()),
@@ -140,6 +171,9 @@ impl Resolver {
                     .map(|(n, value)| part(value, item, &|| path.child(n)))
                     .collect(),
             ),
+            (map @ Value::Map(_), _) if shape.is_list_of_blocks() => {
+                Value::List(vec![self.coerce(map, shape.item(), path, false)])
+            }
             (Value::Map(map), Shape::Map(fields)) => {
                 let map = Value::map(map.into_iter().map(|(key, value)| {
                     let value = part(value, shape.field(&key), &|| path.child(key.as_str()));
@@ -156,16 +190,25 @@ impl Resolver {
         }
     }
 
+    /// The problems within a marked map would name its keys.
+    fn coerce_unseen(&mut self, value: Value, shape: &Shape, path: &Path) -> Value {
+        let earlier = self.problems.len();
+        let value = self.coerce(value, shape, path, false);
+        if self.problems[earlier..].iter().any(|problem| problem.path != *path) {
+            self.problems.truncate(earlier);
+            return self.refuse(path, || "a part of this hidden value doesn't fit the setting".to_owned());
+        }
+        value
+    }
+
     fn check_keys(&mut self, map: &Value, fields: &Fields, path: &Path) {
         let is_refused = |key: &&String| fields.others.is_none() && !fields.named.contains_key(*key);
         for key in map.entries().keys().filter(is_refused) {
             if self.problems.len() < MAX_PROBLEMS {
                 let hint = hint(key, fields.named.keys().map(String::as_str));
-                self.problems.push(Problem {
-                    path: path.child(key.as_str()),
-                    message: format!("unknown setting {}{hint}", mention(key)),
-                    in_key: true,
-                });
+                let message = format!("unknown setting {}{hint}", mention(key));
+                self.problems
+                    .push(Problem { in_key: true, ..Problem::new(path.child(key.as_str()), message) });
             }
         }
         for key in fields.required.iter().filter(|key| map.field(key).is_null()) {
@@ -188,12 +231,4 @@ fn scalar(value: &Value, shape: &Shape) -> Option<Value> {
         (Value::Text(text), Shape::Number) => infer_number(text.trim()),
         _ => None,
     }
-}
-
-/// Numbers are spelled as in JSON, so `0123`, `0x1F` and `1_000` are not numbers. Nor is an
-/// integer too long to keep its digits.
-pub fn infer_number(text: &str) -> Option<Value> {
-    let number: Number = text.parse().ok()?;
-    let lost_digits = number.is_f64() && !text.contains(['.', 'e', 'E']) && text != "-0";
-    (!lost_digits).then(|| Value::number(number))
 }

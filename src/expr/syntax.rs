@@ -5,8 +5,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Scope;
 use crate::allowance::checkpoint;
+use crate::lang::{Folder, Needs, Node};
 use crate::model::ResourceId;
 use crate::value::{Path, Value, holds_secrets, revealed};
 
@@ -25,9 +25,35 @@ pub enum Expr {
     Template(#[serde(serialize_with = "revealed")] Vec<Expr>),
     List(#[serde(serialize_with = "revealed")] Vec<Expr>),
     Map(#[serde(serialize_with = "revealed")] BTreeMap<String, Expr>),
+    Formula(#[serde(serialize_with = "revealed")] Box<Formula>),
+    /// An input of a formula that was not there when the plan was made, and why. It stays so in the apply.
+    Missing(String),
 }
 
-holds_secrets!(Expr);
+/// An expression of the language that is more than a reference, with all that evaluating it takes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(remote = "Self")]
+pub struct Formula {
+    pub node: Node,
+    /// References, or the values that they have come to.
+    #[serde(serialize_with = "revealed")]
+    pub inputs: Vec<Expr>,
+    /// The files that it may read. None if they are not at hand.
+    pub folder: Option<Folder>,
+}
+
+holds_secrets!(Expr, Formula);
+
+pub trait Scope {
+    /// The value referred to, which may be unknown, or else why there is none.
+    fn lookup(&self, reference: &Reference) -> Result<Value, String>;
+}
+
+impl<F: Fn(&Reference) -> Result<Value, String>> Scope for F {
+    fn lookup(&self, reference: &Reference) -> Result<Value, String> {
+        self(reference)
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -50,6 +76,8 @@ pub enum Reference {
     EnvironmentName,
     EnvironmentNamespace,
     Provided(Provided),
+    /// Any part of a resource whose instances are not known yet. It is always unknown.
+    Pending(ResourceId),
 }
 
 /// What only a Provisioner's own spec can refer to.
@@ -73,7 +101,9 @@ impl Provided {
 impl Reference {
     pub fn resource(&self) -> Option<&ResourceId> {
         match self {
-            Self::Output { resource, .. } | Self::Setting { resource, .. } => Some(resource),
+            Self::Output { resource, .. } | Self::Setting { resource, .. } | Self::Pending(resource) => {
+                Some(resource)
+            }
             _ => None,
         }
     }
@@ -96,8 +126,13 @@ impl Reference {
 impl fmt::Display for Reference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let path = match self {
-            Self::Output { resource, path } => resource.path().child("outputs").join(path),
-            Self::Setting { resource, path } => resource.path().child("settings").join(path),
+            Self::Output { resource, path } => {
+                return write!(f, "{}.{}", resource.reference(), Path::of(["outputs"]).join(path));
+            }
+            Self::Setting { resource, path } => {
+                return write!(f, "{}.{}", resource.reference(), Path::of(["settings"]).join(path));
+            }
+            Self::Pending(resource) => return f.write_str(&resource.reference()),
             Self::Var(path) => Path::of(["vars"]).join(path),
             Self::Secret { name, key } => Path::of(["secrets", name, key]),
             Self::Provided(provided) => provided.path(),
@@ -117,25 +152,56 @@ impl Expr {
         }
     }
 
+    /// Calls `visit` with each reference, formula and literal, and the path of the value that holds it.
+    pub fn walk<'a>(&'a self, path: &Path, visit: &mut impl FnMut(&Path, &'a Self)) {
+        checkpoint();
+        match self {
+            Self::Template(parts) => parts.iter().for_each(|part| part.walk(path, visit)),
+            Self::List(items) => {
+                items.iter().enumerate().for_each(|(index, it)| it.walk(&path.child(index), visit))
+            }
+            Self::Map(map) => map.iter().for_each(|(key, it)| it.walk(&path.child(key.as_str()), visit)),
+            Self::Formula(formula) => {
+                visit(path, self);
+                formula.inputs.iter().for_each(|input| input.walk(path, visit));
+            }
+            Self::Literal(_) | Self::Spelled { .. } | Self::Reference(_) | Self::Missing(_) => {
+                visit(path, self)
+            }
+        }
+    }
+
     /// Every reference, with the path of the value that holds it.
     pub fn references(&self) -> Vec<(Path, &Reference)> {
         let mut found = Vec::new();
-        self.find_references(&Path::default(), &mut found);
+        self.walk(&Path::default(), &mut |path, expr| {
+            if let Self::Reference(reference) = expr {
+                found.push((path.clone(), reference));
+            }
+        });
         found
     }
 
-    fn find_references<'a>(&'a self, path: &Path, found: &mut Vec<(Path, &'a Reference)>) {
-        checkpoint();
-        match self {
-            Self::Literal(_) | Self::Spelled { .. } => {}
-            Self::Reference(reference) => found.push((path.clone(), reference)),
-            Self::Template(parts) => parts.iter().for_each(|p| p.find_references(path, found)),
-            Self::List(items) => (items.iter().enumerate())
-                .for_each(|(index, item)| item.find_references(&path.child(index), found)),
-            Self::Map(map) => {
-                (map.iter()).for_each(|(key, expr)| expr.find_references(&path.child(key.as_str()), found))
+    pub fn formulas(&self) -> Vec<(Path, &Formula)> {
+        let mut found = Vec::new();
+        self.walk(&Path::default(), &mut |path, expr| {
+            if let Self::Formula(formula) = expr {
+                found.push((path.clone(), &**formula));
             }
-        }
+        });
+        found
+    }
+
+    /// Whether it is more than a written value.
+    pub fn is_computed(&self) -> bool {
+        !self.references().is_empty() || !self.formulas().is_empty()
+    }
+
+    /// Whether some of it can be worked out only during an apply, once it is bound.
+    pub fn is_open(&self) -> bool {
+        let is_impure =
+            |(_, formula): &(Path, &Formula)| formula.node.call_needing(Needs::TheMoment).is_some();
+        !self.references().is_empty() || self.formulas().iter().any(is_impure)
     }
 
     /// The paths of the values that come from a Secret or another resource.
@@ -148,22 +214,69 @@ impl Expr {
 
     /// Writes in the value of each reference that `scope` knows in full, and leaves the others.
     pub fn bind(&self, scope: &impl Scope) -> Self {
-        self.rewrite(&|reference| match scope.lookup(reference) {
-            Ok(value) if value.is_known() => Self::Literal(value),
-            _ => Self::Reference(reference.clone()),
+        self.map_leaves(&mut |leaf| match leaf {
+            Self::Formula(formula) => Self::Formula(Box::new(formula.bind(scope))),
+            Self::Reference(reference) => match scope.lookup(reference) {
+                Ok(value) if value.is_known() => Self::Literal(value),
+                _ => leaf.clone(),
+            },
+            _ => leaf.clone(),
         })
     }
 
     /// Puts another expression in the place of each reference.
     pub fn rewrite(&self, new: &impl Fn(&Reference) -> Self) -> Self {
-        checkpoint();
-        let all = |exprs: &[Self]| exprs.iter().map(|expr| expr.rewrite(new)).collect();
-        match self {
+        self.map_leaves(&mut |leaf| match leaf {
+            Self::Formula(formula) => {
+                Self::Formula(Box::new(formula.with_inputs(|input| input.rewrite(new))))
+            }
             Self::Reference(reference) => new(reference),
+            _ => leaf.clone(),
+        })
+    }
+
+    /// The same lists, maps and templates, with other expressions in them.
+    pub fn map_leaves(&self, new: &mut impl FnMut(&Self) -> Self) -> Self {
+        checkpoint();
+        let mut all = |exprs: &[Self]| exprs.iter().map(|expr| expr.map_leaves(new)).collect();
+        match self {
             Self::Template(parts) => Self::Template(all(parts)),
             Self::List(items) => Self::List(all(items)),
-            Self::Map(map) => Self::Map(map.iter().map(|(key, it)| (key.clone(), it.rewrite(new))).collect()),
-            Self::Literal(_) | Self::Spelled { .. } => self.clone(),
+            Self::Map(map) => {
+                Self::Map(map.iter().map(|(key, it)| (key.clone(), it.map_leaves(new))).collect())
+            }
+            leaf => new(leaf),
         }
+    }
+}
+
+impl Formula {
+    /// As a file writes it: its names are still variables.
+    pub fn written(node: Node) -> Self {
+        Self { node, inputs: Vec::new(), folder: None }
+    }
+
+    pub fn with_inputs(&self, new: impl FnMut(&Expr) -> Expr) -> Self {
+        Self {
+            node: self.node.clone(),
+            inputs: self.inputs.iter().map(new).collect(),
+            folder: self.folder.clone(),
+        }
+    }
+
+    pub fn references(&self) -> impl Iterator<Item = &Reference> {
+        self.inputs.iter().filter_map(|input| if let Expr::Reference(it) = input { Some(it) } else { None })
+    }
+
+    /// What `try` has caught in the plan, it catches in the apply too.
+    pub fn bind(&self, scope: &impl Scope) -> Self {
+        self.with_inputs(|input| match input {
+            Expr::Reference(reference) => match scope.lookup(reference) {
+                Ok(value) if value.is_known() => Expr::Literal(value),
+                Ok(_) => input.clone(),
+                Err(why) => Expr::Missing(why),
+            },
+            _ => input.clone(),
+        })
     }
 }

@@ -10,10 +10,9 @@ use rand::seq::IndexedRandom;
 use serde::{Deserialize, Serialize};
 
 use super::{ambient, digest};
-use crate::value::Path;
 use crate::value::text::{is_name, mention};
 
-const LONGEST_NAME: usize = 128;
+pub(super) const LONGEST_NAME: usize = 128;
 
 macro_rules! name {
     ($(#[$doc:meta])* $name:ident) => {
@@ -42,11 +41,8 @@ macro_rules! name {
         }
     };
 }
+pub(super) use name;
 
-name!(
-    /// What a file calls a resource.
-    ResourceId
-);
 name!(
     /// `category/type`.
     TypeName
@@ -62,52 +58,16 @@ name!(ApplyId);
 pub enum InvalidName {
     #[error("{} is not a resource id: use up to {LONGEST_NAME} of a-z, A-Z, 0-9, - and _", mention(.0))]
     Resource(String),
+    #[error(r#"{} is not an instance's id: write name["key"]"#, mention(.0))]
+    Instance(String),
     #[error("{} is not a type: write category/type, such as managed-resource/postgres", mention(.0))]
     Type(String),
     #[error("{} is not a plan id", mention(.0))]
     Plan(String),
 }
 
-fn is_short_name(text: &str) -> bool {
+pub(super) fn is_short_name(text: &str) -> bool {
     text.len() <= LONGEST_NAME && is_name(text)
-}
-
-impl FromStr for ResourceId {
-    type Err = InvalidName;
-
-    fn from_str(text: &str) -> Result<Self, InvalidName> {
-        let id = is_short_name(text).then(|| Self(text.into()));
-        id.ok_or_else(|| InvalidName::Resource(text.into()))
-    }
-}
-
-const DATA: &str = "data.";
-
-impl ResourceId {
-    /// A data entry stands among the resources as `data.<name>`, which no resource can be called.
-    pub fn of_data(name: &str) -> Result<Self, InvalidName> {
-        name.parse().map(|name: Self| Self(format!("{DATA}{name}").into()))
-    }
-
-    /// The name of a data entry. None for a resource.
-    pub fn data_name(&self) -> Option<&str> {
-        self.strip_prefix(DATA)
-    }
-
-    pub fn is_data(&self) -> bool {
-        self.data_name().is_some()
-    }
-
-    /// Where it is written in a file.
-    pub fn path(&self) -> Path {
-        self.data_name().map_or_else(|| Path::of(["resources", self]), |name| Path::of(["data", name]))
-    }
-
-    /// The id under which a replaced object waits for its delete.
-    pub fn of_deposed(&self, key: &Key) -> Self {
-        let suffix = format!("-old-{}", &digest(key)[..6]);
-        Self(format!("{}{suffix}", &self[..self.len().min(LONGEST_NAME - suffix.len())]).into())
-    }
 }
 
 impl FromStr for TypeName {
@@ -146,7 +106,7 @@ impl Key {
     }
 
     /// The same whenever the approval that `seed` stands for is carried out.
-    pub fn of_create(seed: &str, id: &ResourceId) -> Self {
+    pub fn of_create(seed: &str, id: &str) -> Self {
         Self(format!("k-{}", &digest(&(seed, id))[..24]).into())
     }
 

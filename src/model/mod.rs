@@ -9,10 +9,12 @@ mod digest;
 mod object;
 mod problem;
 mod remark;
+mod resource_id;
 
 pub use action::{Action, Binding, Graph};
-pub use address::{ApplyId, EnvironmentId, Key, PlanId, ResourceId, TypeName, unique_name};
+pub use address::{ApplyId, EnvironmentId, Key, PlanId, TypeName, unique_name};
 pub use digest::digest;
 pub use object::{HoldsData, Incarnation, Lifecycle, Mirror, Object, State, TypeSchema};
 pub use problem::Problem;
 pub use remark::{Authors, Remark};
+pub use resource_id::{LONGEST_KEY, ResourceId};

@@ -7,11 +7,13 @@ pub struct Problem {
     pub message: String,
     /// The fault is in the path's last key, and not in the value under it.
     pub in_key: bool,
+    /// Where in the file's text the fault of an expression is. A local may lie far from `path`.
+    pub offset: Option<usize>,
 }
 
 impl Problem {
     pub fn new(path: Path, message: impl Into<String>) -> Self {
-        Self { path, message: message.into(), in_key: false }
+        Self { path, message: message.into(), in_key: false, offset: None }
     }
 
     pub fn under(self, parent: &Path) -> Self {

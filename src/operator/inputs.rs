@@ -10,9 +10,11 @@ use tokio::sync::Notify;
 use super::Operator;
 use crate::allowance::Crowded;
 use crate::api::{EnvironmentSpec, KeyRef};
-use crate::config::{Diagnostic, File, Inputs};
+use crate::config::{Blueprint, Diagnostic, Expansion, Given, Inputs};
 use crate::k8s::cache::Cached;
+use crate::lang::Folder;
 use crate::model::EnvironmentId;
+use crate::record::Record;
 use crate::value::Value;
 use crate::value::text::{hint, mention};
 
@@ -32,7 +34,7 @@ pub struct InputCache {
     config_map: Option<Cached<ConfigMap>>,
     secrets: BTreeMap<String, Cached<Secret>>,
     /// Parsed again only when its text changes.
-    parsed: Option<Arc<File>>,
+    parsed: Option<Blueprint>,
 }
 
 impl InputCache {
@@ -82,8 +84,17 @@ impl InputCache {
         Ok(found.and_then(|it| it.metadata.resource_version) == known)
     }
 
-    pub async fn load(&mut self, spec: &EnvironmentSpec) -> Result<(Arc<File>, Inputs), Error> {
-        let file = self.file(spec).await?;
+    pub async fn load(
+        &mut self,
+        spec: &EnvironmentSpec,
+        record: &Record,
+    ) -> Result<(Arc<Expansion>, Inputs), Error> {
+        let blueprint = self.blueprint(spec).await?;
+        let vars: Value = spec.vars.json().into();
+        let folder = if blueprint.reads_files() { self.folder(spec) } else { Folder::default() };
+        let file = Arc::new(
+            blueprint.expand_bounded(given(&blueprint, &self.id, vars.clone(), folder, record)).await?,
+        );
         self.secrets.retain(|name, _| file.secrets.contains(name));
         let mut secrets = BTreeMap::new();
         for name in &file.secrets {
@@ -93,11 +104,16 @@ impl InputCache {
             });
             secrets.extend(cached.get().await?.map(|secret| (name.clone(), secret_values(secret))));
         }
-        let vars = spec.vars.json().into();
         Ok((file, Inputs { environment: self.id.clone(), vars, secrets }))
     }
 
-    async fn file(&mut self, spec: &EnvironmentSpec) -> Result<Arc<File>, Error> {
+    /// As of the last `load`.
+    pub fn folder(&self, spec: &EnvironmentSpec) -> Folder {
+        let config_map = self.config_map.as_ref().and_then(Cached::peek).zip(spec.joomiz_yaml_from.as_ref());
+        config_map.map(|(it, source)| source.config_map_key_ref.files_beside(it)).unwrap_or_default()
+    }
+
+    async fn blueprint(&mut self, spec: &EnvironmentSpec) -> Result<Blueprint, Error> {
         let reference = spec.joomiz_yaml_from.as_ref().map(|source| &source.config_map_key_ref);
         if self.config_map.as_ref().map(Cached::name) != reference.map(|it| it.name.as_str()) {
             self.config_map = None;
@@ -116,12 +132,30 @@ impl InputCache {
             Ok(text) => {
                 let file = match self.parsed.take().filter(|file| file.text() == text) {
                     Some(file) => file,
-                    None => Arc::new(File::parse_bounded(text).await?),
+                    None => Blueprint::parse_bounded(text).await?,
                 };
                 self.parsed.insert(file).clone()
             }
-            Err(message) => Arc::new(File::refused(Diagnostic::new(message))),
+            Err(message) => Blueprint::refused(Diagnostic::new(message)),
         })
+    }
+}
+
+pub fn given(
+    blueprint: &Blueprint,
+    id: &EnvironmentId,
+    vars: Value,
+    folder: Folder,
+    record: &Record,
+) -> Given {
+    let steps = record.running().into_iter().flat_map(|(_, approved)| approved.steps.keys());
+    let ids = record.resources.keys().chain(record.creating.keys()).chain(steps);
+    Given {
+        environment: Some(id.clone()),
+        vars: Some(vars),
+        folder: Some(folder),
+        recorded: ids.filter(|id| blueprint.minds(id)).cloned().collect(),
+        ..Given::default()
     }
 }
 

@@ -101,7 +101,6 @@ impl<'a> Judge<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::File;
     use crate::expr::Reference;
     use crate::value::value;
 
@@ -120,7 +119,7 @@ mod tests {
             (value!("x").sensitive(), "matches: y", failed(r#"the value (sensitive) fails matches: "y""#)),
         ];
         for (value, written, expected) in cases {
-            let file = File::parse(&format!(
+            let file = crate::config::file(&format!(
                 "resources: {{}}\nchecks:\n  it: {{value: '${{{{ vars.it }}}}', {written}}}"
             ));
             let scope = |_: &Reference| Ok(value.clone());

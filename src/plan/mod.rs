@@ -19,6 +19,7 @@ mod show;
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 pub use checks::{CheckResult, Judge};
 pub use document::Document;
@@ -30,6 +31,7 @@ pub use references::Uncompared;
 pub use report::{StepResult, StepSummary, apply_text};
 pub use show::Detail;
 
+use crate::config::File;
 use crate::expr::Expr;
 use crate::model::{Action, Binding, HoldsData, Remark, ResourceId, digest};
 use crate::record::{Approved, Intent, OutputNames, Step};
@@ -39,6 +41,8 @@ use crate::value::{Difference, Line, Path, Revealed, Value};
 #[derive(Debug, Default)]
 pub struct Plan {
     pub revision: String,
+    /// As it was planned, with all instances that could be told.
+    pub file: Arc<File>,
     pub changes: BTreeMap<ResourceId, Change>,
     /// Resources whose changes can't be planned now.
     pub held_back: BTreeMap<ResourceId, Omission>,
@@ -198,7 +202,7 @@ impl Change {
                 .iter()
                 .map(|d| (&d.path, Revealed(&d.before), Revealed(&d.after)))
                 .collect(),
-            unknowns: to.map(|to| &to.config).filter(|config| !config.references().is_empty()).map(Revealed),
+            unknowns: to.map(|to| &to.config).filter(|config| config.is_open()).map(Revealed),
         }
     }
 }

@@ -45,7 +45,7 @@ pub fn outputs_secret_values(record: &Record) -> BTreeMap<String, Value> {
         let outputs = entry.object.outputs.entries().iter();
         let secrets =
             outputs.filter(|(name, value)| is_name(name) && name.len() <= 100 && value.holds_sensitive());
-        values.extend(secrets.map(|(name, value)| (format!("{id}.{name}"), value.clone())));
+        values.extend(secrets.map(|(name, value)| (format!("{}.{name}", id.in_a_secret()), value.clone())));
     }
     let mut resolver = Resolver::default();
     for (name, expr) in &record.outputs {

@@ -8,7 +8,7 @@ use super::document::{
 };
 use super::show::{CREATES_FIRST, REAL_TEXT, SENSITIVE, UNSET, symbol};
 use crate::allowance::checkpoint;
-use crate::model::{Action, EnvironmentId, TypeName};
+use crate::model::{Action, EnvironmentId, ResourceId, TypeName};
 use crate::value::text::{count, mention};
 
 pub const UNCERTAIN: &str = "Its create was interrupted, and its backend can't be asked what came of it. \
@@ -286,7 +286,8 @@ fn change(lines: &mut Lines, environment: &EnvironmentId, change: &Change) {
     }
     for output in &change.secret_outputs {
         let secret = environment.outputs_secret();
-        lines.add(3, format!("outputs.{output}: secret://{namespace}/{secret}/{id}.{output}"));
+        let key = ResourceId::verbatim(id).in_a_secret();
+        lines.add(3, format!("outputs.{output}: secret://{namespace}/{secret}/{key}.{output}"));
     }
 }
 

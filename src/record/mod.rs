@@ -267,8 +267,12 @@ impl Record {
 }
 
 fn renamed_reference(text: String, new_ids: &BTreeMap<ResourceId, ResourceId>) -> String {
-    let parts = text.strip_prefix("resources.").and_then(|rest| rest.split_once('.'));
-    parts.and_then(|(id, rest)| Some(format!("resources.{}.{rest}", new_ids.get(id)?))).unwrap_or(text)
+    let renamed = text.strip_prefix("resources.").and_then(|rest| {
+        // The key of an instance may have dots too.
+        let mut splits = rest.match_indices('.').map(|(end, _)| rest.split_at(end));
+        splits.find_map(|(id, part)| Some(format!("resources.{}{part}", new_ids.get(id)?)))
+    });
+    renamed.unwrap_or(text)
 }
 
 /// Gives the entries of a map their new ids.

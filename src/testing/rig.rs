@@ -8,11 +8,12 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::cloud::{Cloud, Link, SECRET, provisioners};
-use crate::config::{Diagnostic, File, Inputs};
+use crate::config::{Blueprint, Diagnostic, Given, Inputs};
 use crate::engine::{
     self, Clearance, Context, Freshness, Gate, Held, NoStore, OwnershipIndex, PlanRequest, RecordWriter,
     Sought,
 };
+use crate::lang::Folder;
 use crate::model::{EnvironmentId, Key, PlanId};
 use crate::plan::{Detail, Document, Drift, Plan};
 use crate::provisioner::{Caller, Directory, Error, Offer};
@@ -36,6 +37,7 @@ pub struct Rig {
     pub cloud: Arc<Mutex<Cloud>>,
     pub record: Record,
     pub held: BTreeSet<String>,
+    pub folder: Folder,
     context: Context,
     inputs: Inputs,
 }
@@ -60,7 +62,14 @@ impl Rig {
             ownership: Arc::new(Nowhere),
         };
         let inputs = Inputs { environment, vars: value!({"size": 20}), secrets };
-        let mut rig = Self { cloud, record: Record::default(), held: BTreeSet::new(), context, inputs };
+        let mut rig = Self {
+            cloud,
+            record: Record::default(),
+            held: BTreeSet::new(),
+            folder: Folder::default(),
+            context,
+            inputs,
+        };
         rig.apply(file).await;
         for (id, entry) in &mut rig.record.resources {
             Arc::make_mut(entry).key = Key::in_mark(&format!("k-{id}")).unwrap();
@@ -79,7 +88,14 @@ impl Rig {
     }
 
     pub async fn plan(&mut self, file: &str) -> Planned {
-        let file = File::parse(file);
+        let Inputs { environment, vars, .. } = self.inputs.clone();
+        let file = Blueprint::parse(file).expand(Given {
+            environment: Some(environment),
+            vars: Some(vars),
+            folder: Some(self.folder.clone()),
+            recorded: self.record.resources.keys().cloned().collect(),
+            ..Given::default()
+        });
         let mut reality = engine::refresh(&self.context, &self.record, &file.handovers.forgotten).await;
         for edit in std::mem::take(&mut reality.discoveries) {
             self.record.edit(edit);

@@ -69,6 +69,11 @@ impl Path {
         self
     }
 
+    /// The step at this place, if it is a key.
+    pub fn key(&self, place: usize) -> Option<&str> {
+        if let PathStep::Key(key) = self.get(place)? { Some(key) } else { None }
+    }
+
     pub fn is_real_key(&self, step_index: usize) -> bool {
         self.real_keys & bit_of(step_index) != 0
     }

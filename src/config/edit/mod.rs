@@ -85,11 +85,8 @@ pub fn absorb(
     let body = text.trim_start_matches('\u{feff}');
     let source = Source::pick(body, environment);
     let mut users = BTreeMap::<_, usize>::new();
-    let triggers = source.file.resources.values().flat_map(|it| &it.triggers).flat_map(Expr::references);
-    for (_, reference) in source.file.references().chain(triggers) {
-        if let Reference::Var(path) = reference {
-            *users.entry(path.clone()).or_default() += 1;
-        }
+    for path in source.blueprint.used_vars() {
+        *users.entry(path).or_default() += 1;
     }
     let mut writes = Vec::new();
     let mut results = Vec::new();
@@ -142,7 +139,13 @@ fn locate(
     correction: &Correction,
 ) -> Result<Write, String> {
     let value = Value::from(correction.real.clone()?);
-    let resource = source.file.resources.get(&correction.id).ok_or("the resource is not in this file")?;
+    if source.blueprint.is_repeated(&correction.id) {
+        return Err(
+            "all instances of its for-each share their settings; edit what tells them apart".to_owned()
+        );
+    }
+    let resource = source.blueprint.written().resources.get(&correction.id);
+    let resource = resource.ok_or("the resource is not in this file")?;
     let mut expr = Some(&resource.settings);
     let mut path = settings_path(&correction.id);
     for (depth, step) in correction.path.iter().enumerate() {
@@ -165,16 +168,14 @@ fn locate(
             (Some(Expr::Reference(Reference::Var(var))), _) => {
                 return in_var(source, users, var, &correction.path[depth..], number, value);
             }
-            (Some(other), _) if !other.references().is_empty() => break,
+            (Some(other), _) if other.is_computed() => break,
             _ => None,
         };
         path = path.child(step.clone());
     }
     match expr {
         Some(Expr::Reference(Reference::Var(var))) => in_var(source, users, var, &[], number, value),
-        Some(expr)
-            if !expr.references().is_empty() && !matches!((expr, &value), (Expr::Map(_), Value::Null)) =>
-        {
+        Some(expr) if expr.is_computed() && !matches!((expr, &value), (Expr::Map(_), Value::Null)) => {
             Err("the file makes this value from a reference".to_owned())
         }
         _ => Ok(Write { number, is_var: false, path, value: spell::escaped(value) }),
@@ -191,7 +192,10 @@ fn in_var(
 ) -> Result<Write, String> {
     let uses: usize =
         users.iter().filter(|(other, _)| other.overlaps(&var.join(rest))).map(|(_, count)| count).sum();
-    match source.vars {
+    match &source.vars {
+        Some(vars) if vars.get(var).is_none_or(|it| it.is_null()) => {
+            Err(format!("it comes from the default of vars.{var}; set that var in the Environment"))
+        }
         None => Err(format!(
             "it comes from vars.{var}, which is set in the Environment; absorb into that manifest"
         )),
@@ -229,7 +233,7 @@ fn write_all(
 
 fn attempt(text: &str, environment: &EnvironmentId, writes: &[Write]) -> Option<String> {
     let source = Source::pick(text, environment);
-    let inner = yaml::read(source.file.text()).ok()?.0;
+    let inner = yaml::read(source.blueprint.text()).ok()?.0;
     let outer = source.environment.as_ref().unwrap_or(&inner);
     let mut splices = Vec::<Splice>::new();
     let mut vars = plain_value(outer);
@@ -251,8 +255,8 @@ fn attempt(text: &str, environment: &EnvironmentId, writes: &[Write]) -> Option<
             .iter()
             .all(|it| spell::is_same(&it.before, &it.after))
     };
-    let is_right = read.place(read.file.errors.clone()).is_empty()
-        && means(&plain_value(&yaml::read(read.file.text()).ok()?.0), &file)
+    let is_right = read.place(read.blueprint.errors()).is_empty()
+        && means(&plain_value(&yaml::read(read.blueprint.text()).ok()?.0), &file)
         && read.vars.is_none_or(|now| means(&now, vars.field("spec").field("vars")));
     if is_right { Some(edited) } else { None }
 }

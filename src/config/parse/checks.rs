@@ -11,7 +11,7 @@ impl Parser<'_> {
     pub(super) fn check(&mut self, name: &str, entry: &Entry) -> Option<Check> {
         let node = &*entry.value;
         let keys = Comparison::ALL.map(Comparison::key);
-        if name.parse::<ResourceId>().is_err() {
+        if ResourceId::named(name).is_err() {
             let message = format!("invalid check name {}: use a-z, A-Z, 0-9, - and _", mention(name));
             self.error(entry.key_position, message);
         }
@@ -31,7 +31,7 @@ impl Parser<'_> {
     fn operand(&mut self, comparison: Comparison, node: &Node) -> Expr {
         let expr = self.expr(node);
         let rule = match comparison {
-            _ if !expr.references().is_empty() => None,
+            _ if expr.is_computed() => None,
             Comparison::AtLeast | Comparison::AtMost if node.text().and_then(infer_number).is_none() => {
                 Some("a number".to_owned())
             }

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Parser;
-use crate::config::Handovers;
 use crate::config::diagnostic::Position;
 use crate::config::yaml::Node;
+use crate::config::{Handovers, IMPORT_ID};
 use crate::expr::Expr;
 use crate::model::ResourceId;
 
@@ -90,15 +90,15 @@ impl Parser<'_> {
             };
             let id = self.expr(written);
             if written.text().is_none() || id.references().iter().any(|(_, it)| !it.is_plain()) {
-                self.error(
-                    written.position,
-                    "an import's id is text, which may refer only to vars and environment",
-                );
+                self.error(written.position, IMPORT_ID);
             }
-            let to = moved.get(&to).map_or(&to, |(_, end)| end);
+            let to = &crate::config::destination(moved, &to).map_or(to, |(_, end)| end);
             if !targets.insert(to.clone()) {
                 self.error(position, format!("{to} is imported twice"));
-            } else if !removed.contains_key(to) && self.check_resource(to, position) {
+            } else if !removed.contains_key(to)
+                && !removed.contains_key(to.name())
+                && self.check_resource(to, position)
+            {
                 imports.insert(to.clone(), (index, id));
             }
         }

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use super::Parser;
 use crate::config::template;
 use crate::config::yaml::Node;
-use crate::expr::Expr;
+use crate::expr::{Expr, Formula};
+use crate::lang;
 use crate::model::Lifecycle;
-use crate::value::Path;
+use crate::value::{Path, Value};
 
 const MOST_IGNORED: usize = 100;
 
@@ -52,18 +53,20 @@ impl Parser<'_> {
         for item in self.items(node, RULE) {
             // Only a reference can stand here, so it needs no brackets.
             let text = item.text().unwrap_or_default();
-            let expr = match text.parse() {
-                Ok(path) => template::reference(&path).map(Expr::Reference),
-                Err(_) => template::scalar(text, false),
+            let read = match text.parse().map(|path| template::reference(&path)) {
+                Ok(Ok(reference)) => Ok(Expr::Reference(reference)),
+                _ if text.contains(template::OPEN) => template::scalar(text, false),
+                _ => lang::parse(text).map(|node| Expr::Formula(Box::new(Formula::written(node)))),
             };
-            match expr {
-                Ok(ref expr @ Expr::Reference(ref reference)) => {
-                    if self.check_references(expr, item.position) {
-                        triggers.insert(reference.to_string(), expr.clone());
-                    }
+            match self.checked(item, read.map_err(|error| lang::Error::new(error.at, RULE))) {
+                Expr::Reference(reference) => {
+                    _ = triggers.insert(reference.to_string(), Expr::Reference(reference))
                 }
-                Ok(_) => self.error(item.position, RULE),
-                Err(why) => self.error(item.position, why),
+                Expr::Formula(formula) if !formula.node.variables().is_empty() => {
+                    triggers.insert(text.to_owned(), Expr::Formula(formula));
+                }
+                Expr::Literal(Value::Unknown) => {}
+                _ => self.error(item.position, RULE),
             }
         }
         if triggers.is_empty() { None } else { Some(Expr::Map(triggers)) }

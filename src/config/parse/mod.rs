@@ -5,18 +5,23 @@
 //! references to resources that the file lacks are errors.
 
 mod checks;
+mod declarations;
+mod expressions;
 mod handovers;
 mod lifecycle;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use self::expressions::named_in;
+pub use self::expressions::paths_in;
+use super::declarations::{Declarations, Declared};
 use super::diagnostic::{Diagnostic, Position};
 use super::pattern::Patterns;
 use super::yaml::{Content, Entry, Node};
-use super::{File, MAX_RESOURCES, MAX_SECRETS, Resource, graph, template};
+use super::{File, MAX_RESOURCES, Resource, graph, template};
 use crate::allowance::checkpoint;
-use crate::expr::{Expr, Reference};
+use crate::lang::Evaluator;
 use crate::model::ResourceId;
 use crate::value::text::{hint, is_name_char, mention};
 use crate::value::{Path, Value};
@@ -24,30 +29,45 @@ use crate::value::{Path, Value};
 /// Errors past this number get no "did you mean", which is the only costly part of one.
 const MAX_HINTS: usize = 100;
 
+const SECTIONS: [&str; 9] =
+    ["vars", "locals", "resources", "data", "checks", "imports", "moved", "removed", "outputs"];
+const DATA_KEYS: [&str; 5] = ["type", "settings", "depends-on", "for-each", "enabled"];
+
 type Entries = BTreeMap<String, Entry>;
 
-pub fn file(root: &Node, errors: Vec<Diagnostic>) -> File {
+/// The levels of the file have its locals too.
+pub fn file(source: &str, root: &Node, errors: Vec<Diagnostic>) -> (File, Declarations) {
     let keys = |section| match root.get(section).map(|node| &node.content) {
         Some(Content::Map(entries)) => entries.keys().map(String::as_str).collect(),
         _ => BTreeSet::new(),
     };
-    for section in ["resources", "data", "checks"] {
+    for section in ["resources", "data", "checks", "locals", "vars"] {
         let count = keys(section).len();
         if count > MAX_RESOURCES {
             let noun = if section == "data" { "data entries" } else { section };
             let message = format!("the file has {count} {noun}; the limit is {MAX_RESOURCES}");
-            return File::refused(Diagnostic::at(root.locate(&Path::of([section]), true), message));
+            let position = root.locate(&Path::of([section]), true);
+            return (File::refused(Diagnostic::at(position, message)), Declarations::default());
         }
     }
     let mut parser = Parser {
+        source,
+        root,
         ids: keys("resources"),
         data_names: keys("data"),
+        local_names: keys("locals"),
+        var_names: keys("vars"),
+        is_repeated: false,
+        declarations: Declarations::default(),
+        evaluator: Evaluator::default(),
         secrets: BTreeSet::new(),
         patterns: Patterns::default(),
         errors,
     };
     let mut file = parser.file(root);
-    let (levels, cycles) = graph::levels(&file.graph());
+    let mut dependencies = file.graph();
+    dependencies.extend(parser.declarations.locals.iter().map(|(id, expr)| (id.clone(), named_in(expr))));
+    let (levels, cycles) = graph::levels(&dependencies);
     for cycle in cycles {
         let position = root.locate(&cycle[0].path(), true);
         parser.error(position, graph::describe_cycle(&cycle));
@@ -55,25 +75,32 @@ pub fn file(root: &Node, errors: Vec<Diagnostic>) -> File {
     file.levels = levels;
     file.secrets = parser.secrets;
     file.errors = parser.errors;
-    file
+    (file, parser.declarations)
 }
 
 /// A value with no references in it, as an Environment's vars are.
 pub fn plain_value(node: &Node) -> Value {
     match &node.content {
         _ if node.is_null() => Value::Null,
-        Content::Scalar { text, bare } => match template::scalar(text, *bare) {
-            Ok(Expr::Spelled { value, .. }) => value,
-            _ => Value::Text(text.clone()),
-        },
+        Content::Scalar { text, bare } => {
+            template::spelled(text).filter(|_| *bare).unwrap_or_else(|| Value::Text(text.clone()))
+        }
         Content::List(items) => Value::List(items.iter().map(|item| plain_value(item)).collect()),
         Content::Map(map) => Value::map(map.iter().map(|(k, e)| (k, plain_value(&e.value)))),
     }
 }
 
 struct Parser<'a> {
+    source: &'a str,
+    root: &'a Node,
     ids: BTreeSet<&'a str>,
     data_names: BTreeSet<&'a str>,
+    local_names: BTreeSet<&'a str>,
+    var_names: BTreeSet<&'a str>,
+    /// What is being read belongs to a `for-each`.
+    is_repeated: bool,
+    declarations: Declarations,
+    evaluator: Evaluator,
     secrets: BTreeSet<String>,
     patterns: Patterns,
     errors: Vec<Diagnostic>,
@@ -87,20 +114,21 @@ impl Parser<'_> {
         };
         // As in Compose files, `x-` keys are a place for anchors.
         let keys = top.iter().filter(|(key, _)| !key.starts_with("x-"));
-        self.check_keys(keys, &["resources", "data", "checks", "imports", "moved", "removed", "outputs"]);
+        self.check_keys(keys, &SECTIONS);
         // A file that lost its end must not read as a wish to delete everything.
         if root.get("resources").is_none_or(Node::is_null) {
             let position = root.locate(&Path::of(["resources"]), true);
             self.error(position, "the file has no resources; if that is meant, write `resources: {}`");
         }
-        for (id, entry) in self.section(root, "resources") {
-            let id = id.parse::<ResourceId>().map_err(|e| self.error(entry.key_position, e));
-            file.resources
-                .extend(id.ok().zip(self.resource(entry, &["type", "settings", "depends-on", "lifecycle"])));
+        self.declarations.vars = self.vars(root);
+        self.declarations.locals = self.locals(root);
+        for (name, entry) in self.section(root, "resources") {
+            let id = ResourceId::named(name).map_err(|e| self.error(entry.key_position, e));
+            file.resources.extend(self.declare(id.ok(), entry, &[&DATA_KEYS[..], &["lifecycle"]].concat()));
         }
         for (name, entry) in self.section(root, "data") {
             let id = ResourceId::of_data(name).map_err(|e| self.error(entry.key_position, e));
-            file.data.extend(id.ok().zip(self.resource(entry, &["type", "settings", "depends-on"])));
+            file.data.extend(self.declare(id.ok(), entry, &DATA_KEYS));
         }
         for (name, entry) in self.section(root, "checks") {
             file.checks.extend(self.check(name, entry).map(|check| (name.clone(), check)));
@@ -116,17 +144,36 @@ impl Parser<'_> {
         file
     }
 
-    fn resource(&mut self, entry: &Entry, keys: &[&str]) -> Option<Resource> {
+    /// An entry whose id is wrong is still read, for its other errors.
+    fn declare(
+        &mut self,
+        id: Option<ResourceId>,
+        entry: &Entry,
+        keys: &[&str],
+    ) -> Option<(ResourceId, Resource)> {
         let node = &*entry.value;
         if let Some(entries) = self.entries(node, "a resource") {
             self.check_keys(entries, keys);
         }
+        let declared = Declared {
+            depends_on: self.depends_on(node.get("depends-on")),
+            enabled: node.get("enabled").map(|it| self.expr(it)),
+            for_each: node.get("for-each").map(|it| self.expr(it)),
+        };
+        self.is_repeated = declared.for_each.is_some();
+        let resource = self.resource(entry, &declared);
+        self.is_repeated = false;
+        self.declarations.entries.insert(id.clone()?, declared);
+        id.zip(resource)
+    }
+
+    fn resource(&mut self, entry: &Entry, declared: &Declared) -> Option<Resource> {
+        let node = &*entry.value;
         let settings = self.section(node, "settings");
         let settings = self.map(settings);
-        let mut depends_on = self.depends_on(node.get("depends-on"));
         let (lifecycle, triggers) = self.lifecycle(node);
-        let references = triggers.iter().chain([&settings]).flat_map(Expr::references);
-        depends_on.extend(references.filter_map(|(_, it)| it.resource().cloned()));
+        let named = triggers.iter().chain([&settings]).chain(declared.selectors()).flat_map(named_in);
+        let depends_on = declared.depends_on.iter().map(ResourceId::declared).chain(named).collect();
         let Some((text, position)) = node.get("type").and_then(|n| Some((n.text()?, n.position))) else {
             self.error(entry.key_position, "this resource needs a type, such as managed-resource/postgres");
             return None;
@@ -139,9 +186,10 @@ impl Parser<'_> {
         const RULE: &str = "depends-on must be a list of resource ids, such as [shop-db]";
         let mut ids = BTreeSet::new();
         for item in self.items(node, RULE) {
-            match item.text() {
-                Some(id) if self.check_resource(id, item.position) => ids.extend(id.parse()),
-                Some(_) => {}
+            match item.text().map(str::parse) {
+                Some(Ok(id)) if self.check_resource(&id, item.position) => _ = ids.insert(id),
+                Some(Ok(_)) => {}
+                Some(Err(error)) => self.error(item.position, error),
                 None => self.error(item.position, RULE),
             }
         }
@@ -168,64 +216,9 @@ impl Parser<'_> {
         value
     }
 
-    fn expr(&mut self, node: &Node) -> Expr {
-        checkpoint();
-        match &node.content {
-            _ if node.is_null() => Expr::Literal(Value::Null),
-            Content::List(items) => Expr::List(items.iter().map(|item| self.expr(item)).collect()),
-            Content::Map(entries) => self.map(entries),
-            Content::Scalar { text, bare } => {
-                match template::scalar(text, *bare) {
-                    Ok(expr) if self.check_references(&expr, node.position) => return expr,
-                    Ok(_) => {}
-                    Err(why) => self.error(node.position, why),
-                }
-                Expr::Literal(Value::Unknown)
-            }
-        }
-    }
-
-    fn map(&mut self, entries: &Entries) -> Expr {
-        let entry = |(key, entry): (&String, &Entry)| {
-            if key.contains(template::OPEN) {
-                self.error(entry.key_position, "a reference can stand in a value, but not in a key");
-            }
-            (key.clone(), self.expr(&entry.value))
-        };
-        Expr::Map(entries.iter().map(entry).collect())
-    }
-
-    /// Reports each reference to something that the file lacks. Returns true if there is none.
-    fn check_references(&mut self, expr: &Expr, position: Position) -> bool {
-        let errors = self.errors.len();
-        for (_, reference) in expr.references() {
-            match reference {
-                Reference::Secret { name, .. } if self.secrets.contains(name) => {}
-                Reference::Secret { .. } if self.secrets.len() == MAX_SECRETS => {
-                    self.error(position, format!("the file refers to more than {MAX_SECRETS} Secrets"));
-                }
-                Reference::Secret { name, .. } => _ = self.secrets.insert(name.clone()),
-                _ => match reference.resource().map(|id| (id, id.data_name())) {
-                    Some((id, None)) => _ = self.check_resource(id, position),
-                    Some((_, Some(name))) if !self.data_names.contains(name) => {
-                        let hint = self.hint(name, self.data_names.iter().copied());
-                        self.error(position, format!("there is no data entry {}{hint}", mention(name)));
-                    }
-                    _ => {}
-                },
-            }
-        }
-        self.errors.len() == errors
-    }
-
-    fn check_resource(&mut self, id: &str, position: Position) -> bool {
-        checkpoint();
-        let exists = self.ids.contains(id);
-        if !exists {
-            let hint = self.hint(id, self.ids.iter().copied());
-            self.error(position, format!("there is no resource {}{hint}", mention(id)));
-        }
-        exists
+    /// `id` may be that of an instance.
+    fn check_resource(&mut self, id: &ResourceId, position: Position) -> bool {
+        self.check_name(&id.path()).map_err(|why| self.error(position, why)).is_ok()
     }
 
     fn check_keys<'e>(&mut self, entries: impl IntoIterator<Item = (&'e String, &'e Entry)>, valid: &[&str]) {

@@ -7,6 +7,7 @@ use futures::future::try_join_all;
 use super::{Draft, Planner};
 use crate::config::{Check, File};
 use crate::expr::{Expr, Reference, Scope};
+use crate::lang::Purity;
 use crate::model::{Object, ResourceId};
 use crate::plan::{Cause, Change, DataRead, Judge, Obstacle};
 use crate::provisioner::{Error, Intake, TooMuch};
@@ -111,6 +112,8 @@ impl<'a> Planner<'a> {
                 }),
             }
         };
+        // A check changes nothing, so it may look at the clock.
+        self.resolver.evaluator.purity = Purity::Impure;
         let mut judge = Judge::new(&mut self.resolver);
         let judged =
             self.file.checks.iter().map(|(name, check)| (name.clone(), judge.judge(name, check, &scope)));

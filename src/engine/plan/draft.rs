@@ -17,6 +17,10 @@ impl<'a> Planner<'a> {
         let resource = self.file.entry(id)?;
         let problems = self.resolver.problems.len();
         let served = self.served(id, resource);
+        if let Some(selector) = self.file.pending.get(id) {
+            self.select(id, resource, *selector);
+            return None;
+        }
         let entry = self.record.resources.get(id);
         let guess = entry.filter(|_| served.is_err()).map(|entry| Shape::of(&entry.intended.config));
         let shape = served.as_ref().map_or(guess.as_ref().unwrap_or(&Shape::Any), |it| &it.schema.settings);

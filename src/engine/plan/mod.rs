@@ -2,10 +2,13 @@
 //!
 //! Each entry is resolved to a draft, and its backend proposes a change. What can't be planned blocks only
 //! what depends on it. Then come the orphans, which the file no longer has, and the open creates.
+//!
+//! Where the instances of a loop depend on other entries, those are planned first, and the file is expanded again.
 
 mod bounded;
 mod data;
 mod draft;
+mod instances;
 mod links;
 mod moves;
 mod omissions;
@@ -25,14 +28,16 @@ use futures::future::join_all;
 use tokio::sync::OnceCell;
 
 pub use self::bounded::plan_bounded;
+use self::instances::{Findings, Reach};
 pub use self::preview::Reviewed;
 use self::room::Room;
 use self::scope::Expected;
 use super::import::Holders;
 use super::propose::{Known, Subject};
 use super::{Context, Reality};
-use crate::config::{Diagnostic, File, Inputs, output_path};
+use crate::config::{Diagnostic, Expansion, File, Inputs, Selector, output_path};
 use crate::expr::Resolver;
+use crate::lang;
 use crate::model::{ResourceId, TypeName};
 use crate::plan::{Cause, Plan};
 use crate::provisioner::{Error, Purpose, Served, Unserved};
@@ -42,7 +47,7 @@ use crate::value::{Shape, Value, fits};
 /// What is to be planned.
 #[derive(Clone, Copy)]
 pub struct PlanRequest<'a> {
-    pub file: &'a File,
+    pub file: &'a Expansion,
     pub inputs: &'a Inputs,
     /// The ids on hold.
     pub held: &'a BTreeSet<String>,
@@ -63,7 +68,38 @@ pub async fn plan(
     record: &Record,
     reality: &Reality,
 ) -> Result<(Plan, Vec<Edit>), Vec<Diagnostic>> {
-    let PlanRequest { file, inputs, .. } = request;
+    let mut file = Cow::Borrowed(request.file);
+    let mut reality = Cow::Borrowed(reality);
+    let mut reach = Reach::for_file(&file);
+    loop {
+        match pass(context, PlanRequest { file: &file, ..request }, record, &reality, reach).await {
+            Pass::Planned(planned) => return *planned,
+            Pass::Found(Findings { selected, data }) => {
+                // The next pass has to see the very values that the instances come from.
+                reality.to_mut().data.extend(data);
+                reach = Reach::All;
+                if !selected.is_empty() {
+                    file = Cow::Owned(file.with(selected));
+                    reach = Reach::for_file(&file);
+                }
+            }
+        }
+    }
+}
+
+enum Pass {
+    Planned(Box<Result<(Plan, Vec<Edit>), Vec<Diagnostic>>>),
+    Found(Findings),
+}
+
+async fn pass(
+    context: &Context,
+    request: PlanRequest<'_>,
+    record: &Record,
+    reality: &Reality,
+    reach: Reach,
+) -> Pass {
+    let (file, inputs) = (&**request.file, request.inputs);
     let types: BTreeSet<_> = file.entries().map(|(id, it)| (&it.type_name, Purpose::of(id))).collect();
     let served =
         types.iter().map(|(name, purpose)| context.directory.serving(&context.caller, name, *purpose));
@@ -102,27 +138,18 @@ pub async fn plan(
         plan: Plan { revision: file.revision(&inputs.vars), file_is_applied: true, ..Plan::default() },
         updates: BTreeMap::new(),
         room: Room::for_record(&record),
+        selected: BTreeMap::new(),
     };
+    let needed = reach.entries(file);
     for level in &file.levels {
-        planner.plan_level(level).await;
+        let level: Vec<_> =
+            level.iter().filter(|id| needed.as_ref().is_none_or(|it| it.contains(id))).collect();
+        planner.plan_level(&level).await;
     }
-    for (name, expr) in &file.outputs {
-        planner.resolver.resolve(expr, &Shape::Text, &output_path(name), &planner.scope);
+    if needed.is_some() || !planner.selected.is_empty() {
+        return Pass::Found(Findings { selected: planner.selected, data: planner.plan.data });
     }
-    if file.errors.is_empty() && planner.resolver.problems.is_empty() {
-        planner.plan_orphans();
-    }
-    if file.errors.is_empty() && planner.resolver.problems.is_empty() {
-        planner.judge_checks();
-    }
-    if !file.errors.is_empty() || !planner.resolver.problems.is_empty() {
-        return Err(file.diagnose(planner.resolver.problems));
-    }
-    let closed = planner.plan_open_creates();
-    planner.pass_on_early_creates();
-    planner.note_stray_holds();
-    let (plan, synced) = planner.finish();
-    Ok((plan, [closed, synced].concat()))
+    Pass::Planned(Box::new(planner.conclude()))
 }
 
 struct Planner<'a> {
@@ -151,6 +178,8 @@ struct Planner<'a> {
     /// The entries in which the record catches up.
     updates: BTreeMap<&'a ResourceId, Arc<Entry>>,
     room: Room,
+    /// The selectors of pending entries whose values have turned out to be known.
+    selected: BTreeMap<(ResourceId, Selector), lang::Value>,
 }
 
 /// An entry of the file whose backend can be asked.
@@ -163,7 +192,37 @@ struct Draft<'a> {
 }
 
 impl<'a> Planner<'a> {
-    async fn plan_level(&mut self, level: &'a [ResourceId]) {
+    /// All that comes after the entries.
+    fn conclude(mut self) -> Result<(Plan, Vec<Edit>), Vec<Diagnostic>> {
+        let file = self.file;
+        self.refuse_unreviewed_reveals();
+        for (name, expr) in &file.outputs {
+            let vetted = self.vetted_output(name, expr);
+            self.resolver.resolve(
+                vetted.as_ref().unwrap_or(expr),
+                &Shape::Text,
+                &output_path(name),
+                &self.scope,
+            );
+        }
+        if file.errors.is_empty() && self.resolver.problems.is_empty() {
+            self.plan_orphans();
+        }
+        if file.errors.is_empty() && self.resolver.problems.is_empty() {
+            self.judge_checks();
+        }
+        if !file.errors.is_empty() || !self.resolver.problems.is_empty() {
+            return Err(file.diagnose(self.resolver.problems));
+        }
+        let closed = self.plan_open_creates();
+        self.pass_on_early_creates();
+        self.note_stray_holds();
+        self.plan.file = self.request.file.file();
+        let (plan, synced) = self.finish();
+        Ok((plan, [closed, synced].concat()))
+    }
+
+    async fn plan_level(&mut self, level: &[&'a ResourceId]) {
         let drafts = level.iter().filter_map(|id| self.draft(id));
         let (data, resources): (Vec<_>, Vec<_>) = drafts.partition(|draft| draft.id.is_data());
         let reads = self.read_all(&data);

@@ -15,7 +15,11 @@ pub fn due(file: &File, record: &Record, problems: &mut Vec<Problem>) -> BTreeMa
     for (from, (index, to)) in
         file.handovers.moved.iter().filter(|(from, _)| record.resources.contains_key(*from))
     {
-        let problem = match (file.resources.contains_key(from), record.resources.contains_key(to)) {
+        let is_pending = |id: &ResourceId| file.pending.contains_key(id.name());
+        let is_in_the_file = file.resources.contains_key(from) && !is_pending(from);
+        let problem = match (is_in_the_file, record.resources.contains_key(to)) {
+            // Only a later plan knows whether there is such an instance.
+            (_, is_done) if is_pending(to) || is_done && is_pending(from) => continue,
             // The old id has been given to a new resource since.
             (true, is_done) if is_done || !file.resources.contains_key(to) => continue,
             (false, _) if file.handovers.removed.contains(from) => continue,

@@ -1,5 +1,8 @@
 //! Resources whose changes are left out of the plan: held, held back or deferred.
 
+use std::collections::BTreeSet;
+
+use super::orphans::move_advice;
 use super::{Draft, Planner};
 use crate::config::settings_path;
 use crate::model::{Problem, ResourceId};
@@ -62,7 +65,8 @@ impl<'a> Planner<'a> {
             format!("this is the same object as {holder}; give one of the two another name")
         } else {
             format!(
-                "this Environment holds the object as {holder}; if {id} is its new id, add `moved: [{{from: {holder}, to: {id}}}]`"
+                "this Environment holds the object as {holder}; if {id} is its new id, add {}",
+                move_advice(holder, id)
             )
         })
     }
@@ -127,15 +131,18 @@ impl<'a> Planner<'a> {
     pub(super) fn is_held(&self, id: &ResourceId) -> bool {
         let successor = self.record.resources.get(id).and_then(|entry| entry.replaced_by.as_ref());
         let mut names = [Some(id), self.old_ids.get(id).copied(), successor].into_iter().flatten();
-        names.any(|id| self.request.held.contains(&**id))
+        names.any(|id| id.is_among(self.request.held))
     }
 
     /// A mistyped hold protects nothing.
     pub(super) fn note_stray_holds(&mut self) {
         let file = self.file;
         let record = self.record;
+        let all = file.resources.keys().chain(record.resources.keys());
+        let loops: BTreeSet<_> = all.filter(|id| id.is_instance()).map(ResourceId::name).collect();
         let is_known = |id: &str| {
             file.resources.contains_key(id)
+                || loops.contains(id)
                 || record.resources.contains_key(id)
                 || record.creating.contains_key(id)
                 || file.handovers.moved.get(id).is_some_and(|(_, to)| self.old_ids.contains_key(to))

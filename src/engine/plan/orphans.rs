@@ -32,6 +32,10 @@ impl<'a> Planner<'a> {
                 .filter(|_| !is_forgotten(id))
                 .map(|why| Obstacle::Unreadable(why.to_owned()))
         });
+        let unsure = orphans.iter().filter(|(id, _)| !is_forgotten(id)).filter_map(|(id, _)| {
+            self.waiting_for_keys(id).map(|(cause, entry)| (*id, (cause, Some(entry))))
+        });
+        let unchecked = unchecked.into_iter().chain(unsure).collect();
         let mut blocked =
             self.with_all_used(unchecked, self.blocked.iter().map(|(id, cause)| (*id, cause.clone())));
         let held = with_obstacle(&|id| self.is_held(id).then_some(Obstacle::Held));
@@ -77,7 +81,8 @@ impl<'a> Planner<'a> {
                 created.get(&digest(&(&entry.intended.type_name, Revealed(&entry.intended.config))))
         {
             self.plan.notes.insert(format!(
-                "{new} has the settings of {id}; to keep the object under its new id, add `moved: [{{from: {id}, to: {new}}}]`"
+                "{new} has the settings of {id}; to keep the object under its new id, add {}",
+                move_advice(id, new)
             ));
         }
     }
@@ -111,6 +116,10 @@ impl<'a> Planner<'a> {
         }
         waiting
     }
+}
+
+pub(super) fn move_advice(from: &ResourceId, to: &ResourceId) -> String {
+    format!("`moved: [{{from: {}, to: {}}}]`", from.in_yaml(), to.in_yaml())
 }
 
 /// The change that forgets an entry. It needs neither a read nor a Provisioner.

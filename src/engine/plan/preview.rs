@@ -1,15 +1,16 @@
 //! A candidate file is unreviewed, so it gets a secret only to send it where the Environment does.
 //!
 //! Planning calls reach real services. A secret that the candidate moves to another resource, type or
-//! setting, or beside another address, stays unknown.
+//! setting, or beside another address, stays unknown. So does a secret in a formula of the candidate's own, since
+//! even whether that fails could spell the secret out.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::Planner;
-use crate::config::{File, Inputs, part_of};
-use crate::expr::{Expr, Reference, Resolver, Scope};
-use crate::model::ResourceId;
+use crate::config::{File, Inputs, Resource, Selector, part_of};
+use crate::expr::{Expr, Formula, Reference, Resolver, Scope};
+use crate::model::{Problem, ResourceId};
 use crate::plan::{DataRead, RecordScope};
 use crate::provisioner::Served;
 use crate::record::Record;
@@ -70,13 +71,85 @@ fn only_secrets_of(own: &Value, config: Value) -> Value {
 }
 
 impl Planner<'_> {
+    /// What the Environment's own file has for `id`, perhaps under an id that the candidate moves.
+    fn own_entry<'r>(&self, reviewed: &'r Reviewed, id: &ResourceId) -> Option<&'r Resource> {
+        [Some(id), self.old_ids.get(id).copied()].into_iter().flatten().find_map(|id| reviewed.file.entry(id))
+    }
+
+    /// In a preview, `formula` without its secrets, unless one of the Environment's `own` is the very same.
+    fn vetted_formula<'f>(
+        &mut self,
+        formula: &Formula,
+        own: impl IntoIterator<Item = &'f Formula>,
+    ) -> Option<Formula> {
+        let reviewed = self.request.reviewed?;
+        let is_secret = |input: &Expr| match input {
+            Expr::Reference(reference) => {
+                self.scope.lookup(reference).is_ok_and(|value| value.holds_sensitive())
+            }
+            _ => false,
+        };
+        let is_the_same =
+            |own: &Formula| own.node == formula.node && own.bind(reviewed) == formula.bind(&self.scope);
+        if !formula.inputs.iter().any(is_secret) || own.into_iter().any(is_the_same) {
+            return None;
+        }
+        let withheld = |input: &Expr| {
+            if is_secret(input) { Expr::Literal(Value::Unknown.sensitive()) } else { input.clone() }
+        };
+        let vetted = formula.with_inputs(withheld);
+        let note = "in a preview, a secret stays unknown to an expression that the Environment's own file doesn't have in that place";
+        self.plan.notes.insert(note.to_owned());
+        Some(vetted)
+    }
+
+    fn with_vetted_formulas<'e>(&mut self, expr: &Expr, own: impl IntoIterator<Item = &'e Expr>) -> Expr {
+        let own: Vec<_> = own.into_iter().flat_map(Expr::formulas).map(|(_, formula)| formula).collect();
+        expr.map_leaves(&mut |leaf| match leaf {
+            Expr::Formula(formula) => match self.vetted_formula(formula, own.iter().copied()) {
+                Some(vetted) => Expr::Formula(Box::new(vetted)),
+                None => leaf.clone(),
+            },
+            _ => leaf.clone(),
+        })
+    }
+
+    pub(super) fn vetted_output(&mut self, name: &str, expr: &Expr) -> Option<Expr> {
+        Some(self.with_vetted_formulas(expr, self.request.reviewed?.file.outputs.get(name)))
+    }
+
+    pub(super) fn vetted_selector(
+        &mut self,
+        key: &(ResourceId, Selector),
+        formula: &Formula,
+    ) -> Option<Formula> {
+        self.vetted_formula(formula, self.request.reviewed?.file.selectors.get(key))
+    }
+
+    pub(super) fn refuse_unreviewed_reveals(&mut self) {
+        let Some(reviewed) = self.request.reviewed else { return };
+        let reveals = |(path, formula): (Path, &Formula)| {
+            let calls = formula.node.calls().into_iter();
+            calls.filter(|(call, _)| &*call.name == "nonsensitive").map(|(_, at)| (path.clone(), at)).next()
+        };
+        let own: BTreeSet<_> = reviewed.file.formulas().filter_map(reveals).map(|(path, _)| path).collect();
+        let new: BTreeMap<_, _> =
+            self.file.formulas().filter_map(reveals).filter(|(path, _)| !own.contains(path)).collect();
+        let message =
+            "a preview refuses nonsensitive() unless the Environment's own file already has it here";
+        let problems = new
+            .into_iter()
+            .take(20)
+            .map(|(path, at)| Problem { offset: Some(at), ..Problem::new(path, message) });
+        self.resolver.problems.extend(problems);
+    }
+
     /// In a preview, `config` without the secrets that would go to a new place.
     pub(super) fn confined(&mut self, id: &ResourceId, served: &Served, config: Value) -> Value {
         let Some(reviewed) = self.request.reviewed.filter(|_| config.holds_sensitive()) else {
             return config;
         };
-        let old_ids = self.file.handovers.moved.iter().filter(|(_, (_, new))| new == id).map(|(old, _)| old);
-        let own = [id].into_iter().chain(old_ids).find_map(|id| reviewed.file.entry(id));
+        let own = self.own_entry(reviewed, id);
         // A recorded resource can't change its Provisioner.
         let has_same_provisioner = reviewed.has_same_provisioners
             || self
@@ -110,6 +183,11 @@ impl Planner<'_> {
 
     /// In a preview, `expr` without the secrets that the Environment doesn't already give to `id`.
     pub(super) fn vetted(&mut self, id: &ResourceId, expr: &Expr) -> Option<Expr> {
+        let own = self.own_entry(self.request.reviewed?, id);
+        let expr = self.with_vetted_formulas(
+            expr,
+            own.into_iter().flat_map(|it| it.triggers.iter().chain([&it.settings])),
+        );
         let trusted = self.trusted.as_ref()?;
         let is_withheld = |reference: &Reference| {
             !trusted.contains(&(id.clone(), reference.to_string()))

@@ -66,7 +66,10 @@ impl<'a> Planner<'a> {
         let updates = self.updates.iter().filter(|(id, entry)| !awaits_move(id, entry));
         let mut edits: Vec<_> = updates.map(|(id, entry)| Edit::Put((*id).clone(), entry.clone())).collect();
         let is_unread = |expr: &Expr| {
-            expr.references().iter().any(|(_, it)| it.resource().is_some_and(ResourceId::is_data))
+            let is_open = |it: &Reference| {
+                matches!(it, Reference::Pending(_)) || it.resource().is_some_and(ResourceId::is_data)
+            };
+            expr.references().iter().any(|(_, it)| is_open(it))
         };
         let outputs = self.plan.context.outputs.iter().filter_map(|(name, expr)| {
             Some((name.clone(), if is_unread(expr) { record.outputs.get(name)? } else { expr }.clone()))

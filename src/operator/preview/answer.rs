@@ -11,8 +11,9 @@ use crate::api::details::{Details, Drafted, PlanStatus};
 use crate::api::{
     self, Draft, EnvironmentSpec, HOLD, Ids, PreviewPhase, PreviewSpec, PreviewStatus, held_ids,
 };
-use crate::config::{File, Inputs};
+use crate::config::{Blueprint, Expansion, Inputs};
 use crate::engine::{self, Context, Interrupted, NoStore, PlanRequest, RecordWriter, Reviewed};
+use crate::lang::Folder;
 use crate::model::{EnvironmentId, ambient};
 use crate::operator::inputs::{self, InputCache};
 use crate::operator::render::{Rendered, render};
@@ -63,7 +64,8 @@ type Answer = Result<(PreviewStatus, Option<Details>), Error>;
 struct Subject {
     context: Context,
     writer: RecordWriter<NoStore>,
-    file: Arc<File>,
+    file: Arc<Expansion>,
+    folder: Folder,
     inputs: Inputs,
     held: BTreeSet<String>,
     first_seen: FirstSeen,
@@ -81,7 +83,7 @@ pub async fn answer(operator: &Arc<Operator>, namespace: &str, preview: &Preview
             .await?;
     match spec {
         PreviewSpec { joomiz_yaml: Some(text), .. } => {
-            subject.plan(&File::parse_bounded(text).await?, spec).await
+            subject.plan(&Blueprint::parse_bounded(text).await?, spec).await
         }
         PreviewSpec { draft: Some(draft), .. } => subject.draft(draft).await,
         PreviewSpec { describe: Some(describe), .. } => {
@@ -119,17 +121,18 @@ impl Subject {
         }
         let mut cache = InputCache::new(operator, &id, &Arc::default());
         let mut records = records::cache(operator, &id, &Arc::default());
-        let (file, inputs) = cache.load(&spec).await?;
-        let namespace = cache.namespace.get().await?;
+        let namespace = cache.namespace.get().await?.cloned();
         let mut record = records
-            .load(&namespace.and_then(ResourceExt::uid).unwrap_or_default())
+            .load(&namespace.as_ref().and_then(ResourceExt::uid).unwrap_or_default())
             .await
             .map_err(|error| match error {
                 LoadError::Api(error) => Error::Api(error),
                 other => Error::Refused(records::stall(&other, &id, &operator.namespace).1),
             })?;
+        let (file, inputs) = cache.load(&spec, record.record()).await?;
         Ok(Self {
-            context: operator.context(&spec, namespace, &inputs, record.record()),
+            folder: cache.folder(&spec),
+            context: operator.context(&spec, namespace.as_ref(), &inputs, record.record()),
             writer: RecordWriter::new(record.record().clone(), NoStore),
             held: held_ids(environment.as_ref().and_then(|it| it.annotation(HOLD))),
             first_seen: FirstSeen::in_status(environment.as_ref().and_then(|it| it.status.drift.as_ref())),
@@ -140,18 +143,29 @@ impl Subject {
         })
     }
 
-    async fn plan(mut self, candidate: &File, spec: &PreviewSpec) -> Answer {
+    async fn plan(mut self, blueprint: &Blueprint, spec: &PreviewSpec) -> Answer {
+        let mut vars = spec.vars.as_ref().map_or_else(|| self.inputs.vars.clone(), |vars| vars.json().into());
+        for (name, value) in &spec.var_overrides.0 {
+            vars.set(&[name.as_str().into()], value.clone().into());
+        }
+        let folder = spec
+            .files
+            .as_ref()
+            .map_or(self.folder, |all| all.iter().map(|(name, it)| (name, &it.0)).collect());
+        let given =
+            inputs::given(blueprint, &self.inputs.environment, vars.clone(), folder, self.writer.record());
+        let candidate = &blueprint.expand_bounded(given).await?;
         let context = &self.context;
         let held = &self.held;
         let reality = engine::refresh_and_save(context, &mut self.writer, candidate).await?;
         let mut reviewed = Reviewed {
-            file: self.file.clone(),
+            file: self.file.file(),
             inputs: self.inputs.clone(),
             record: self.writer.record().clone(),
             data: Default::default(),
             has_same_provisioners: self.has_same_provisioners,
         };
-        if !candidate.data.is_empty() {
+        if !candidate.data.is_empty() || !self.file.pending.is_empty() {
             let own = PlanRequest {
                 file: &self.file,
                 inputs: &self.inputs,
@@ -160,15 +174,12 @@ impl Subject {
                 only_observes: false,
                 reviewed: None,
             };
-            reviewed.data = engine::plan_bounded(context, own, self.writer.record(), &reality)
-                .await?
-                .map(|(plan, _)| plan.data)
-                .unwrap_or_default();
+            if let Ok((plan, _)) = engine::plan_bounded(context, own, self.writer.record(), &reality).await? {
+                reviewed.data = plan.data;
+                reviewed.file = plan.file;
+            }
         }
-        self.inputs.vars = spec.vars.as_ref().map_or(self.inputs.vars, |vars| vars.json().into());
-        for (name, value) in &spec.var_overrides.0 {
-            self.inputs.vars.set(&[name.as_str().into()], value.clone().into());
-        }
+        self.inputs.vars = vars;
         let request = PlanRequest {
             file: candidate,
             inputs: &self.inputs,

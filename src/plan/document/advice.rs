@@ -43,7 +43,7 @@ impl Omitted {
         Cause { obstacle, id }: &Cause,
         ids: Vec<String>,
     ) -> Self {
-        let command = |verb: &str| format!("joomiz {verb} {name} {id} -n {namespace}");
+        let command = |verb: &str| format!("joomiz {verb} {name} {} -n {namespace}", id.in_a_shell());
         let (state, cause, next) = match obstacle {
             Obstacle::Unreadable(why) | Obstacle::Unplannable(why) if id.is_data() => {
                 (OmittedState::HeldBack, format!("{id} can't be read: {why}"), "Mend that.".to_owned())

@@ -17,11 +17,13 @@ use self::calls::GivenUp;
 use super::check::outdated;
 use super::gate::{Exemption, Gate};
 use super::order::{Prerequisites, Task, prerequisites};
+use crate::allowance;
 use crate::engine::import::Holders;
 use crate::engine::propose::Subject;
 use crate::engine::refresh::reading;
 use crate::engine::{Context, Interrupted, RecordWriter, Store, StoreError, recorded};
 use crate::expr::{Expr, Reference, Resolver, Scope};
+use crate::lang::Purity;
 use crate::model::{Object, ResourceId};
 use crate::plan::RecordScope;
 use crate::provisioner::{Directory, Error, Served};
@@ -264,11 +266,16 @@ impl<S: Store> StepRun<'_, S> {
 
     /// The step's settings, with the values that earlier steps have made known.
     async fn intend(&self, to: &Goal, served: &Served) -> Result<Intent, Error> {
+        // A formula's work is limited, but what was unknown to the plan may make it long.
+        if !to.config.formulas().is_empty() {
+            allowance::leave_shared_threads().await;
+        }
         let record = self.run.writer.read().await;
         let mut shared = self.run.resolver.lock();
         // A replacement whose old object is gone must not fail for what other steps have taken.
         let resolver =
             if self.exemption == Exemption::Completion { &mut Resolver::default() } else { &mut *shared };
+        resolver.evaluator.purity = Purity::Impure;
         let mut resolve =
             |expr: &Expr, shape| resolver.resolve(expr, shape, &Path::default(), &Finished(&record));
         let resolved = resolve(&to.config, &served.schema.settings);
@@ -278,7 +285,7 @@ impl<S: Store> StepRun<'_, S> {
         }
         if resolver.is_exhausted() && !resolved.value.is_known() {
             return Err(Error::Permanent(
-                "the references of earlier steps have used up the file's limit".into(),
+                "the references and expressions of earlier steps have used up the file's limit".into(),
             ));
         }
         Ok(Intent {

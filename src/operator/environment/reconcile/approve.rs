@@ -62,7 +62,7 @@ impl Reconciler {
         self.reporter.reload().await?;
         let Some(object) = self.reporter.current().await? else { return Ok(false) };
         let Ok(spec) = &object.spec else { return Ok(false) };
-        let fresh = Declared::load(&mut self.inputs, &object, spec).await?;
+        let fresh = Declared::load(&mut self.inputs, &object, spec, record).await?;
         Ok(fresh.plans_like(declared) && planned.decide(&fresh, record) == *decision)
     }
 }

@@ -75,17 +75,18 @@ impl Reconciler {
         retry: Option<Timestamp>,
     ) {
         let Some(last_refresh) = &self.reporter.status.last_refresh_time else { return };
+        let file = outcome.plan().map_or_else(|_| declared.file.file(), |plan| plan.file.clone());
         if declared.controls.deletion.destroys()
-            || !rests_on_reads(&outcome, &declared.file, record, &context.directory)
+            || !rests_on_reads(&outcome, &file, record, &context.directory)
         {
             return;
         }
         // A refresh leaves out what the file forgets, and the check would not.
-        if record.resources.keys().any(|id| declared.file.handovers.forgotten.contains(id)) {
+        if record.resources.keys().any(|id| file.handovers.forgotten.contains(id)) {
             return;
         }
         reality.data = outcome.plan.map(|plan| plan.data).unwrap_or_default();
-        let used = UsedOutputs::of(&declared.file, record);
+        let used = UsedOutputs::of(&file, record);
         let hasher = RandomState::new();
         let fingerprint = hasher.hash_one(reality.fingerprint(&used));
         let data = reality.data.into_iter().map(|(id, read)| (id, read.intended)).collect();

@@ -126,7 +126,7 @@ impl Gatekeeper {
             Some(object) => match &object.spec {
                 Ok(spec) if object.shard() == self.known.shard() => {
                     allowance::renew();
-                    match Declared::load(inputs, object, spec).await {
+                    match Declared::load(inputs, object, spec, &self.record).await {
                         Ok(declared) => Some(declared.controls),
                         Err(inputs::Error::Api(error)) => return Err(error),
                         // The next reconcile waits for the memory to read the new file with.

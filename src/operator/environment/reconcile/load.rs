@@ -11,7 +11,7 @@ use super::{Error, Reconciler};
 use crate::allowance;
 use crate::api::{ApprovalMode, EnvironmentObject, EnvironmentSpec, Ids};
 use crate::approval::{Candidate, Controls, Decision, decide, ids};
-use crate::config::{File, Inputs};
+use crate::config::{Expansion, Inputs};
 use crate::engine::{self, Context, Interrupted, PlanRequest, Reality};
 use crate::model::ambient;
 use crate::operator::environment::Latest;
@@ -82,7 +82,7 @@ impl<'a> Pass<'a> {
 pub struct Declared<'a> {
     pub object: &'a EnvironmentObject,
     pub spec: &'a EnvironmentSpec,
-    pub file: Arc<File>,
+    pub file: Arc<Expansion>,
     pub inputs: Inputs,
     pub controls: Controls,
 }
@@ -92,8 +92,9 @@ impl<'a> Declared<'a> {
         cache: &mut InputCache,
         object: &'a EnvironmentObject,
         spec: &'a EnvironmentSpec,
+        record: &Record,
     ) -> Result<Self, inputs::Error> {
-        let (file, inputs) = cache.load(spec).await?;
+        let (file, inputs) = cache.load(spec, record).await?;
         let controls = Controls::of(object, spec, &file, &inputs);
         Ok(Self { object, spec, file, inputs, controls })
     }
@@ -111,9 +112,9 @@ impl<'a> Declared<'a> {
     }
 
     /// The file that is planned: while the Environment is being destroyed, an empty one.
-    pub fn planned_file(&self, record: &Record) -> Arc<File> {
+    pub fn planned_file(&self, record: &Record) -> Arc<Expansion> {
         if self.controls.deletion.destroys() {
-            Arc::new(engine::final_file(record))
+            Arc::new(engine::final_file(record).into())
         } else {
             self.file.clone()
         }
@@ -170,7 +171,7 @@ impl Reconciler {
         pass: &Pass<'a>,
         record: &mut LoadedRecord,
     ) -> Result<Declared<'a>, Error> {
-        let declared = Declared::load(&mut self.inputs, pass.object, pass.spec);
+        let declared = Declared::load(&mut self.inputs, pass.object, pass.spec, record.record());
         let declared = self.reporter.while_reading(pass.deadline, declared).await?;
         // A running apply may be another operator's, whom a save would fence out. Its gatekeeper saves them.
         if record.record().running().is_none() {

@@ -1,0 +1,67 @@
+//! What a file declares besides its entries, all of which is gone once it is expanded.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use crate::expr::Expr;
+use crate::lang::{Constraint, Node};
+use crate::model::ResourceId;
+use crate::value::revealed;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Declarations {
+    /// None if the file takes any vars.
+    pub vars: Option<BTreeMap<String, Var>>,
+    #[serde(serialize_with = "revealed")]
+    pub locals: BTreeMap<ResourceId, Expr>,
+    pub entries: BTreeMap<ResourceId, Declared>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Var {
+    pub written_type: Option<Node>,
+    #[serde(skip)]
+    pub constraint: Constraint,
+    /// Without one it has to be given.
+    #[serde(serialize_with = "revealed")]
+    pub default: Option<Expr>,
+}
+
+/// Of a resource or a data entry.
+#[derive(Debug, Default, Serialize)]
+pub struct Declared {
+    /// As `depends-on` has them.
+    pub depends_on: BTreeSet<ResourceId>,
+    #[serde(serialize_with = "revealed")]
+    pub enabled: Option<Expr>,
+    #[serde(serialize_with = "revealed")]
+    pub for_each: Option<Expr>,
+}
+
+/// The two keys that say which instances an entry has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Selector {
+    Enabled,
+    ForEach,
+}
+
+impl Selector {
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Enabled => "enabled",
+            Self::ForEach => "for-each",
+        }
+    }
+}
+
+impl Declared {
+    /// Whether it is always there, and once.
+    pub fn is_single(&self) -> bool {
+        self.enabled.is_none() && self.for_each.is_none()
+    }
+
+    pub fn selectors(&self) -> impl Iterator<Item = &Expr> {
+        self.enabled.iter().chain(&self.for_each)
+    }
+}

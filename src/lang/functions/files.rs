@@ -1,0 +1,163 @@
+//! Paths, the files of the folder, and templates.
+
+use base64::prelude::*;
+use globset::GlobBuilder;
+use md5::Md5;
+use sha1::Sha1;
+use sha2::{Sha256, Sha512};
+
+use super::crypto::{in_base64, in_hex};
+use super::signature::{
+    ANY, Function, GIVES_ANY, GIVES_BOOL, GIVES_TEXT, Host, Needs, TEXT, expected, own_marks,
+};
+use super::texts::of_texts;
+use crate::lang::ast::Node;
+use crate::lang::failure::{Failure, Outcome, fail};
+use crate::lang::folder::{Folder, clean};
+use crate::lang::parse::{is_identifier, parse_template};
+use crate::lang::value::{Type, Value};
+use crate::value::text::{hint, mention};
+
+/// A function from the bytes of a file to a text.
+macro_rules! of_file {
+    ($name:literal, $body:expr) => {
+        Function::new($name, &[TEXT], GIVES_TEXT, |args, host| Ok($body(&read(&args[0], host)?[..]).into()))
+            .needing(Needs::TheFolder)
+    };
+}
+
+pub const FUNCTIONS: &[Function] = &[
+    of_texts!("basename", GIVES_TEXT, |path| match path.trim_end_matches('/').rsplit('/').next() {
+        Some("") if path.is_empty() => ".",
+        Some("") | None => "/",
+        Some(name) => name,
+    }),
+    of_texts!("dirname", GIVES_TEXT, |path| clean(&path[..path.rfind('/').map_or(0, |end| end + 1)])),
+    // The folder is the root, and the only place there is.
+    of_texts!("abspath", GIVES_TEXT, |path| clean(&format!("/{path}"))),
+    of_texts!("pathexpand", GIVES_TEXT, |path| if path.starts_with('~') {
+        return fail("there is no home folder");
+    } else {
+        path
+    }),
+    Function::new("file", &[TEXT], GIVES_TEXT, |args, host| Ok(read_text(&args[0], host)?.into()))
+        .needing(Needs::TheFolder),
+    of_file!("filebase64", |bytes| BASE64_STANDARD.encode(bytes)),
+    of_file!("filemd5", in_hex::<Md5>),
+    of_file!("filesha1", in_hex::<Sha1>),
+    of_file!("filesha256", in_hex::<Sha256>),
+    of_file!("filesha512", in_hex::<Sha512>),
+    of_file!("filebase64sha256", in_base64::<Sha256>),
+    of_file!("filebase64sha512", in_base64::<Sha512>),
+    Function::new("fileexists", &[TEXT], GIVES_BOOL, |args, host| {
+        let path = within_folder(args[0].text())?;
+        Ok(host.folder().is_some_and(|folder| folder.get(&path).is_some()).into())
+    })
+    .needing(Needs::TheFolder),
+    Function::new("fileset", &[TEXT, TEXT], |_| Ok(Type::Text.set()), file_set).needing(Needs::TheFolder),
+    Function::new("templatefile", &[TEXT, ANY], GIVES_ANY, |args, host| {
+        let source = read_text(&args[0], host)?;
+        render(&source, &args[1], host)
+    })
+    .nullable()
+    .needing(Needs::TheFolder),
+    Function::new("templatestring", &[TEXT.marked(), ANY.marked()], GIVES_ANY, |args, host| {
+        Ok(render(args[0].text(), &args[1], host)?.marked(own_marks(args)))
+    })
+    .nullable(),
+];
+
+fn within_folder(path: &str) -> Outcome<String> {
+    match clean(path) {
+        clean if clean.starts_with('~') || clean.split('/').next() == Some("..") => {
+            Err(Failure::new("only the Environment's own folder can be read").quoting(path))
+        }
+        clean => Ok(clean.trim_start_matches('/').to_owned()),
+    }
+}
+
+fn read(path: &Value, host: &mut dyn Host) -> Outcome<Vec<u8>> {
+    let path = within_folder(path.text())?;
+    let folder = host.folder().cloned().unwrap_or_default();
+    let bytes = folder.get(&path).ok_or_else(|| {
+        let failure = Failure::new("there is no such file beside joomiz.yaml in the Environment's ConfigMap");
+        failure.detail(format!("{}{}", mention(&path), hint(&path, folder.paths().take(32))))
+    })?;
+    host.budget().spend_bytes(2 * bytes.len()).map(|()| bytes.to_vec())
+}
+
+fn read_text(path: &Value, host: &mut dyn Host) -> Outcome<String> {
+    String::from_utf8(read(path, host)?)
+        .map_err(|_| Failure::new("this file is not UTF-8 text; use filebase64"))
+}
+
+fn file_set(args: &[Value], host: &mut dyn Host) -> Outcome<Value> {
+    const LONGEST: usize = 1024;
+    let within = within_folder(args[0].text())?;
+    let pattern = clean(args[1].text());
+    if pattern.len() > LONGEST || pattern.matches('{').count() > 16 {
+        return fail("this pattern is too long");
+    }
+    let glob = GlobBuilder::new(&pattern).literal_separator(true).empty_alternates(true).build();
+    let glob =
+        glob.map_err(|error| Failure::new("this is no pattern").detail(error.kind()))?.compile_matcher();
+    let folder = host.folder().cloned().unwrap_or_default();
+    host.budget().spend(2000 + pattern.len() * (100 + folder.paths().len()))?;
+    let prefix = if matches!(within.as_str(), "." | "") { String::new() } else { within + "/" };
+    let found =
+        folder.paths().filter_map(|path| path.strip_prefix(&prefix)).filter(|path| glob.is_match(path));
+    Ok(Value::set(Type::Text, found.map(Value::from).collect()))
+}
+
+fn render(source: &str, variables: &Value, host: &mut dyn Host) -> Outcome<Value> {
+    let place =
+        |at: usize| format!("line {}", source.bytes().take(at).filter(|byte| *byte == b'\n').count() + 1);
+    if !variables.ty().is_mapping() {
+        return Err(expected("a map of variables", variables));
+    }
+    if let Some(name) = variables.entries().keys().find(|name| !is_identifier(name)) {
+        return Err(Failure::new("this is no name for a variable").quoting(name));
+    }
+    host.budget().spend(source.len())?;
+    let template = parse_template(source)
+        .map_err(|error| Failure::new("this is no template").detail(error.message).within(place(error.at)))?;
+    let given = template.variables().iter().map(|name| match variables.entries().get(name) {
+        Some(value) => Ok((name.clone(), value.clone())),
+        None => Err(Failure::new("the template uses a variable that it is not given").quoting(name)),
+    });
+    let given = given.collect::<Outcome<_>>()?;
+    host.render(&template, given).map_err(|(at, it)| it.within(place(at)))
+}
+
+/// The part of `folder` that evaluating `node` may read. It is all of it where a path is not known yet.
+pub fn files_for(node: &Node, folder: &Folder) -> Folder {
+    let reads = |name: &str| name.starts_with("file") || name.starts_with("template");
+    let reads_nothing = |source: &str| {
+        parse_template(source)
+            .map_or(true, |template| template.calls().iter().all(|(call, _)| !reads(&call.name)))
+    };
+    let mut paths = Vec::new();
+    for (call, _) in node.calls().into_iter().filter(|(call, _)| !folder.is_empty() && reads(&call.name)) {
+        let Some(first) = call.arguments.first().and_then(|it| it.as_constant()?.as_text()) else {
+            return folder.clone();
+        };
+        let path = within_folder(first).unwrap_or_default();
+        let reads_more = match &*call.name {
+            "fileset" => true,
+            "templatestring" => !reads_nothing(first),
+            "templatefile" => !reads_nothing(&String::from_utf8_lossy(folder.get(&path).unwrap_or_default())),
+            _ => false,
+        };
+        if reads_more {
+            return folder.clone();
+        }
+        paths.push(path);
+    }
+    folder.only(paths)
+}
+
+/// The files whose paths are written out in `node`.
+pub fn named_files(node: &Node) -> Vec<String> {
+    let calls = node.calls().into_iter().filter(|(call, _)| call.name.contains("file"));
+    calls.filter_map(|(call, _)| within_folder(call.arguments.first()?.as_constant()?.text()).ok()).collect()
+}
