@@ -68,6 +68,12 @@ spec:
                 maxLength: 240
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
+              files:
+                additionalProperties:
+                  type: string
+                description: In place of the other keys of the Environment's ConfigMap, which file() and its kin read. The contents are base64.
+                nullable: true
+                type: object
               joomizYaml:
                 description: The candidate. Data entries and Secret references that the Environment doesn't already have stay unknown.
                 nullable: true

@@ -14,13 +14,14 @@ mod tenants;
 mod usage;
 mod versus;
 
-const PARTS: [(&str, fn()); 10] = [
+const PARTS: [(&str, fn()); 11] = [
     ("postgres", versus::postgres),
     ("local", versus::local),
     ("aws", versus::aws),
     ("released", released::run),
     ("latency", latency::run),
     ("scale", scale::run),
+    ("loops", scale::loops),
     ("tenants", tenants::run),
     ("fleet", fleet::run),
     ("soak-local", soak::local),

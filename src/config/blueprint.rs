@@ -135,7 +135,7 @@ impl Blueprint {
         let declared = self
             .declarations
             .iter()
-            .flat_map(|it| it.locals.values().chain(it.entries.values().flat_map(|entry| entry.selectors())));
+            .flat_map(|it| it.locals.values().chain(it.entries.values().flat_map(|entry| entry.exprs())));
         let imports = self.written.handovers.imports.values().map(|(_, id)| id);
         self.written.exprs().map(|(_, expr)| expr).chain(imports).chain(declared)
     }
@@ -209,7 +209,9 @@ fn needs_expanding(file: &File, declarations: &Declarations) -> bool {
     let mut ids = declarations.entries.values().flat_map(|entry| &entry.depends_on).chain(imports.keys());
     declarations.vars.is_some()
         || !declarations.locals.is_empty()
-        || declarations.entries.values().any(|entry| !entry.is_single())
+        || declarations.entries.values().any(|entry| entry.exprs().next().is_some())
+        || file.resources.values().any(|it| it.ready_when.is_some())
+        || file.entries().any(|(_, it)| !matches!(it.settings, Expr::Map(_)))
         || ids.any(ResourceId::is_instance)
         || exprs.any(|expr| !expr.formulas().is_empty())
 }

@@ -37,6 +37,8 @@ pub struct Declared {
     pub enabled: Option<Expr>,
     #[serde(serialize_with = "revealed")]
     pub for_each: Option<Expr>,
+    #[serde(serialize_with = "revealed")]
+    pub provisioner: Option<Expr>,
 }
 
 /// The two keys that say which instances an entry has.
@@ -61,7 +63,7 @@ impl Declared {
         self.enabled.is_none() && self.for_each.is_none()
     }
 
-    pub fn selectors(&self) -> impl Iterator<Item = &Expr> {
-        self.enabled.iter().chain(&self.for_each)
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        self.enabled.iter().chain(&self.for_each).chain(&self.provisioner)
     }
 }

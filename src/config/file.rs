@@ -49,6 +49,12 @@ pub struct Resource {
     /// `replace-triggered-by`, as a map from each reference's text to the reference.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "revealed")]
     pub triggers: Option<Expr>,
+    /// It refers to nothing but the resource itself.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "revealed")]
+    pub ready_when: Option<Expr>,
+    /// The Provisioner that the file picks for it.
+    #[serde(skip)]
+    pub provisioner: Option<String>,
 }
 
 impl Resource {
@@ -135,11 +141,12 @@ impl File {
         }
     }
 
-    /// The settings, triggers, checks and outputs, each with its path in the file.
+    /// The settings, lifecycles, checks and outputs, each with its path in the file.
     pub fn exprs(&self) -> impl Iterator<Item = (Path, &Expr)> {
         let settings = self.entries().map(|(id, it)| (settings_path(id), &it.settings));
-        let triggers =
-            self.entries().filter_map(|(id, it)| Some((id.path().child("lifecycle"), it.triggers.as_ref()?)));
+        let triggers = self.entries().flat_map(|(id, it)| {
+            it.triggers.iter().chain(&it.ready_when).map(|expr| (id.path().child("lifecycle"), expr))
+        });
         let checks = self
             .checks
             .iter()

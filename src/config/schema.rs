@@ -17,9 +17,10 @@ pub fn json_schema() -> Json {
         &["type"],
         json!({
             "type": {"description": "category/type, as `joomiz types` lists it.", "type": "string", "pattern": "^[-_a-zA-Z0-9]+/[-_a-zA-Z0-9]+$"},
-            "settings": {"description": "The type's settings.", "type": ["object", "null"]},
+            "settings": {"description": "The type's settings.", "type": ["object", "string", "null"]},
             "depends-on": list("Resources that are applied first. References imply this.", address.clone()),
             "for-each": {"description": "One instance for each key of a map, or each text of a list.", "type": ["string", "object", "array"]},
+            "provisioner": {"description": "The Provisioner's name, where several could serve.", "type": "string"},
             "enabled": {"description": "False leaves it out.", "type": ["string", "boolean"]},
         }),
     );
@@ -33,6 +34,7 @@ pub fn json_schema() -> Json {
                 "anyOf": [{"const": "all"}, {"type": "array", "items": text}],
             },
             "create-before-destroy": switch("In a replacement, delete the old object last."),
+            "ready-when": {"description": "An expression over self. Dependents start only once it holds.", "type": "string"},
             "replace-triggered-by": list("References whose changed value replaces it.", text.clone()),
         }),
     );

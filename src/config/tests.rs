@@ -245,3 +245,90 @@ fn errors_in_a_manifest_point_into_the_manifest() {
     let errors = source.place(source.blueprint.errors());
     assert_eq!(errors[1].to_string(), r#"line 6, column 12: unknown key "typ"; did you mean "type"?"#);
 }
+
+fn expansion_errors(text: &str, vars: Value) -> String {
+    let given = Given { vars: Some(vars), folder: Some(Default::default()), ..Given::default() };
+    let errors = Blueprint::parse(text).expand(given).diagnose(Vec::new());
+    errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn errors_in_expressions_come_at_once_and_point_into_them() {
+    let text = r#"vars:
+  stage: {type: strng}
+  zones: {type: "map(object({size = number}))"}
+  count: {type: number, default: many}
+  needed:
+locals:
+  one: ${{ locals.two }}
+  two: ${{ locals.one }}
+  range: >-
+    ${{ cidrsubnet("10.0.0.0/16",
+          8, 1 + "one") }}
+resources:
+  net:
+    type: a/b
+    for-each: [a, a]
+  db:
+    type: a/b
+    enabled: ${{ each.key }}
+    settings:
+      name: "${{ \"é\" }} ${{ uper(vars.stag) }}"
+      size: ${{ 1 + }}
+  web:
+    type: a/b
+    for-each: {x: 1}
+    depends-on: ['web["y"]x']
+    settings: ${{ each.value }}
+    lifecycle: {ready-when: self.output.up}
+  off: {type: a/b, enabled: false}
+imports: [{to: 'web["y"]', id: it}]
+outputs:
+  OFF: ${{ resources.off.outputs.id }}
+  KEYLESS: ${{ resources.web.outputs.id }}
+  NOW: ${{ timestamp() }}
+  FILE: ${{ file("none.txt") }}
+  WHICH: ${{ secrets[resources.web["x"].outputs.name].key }}
+"#;
+    insta::assert_snapshot!(expansion_errors(
+        text,
+        value!({"stage": "a", "zones": {"a": {"size": "big"}}, "cuont": 1})
+    ));
+}
+
+#[test]
+fn a_colon_that_breaks_yaml_asks_for_quotes() {
+    for value in [" ${{ a ? b : c }}", "\n    - ${{ a ? b : c }}", " ${{ [for a in\n      b : a] }}"] {
+        let errors = errors(&format!("resources: {{}}\noutputs:\n  it:{value}\n"));
+        assert!(errors[0].contains("put the whole value in single quotes"), "{value}: {errors:?}");
+    }
+}
+
+#[test]
+fn a_revision_follows_what_expressions_mean() {
+    let with = |local: &str| revision(&format!("resources: {{}}\nlocals:\n  it: {local}\n"));
+    assert_eq!(with("${{ max(1,2) }}"), with("'${{max( 1, /* two */ 2.0 )}}'"));
+    assert_ne!(with("${{ max(1, 2) }}"), with("${{ max(1, 3) }}"));
+}
+
+#[test]
+fn odd_ids_and_spelled_numbers_survive_in_expressions() {
+    let text = "locals: {version: 14.10}\nresources: {1db: {type: a/b}, '007': {type: a/b}}\n\
+        outputs: {A: '${{ [resources.1db.outputs.id, resources.007.outputs.id] }}', B: 'v${{ locals.version }}'}";
+    let file = file(text);
+    let references: Vec<_> = file.references().map(|(_, it)| it.to_string()).collect();
+    assert_eq!(references, ["resources.1db.outputs.id", "resources.007.outputs.id"]);
+    let none = |_: &crate::expr::Reference| Ok(Value::Null);
+    let version = Resolver::default().resolve(&file.outputs["B"], &Shape::Text, &Path::default(), &none);
+    assert_eq!(version.value, value!("v14.10"));
+}
+
+#[test]
+fn loops_that_multiply_are_refused() {
+    let keys = "'${{ flatten([for a in range(6) : formatlist(\"%d-%d\", a, range(900))]) }}'";
+    let many = format!("resources: {{it: {{type: a/b, for-each: {keys}}}}}");
+    assert!(expansion_errors(&many, Value::Null).contains("limit of 5000 resources"));
+    let large =
+        "resources: {it: {type: a/b, for-each: '${{ range(999) }}', settings: {a: '${{ [vars.text] }}'}}}";
+    assert!(expansion_errors(large, value!({"text": "x".repeat(100_000)})).contains("limit of 64 MiB"));
+}

@@ -32,6 +32,13 @@ pub struct Resolved {
 }
 
 impl Resolver {
+    /// One that is exhausted within milliseconds, to find out whether a formula is costly.
+    pub fn for_a_trial() -> Self {
+        let mut evaluator = Evaluator::with_steps(50_000);
+        evaluator.purity = lang::Purity::Impure;
+        Self { evaluator, ..Self::default() }
+    }
+
     /// Whether its references or its formulas have passed their limit. All later ones are unknown.
     pub fn is_exhausted(&self) -> bool {
         self.referred_bytes > MAX_REFERRED_MIB << 20 || self.evaluator.is_spent()

@@ -18,6 +18,10 @@ pub struct Budget {
 }
 
 impl Budget {
+    pub fn with_steps(steps: usize) -> Self {
+        Self { spent: (MILLION_STEPS * 1_000_000).saturating_sub(steps), next_checkpoint: 0 }
+    }
+
     pub fn spend(&mut self, steps: usize) -> Outcome<()> {
         self.spent = self.spent.saturating_add(steps);
         if self.spent >= self.next_checkpoint {

@@ -79,6 +79,10 @@ impl<N: Names> Simplifier<'_, N> {
     fn within_limits(&mut self, node: &Node) -> Outcome<Node> {
         self.evaluator.budget.spend(4)?;
         let simple = self.rewritten(node);
+        // A call such as `merge` can copy all parts of a large local.
+        if let (Kind::Call(_), Kind::Fields(_) | Kind::Tuple(_)) = (node.kind(), simple.kind()) {
+            self.evaluator.budget.spend(2 * simple.kind().children().len())?;
+        }
         if simple.depth() > MAX_NESTING {
             let limit = format!("the limit of {MAX_NESTING} levels");
             return Err(Failure::fatal(format!(
@@ -256,6 +260,7 @@ fn reduced(kind: Kind, at: usize) -> Kind {
                 ("length", Some(Kind::Fields(all))) => Some(Kind::Constant(all.len().into())),
                 ("length", Some(Kind::Tuple(all))) => Some(Kind::Constant(all.len().into())),
                 ("values", Some(Kind::Fields(all))) => Some(Kind::Tuple(all.values().cloned().collect())),
+                ("merge", _) if arguments.iter().any(is_built) => merged(arguments),
                 ("keys", Some(Kind::Fields(all))) => {
                     Some(Kind::Tuple(all.keys().map(|key| Node::constant(key.clone(), at)).collect()))
                 }
@@ -265,4 +270,19 @@ fn reduced(kind: Kind, at: usize) -> Kind {
         _ => None,
     };
     reduced.unwrap_or(kind)
+}
+
+fn merged(maps: &[Node]) -> Option<Kind> {
+    let mut fields = BTreeMap::new();
+    for map in maps {
+        match map.kind() {
+            Kind::Fields(own) => fields.extend(own.clone()),
+            Kind::Constant(value) if value.ty().is_mapping() || *value == Value::NULL => {
+                let entries = value.entries().iter();
+                fields.extend(entries.map(|(key, it)| (key.clone(), Node::constant(it.clone(), map.at()))));
+            }
+            _ => return None,
+        }
+    }
+    Some(Kind::Fields(fields))
 }

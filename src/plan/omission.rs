@@ -22,6 +22,8 @@ pub struct Cause {
 pub enum Obstacle {
     Unreadable(String),
     Unplannable(String),
+    /// Its `ready-when` has not held since its last change.
+    Unready(String),
     Held,
     /// It can be planned once the plan's changes are applied.
     Deferred(String),
@@ -40,7 +42,9 @@ impl Omission {
             (Some(other), _) => format!("it waits for {other}"),
             (None, Obstacle::Unreadable(_)) => "it is unchecked".to_owned(),
             (None, Obstacle::Held) => "it is named in the hold annotation".to_owned(),
-            (None, Obstacle::Unplannable(why) | Obstacle::Deferred(why)) => why.clone(),
+            (None, Obstacle::Unplannable(why) | Obstacle::Unready(why) | Obstacle::Deferred(why)) => {
+                why.clone()
+            }
         };
         Self { type_name: type_name.clone(), reason, cause }
     }

@@ -40,6 +40,7 @@ fn stage(progress: &Progress) -> Option<&'static str> {
         Progress::Removing => Some("its delete has begun"),
         Progress::Removed => Some("the old object is deleted"),
         Progress::Putting => Some("its create or update has begun"),
+        Progress::Readying(_) => Some("it waits for its ready-when to hold"),
         Progress::Placed => Some("the new object exists, and the old one is still to be deleted"),
     }
 }

@@ -23,6 +23,14 @@ impl Purpose {
     }
 }
 
+/// Whether an entry of a file has a Provisioner already, by its name.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Choice<'a> {
+    Written(&'a str),
+    Recorded(&'a str),
+    Open,
+}
+
 pub struct Provisioner {
     pub name: String,
     pub category: String,
@@ -221,6 +229,35 @@ impl Directory {
         })
     }
 
+    pub async fn chosen(
+        &self,
+        caller: &Caller,
+        type_name: &TypeName,
+        purpose: Purpose,
+        choice: Choice<'_>,
+    ) -> Result<Served, Unserved> {
+        let (Choice::Written(name) | Choice::Recorded(name)) = choice else {
+            return self.serving(caller, type_name, purpose).await;
+        };
+        if let Ok(provisioner) = self.named(name, type_name, purpose)
+            && let Some(served) =
+                provisioner.serve(caller, type_name, purpose).await.map_err(Unserved::Unavailable)?
+        {
+            return Ok(served);
+        }
+        if choice == Choice::Recorded(name) {
+            return self.serving(caller, type_name, purpose).await;
+        }
+        let others = self.admitted().filter(|offer| offer.provisioner.may_offer(type_name, purpose));
+        let others = others.map(|offer| offer.provisioner.name.as_str()).filter(|other| *other != name);
+        let namespace = &caller.environment.namespace;
+        Err(Unserved::Invalid(format!(
+            "no Provisioner {} offers {type_name} to namespace {namespace}{}",
+            mention(name),
+            hint(name, others)
+        )))
+    }
+
     /// The one Provisioner that serves a type in a file.
     pub async fn serving(
         &self,
@@ -238,7 +275,7 @@ impl Directory {
             if served.len() > 1 {
                 let names: Vec<_> = served.iter().map(|it| it.binding.provisioner.as_str()).collect();
                 return Err(Unserved::Invalid(format!(
-                    "several Provisioners serve {type_name}: {}; name exactly one in spec.provisioners",
+                    "several Provisioners serve {type_name}: {}; name exactly one under `provisioner` or in spec.provisioners",
                     names.join(", ")
                 )));
             }

@@ -16,7 +16,7 @@ mod read_health;
 pub use backend::{Backend, Current, Desired, Found, Imported, Links, Own, Planned, Recorded};
 pub use budget::{Budget, Limits};
 pub use call::{Admission, Call, CallKind, Caller, Observer, Priority};
-pub use directory::{Directory, Offer, Provisioner, Purpose, Served, Unserved};
+pub use directory::{Choice, Directory, Offer, Provisioner, Purpose, Served, Unserved};
 pub use error::{Error, Failure, PartialState, Taken};
 pub use intake::{Intake, TooMuch, read_each};
 pub use leader_guard::LeaderGuard;

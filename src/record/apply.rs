@@ -140,6 +140,8 @@ pub enum Progress {
     Putting,
     /// A replacement's new object exists, and the old one is still to be deleted.
     Placed,
+    /// The object is recorded, and its `ready-when` has yet to hold. Then the step goes on to this.
+    Readying(Box<Progress>),
     Done(Outcome),
 }
 
@@ -215,9 +217,12 @@ impl Report {
         matches!(self.progress(id), Some(Progress::Done(_)))
     }
 
-    /// Whether the step has saved an intent, and has not ended.
+    /// Whether the step has saved an intent, and has changes left to make.
     pub fn is_halfway(&self, id: &ResourceId) -> bool {
-        !matches!(self.progress(id), None | Some(Progress::Waiting | Progress::Done(_)))
+        !matches!(
+            self.progress(id),
+            None | Some(Progress::Waiting | Progress::Readying(_) | Progress::Done(_))
+        )
     }
 
     /// The steps that failed or were skipped.

@@ -32,6 +32,9 @@ pub struct Entry {
     /// The file last said to forget it, so deleting the Environment doesn't destroy it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_leaving: bool,
+    /// Its `ready-when` has not been seen to hold since its last change.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unready: bool,
 }
 
 holds_secrets!(Entry);
@@ -66,6 +69,7 @@ impl Entry {
             filled: BTreeSet::new(),
             replaced_by: None,
             is_leaving: false,
+            is_unready: false,
         }
     }
 
@@ -191,6 +195,7 @@ impl Entry {
             filled,
             replaced_by,
             is_leaving: self.is_leaving,
+            is_unready: self.is_unready,
         }
     }
 }

@@ -275,6 +275,9 @@ pub struct Goal {
     /// Like `config`, for `replace-triggered-by`.
     #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "revealed")]
     pub triggers: Option<Expr>,
+    /// Its references are to the resource itself.
+    #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "revealed")]
+    pub ready_when: Option<Expr>,
     /// What the plan showed as removed because it is in the way.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub clears: Vec<Path>,

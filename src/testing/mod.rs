@@ -28,6 +28,7 @@ pub fn step(action: Action) -> Step {
         planned: Value::Null,
         traits: Default::default(),
         triggers: None,
+        ready_when: None,
         clears: Vec::new(),
     };
     let paperwork = Paperwork::default();

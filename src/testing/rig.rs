@@ -72,7 +72,8 @@ impl Rig {
         };
         rig.apply(file).await;
         for (id, entry) in &mut rig.record.resources {
-            Arc::make_mut(entry).key = Key::in_mark(&format!("k-{id}")).unwrap();
+            Arc::make_mut(entry).key =
+                Key::in_mark(&format!("k-{}", id.in_a_secret().replace('.', "-"))).unwrap();
         }
         rig
     }

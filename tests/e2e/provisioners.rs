@@ -32,15 +32,26 @@ fn exactly_one_admitted_provisioner_serves_a_type() {
     environment.edit(json!({"provisioners": ["choice-one"]}));
     environment.sync();
 
+    // A recorded resource stays with its own, and a new one picks its Provisioner.
+    assert_eq!(environment.edit(json!({"provisioners": []}))["phase"], "InSync");
+    let file = |first: &str, second: &str| {
+        let queue = |name| json!({"type": "chosen/queue", "provisioner": name});
+        json!({"resources": {"jobs": queue(first), "more": queue(second)}}).to_string()
+    };
     assert_has(
-        environment.edit(json!({"provisioners": ["choice-two"]})).stall(),
+        environment.edit_file(&file("choice-two", "choice-two")).stall(),
         "was made by Provisioner choice-one",
     );
-    environment.edit(json!({"provisioners": ["choice-one"]}));
+    assert_has(
+        environment.edit_file(&file("choice-one", "choice-tow")).stall(),
+        r#"did you mean "choice-two"?"#,
+    );
+    environment.edit_file(&file("choice-one", "choice-two"));
+    environment.sync();
     label(None);
     let status = environment.reaches("Invalid");
     assert_has(status.text(), "unchecked — its Provisioner choice-one no longer admits this namespace");
-    assert_eq!((one.resources().len(), two.resources().len()), (1, 0));
+    assert_eq!((one.resources().len(), two.resources().len()), (1, 1));
 }
 
 #[test]

@@ -32,9 +32,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
 
 /// With little of its budget left, so that a costly input doesn't take the fuzzer's time.
 fn evaluator() -> Evaluator {
-    let mut evaluator = Evaluator::default();
-    _ = evaluator.spend(19_900_000);
-    evaluator
+    Evaluator::with_steps(100_000)
 }
 
 fn folder() -> Folder {

@@ -7,11 +7,11 @@ use super::names::{self, fields, unknown};
 use crate::config::MAX_RESOURCES;
 use crate::config::declarations::{Declared, Selector};
 use crate::config::file::{Resource, settings_path};
-use crate::expr::Expr;
+use crate::expr::{Expr, Reference};
 use crate::lang::{self, Kind, Marks, Name, Node, Type};
 use crate::model::{LONGEST_KEY, Problem, ResourceId};
-use crate::value::Path;
 use crate::value::text::{looks_like_a_name, mention};
+use crate::value::{Path, Value};
 
 /// Roughly the bytes of an instance without its settings, and of one dependency.
 const INSTANCE_WEIGHT: usize = 256;
@@ -50,7 +50,10 @@ impl<'a> Expander<'a> {
             Err(Undecided::Invalid) => return unknown(),
             Err(Undecided::Pending(selector)) => {
                 let settings = Expr::Map(BTreeMap::new());
-                self.add(id.clone(), Resource { settings, triggers: None, depends_on, ..resource.clone() });
+                self.add(
+                    id.clone(),
+                    Resource { settings, triggers: None, ready_when: None, depends_on, ..resource.clone() },
+                );
                 self.file.pending.insert(id.clone(), selector);
                 self.expanded.insert(id, vec![id.clone()]);
                 return names::pending(id);
@@ -67,7 +70,8 @@ impl<'a> Expander<'a> {
         self.expanded.insert(id, instances.iter().map(|(id, _)| id.clone()).collect());
         for (id, each) in instances {
             self.meanings.each = each;
-            let instance = self.instance(&id, resource, &depends_on);
+            let provisioner = declared.provisioner.as_ref().and_then(|it| self.provisioner(it, &id));
+            let instance = Resource { provisioner, ..self.instance(&id, resource, &depends_on) };
             self.add(id, instance);
         }
         self.meanings.each = None;
@@ -162,7 +166,7 @@ impl<'a> Expander<'a> {
     }
 
     fn instance(&mut self, id: &ResourceId, written: &Resource, shared: &BTreeSet<ResourceId>) -> Resource {
-        let settings = self.expr(&written.settings, &settings_path(id));
+        let settings = self.settings(&written.settings, &settings_path(id));
         let triggers =
             written.triggers.as_ref().map(|triggers| self.triggers(triggers, &id.path().child("lifecycle")));
         let has_room = self.take_room(INSTANCE_WEIGHT + EDGE_WEIGHT * shared.len(), &id.path());
@@ -172,10 +176,44 @@ impl<'a> Expander<'a> {
             depends_on: if has_room { shared.clone() } else { BTreeSet::new() },
             lifecycle: written.lifecycle.clone(),
             triggers,
+            ready_when: written.ready_when.as_ref().map(|it| self.ready_when(it, id)),
+            provisioner: None,
         };
         let named: Vec<_> = instance.references().filter_map(|it| it.resource().cloned()).collect();
         instance.depends_on.extend(named);
         instance
+    }
+
+    /// Null is the same as leaving it out.
+    fn provisioner(&mut self, written: &Expr, id: &ResourceId) -> Option<String> {
+        let path = id.path().child("provisioner");
+        let node = self.local(written, &path);
+        let name = node.as_constant().and_then(|it| it.convert(&Type::Text).ok());
+        // Without a cluster the vars may be unknown.
+        if name.is_none() && self.given.vars.is_some() && node != unknown() {
+            let message = "provisioner must be the name of one, and known without reading anything";
+            self.refuse(Problem::new(path, message));
+        }
+        name?.as_text().map(ToString::to_string)
+    }
+
+    fn ready_when(&mut self, written: &Expr, id: &ResourceId) -> Expr {
+        let path = id.path().join(&Path::of(["lifecycle", "ready-when"]));
+        self.meanings.itself = Some(names::instance(id));
+        let condition = self.steady(written, &path);
+        self.meanings.itself = None;
+        let is_foreign = |(_, it): &(Path, &Reference)| !it.is_plain() && it.resource() != Some(id);
+        if condition.references().iter().any(is_foreign) {
+            self.refuse(Problem::new(path, "ready-when can't refer to a Secret or another resource"));
+        } else if !condition.is_computed()
+            && !matches!(condition, Expr::Literal(Value::Bool(true) | Value::Unknown))
+        {
+            self.refuse(Problem::new(
+                path,
+                "this can never hold; write a condition such as self.outputs.ready == true",
+            ));
+        }
+        condition
     }
 
     /// Each that has become a reference is known by that, so that `moved` can rename it.

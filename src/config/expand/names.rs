@@ -17,7 +17,9 @@ pub struct Meanings {
     environment: Node,
     /// Of the locals and entries that are expanded by now.
     pub declared: BTreeMap<ResourceId, Node>,
+    /// These two are of the instance that is being expanded.
     pub each: Option<Node>,
+    pub itself: Option<Node>,
 }
 
 fn external<const N: usize>(keys: [&str; N]) -> Node {
@@ -73,7 +75,7 @@ impl Meanings {
             )
         };
         let environment = environment.map_or_else(unknown, known);
-        Self { vars: unknown(), environment, declared: BTreeMap::new(), each: None }
+        Self { vars: unknown(), environment, declared: BTreeMap::new(), each: None, itself: None }
     }
 
     /// For an expression from outside the file, whose names the parser has not checked.
@@ -98,6 +100,7 @@ impl Names for Meanings {
             "vars" => return Some((self.vars.clone(), false)),
             "environment" => return Some((self.environment.clone(), false)),
             "each" => return Some((self.each.clone()?, false)),
+            "self" => return Some((self.itself.clone()?, false)),
             "secrets" => return Some((external(["secrets"]), false)),
             "resources" => key?.to_string(),
             "data" | "locals" => format!("{name}.{}", key?),

@@ -121,15 +121,32 @@ impl Expander<'_> {
             {
                 expr.clone()
             }
-            _ => {
-                let node = self.simplified(expr, path);
-                if self.is_sound(&node, path) && self.take_room(node.weight(), path) {
-                    self.expr_of(&node, path)
-                } else {
-                    UNKNOWN
-                }
-            }
+            _ => self.computed(expr, path),
         }
+    }
+
+    fn computed(&mut self, expr: &Expr, path: &Path) -> Expr {
+        let node = self.local(expr, path);
+        self.expr_of(&node, path)
+    }
+
+    /// Backends need to know which settings there are, also where one expression gives them all.
+    pub(super) fn settings(&mut self, written: &Expr, path: &Path) -> Expr {
+        let problems = self.problems.len();
+        let settings = if matches!(written, Expr::Map(_)) {
+            self.expr(written, path)
+        } else {
+            self.computed(written, path)
+        };
+        if matches!(settings, Expr::Map(_)) {
+            return settings;
+        }
+        // Without a cluster the vars may be unknown.
+        if self.given.vars.is_some() && self.problems.len() == problems && settings != UNKNOWN {
+            let message = "settings must be a map whose keys are known without reading anything";
+            self.refuse(Problem::new(path.clone(), message));
+        }
+        Expr::Map(BTreeMap::new())
     }
 
     /// For a value that must not change from one plan to the next.

@@ -167,6 +167,9 @@ impl Parser<'_> {
             ("vars", Some(name)) if self.root.get("vars").is_some() => {
                 among("declared var", name, &self.var_names)
             }
+            ("self", _) if !self.has_self => invalid("; only ready-when has `self`"),
+            ("self", None | Some("outputs" | "settings")) => Ok(()),
+            ("self", Some(other)) => invalid(&self.hint(other, ["outputs", "settings"])),
             ("each", _) if !self.is_repeated => {
                 invalid("; only the settings and lifecycle of a for-each have `each`")
             }

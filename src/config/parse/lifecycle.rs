@@ -18,7 +18,13 @@ impl Parser<'_> {
         let entries = self.section(resource, "lifecycle");
         self.check_keys(
             entries,
-            &["prevent-destroy", "ignore-changes", "create-before-destroy", "replace-triggered-by"],
+            &[
+                "prevent-destroy",
+                "ignore-changes",
+                "create-before-destroy",
+                "replace-triggered-by",
+                "ready-when",
+            ],
         );
         let Some(node) = resource.get("lifecycle") else { return Default::default() };
         let lifecycle = Lifecycle {
@@ -27,6 +33,19 @@ impl Parser<'_> {
             ignore_changes: self.ignored(node.get("ignore-changes")),
         };
         (lifecycle, self.triggers(node.get("replace-triggered-by")))
+    }
+
+    pub(super) fn ready_when(&mut self, node: &Node) -> Expr {
+        let text = node.text().unwrap_or_default();
+        // Only an expression can stand here, so it needs no brackets.
+        let read = match text.trim_start().starts_with(template::OPEN) {
+            true => template::scalar(text, false),
+            false => lang::parse(text).map(|node| Expr::Formula(Box::new(Formula::written(node)))),
+        };
+        self.has_self = true;
+        let expr = self.checked(node, read);
+        self.has_self = false;
+        expr
     }
 
     fn ignored(&mut self, node: Option<&Node>) -> Vec<Path> {

@@ -31,7 +31,7 @@ const MAX_HINTS: usize = 100;
 
 const SECTIONS: [&str; 9] =
     ["vars", "locals", "resources", "data", "checks", "imports", "moved", "removed", "outputs"];
-const DATA_KEYS: [&str; 5] = ["type", "settings", "depends-on", "for-each", "enabled"];
+const DATA_KEYS: [&str; 6] = ["type", "settings", "depends-on", "for-each", "enabled", "provisioner"];
 
 type Entries = BTreeMap<String, Entry>;
 
@@ -58,6 +58,7 @@ pub fn file(source: &str, root: &Node, errors: Vec<Diagnostic>) -> (File, Declar
         local_names: keys("locals"),
         var_names: keys("vars"),
         is_repeated: false,
+        has_self: false,
         declarations: Declarations::default(),
         evaluator: Evaluator::default(),
         secrets: BTreeSet::new(),
@@ -99,6 +100,8 @@ struct Parser<'a> {
     var_names: BTreeSet<&'a str>,
     /// What is being read belongs to a `for-each`.
     is_repeated: bool,
+    /// It is a `ready-when`.
+    has_self: bool,
     declarations: Declarations,
     evaluator: Evaluator,
     secrets: BTreeSet<String>,
@@ -155,12 +158,14 @@ impl Parser<'_> {
         if let Some(entries) = self.entries(node, "a resource") {
             self.check_keys(entries, keys);
         }
-        let declared = Declared {
+        let mut declared = Declared {
             depends_on: self.depends_on(node.get("depends-on")),
             enabled: node.get("enabled").map(|it| self.expr(it)),
             for_each: node.get("for-each").map(|it| self.expr(it)),
+            provisioner: None,
         };
         self.is_repeated = declared.for_each.is_some();
+        declared.provisioner = node.get("provisioner").map(|it| self.expr(it));
         let resource = self.resource(entry, &declared);
         self.is_repeated = false;
         self.declarations.entries.insert(id.clone()?, declared);
@@ -169,17 +174,27 @@ impl Parser<'_> {
 
     fn resource(&mut self, entry: &Entry, declared: &Declared) -> Option<Resource> {
         let node = &*entry.value;
-        let settings = self.section(node, "settings");
-        let settings = self.map(settings);
+        let settings = match node.get("settings") {
+            Some(whole) if whole.text().is_some_and(|text| text.starts_with(template::OPEN)) => {
+                self.expr(whole)
+            }
+            _ => {
+                let settings = self.section(node, "settings");
+                self.map(settings)
+            }
+        };
         let (lifecycle, triggers) = self.lifecycle(node);
-        let named = triggers.iter().chain([&settings]).chain(declared.selectors()).flat_map(named_in);
+        let ready_when =
+            node.get("lifecycle").and_then(|it| it.get("ready-when")).map(|it| self.ready_when(it));
+        let named =
+            triggers.iter().chain(&ready_when).chain([&settings]).chain(declared.exprs()).flat_map(named_in);
         let depends_on = declared.depends_on.iter().map(ResourceId::declared).chain(named).collect();
         let Some((text, position)) = node.get("type").and_then(|n| Some((n.text()?, n.position))) else {
             self.error(entry.key_position, "this resource needs a type, such as managed-resource/postgres");
             return None;
         };
         let type_name = text.parse().map_err(|error| self.error(position, error)).ok()?;
-        Some(Resource { type_name, settings, depends_on, lifecycle, triggers })
+        Some(Resource { type_name, settings, depends_on, lifecycle, triggers, ready_when, provisioner: None })
     }
 
     fn depends_on(&mut self, node: Option<&Node>) -> BTreeSet<ResourceId> {

@@ -14,7 +14,10 @@ pub fn open_all_creates(record: &Record) -> Vec<Edit> {
     let Some((_, approved)) = record.running() else { return Vec::new() };
     let mut edits = Vec::new();
     for (id, incarnation) in &approved.incarnations {
-        let is_made = matches!(record.report.progress(id), Some(Progress::Placed | Progress::Done(_)));
+        let is_made = matches!(
+            record.report.progress(id),
+            Some(Progress::Placed | Progress::Readying(_) | Progress::Done(_))
+        );
         let step = approved.steps.get(id);
         let Some((step, to)) = step.and_then(|step| Some((step, step.to()?))) else { continue };
         let earlier = record.creating.get(id).filter(|open| open.intended.type_name == to.binding.type_name);

@@ -55,7 +55,9 @@ impl<'a> Planner<'a> {
         let waits =
             !self.for_checks_only.contains(id) && self.file.data[*id].depends_on.iter().any(is_changing);
         let is_same = |it: &&DataRead| {
-            it.intended.type_name == intended.type_name && it.intended.config == intended.config
+            it.intended.type_name == intended.type_name
+                && it.intended.provisioner == intended.provisioner
+                && it.intended.config == intended.config
         };
         match self.request.reviewed {
             _ if waits => Ok(Read::Deferred),

@@ -7,7 +7,7 @@ use crate::config::{Resource, settings_path};
 use crate::expr::{Expr, Reference, Resolved, Scope};
 use crate::model::{HoldsData, Lifecycle, Problem, ResourceId};
 use crate::plan::{Cause, Obstacle};
-use crate::provisioner::{Purpose, Served, Unserved};
+use crate::provisioner::{Served, Unserved};
 use crate::record::{Intent, Traits};
 use crate::value::{Path, Shape, Value};
 
@@ -16,11 +16,11 @@ impl<'a> Planner<'a> {
     pub(super) fn draft(&mut self, id: &'a ResourceId) -> Option<Draft<'a>> {
         let resource = self.file.entry(id)?;
         let problems = self.resolver.problems.len();
-        let served = self.served(id, resource);
         if let Some(selector) = self.file.pending.get(id) {
             self.select(id, resource, *selector);
             return None;
         }
+        let served = self.served(id, resource);
         let entry = self.record.resources.get(id);
         let guess = entry.filter(|_| served.is_err()).map(|entry| Shape::of(&entry.intended.config));
         let shape = served.as_ref().map_or(guess.as_ref().unwrap_or(&Shape::Any), |it| &it.schema.settings);
@@ -112,20 +112,18 @@ impl<'a> Planner<'a> {
     fn served(&mut self, id: &ResourceId, resource: &'a Resource) -> Result<&'a Served, String> {
         let entry =
             self.record.resources.get(id).filter(|entry| entry.intended.type_name == resource.type_name);
-        let message = match (
-            &self.types[&(&resource.type_name, Purpose::of(id))],
-            entry.map(|it| &it.intended.provisioner),
-        ) {
+        let message = match (self.serving.of(id), entry.map(|it| &it.intended.provisioner)) {
             (Ok(served), Some(recorded)) if *recorded != served.binding.provisioner => format!(
                 "this resource was made by Provisioner {recorded}, but {} would serve it now; \
-                 name {recorded} in spec.provisioners, or let go of it under `removed` and import it under another id",
+                 keep it with {recorded}, or let go of it under `removed` and import it under another id",
                 served.binding.provisioner
             ),
             (Ok(served), _) => return Ok(served),
             (Err(Unserved::Invalid(message)), _) => message.clone(),
             (Err(Unserved::Unavailable(error)), _) => return Err(self.context.explain(error)),
         };
-        self.resolver.problems.push(Problem::new(id.path().child("type"), message.clone()));
+        let key = if resource.provisioner.is_some() { "provisioner" } else { "type" };
+        self.resolver.problems.push(Problem::new(id.path().child(key), message.clone()));
         Err(message)
     }
 

@@ -2,20 +2,19 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::Types;
+use super::serving::Serving;
 use crate::config::{File, Inputs};
 use crate::expr::Resolver;
 use crate::model::Graph;
-use crate::provisioner::Purpose;
 use crate::value::Path;
 
 /// What each resource needs of the others, beyond what it already depends on.
-pub fn implied(file: &File, inputs: &Inputs, types: &Types<'_>) -> Graph {
+pub fn implied(file: &File, inputs: &Inputs, serving: &Serving<'_>) -> Graph {
     let mut resolver = Resolver::default();
     let mut providers = HashMap::new();
     let mut needs = BTreeMap::new();
     for (id, resource) in &file.resources {
-        let Some(Ok(served)) = types.get(&(&resource.type_name, Purpose::Resource)) else { continue };
+        let Ok(served) = serving.of(id) else { continue };
         let mut config =
             || resolver.resolve(&resource.settings, &served.schema.settings, &Path::default(), inputs).value;
         let namespace = &inputs.environment.namespace;

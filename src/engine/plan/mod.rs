@@ -19,6 +19,7 @@ mod record_sync;
 mod resource;
 mod room;
 mod scope;
+mod serving;
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -32,15 +33,16 @@ use self::instances::{Findings, Reach};
 pub use self::preview::Reviewed;
 use self::room::Room;
 use self::scope::Expected;
+use self::serving::Serving;
 use super::import::Holders;
 use super::propose::{Known, Subject};
 use super::{Context, Reality};
 use crate::config::{Diagnostic, Expansion, File, Inputs, Selector, output_path};
 use crate::expr::Resolver;
 use crate::lang;
-use crate::model::{ResourceId, TypeName};
+use crate::model::ResourceId;
 use crate::plan::{Cause, Plan};
-use crate::provisioner::{Error, Purpose, Served, Unserved};
+use crate::provisioner::{Error, Served};
 use crate::record::{Edit, Entry, Intent, Record, Soundness};
 use crate::value::{Shape, Value, fits};
 
@@ -58,8 +60,6 @@ pub struct PlanRequest<'a> {
     /// For a preview: the Environment's own file, which alone is trusted with secrets and reads.
     pub reviewed: Option<&'a Reviewed>,
 }
-
-type Types<'a> = BTreeMap<(&'a TypeName, Purpose), Result<Served, Unserved>>;
 
 /// The plan, and the edits by which the record catches up where file and reality already agree.
 pub async fn plan(
@@ -100,12 +100,8 @@ async fn pass(
     reach: Reach,
 ) -> Pass {
     let (file, inputs) = (&**request.file, request.inputs);
-    let types: BTreeSet<_> = file.entries().map(|(id, it)| (&it.type_name, Purpose::of(id))).collect();
-    let served =
-        types.iter().map(|(name, purpose)| context.directory.serving(&context.caller, name, *purpose));
-    let served = join_all(served).await;
-    let types = types.into_iter().zip(served).collect();
-    let implied = links::implied(file, inputs, &types);
+    let serving = Serving::ask(context, file, record).await;
+    let implied = links::implied(file, inputs, &serving);
     let linked = if implied.is_empty() { None } else { Some(file.with_dependencies(implied)) };
     let file = linked.as_ref().unwrap_or(file);
 
@@ -124,7 +120,7 @@ async fn pass(
         file,
         record: &record,
         reality: &reality,
-        types: &types,
+        serving: &serving,
         old_ids: new_ids.iter().map(|(old, new)| (new, old)).collect(),
         trusted: request.reviewed.map(|reviewed| reviewed.references(file)),
         for_checks_only: data::for_checks_only(file),
@@ -158,7 +154,7 @@ struct Planner<'a> {
     file: &'a File,
     record: &'a Record,
     reality: &'a Reality,
-    types: &'a Types<'a>,
+    serving: &'a Serving<'a>,
     /// For each resource that is to be moved, the id that it still has in the real record.
     old_ids: BTreeMap<&'a ResourceId, &'a ResourceId>,
     /// In a preview, the references through which each resource may get a sensitive value.

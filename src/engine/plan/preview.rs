@@ -151,7 +151,8 @@ impl Planner<'_> {
         };
         let own = self.own_entry(reviewed, id);
         // A recorded resource can't change its Provisioner.
-        let has_same_provisioner = reviewed.has_same_provisioners
+        let picked = self.file.entry(id).map(|it| &it.provisioner);
+        let has_same_provisioner = reviewed.has_same_provisioners && picked == own.map(|it| &it.provisioner)
             || self
                 .record
                 .resources

@@ -7,7 +7,7 @@ use super::Planner;
 use crate::engine::propose::Known;
 use crate::expr::{Expr, Reference, Scope};
 use crate::model::{Lifecycle, Object, ResourceId};
-use crate::plan::{Plan, synced};
+use crate::plan::{Plan, check_ready, synced};
 use crate::record::{Edit, Entry, Intent, OutputNames};
 use crate::value::Value;
 
@@ -45,6 +45,22 @@ impl<'a> Planner<'a> {
             }
             self.updates.extend(entry.map(|entry| (id, Arc::new(entry))));
         }
+    }
+
+    /// The error says why a resource is still not ready since its last change.
+    pub(super) fn sync_readiness(&mut self, id: &'a ResourceId) -> Result<(), String> {
+        let Some(entry) = self.latest(id).filter(|it| it.is_unready).cloned() else { return Ok(()) };
+        let Some(real) = self.reality.object(id) else { return Ok(()) };
+        let written = self.file.resources.get(id).and_then(|it| it.ready_when.as_ref());
+        // A candidate's condition could spell out a sensitive output.
+        let own =
+            self.request.reviewed.map(|it| it.file.resources.get(id).and_then(|it| it.ready_when.as_ref()));
+        if let Some(condition) = written.and(own.unwrap_or(written)) {
+            check_ready(&condition.bind(self.request.inputs), real, &mut self.resolver)?;
+        }
+        let object = Object { outputs: real.outputs.clone(), ..entry.object.clone() };
+        self.updates.insert(id, Arc::new(Entry { object, is_unready: false, ..entry }));
+        Ok(())
     }
 
     pub(super) fn finish(mut self) -> (Plan, Vec<Edit>) {

@@ -8,7 +8,7 @@ use crate::config::File;
 use crate::engine::import::{Freshness, Holders};
 use crate::engine::propose::{Known, Proposal, Subject};
 use crate::model::{Action, Problem, ResourceId};
-use crate::plan::{Change, Detail};
+use crate::plan::{Cause, Change, Detail, Obstacle};
 use crate::provisioner::Error;
 use crate::record::{Entry, Goal, Paperwork, ReplaceOrder, Step};
 use crate::value::{Path, Value};
@@ -91,6 +91,14 @@ impl<'a> Planner<'a> {
         if proposal.is_none() {
             self.sync_record(id, &draft.intended);
         }
+        // A later plan must not start the dependents that a failed wait has held up.
+        if proposal.is_none()
+            && !has_paperwork
+            && let Err(why) = self.sync_readiness(id)
+        {
+            let obstacle = Obstacle::Unready(why);
+            return self.block(id, config, Cause { obstacle, id: id.clone() }, None);
+        }
         if self.is_held(id) && (proposal.is_some() || has_paperwork) {
             self.held_changes.extend(proposal.map(|it| (id, it.planned.object.settings)));
             return self.hold(id, config, None);
@@ -158,6 +166,7 @@ impl<'a> Planner<'a> {
             binding: draft.served.binding.clone(),
             config: resource.settings.bind(&self.scope),
             triggers: resource.triggers.as_ref().map(|expr| expr.bind(&self.scope)),
+            ready_when: resource.ready_when.as_ref().map(|expr| expr.bind(self.request.inputs)),
             planned,
             traits: draft.intended.traits.clone(),
             clears: Vec::new(),

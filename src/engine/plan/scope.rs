@@ -22,6 +22,8 @@ pub struct Expected<'a> {
 pub struct View {
     pub config: Value,
     object: Object,
+    /// It has yet to become ready, so an output that it lacks may still come.
+    is_unready: bool,
 }
 
 impl<'a> Expected<'a> {
@@ -54,6 +56,9 @@ impl<'a> Expected<'a> {
 impl Scope for Expected<'_> {
     fn lookup(&self, reference: &Reference) -> Result<Value, String> {
         match (reference.resource().and_then(|id| self.resources.get(id)), reference) {
+            (Some(view), Reference::Output { .. }) if view.is_unready => {
+                Ok(lookup_in(&view.config, &view.object, reference).unwrap_or(Value::Unknown))
+            }
             (Some(view), _) => lookup_in(&view.config, &view.object, reference),
             // A preview doesn't even tell whether a Secret or a key exists.
             (_, Reference::Secret { .. }) if self.is_preview => {
@@ -74,6 +79,8 @@ impl<'a> Planner<'a> {
                 self.scope.add_real_texts(id, entry.real_texts(&real.settings, config).0);
             }
         }
-        self.scope.resources.insert(id, View { config: config.clone(), object });
+        let waits = self.file.resources.get(id).is_some_and(|it| it.ready_when.is_some());
+        let is_unready = waits && (self.plan.changes.contains_key(id) || self.blocked.contains_key(id));
+        self.scope.resources.insert(id, View { config: config.clone(), object, is_unready });
     }
 }

@@ -1,4 +1,5 @@
 //! The engine over a cloud in memory.
 
 mod golden;
+mod instances;
 mod secrets;

@@ -42,6 +42,11 @@ pub struct Given<'a> {
 }
 
 impl Evaluator {
+    /// One that has only so many steps.
+    pub fn with_steps(steps: usize) -> Self {
+        Self { budget: Budget::with_steps(steps), ..Self::default() }
+    }
+
     pub fn evaluate(&mut self, node: &Node, given: Given<'_>) -> Result<Value, Vec<Error>> {
         let mut run = Run::new(self, given);
         run.has_seen_marks = given.inputs.iter().flatten().any(|input| input.facts().marks != Marks::NONE);
@@ -54,11 +59,6 @@ impl Evaluator {
             .iter()
             .map(|(at, failure)| Error::new(*at, failure.words(!run.has_seen_marks)))
             .collect())
-    }
-
-    /// Counts work that is done for the expressions elsewhere. The error is in words for the user.
-    pub fn spend(&mut self, steps: usize) -> Result<(), String> {
-        self.budget.spend(steps).map_err(|failure| failure.words(false))
     }
 
     /// Whether the budget is used up. Every further evaluation fails.

@@ -86,7 +86,8 @@ impl<'a> Run<'a> {
                 all if all.is_wholly_known() => {
                     Ok(self.concatenate(all.items().iter().map(|it| (texts, it)))?.marked(all.marks))
                 }
-                all => Ok(Value::unknown(Type::Text).marked(all.facts().marks)),
+                all if all.is_unknown() => Ok(Value::unknown(Type::Text)),
+                all => Ok(Value::unknown(Type::Text).marked(all.marks)),
             },
             Kind::Embed(inner) => functions::json::embedded(&self.value(inner), self.budget()),
             Kind::Call(call) => self.call(call),

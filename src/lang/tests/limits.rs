@@ -55,9 +55,8 @@ fn costly_expressions() {
         (format!("jsondecode(\"{}{}\")", "[".repeat(100), "]".repeat(100)), "64 levels"),
     ];
     for (source, limit) in cases {
-        let mut evaluator = Evaluator::default();
-        // Most of the budget is gone, since an unoptimized test would take long to use it up.
-        evaluator.spend(19_500_000).unwrap();
+        // An unoptimized test would take long to use the whole budget up.
+        let mut evaluator = Evaluator::with_steps(500_000);
         let node = parse(&format!("try(true || {source} == 0, 0)")).unwrap();
         let errors = evaluator.evaluate(&node, Given::default()).map(drop).expect_err(&source);
         assert!(errors[0].message.contains(limit), "{source}: {errors:?}");

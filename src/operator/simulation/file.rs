@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value as Json, json};
 
+use crate::model::ResourceId;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Resource {
     /// No two resources ever get the same name, so it tells whom an unrecorded thing was made for.
@@ -16,6 +18,44 @@ pub struct Resource {
     pub has_secret: bool,
     pub creates_first: bool,
     pub is_protected: bool,
+    /// It has a `ready-when`, which a change by hand can spoil.
+    pub waits: bool,
+    /// Its `for-each` or `enabled` is known only once what it uses exists.
+    pub is_gated: bool,
+}
+
+/// Under this key a file has each instance written out, for the promises. Joomiz ignores it.
+pub const FLAT: &str = "x-flat";
+
+fn name(id: &str) -> &str {
+    id.split('[').next().unwrap()
+}
+
+impl Resource {
+    fn settings(&self) -> Json {
+        let note = match &self.uses {
+            Some(used) if self.zone == 0 => format!("${{{{ resources.{used}.outputs.id }}}}"),
+            Some(used) => format!("${{{{ lower(resources.{used}.outputs.id) }}}}"),
+            None if self.has_secret && self.zone == 0 => "${{ secrets.app.key }}".to_owned(),
+            None if self.has_secret => "${{ trimspace(secrets.app.key) }}".to_owned(),
+            None => "none".to_owned(),
+        };
+        json!({"name": self.name, "size": self.size, "zone": self.zone, "note": note})
+    }
+
+    /// All but its settings.
+    fn entry(&self) -> Json {
+        let mut entry = json!({"type": if self.is_keyed { "keyed/thing" } else { "blind/thing" }});
+        entry["lifecycle"] =
+            json!({"create-before-destroy": self.creates_first, "prevent-destroy": self.is_protected});
+        if self.waits {
+            entry["lifecycle"]["ready-when"] = json!("self.settings.size < 100");
+        }
+        if let Some(used) = self.uses.as_ref().filter(|_| self.is_gated) {
+            entry["enabled"] = json!(format!("${{{{ resources.{used}.outputs.id != \"\" }}}}"));
+        }
+        entry
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -57,25 +97,41 @@ impl Model {
         self.moved = Some((old.to_owned(), new.to_owned()));
     }
 
-    pub fn text(&self) -> String {
-        let resource = |it: &Resource| {
-            let note = match &it.uses {
-                Some(used) => format!("${{{{ resources.{used}.outputs.id }}}}"),
-                None if it.has_secret => "${{ secrets.app.key }}".to_owned(),
-                None => "none".to_owned(),
+    /// The instances of a loop share all but their settings, and the loop must not lead back to itself.
+    pub fn align_loops(&mut self) {
+        let mut firsts = BTreeMap::new();
+        for (id, it) in &mut self.resources {
+            let first = firsts.entry(name(id).to_owned()).or_insert_with(|| it.clone()).clone();
+            *it = Resource { name: it.name.clone(), size: it.size, zone: it.zone, ..first };
+        }
+        for start in firsts.keys() {
+            let next = |at: &String| {
+                Some(name(self.resources.iter().find(|(id, _)| name(id) == at)?.1.uses.as_ref()?).to_owned())
             };
-            let mut resource = json!({
-                "type": if it.is_keyed { "keyed/thing" } else { "blind/thing" },
-                "settings": {"name": it.name, "size": it.size, "zone": it.zone, "note": note},
-            });
-            if it.creates_first || it.is_protected {
-                resource["lifecycle"] =
-                    json!({"create-before-destroy": it.creates_first, "prevent-destroy": it.is_protected});
+            if std::iter::successors(next(start), next).take(firsts.len()).any(|at| at == *start) {
+                self.resources
+                    .iter_mut()
+                    .filter(|(id, _)| name(id) == start)
+                    .for_each(|(_, it)| it.uses = None);
             }
-            resource
-        };
-        let mut file =
-            json!({"resources": self.resources.iter().map(|(id, it)| (id, resource(it))).collect::<Json>()});
+        }
+    }
+
+    pub fn text(&self) -> String {
+        let mut file = json!({"resources": {}, FLAT: {}});
+        for (id, it) in &self.resources {
+            file[FLAT][id] =
+                json!({"settings": it.settings(), "is_protected": it.is_protected, "uses": it.uses});
+            let entry = &mut file["resources"][name(id)];
+            if entry.is_null() {
+                *entry = it.entry();
+            }
+            entry["settings"] = it.settings();
+            if let Some(key) = id.parse::<ResourceId>().unwrap().key() {
+                entry["for-each"][key] = entry["settings"].take();
+                entry["settings"] = json!("${{ each.value }}");
+            }
+        }
         let lists: [(_, Vec<_>); 3] = [
             ("moved", self.moved.iter().map(|(from, to)| json!({"from": from, "to": to})).collect()),
             ("removed", self.forgotten.iter().map(|id| json!({"from": id, "destroy": false})).collect()),

@@ -24,7 +24,7 @@ use crate::value::Value;
 /// Nobody but those who may read Secrets is to see it.
 pub const REAL_TEXT: &str = "typed-by-hand";
 
-const IDS: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
+const IDS: [&str; 7] = ["a", "b", "c", "d", r#"e["x"]"#, r#"e["y, z"]"#, r#"f["x"]"#];
 
 /// None if it can't be done just now.
 type Operation = fn(&mut World) -> Option<()>;
@@ -39,8 +39,8 @@ const OPERATIONS: [(&str, u32, Operation); 29] = [
     ("cancel", 5, cancel),
     ("cancel during a replacement", 300, |world| if is_replacing(world) { cancel(world) } else { None }),
     ("hold", 3, |world| {
-        let id = IDS.choose(&mut world.rng)?;
-        annotate(world, HOLD, Some((*id).to_owned()))
+        let id = IDS.into_iter().chain(["e"]).choose(&mut world.rng)?;
+        annotate(world, HOLD, Some(id.to_owned()))
     }),
     ("release", 6, |world| annotate(world, HOLD, None)),
     ("suspend", 2, |world| set(world, "suspend", json!(true))),
@@ -200,6 +200,7 @@ fn create(world: &mut World) -> Option<()> {
     if world.api.etcd.environment.is_some() {
         return None;
     }
+    world.file.align_loops();
     let mode = ["Manual", "Manual", "Auto", "Never"].choose(&mut world.rng)?;
     let spec = json!({"joomizYaml": world.file.text(), "approval": mode, "deletionPolicy": deletion_policy(world), "suspend": false});
     world.log(format!("  {spec}"));
@@ -224,6 +225,7 @@ fn rotate(world: &mut World) {
 }
 
 fn commit(world: &mut World) -> Option<()> {
+    world.file.align_loops();
     set(world, "joomizYaml", json!(world.file.text()))
 }
 
@@ -245,6 +247,8 @@ fn add(world: &mut World) -> Option<&'static str> {
         uses: some_id(world).filter(|_| world.rng.random()),
         has_secret: world.rng.random(),
         creates_first: world.rng.random_ratio(1, 3),
+        waits: world.rng.random_ratio(1, 3),
+        is_gated: world.rng.random_ratio(1, 3),
         ..Resource::default()
     };
     world.file.put(id, resource);
@@ -305,6 +309,7 @@ fn mend(world: &mut World) -> Option<()> {
     file.imports.clear();
     for resource in file.resources.values_mut() {
         resource.is_protected = false;
+        resource.waits &= resource.size < 100;
     }
     let protected = world.promises.record.resources.iter().filter(|(_, entry)| entry.intended.is_protected());
     let lost: Vec<_> =

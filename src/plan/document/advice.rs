@@ -61,6 +61,11 @@ impl Omitted {
                     command("hold")
                 ),
             ),
+            Obstacle::Unready(why) => (
+                OmittedState::HeldBack,
+                format!("{id} is not ready: {why}"),
+                format!("Wait, or mend that. To go on without it being ready, run: {}", command("hold")),
+            ),
             Obstacle::Held => (
                 OmittedState::Held,
                 format!("{id} is on hold"),

@@ -72,7 +72,10 @@ pub enum Repeat {
 
 impl<S: Store> StepRun<'_, S> {
     /// Gives up a wait or a read as soon as the gate refuses this step.
-    async fn unless_refused<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    pub(super) async fn unless_refused<T>(
+        &self,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
         tokio::select! {
             biased;
             () = self.run.gate.refuses(self.id, self.exemption) => Err(Error::Stopped),

@@ -110,7 +110,7 @@ impl<S: Store> StepRun<'_, S> {
                 let soundness = if may_differ { Soundness::Unfinished } else { Soundness::Whole };
                 let has_more_to_do = creating.goes_first && !self.step.keeps_old();
                 let next = if has_more_to_do { Progress::Placed } else { Progress::Done(Outcome::Succeeded) };
-                return Ok(self.save(made(object, soundness), next).await?);
+                return Ok(self.save_result(made(object, soundness), next).await?);
             }
         };
         let edit = match (left, earlier) {

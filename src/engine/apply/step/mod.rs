@@ -4,6 +4,7 @@
 mod calls;
 mod create;
 mod put;
+mod ready;
 mod remove;
 
 use std::collections::HashMap;
@@ -153,7 +154,10 @@ impl<S: Store> StepRun<'_, S> {
         let gate = self.run.gate;
         match (task, self.progress().await) {
             (_, Progress::Done(outcome)) => return Ok(outcome.is_success()),
-            (Task::Remove(_), Progress::Removed | Progress::Putting) => return Ok(true),
+            (Task::Remove(_), Progress::Removed | Progress::Putting | Progress::Readying(_)) => {
+                return Ok(true);
+            }
+            (Task::Put(_), Progress::Readying(_)) => return self.once_ready().await,
             (Task::Put(_), Progress::Placed) => return Ok(true),
             (_, Progress::Removing | Progress::Putting) => self.may_have_sent.store(true, Ordering::Relaxed),
             _ => {}
@@ -171,7 +175,7 @@ impl<S: Store> StepRun<'_, S> {
             }
         }
         match result {
-            Ok(()) => Ok(true),
+            Ok(()) => self.once_ready().await,
             Err(Trouble::Store(error)) => Err(error.into()),
             Err(Trouble::Blocked(reason)) => self.give_up(Outcome::Skipped, reason).await,
             Err(Trouble::Failed(Error::Stopped)) => match gate.refusal(self.id, self.exemption) {
@@ -267,7 +271,11 @@ impl<S: Store> StepRun<'_, S> {
     /// The step's settings, with the values that earlier steps have made known.
     async fn intend(&self, to: &Goal, served: &Served) -> Result<Intent, Error> {
         // A formula's work is limited, but what was unknown to the plan may make it long.
-        if !to.config.formulas().is_empty() {
+        let mut trial = Resolver::for_a_trial();
+        for expr in to.triggers.iter().chain([&to.config]).filter(|it| !it.formulas().is_empty()) {
+            trial.resolve(expr, &Shape::Any, &Path::default(), &Finished(&*self.run.writer.read().await));
+        }
+        if trial.is_exhausted() {
             allowance::leave_shared_threads().await;
         }
         let record = self.run.writer.read().await;

@@ -81,7 +81,7 @@ impl<S: Store> StepRun<'_, S> {
         }
         let edits = |entry| [Edit::Put(self.id.clone(), entry), Edit::EndCreate(self.id.clone())];
         if matches!(self.step, Step::Keep { .. }) {
-            return Ok(self.save(edits(Arc::new(entry)), Progress::Done(Outcome::Succeeded)).await?);
+            return Ok(self.save_result(edits(Arc::new(entry)), Progress::Done(Outcome::Succeeded)).await?);
         }
         let entry = Arc::new(Entry { soundness: Soundness::Unfinished, ..entry });
         self.save(edits(entry.clone()), Progress::Waiting).await?;
@@ -110,7 +110,7 @@ impl<S: Store> StepRun<'_, S> {
         if subject.differences(&real.settings, planned).is_empty() && !planned.changes_unseen {
             let outcome = if self.progress().await == Progress::Putting { done } else { Outcome::Needless };
             return Ok(self
-                .save(put(became(intended, real.clone()).applied()), Progress::Done(outcome))
+                .save_result(put(became(intended, real.clone()).applied()), Progress::Done(outcome))
                 .await?);
         }
 
@@ -124,7 +124,7 @@ impl<S: Store> StepRun<'_, S> {
             {
                 Ok(()) => {
                     return Ok(self
-                        .save(put(became(intended, object).applied()), Progress::Done(done))
+                        .save_result(put(became(intended, object).applied()), Progress::Done(done))
                         .await?);
                 }
                 Err(error) => (error, Some(object)),

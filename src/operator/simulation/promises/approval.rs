@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use crate::api::{APPROVE, CANCEL, HOLD};
 use crate::model::{ApplyId, PlanId, ResourceId};
+use crate::operator::simulation::file::FLAT;
 use crate::operator::simulation::world::World;
 use crate::record::{Apply, Progress, Record, Step, StopReason};
 use crate::testing::cloud::Request;
@@ -103,6 +104,9 @@ impl World {
         if !self.promises.approvals.begun.contains_key(&apply.id) {
             self.note_approval(apply, &record, before);
         }
+        if record.report.0.values().any(|step| matches!(step.progress, Progress::Readying(_))) {
+            self.count("wait for ready-when");
+        }
         if let Some(reason) =
             apply.stopped.filter(|_| before.applies.first().is_none_or(|it| it.stopped != apply.stopped))
         {
@@ -191,6 +195,11 @@ impl World {
         let has_intent = !matches!(record.report.progress(id), Some(Progress::Waiting | Progress::Done(_)));
         self.expect(has_intent, || format!("no intent was saved for {request:?}"));
         self.check_is_as_shown(request, id, apply, step);
+        let used = step.to().into_iter().flat_map(|to| &to.traits.depends_on);
+        let is_early =
+            used.into_iter().any(|id| matches!(record.report.progress(id), Some(Progress::Readying(_))));
+        let is_delete = matches!(request, Request::Delete { .. });
+        self.expect(!is_early || is_delete, || format!("{request:?} was sent before what it uses was ready"));
 
         let is_old_object_gone =
             step.from().is_some_and(|from| !self.cloud.things.contains_key(&from.external_id));
@@ -222,13 +231,13 @@ impl World {
         let (apply, approved) = record.running()?;
         let begun = &self.promises.approvals.begun[&apply.id];
         let is_announced = said.last_apply == *apply.id;
-        let is_protected = said.file["resources"][&**id]["lifecycle"]["prevent-destroy"] == true;
+        let is_protected = said.file[FLAT][&**id]["is_protected"] == true;
         let hard_stops = [
             (said.metadata["uid"] != begun.uid, "its Environment is gone"),
             (said.is_deleted() && said.spec["deletionPolicy"] == "Retain", "the policy is Retain"),
             (said.spec["suspend"] == true, "it is suspended"),
             (said.spec["approval"] == "Never", "the mode is Never"),
-            (said.annotation(HOLD) == &**id && !completes, "it is on hold"),
+            ([&**id, id.name()].contains(&said.annotation(HOLD)) && !completes, "it is on hold"),
             (is_protected && matches!(request, Request::Delete { .. }), "it has prevent-destroy"),
         ];
         let is_lowered =
@@ -259,7 +268,7 @@ impl World {
             });
         let begun = &approvals.begun[&apply.id];
         let is_as_written = begun.files.iter().any(|file| {
-            let written = &file["resources"][&**id]["settings"];
+            let written = &file[FLAT][&**id]["settings"];
             match request {
                 Request::Delete { .. } => begun.is_destroy || written.is_null() || step.creates(),
                 _ => ["name", "size"]

@@ -41,6 +41,8 @@ pub const CHECKS: &[&str] = &[
     "restore during an apply",
     "empty plan after an apply",
     "deferred change",
+    "deferred instances",
+    "wait for ready-when",
     "InSync is true",
     "quiet at the end",
     "quiet with drift",

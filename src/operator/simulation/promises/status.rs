@@ -3,6 +3,7 @@
 use serde_json::Value as Json;
 use tokio::time::Instant;
 
+use crate::operator::simulation::file::FLAT;
 use crate::operator::simulation::world::World;
 
 impl World {
@@ -36,6 +37,9 @@ impl World {
         }
         if plan["omitted"].as_array().into_iter().flatten().any(|it| it["state"] == "deferred") {
             self.count("deferred change");
+            if plan["text"].as_str().is_some_and(|text| text.contains("known only after an apply")) {
+                self.count("deferred instances");
+            }
             let has_way_on = !actions(plan).is_empty() || plan["held"].is_array();
             self.expect(has_way_on, || format!("a change is deferred for ever: {}", plan["text"]));
         }
@@ -92,9 +96,7 @@ impl World {
                 .and_then(|entry| self.cloud.things.get(&entry.object.external_id));
             let real = thing.map(|thing| thing.settings.reveal_json()).unwrap_or_default();
             let written = &resource["settings"];
-            let used = written["note"]
-                .as_str()
-                .and_then(|note| note.strip_prefix("${{ resources.")?.split('.').next());
+            let used = resource["uses"].as_str();
             let is_linked = used.is_none_or(|used| {
                 record.resources.get(used).is_some_and(|it| real["note"] == it.object.external_id)
             });
@@ -103,7 +105,7 @@ impl World {
                 && real["zone"] == *written["zone"].to_string()
                 && is_linked
         };
-        let resources = file["resources"].as_object().cloned().unwrap_or_default();
+        let resources = file[FLAT].as_object().cloned().unwrap_or_default();
         let has_its_outputs = file["outputs"]
             .as_object()
             .into_iter()

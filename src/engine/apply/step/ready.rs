@@ -1,0 +1,106 @@
+//! Waiting for a changed object to be ready, before anything that depends on it starts.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::{StepRun, Trouble};
+use crate::allowance;
+use crate::engine::apply::check::outdated;
+use crate::engine::apply::gate::Exemption;
+use crate::engine::refresh::reading;
+use crate::engine::{Interrupted, Store, StoreError, recorded};
+use crate::expr::{Expr, Resolver};
+use crate::model::{Binding, Object};
+use crate::plan::check_ready;
+use crate::provisioner::{Error, Served};
+use crate::record::{Edit, Entry, Outcome, Progress};
+
+const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
+impl<S: Store> StepRun<'_, S> {
+    /// Saves what a create, an update or an import has made. With `ready-when`, the step has yet to wait.
+    pub(super) async fn save_result(
+        &self,
+        edits: impl IntoIterator<Item = Edit>,
+        next: Progress,
+    ) -> Result<(), StoreError> {
+        let waits = self.step.to().is_some_and(|to| to.ready_when.is_some());
+        let edits = edits.into_iter().map(|edit| match edit {
+            Edit::Put(id, mut entry) if id == *self.id => {
+                Arc::make_mut(&mut entry).is_unready = waits;
+                Edit::Put(id, entry)
+            }
+            other => other,
+        });
+        self.save(edits, if waits { Progress::Readying(Box::new(next)) } else { next }).await
+    }
+
+    /// Returns whether what waits for this step may go ahead.
+    pub(super) async fn once_ready(self) -> Result<bool, Interrupted> {
+        let to = self.step.to().and_then(|to| Some((&to.binding, to.ready_when.as_ref()?)));
+        let (Some((binding, condition)), Progress::Readying(next)) = (to, self.progress().await) else {
+            return Ok(true);
+        };
+        // Nothing is halfway any more, so any stop ends the wait.
+        let waiting = Self { exemption: Exemption::None, ..self };
+        match waiting.wait(binding, condition, *next).await {
+            Ok(()) => Ok(true),
+            Err(Trouble::Store(error)) => Err(error.into()),
+            Err(Trouble::Failed(Error::Stopped)) => match self.run.gate.refusal(self.id, Exemption::None) {
+                Some(reason) => {
+                    self.give_up(Outcome::Skipped, format!("{reason}; it is changed, but was not ready yet"))
+                        .await
+                }
+                None => Err(Interrupted::Stopped),
+            },
+            Err(Trouble::Failed(error)) => self.give_up(Outcome::Failed, self.explain(&error).await).await,
+            Err(Trouble::Blocked(reason)) => self.give_up(Outcome::Skipped, reason).await,
+        }
+    }
+
+    async fn wait(&self, binding: &Binding, condition: &Expr, next: Progress) -> Result<(), Trouble> {
+        let context = self.run.context;
+        let entry = &*self.entry().await.ok_or_else(|| outdated("the record has changed"))?;
+        let limit = self.serve(binding).await?.budget.limits.apply_timeout;
+        let deadline = Instant::now() + limit;
+        let read = |served: Served| async move {
+            let found =
+                served.backend.read(served.call(&context.caller), &[recorded(self.id, entry)]).await.pop();
+            found.unwrap_or_else(|| Err(Error::transient("the backend gave no answer")))
+        };
+        let mut pause = SHORTEST_PAUSE;
+        loop {
+            let why = match reading(context, entry, self.read(binding, read).await?).object() {
+                None => "the object is absent".to_owned(),
+                Some(real) => match is_ready(condition, real).await {
+                    Err(why) => why,
+                    Ok(()) => {
+                        // Dependents get what has only now appeared, such as an address.
+                        let object = Object { outputs: real.outputs.clone(), ..entry.object.clone() };
+                        let ready = Entry { object, is_unready: false, ..entry.clone() };
+                        return Ok(self.save([Edit::Put(self.id.clone(), Arc::new(ready))], next).await?);
+                    }
+                },
+            };
+            let left = deadline.saturating_duration_since(Instant::now());
+            if left.is_zero() {
+                return Err(Error::Permanent(format!("it is changed, but after {limit:?} {why}")).into());
+            }
+            self.unless_refused(context.caller.pause(pause.min(left))).await?;
+            pause = LONGEST_PAUSE.min(2 * pause);
+        }
+    }
+}
+
+async fn is_ready(condition: &Expr, object: &Object) -> Result<(), String> {
+    let mut trial = Resolver::for_a_trial();
+    let result = check_ready(condition, object, &mut trial);
+    if !trial.is_exhausted() {
+        return result;
+    }
+    allowance::leave_shared_threads().await;
+    check_ready(condition, object, &mut Resolver::default())
+}
