@@ -1,4 +1,5 @@
 use k8s_openapi::api::core::v1::ConfigMap;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::Duration;
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
@@ -7,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::status::EnvironmentStatus;
 use super::{AnyMap, OBJECT_NAME};
 use crate::lang::Folder;
+use crate::model::EnvironmentId;
 
 /// The file that says what the Environment should hold, and how to watch over it.
 #[derive(CustomResource, KubeSchema, Clone, Debug, Serialize, Deserialize)]
@@ -71,9 +73,49 @@ pub struct EnvironmentSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub compare_references: Option<bool>,
 
+    /// Lets Environments in other namespaces use outputs of this one. Those in its own namespace always may.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub share: Option<Box<Share>>,
+
+    /// No plan starts before these Environments are Ready, unless it only repairs drift.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 25))]
+    pub depends_on: Vec<Dependency>,
+
     /// Stop refreshing and applying. A running apply pauses after the calls that it has begun.
     #[serde(default)]
     pub suspend: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Share {
+    /// Globs of the names of the file's outputs that are shared, sensitive ones too.
+    #[schemars(length(max = 100), inner(length(max = 253)))]
+    pub outputs: Vec<String>,
+    /// The namespaces that may use them. {} admits every namespace.
+    pub namespace_selector: LabelSelector,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Dependency {
+    /// The other Environment's name.
+    #[schemars(length(max = 240), pattern(OBJECT_NAME))]
+    pub name: String,
+    /// Its namespace, if that is another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63), pattern(r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
+    pub namespace: Option<String>,
+    /// It has to be Ready on this very joomiz.yaml, whatever its vars are.
+    #[serde(default)]
+    pub same_file: bool,
+}
+
+impl Dependency {
+    pub fn id(&self, own_namespace: &str) -> EnvironmentId {
+        EnvironmentId::new(self.namespace.as_deref().unwrap_or(own_namespace), &self.name)
+    }
 }
 
 impl Default for EnvironmentSpec {

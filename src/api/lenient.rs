@@ -16,6 +16,7 @@ use serde_json::value::RawValue;
 
 use super::status::EnvironmentStatus;
 use super::{APPROVE, Environment, FIELD_MANAGER, FINALIZER, Ids, SHARD};
+use crate::model::EnvironmentId;
 
 #[derive(Clone, Debug)]
 pub struct Lenient<K: HasSpec + HasStatus> {
@@ -156,13 +157,18 @@ where
 pub type EnvironmentObject = Lenient<Environment>;
 
 impl EnvironmentObject {
+    pub fn id(&self) -> EnvironmentId {
+        EnvironmentId::new(&self.namespace().unwrap_or_default(), &self.name_any())
+    }
+
     pub fn has_finalizer(&self) -> bool {
         self.finalizers().iter().any(|it| it == FINALIZER)
     }
 
-    /// Whether the annotation names an id that `status` offers for approval.
+    /// Whether the annotation names an id that `status` offers, and no other Environment is in its way.
     pub fn approves_any_in(&self, status: &EnvironmentStatus) -> bool {
-        self.annotation(APPROVE).is_some_and(|value| Ids::in_status(status).includes(value.trim()))
+        let is_offered = |value: &str| Ids::in_status(status).includes(value.trim());
+        status.waiting_for.is_none() && self.annotation(APPROVE).is_some_and(is_offered)
     }
 
     /// Whether nothing differs that a person can ask for. Only the metadata of both is looked at.

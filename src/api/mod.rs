@@ -8,17 +8,21 @@ mod environment;
 mod free;
 mod ids;
 mod lenient;
+pub mod link;
 mod preview;
 mod provisioner;
 pub mod status;
 
 use std::collections::BTreeSet;
 
+use globset::{Glob, GlobSet};
 use kube::CustomResourceExt;
 use serde_json::json;
 
 pub use catalog::{CatalogSetting, CatalogType, SettingType};
-pub use environment::{ApprovalMode, DeletionPolicy, Environment, EnvironmentSpec, KeyRef};
+pub use environment::{
+    ApprovalMode, DeletionPolicy, Environment, EnvironmentSpec, KeyRef, Share,
+};
 pub use free::AnyMap;
 use free::AnyValue;
 pub use ids::Ids;
@@ -78,4 +82,9 @@ pub fn crds() -> [String; 3] {
         crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"]["default"] = unseen;
         format!("---\n{}", serde_yaml::to_string(&crd).expect("JSON is YAML"))
     })
+}
+
+pub fn globs(patterns: &[String]) -> Result<GlobSet, String> {
+    let globs: Result<Vec<_>, _> = patterns.iter().map(|pattern| Glob::new(pattern)).collect();
+    globs.and_then(GlobSet::new).map_err(|error| error.to_string())
 }

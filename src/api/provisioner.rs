@@ -197,6 +197,9 @@ pub struct TerraformBackend {
     /// The provider's configuration. It may use ${{ secrets.NAME.KEY }} and ${{ identity.token }}.
     #[serde(default, skip_serializing_if = "AnyMap::is_empty")]
     pub config: AnyMap,
+    /// Globs of the settings in config that a file may set, such as region or kubernetes.host. Never list an endpoint beside credentials of your own: a file could send them anywhere.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub configurable: Vec<String>,
     /// Its environment variables, which may use the same. It gets none of the operator's.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, String>,

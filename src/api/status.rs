@@ -4,6 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::link::Link;
 use crate::plan::StepSummary;
 use crate::plan::document::Omitted;
 use crate::record::OutputNames;
@@ -31,6 +32,15 @@ pub struct EnvironmentStatus {
     /// Why spec.approval or spec.deletionPolicy has not applied the plan unasked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub auto_approval: Option<AutoApproval>,
+    /// Why the plan can't start, even with an approval: spec.dependsOn, or the consumers of one that is deleted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting_for: Option<String>,
+    /// The Environments whose outputs this one uses.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub uses: Vec<Link>,
+    /// A digest of the parsed file without its vars, which sameFile in spec.dependsOn compares.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file_revision: Option<String>,
     /// The file's checks, the failed ones first. A failed check is only a warning.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<Check>,

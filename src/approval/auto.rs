@@ -18,11 +18,16 @@ const PEACE: SignedDuration = SignedDuration::from_hours(1);
 /// So many unasked applies in a row are no fight yet, if each was about other settings.
 const FREE_APPLIES: usize = 5;
 
-/// Why a mode or a deletion policy doesn't apply a plan unasked.
+/// Why a plan doesn't start that a mode or a deletion policy could apply unasked.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Objection {
+    /// This one holds against an approval too.
+    OtherEnvironments(String),
     NeedsApproval(String),
-    BackOff { until: Timestamp, why: String },
+    BackOff {
+        until: Timestamp,
+        why: String,
+    },
 }
 
 /// What lets the plan go ahead. There is no objection if nothing would apply any plan unasked.

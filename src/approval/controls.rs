@@ -47,6 +47,10 @@ pub struct Controls {
     pub revision: String,
     /// The id of the last apply that the status has shown.
     pub announced: Option<String>,
+    /// Why `spec.dependsOn` is not met, if it isn't.
+    pub unmet_dependency: Option<String>,
+    /// Names the Environments that use its outputs, if any do.
+    pub consumers: Option<String>,
 }
 
 impl Controls {
@@ -87,6 +91,8 @@ impl Controls {
             safeguards,
             revision: file.revision(&inputs.vars),
             announced: object.status.last_apply.as_ref().map(|apply| apply.id.clone()),
+            unmet_dependency: inputs.links.unmet_dependency.clone(),
+            consumers: inputs.links.name_consumers(|_| true),
         }
     }
 }

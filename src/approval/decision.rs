@@ -61,21 +61,32 @@ pub fn decide(
     if controls.mode == ApprovalMode::Never {
         return Decision::Wait(None);
     }
-    if let Some(id) = &controls.approves
-        && record.apply_of(id).is_none()
+    let approved = controls.approves.as_ref().filter(|id| record.apply_of(id).is_none());
+    if let Some(id) = approved
+        && ids.accept.as_ref().is_some_and(|accept| accept.id == **id)
     {
-        if ids.accept.as_ref().is_some_and(|accept| accept.id == **id) {
-            return Decision::Accept(id.clone());
-        }
-        if ids.current_id().as_ref() == Some(id) {
-            return Decision::Start(id.clone(), Authority::Annotation);
-        }
+        return Decision::Accept(id.clone());
     }
     let Some(id) = ids.current_id() else { return Decision::Wait(None) };
+    if let Some(why) = others_to_wait_for(controls, outcome) {
+        return Decision::Wait(Some(Objection::OtherEnvironments(why)));
+    }
+    if approved == Some(&id) {
+        return Decision::Start(id, Authority::Annotation);
+    }
     match auto::authority(controls, outcome, record, now) {
         Ok(authority) => Decision::Start(id, authority),
         Err(objection) => Decision::Wait(objection),
     }
+}
+
+fn others_to_wait_for(controls: &Controls, outcome: &PlanOutcome) -> Option<String> {
+    if controls.deletion.destroys() {
+        let consumers = controls.consumers.as_ref()?;
+        return Some(format!("The destroy waits until its outputs are no longer used by {consumers}."));
+    }
+    let only_repairs_drift = outcome.plan().is_ok_and(|plan| plan.file_is_applied);
+    if only_repairs_drift { None } else { controls.unmet_dependency.clone() }
 }
 
 fn clearance(controls: Option<&Controls>, record: &Record, apply: &Apply, approved: &Approved) -> Clearance {

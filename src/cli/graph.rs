@@ -28,14 +28,16 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<(), Error> {
 
 /// An arrow leads from an entry to what it depends on. An id could be a keyword, so nodes are numbered.
 fn render(file: &File, format: Format) -> String {
-    let numbers: BTreeMap<_, _> = file.entries().map(|(id, _)| id).zip(1..).collect();
-    let nodes = file.entries().map(|(id, it)| match (format, numbers[id], id.is_data()) {
-        (Format::Mermaid, n, false) => format!("  n{n}[\"{}<br>{}\"]\n", in_mermaid(id), it.type_name),
-        (Format::Mermaid, n, true) => format!("  n{n}([\"{}<br>{}\"])\n", in_mermaid(id), it.type_name),
+    let producers = file.environments.keys().map(|id| (id, "Environment"));
+    let all: Vec<_> = file.entries().map(|(id, it)| (id, &*it.type_name)).chain(producers).collect();
+    let numbers: BTreeMap<_, _> = all.iter().map(|(id, _)| *id).zip(1..).collect();
+    let nodes = all.iter().map(|(id, type_name)| match (format, numbers[id], id.is_data()) {
+        (Format::Mermaid, n, false) => format!("  n{n}[\"{}<br>{}\"]\n", in_mermaid(id), type_name),
+        (Format::Mermaid, n, true) => format!("  n{n}([\"{}<br>{}\"])\n", in_mermaid(id), type_name),
         (Format::Dot, n, is_data) => format!(
             "  n{n} [label=\"{}\\n{}\", shape={}]\n",
             id.replace('\\', r"\\").replace('"', "\\\"").replace('&', "&amp;"),
-            it.type_name,
+            type_name,
             if is_data { "ellipse" } else { "box" }
         ),
     });

@@ -132,10 +132,7 @@ impl Blueprint {
     }
 
     fn exprs(&self) -> impl Iterator<Item = &Expr> {
-        let declared = self
-            .declarations
-            .iter()
-            .flat_map(|it| it.locals.values().chain(it.entries.values().flat_map(|entry| entry.exprs())));
+        let declared = self.declarations.iter().flat_map(|it| it.exprs());
         let imports = self.written.handovers.imports.values().map(|(_, id)| id);
         self.written.exprs().map(|(_, expr)| expr).chain(imports).chain(declared)
     }
@@ -208,8 +205,8 @@ fn needs_expanding(file: &File, declarations: &Declarations) -> bool {
     let mut exprs = file.exprs().map(|(_, expr)| expr).chain(imports.values().map(|(_, id)| id));
     let mut ids = declarations.entries.values().flat_map(|entry| &entry.depends_on).chain(imports.keys());
     declarations.vars.is_some()
-        || !declarations.locals.is_empty()
-        || declarations.entries.values().any(|entry| entry.exprs().next().is_some())
+        || declarations.exprs().next().is_some()
+        || !file.environments.is_empty()
         || file.resources.values().any(|it| it.ready_when.is_some())
         || file.entries().any(|(_, it)| !matches!(it.settings, Expr::Map(_)))
         || ids.any(ResourceId::is_instance)

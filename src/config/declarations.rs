@@ -16,6 +16,35 @@ pub struct Declarations {
     #[serde(serialize_with = "revealed")]
     pub locals: BTreeMap<ResourceId, Expr>,
     pub entries: BTreeMap<ResourceId, Declared>,
+    pub environments: BTreeMap<ResourceId, Location>,
+    pub provisioners: BTreeMap<String, Configured>,
+}
+
+/// Where another Environment is. Left out, it has the name that the file calls it by, and the same namespace.
+#[derive(Debug, Serialize)]
+pub struct Location {
+    #[serde(serialize_with = "revealed")]
+    pub name: Option<Expr>,
+    #[serde(serialize_with = "revealed")]
+    pub namespace: Option<Expr>,
+}
+
+/// A Provisioner with provider settings of the file's own.
+#[derive(Debug, Serialize)]
+pub struct Configured {
+    #[serde(serialize_with = "revealed")]
+    pub provisioner: Expr,
+    #[serde(serialize_with = "revealed")]
+    pub config: Expr,
+}
+
+impl Declarations {
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        let entries = self.entries.values().flat_map(Declared::exprs);
+        let locations = self.environments.values().flat_map(|it| it.name.iter().chain(&it.namespace));
+        let provisioners = self.provisioners.values().flat_map(|it| [&it.provisioner, &it.config]);
+        self.locals.values().chain(entries).chain(locations).chain(provisioners)
+    }
 }
 
 #[derive(Debug, Serialize)]

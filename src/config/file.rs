@@ -9,7 +9,7 @@ use super::diagnostic::{Diagnostic, Position};
 use super::{graph, yaml};
 use crate::allowance::checkpoint;
 use crate::expr::{Expr, Formula, Reference};
-use crate::model::{Graph, Lifecycle, Problem, ResourceId, TypeName, digest};
+use crate::model::{EnvironmentId, Graph, Lifecycle, Problem, ResourceId, TypeName, digest};
 use crate::value::{Path, Revealed, Value, revealed};
 
 /// As much of a file as could be read. Nothing may be applied from one with `errors`.
@@ -24,6 +24,10 @@ pub struct File {
     pub levels: Vec<Vec<ResourceId>>,
     /// The names of the Secrets that the file refers to.
     pub secrets: BTreeSet<String>,
+    /// The other Environments that it refers to. None for one whose name is unknown without a cluster.
+    pub environments: BTreeMap<ResourceId, Option<EnvironmentId>>,
+    /// The `config` of each entry of `provisioners` that is in use.
+    pub configs: BTreeMap<String, Expr>,
     /// The `for-each` and `enabled` whose values only a plan can tell.
     pub selectors: BTreeMap<(ResourceId, Selector), Formula>,
     /// The entries that wait for one of those. Each stands for all its instances, and has no settings.
@@ -55,6 +59,9 @@ pub struct Resource {
     /// The Provisioner that the file picks for it.
     #[serde(skip)]
     pub provisioner: Option<String>,
+    /// The entry of `provisioners` by which it does, if any.
+    #[serde(skip)]
+    pub config_name: Option<String>,
 }
 
 impl Resource {
@@ -89,6 +96,11 @@ impl File {
 
     pub fn entry(&self, id: &ResourceId) -> Option<&Resource> {
         self.resources.get(id).or_else(|| self.data.get(id))
+    }
+
+    /// The provider settings that the file gives to an entry.
+    pub fn config_of(&self, entry: &Resource) -> Option<&Expr> {
+        self.configs.get(entry.config_name.as_ref()?)
     }
 
     /// These ids, and for each data entry among them all that it depends on.
@@ -141,7 +153,7 @@ impl File {
         }
     }
 
-    /// The settings, lifecycles, checks and outputs, each with its path in the file.
+    /// The settings, lifecycles, checks, outputs and configs, each with its path in the file.
     pub fn exprs(&self) -> impl Iterator<Item = (Path, &Expr)> {
         let settings = self.entries().map(|(id, it)| (settings_path(id), &it.settings));
         let triggers = self.entries().flat_map(|(id, it)| {
@@ -152,7 +164,8 @@ impl File {
             .iter()
             .flat_map(|(name, it)| it.exprs().map(|expr| (Path::of(["checks", name]), expr)));
         let outputs = self.outputs.iter().map(|(name, expr)| (output_path(name), expr));
-        settings.chain(triggers).chain(checks).chain(outputs)
+        let configs = self.configs.iter().map(|(name, expr)| (config_path(name), expr));
+        settings.chain(triggers).chain(checks).chain(outputs).chain(configs)
     }
 
     /// Every reference, with the path in the file of the value that holds it.
@@ -225,4 +238,8 @@ pub fn settings_path(id: &ResourceId) -> Path {
 
 pub fn output_path(name: &str) -> Path {
     Path::of(["outputs", name])
+}
+
+pub fn config_path(name: &str) -> Path {
+    Path::of(["provisioners", name, "config"])
 }

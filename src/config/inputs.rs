@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::links::Links;
 use crate::expr::{Reference, Scope};
 use crate::model::EnvironmentId;
 use crate::value::text::{hint, mention};
@@ -13,6 +14,7 @@ pub struct Inputs {
     pub vars: Value,
     /// The Secrets that exist among those that the file names. A value that isn't text is null.
     pub secrets: BTreeMap<String, Value>,
+    pub links: Links,
 }
 
 impl Scope for Inputs {

@@ -15,6 +15,7 @@ mod expand;
 mod file;
 mod graph;
 mod inputs;
+mod links;
 mod manifest;
 mod parse;
 pub mod pattern;
@@ -30,8 +31,9 @@ pub use declarations::Selector;
 pub use diagnostic::{Diagnostic, Position};
 pub use edit::{Correction, absorb, escaped};
 pub use expand::Given;
-pub use file::{File, Handovers, Resource, destination, output_path, settings_path};
+pub use file::{File, Handovers, Resource, config_path, destination, output_path, settings_path};
 pub use inputs::{Inputs, part_of};
+pub use links::{Awaited, Consumer, Links, Shared, UsedKeys};
 pub use manifest::Source;
 pub use schema::json_schema;
 pub use template::embedded;
@@ -42,6 +44,8 @@ pub const MAX_BYTES: usize = 1 << 20;
 pub const TOO_LARGE: &str = "the file is larger than the limit of 1 MiB; give a part of it, such as its CRDs, an Environment of its own";
 const MAX_RESOURCES: usize = 5000;
 const MAX_SECRETS: usize = 500;
+const MAX_ENVIRONMENTS: usize = 25;
+const MAX_PROVISIONERS: usize = 20;
 const IMPORT_ID: &str = "an import's id is text, which may refer only to vars and environment";
 
 /// The list or map that a text holds as JSON or YAML, if it is one and has no faults.

@@ -20,7 +20,7 @@ pub fn json_schema() -> Json {
             "settings": {"description": "The type's settings.", "type": ["object", "string", "null"]},
             "depends-on": list("Resources that are applied first. References imply this.", address.clone()),
             "for-each": {"description": "One instance for each key of a map, or each text of a list.", "type": ["string", "object", "array"]},
-            "provisioner": {"description": "The Provisioner's name, where several could serve.", "type": "string"},
+            "provisioner": {"description": "The name of a Provisioner, or of an entry of provisioners.", "type": "string"},
             "enabled": {"description": "False leaves it out.", "type": ["string", "boolean"]},
         }),
     );
@@ -61,6 +61,8 @@ pub fn json_schema() -> Json {
         json!({
             "vars": {"description": "Declares and checks spec.vars.", "type": ["object", "null"], "additionalProperties": var},
             "locals": by_id("Values with a name, for use as locals.<name>.", json!({})),
+            "environments": by_id("Other Environments with another name or namespace, for use as environments.<name>.outputs.", closed(&[], json!({"name": text, "namespace": text}))),
+            "provisioners": by_id("Provisioners with provider settings of this file's own.", closed(&["use"], json!({"use": text, "config": {"type": ["object", "string", "null"]}}))),
             "resources": by_id("What the Environment should hold.", resource),
             "data": by_id("Read at every refresh, and never changed.", data),
             "checks": by_id("What should hold. A failed check is a warning.", check),

@@ -123,9 +123,14 @@ pub fn reference(path: &Path) -> Result<Reference, String> {
             path: from(3),
         }),
         (Some("data"), ..) => refuse("; write data.<id>.outputs.<path>"),
+        (Some("environments"), Some(name), Some("outputs")) => Ok(Reference::Output {
+            resource: ResourceId::of_environment(name).map_err(|error| format!("{error}"))?,
+            path: from(3),
+        }),
+        (Some("environments"), ..) => refuse("; write environments.<name>.outputs.<key>"),
         (Some("vars"), Some(_), _) => Ok(Reference::Var(from(1))),
         (Some("vars"), ..) => refuse("; write vars.<name>"),
-        (Some("secrets"), Some(name), Some(key)) if path.len() == 3 => match is_secret_name(name) {
+        (Some("secrets"), Some(name), Some(key)) if path.len() == 3 => match is_object_name(name) {
             true => Ok(Reference::Secret { name: name.into(), key: key.into() }),
             false => refuse("; it must name a Secret in the Environment's own namespace"),
         },
@@ -142,7 +147,7 @@ pub fn reference(path: &Path) -> Result<Reference, String> {
 }
 
 /// The name becomes part of a URL, so it must be one that Kubernetes allows.
-fn is_secret_name(name: &str) -> bool {
+pub fn is_object_name(name: &str) -> bool {
     let is_label = |label: &str| {
         !label.is_empty() && label.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-'))
     };

@@ -96,6 +96,7 @@ impl<'a> Subject<'a> {
     pub fn must_replace(self, entry: &Entry) -> bool {
         entry.soundness == Soundness::Tainted
             || entry.intended.type_name != self.intended.type_name
+            || entry.intended.configuration != self.intended.configuration
             || self.intended.triggered_since(&entry.intended).next().is_some()
     }
 

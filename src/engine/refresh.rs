@@ -7,10 +7,11 @@ use futures::future::{join, join_all};
 
 use super::propose::Subject;
 use super::{Context, desired, recorded};
-use crate::model::{Authors, Object, ResourceId, TypeName, TypeSchema};
+use crate::model::{Authors, Object, ResourceId, TypeName, TypeSchema, digest};
 use crate::plan::{DataRead, Drift, DriftState, Drifted, Reading};
 use crate::provisioner::{Error, Found, Intake, Purpose, Served};
 use crate::record::{Creating, Edit, Entry, Intent, Record, Soundness, rekey};
+use crate::value::Revealed;
 use crate::value::text::{printable, shortened};
 
 #[derive(Clone, Default)]
@@ -67,14 +68,17 @@ impl Reality {
     }
 }
 
-/// Reads every recorded resource, in one batch for each Provisioner. Those that are about to be
+/// Reads every recorded resource, in one batch for each Provisioner and config. Those that are about to be
 /// `forgotten` need no read.
 pub async fn refresh(context: &Context, record: &Record, forgotten: &BTreeSet<ResourceId>) -> Reality {
-    let mut batches = BTreeMap::<&str, Vec<_>>::new();
+    let mut batches = BTreeMap::<_, (&Intent, Vec<_>)>::new();
     for (id, entry) in record.resources.iter().filter(|(id, _)| !forgotten.contains(*id)) {
-        batches.entry(&entry.intended.provisioner).or_default().push((id, &**entry));
+        let intended = &entry.intended;
+        let configuration = Some(&intended.configuration).filter(|it| !it.is_null());
+        let key = (&intended.provisioner, configuration.map(|it| digest(&Revealed(it))));
+        batches.entry(key).or_insert((intended, Vec::new())).1.push((id, &**entry));
     }
-    let reads = join_all(batches.iter().map(|(name, batch)| read_batch(context, name, batch)));
+    let reads = join_all(batches.values().map(|(first, batch)| read_batch(context, first, batch)));
     let creating = record.creating.iter().filter(|(id, _)| !forgotten.contains(*id));
     let searches = join_all(creating.clone().map(|(id, creating)| find(context, id, creating)));
     let (reads, searches) = join(reads, searches).await;
@@ -154,8 +158,15 @@ pub async fn read_data(
     let Context { caller, directory, .. } = context;
     let intake = Intake::default();
     let read = async |(id, intended): (&ResourceId, &Intent)| {
-        let served =
-            directory.served_by(caller, &intended.provisioner, &intended.type_name, Purpose::Data).await;
+        let served = directory
+            .served_by(
+                caller,
+                &intended.provisioner,
+                &intended.configuration,
+                &intended.type_name,
+                Purpose::Data,
+            )
+            .await;
         let outputs = Subject::new(context, id, &served.ok()?, intended).read_data().await.ok()?;
         intake.count(outputs.weight()).ok()?;
         Some((id.clone(), DataRead { intended: intended.clone(), outputs }))
@@ -167,14 +178,14 @@ type Answer = Result<(Arc<Served>, Option<Found>), Error>;
 
 async fn read_batch<'a>(
     context: &Context,
-    name: &str,
+    Intent { provisioner, configuration, .. }: &Intent,
     batch: &[(&'a ResourceId, &Entry)],
 ) -> Vec<(&'a ResourceId, Answer)> {
     let Context { caller, directory, .. } = context;
     let types: BTreeSet<_> = batch.iter().map(|(_, entry)| &entry.intended.type_name).collect();
-    let served = join_all(
-        types.iter().map(|type_name| directory.served_by(caller, name, type_name, Purpose::Resource)),
-    )
+    let served = join_all(types.iter().map(|type_name| {
+        directory.served_by(caller, provisioner, configuration, type_name, Purpose::Resource)
+    }))
     .await;
     let served: BTreeMap<_, _> =
         types.into_iter().zip(served.into_iter().map(|it| it.map(Arc::new))).collect();
@@ -190,7 +201,8 @@ async fn read_batch<'a>(
     if let Some((.., served)) = readable.first() {
         let requests: Vec<_> = readable.iter().map(|(id, entry, _)| recorded(id, entry)).collect();
         let found = served.backend.read(served.call(caller), &requests).await;
-        if !caller.stop.is_cancelled() {
+        // With a file's own settings, a failure says nothing of the Provisioner.
+        if !caller.stop.is_cancelled() && configuration.is_null() {
             served.budget.reads.note(&caller.environment, found.iter().any(Result::is_ok));
         }
         answers.extend(
@@ -219,7 +231,13 @@ async fn find(
     let (Creating { intended, incarnation, .. }, caller) = (creating, &context.caller);
     let served = context
         .directory
-        .served_by(caller, &intended.provisioner, &intended.type_name, Purpose::Resource)
+        .served_by(
+            caller,
+            &intended.provisioner,
+            &intended.configuration,
+            &intended.type_name,
+            Purpose::Resource,
+        )
         .await?;
     let desired = desired(creating.first_id.as_ref().unwrap_or(id), intended);
     let object = served.backend.find(served.call(caller), desired, incarnation).await?;

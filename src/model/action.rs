@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{ResourceId, TypeName};
+use crate::value::{Value, holds_secrets, revealed};
 
 /// Each resource with those that it depends on.
 pub type Graph = BTreeMap<ResourceId, BTreeSet<ResourceId>>;
@@ -37,9 +38,15 @@ impl Action {
 
 /// Who makes the calls for a resource, and where they go.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct Binding {
     #[serde(rename = "type")]
     pub type_name: TypeName,
     pub provisioner: String,
     pub target: String,
+    /// The provider settings that the file gives, or null.
+    #[serde(default, skip_serializing_if = "Value::is_null", serialize_with = "revealed")]
+    pub configuration: Value,
 }
+
+holds_secrets!(Binding);

@@ -17,6 +17,7 @@ use crate::value::text::{is_name, is_name_char, quoted};
 pub const LONGEST_KEY: usize = 512;
 const DATA: &str = "data.";
 const LOCALS: &str = "locals.";
+const ENVIRONMENTS: &str = "environments.";
 
 name!(
     /// An instance's key is spelled as printable JSON, so an id is always one line, and has one spelling.
@@ -53,6 +54,11 @@ impl ResourceId {
     /// A local stands among them too, until a file is expanded.
     pub fn of_local(name: &str) -> Self {
         Self(format!("{LOCALS}{name}").into())
+    }
+
+    /// Another Environment is like a data entry whose outputs are at hand before anything is read.
+    pub fn of_environment(name: &str) -> Result<Self, InvalidName> {
+        Self::named(name).map(|name| Self(format!("{ENVIRONMENTS}{name}").into()))
     }
 
     /// An id again, from the text of one.
@@ -92,8 +98,13 @@ impl ResourceId {
         ids.contains(&**self) || ids.contains(self.name())
     }
 
+    /// Whether it is only ever read.
     pub fn is_data(&self) -> bool {
-        self.starts_with(DATA)
+        self.starts_with(DATA) || self.is_environment()
+    }
+
+    pub fn is_environment(&self) -> bool {
+        self.starts_with(ENVIRONMENTS)
     }
 
     /// Where it is written in a file.

@@ -39,7 +39,9 @@ impl Operator {
     ) -> Context {
         let labels = namespace.map(|it| it.labels().clone()).unwrap_or_default();
         let directory = self.registry.borrow().directory(&labels, &spec.provisioners);
-        let secrets = record.values().chain(inputs.secrets.values()).chain(directory.credentials());
+        let shared = inputs.links.producers.values().flatten().map(|it| &it.outputs);
+        let secrets =
+            record.values().chain(inputs.secrets.values()).chain(shared).chain(directory.credentials());
         let caller = Caller {
             secrets: Arc::new(Redactor::of(secrets)),
             service_account: record

@@ -1,4 +1,4 @@
-//! What an Environment reads from its namespace: its file, and the Secrets that the file names.
+//! What an Environment reads from the cluster: its file, and the Secrets and Environments that this names.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,6 +8,8 @@ use kube::Api;
 use tokio::sync::Notify;
 
 use super::Operator;
+use super::links::LinkCache;
+use super::secrets::secret_values;
 use crate::allowance::Crowded;
 use crate::api::{EnvironmentSpec, KeyRef};
 use crate::config::{Blueprint, Diagnostic, Expansion, Given, Inputs};
@@ -33,6 +35,7 @@ pub struct InputCache {
     pub namespace: Cached<Namespace>,
     config_map: Option<Cached<ConfigMap>>,
     secrets: BTreeMap<String, Cached<Secret>>,
+    links: LinkCache,
     /// Parsed again only when its text changes.
     parsed: Option<Blueprint>,
 }
@@ -50,6 +53,7 @@ impl InputCache {
             wake: wake.clone(),
             config_map: None,
             secrets: BTreeMap::new(),
+            links: LinkCache::new(operator, id, wake),
             parsed: None,
         }
     }
@@ -58,6 +62,7 @@ impl InputCache {
         self.namespace.has_changed()
             || self.config_map.iter().any(Cached::has_changed)
             || self.secrets.values().any(Cached::has_changed)
+            || self.links.has_changed()
     }
 
     /// A parsed file can be many times the size of its text, so it is kept for one reconcile only.
@@ -69,6 +74,7 @@ impl InputCache {
     pub fn invalidate(&mut self) {
         self.namespace.invalidate();
         self.invalidate_file();
+        self.links.invalidate();
         self.secrets.values_mut().for_each(Cached::invalidate);
     }
 
@@ -104,7 +110,8 @@ impl InputCache {
             });
             secrets.extend(cached.get().await?.map(|secret| (name.clone(), secret_values(secret))));
         }
-        Ok((file, Inputs { environment: self.id.clone(), vars, secrets }))
+        let links = self.links.load(spec, &file, &mut self.namespace).await?;
+        Ok((file, Inputs { environment: self.id.clone(), vars, secrets, links }))
     }
 
     /// As of the last `load`.
@@ -179,10 +186,4 @@ fn text_in<'a>(
             Err(format!("the ConfigMap {} has no key {}{hint}", mention(name), mention(key)))
         }
     }
-}
-
-/// A map of sensitive texts, with null for a value that isn't UTF-8.
-pub fn secret_values(secret: &Secret) -> Value {
-    let text = |bytes: &[u8]| str::from_utf8(bytes).map(Value::from).unwrap_or_default().sensitive();
-    Value::map(secret.data.iter().flatten().map(|(key, bytes)| (key, text(&bytes.0))))
 }

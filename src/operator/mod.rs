@@ -6,6 +6,8 @@
 mod context;
 mod environment;
 mod inputs;
+mod links;
+mod peers;
 mod plan_key;
 mod preview;
 mod provisioner;
@@ -31,6 +33,7 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use self::peers::Peers;
 use self::registry::Registry;
 use self::startup_limiter::StartupLimiter;
 use self::supervisor::Supervisor;
@@ -93,6 +96,7 @@ struct Operator {
     secrets: Arc<Cache<Secret>>,
     config_maps: Arc<Cache<ConfigMap>>,
     namespaces: Arc<Cache<Namespace>>,
+    peers: Arc<Peers>,
     registry: watch::Sender<Registry>,
     metrics: Arc<Metrics>,
     ready_probe: ReadyProbe,
@@ -153,6 +157,7 @@ pub async fn run(cluster: Cluster, options: Options, stop: CancellationToken) ->
         secrets: Cache::new(&cluster, Some(record_index.clone())),
         config_maps: Cache::new(&cluster, None),
         namespaces: Cache::new(&cluster, None),
+        peers: Arc::default(),
         registry: watch::Sender::default(),
         api_places: FairSemaphore::new(AT_THE_API_SERVER, AT_THE_API_SERVER / 2),
         startup_limiter: StartupLimiter::default(),
@@ -213,12 +218,14 @@ async fn start_watches(operator: &Arc<Operator>, supervisor: &mut Supervisor) ->
     supervisor.adopt("the watch of namespaces", namespace_watch);
     let client = || operator.cluster.requests.clone();
     let outputs = ListParams::default().fields(&format!("type={}", secrets::OUTPUTS_TYPE));
-    let (provisioners, ..) = tokio::join!(
+    let (provisioners, peers, ..) = tokio::join!(
         provisioner::start(operator.clone()),
+        operator.peers.start(operator.cluster.watches.clone()),
         secrets.fill(Api::namespaced(client(), &operator.namespace), store::all_heads()),
         secrets.fill(Api::all(client()), outputs),
         namespaces.fill(Api::all(client()), ListParams::default()),
     );
     supervisor.adopt("the controller of Provisioners", provisioners);
+    supervisor.adopt("the watch of all Environments", peers);
     Prefetches { secrets, namespaces }
 }

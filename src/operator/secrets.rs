@@ -12,14 +12,19 @@ use tokio::sync::Notify;
 
 use super::Operator;
 use crate::api::details::Details;
+use crate::config::Shared;
 use crate::k8s::cache::Cached;
 use crate::k8s::describe;
 use crate::k8s::prefetch::Prefetch;
 use crate::model::EnvironmentId;
+use crate::plan::{outputs_secret_values, published};
 use crate::record::Record;
+use crate::value::Value;
 
 /// A Secret's type can't be edited, so it marks ours more firmly than a label could.
 pub const OUTPUTS_TYPE: &str = "joomiz.io/outputs";
+/// The annotation with the types and marks of the outputs.
+const DESCRIPTION: &str = "joomiz.io/output-types";
 const PLAN_TYPE: &str = "joomiz.io/plan";
 const PLAN_PART_BYTES: usize = 900 << 10;
 
@@ -55,20 +60,34 @@ impl EnvironmentSecrets {
 
     /// The Secret has no owner reference: it outlives the Environment, as its resources do.
     pub async fn write_outputs(&mut self, record: &Record, file_is_applied: bool) -> Result<(), Error> {
-        let values = crate::plan::outputs_secret_values(record).into_iter();
+        let values = outputs_secret_values(record);
+        let description = published::describe(record, &values);
         let data: Data =
-            values.map(|(key, value)| (key, ByteString(value.reveal_as_text().into()))).collect();
+            values.into_iter().map(|(key, value)| (key, ByteString(value.reveal_as_text().into()))).collect();
         let existing = self.outputs.get().await.map(|it| it.is_some_and(|it| is_ours(it, OUTPUTS_TYPE)));
         // With resources in the file and no record, the Secret may hold the last copy of their passwords.
-        if !record.has_begun() && !file_is_applied || data.is_empty() && !existing.unwrap_or(true) {
+        let is_empty = data.is_empty() && description.is_none();
+        if !record.has_begun() && !file_is_applied || is_empty && !existing.unwrap_or(true) {
             return Ok(());
         }
-        write(&mut self.outputs, OUTPUTS_TYPE, data, ObjectMeta::default()).await
+        write(&mut self.outputs, OUTPUTS_TYPE, data, description, ObjectMeta::default()).await
     }
 
     pub async fn delete_outputs(&mut self) -> Result<(), Error> {
         delete(&mut self.outputs, OUTPUTS_TYPE).await.map(drop)
     }
+}
+
+/// A map of sensitive texts, with null for a value that isn't UTF-8.
+pub fn secret_values(secret: &Secret) -> Value {
+    let text = |bytes: &[u8]| str::from_utf8(bytes).map(Value::from).unwrap_or_default().sensitive();
+    Value::map(secret.data.iter().flatten().map(|(key, bytes)| (key, text(&bytes.0))))
+}
+
+/// What a producer's outputs Secret holds for other Environments. None if it is no such Secret.
+pub fn shared_outputs(secret: &Secret, is_shared: impl Fn(&str) -> bool) -> Option<Shared> {
+    let description = secret.annotations().get(DESCRIPTION).filter(|_| is_ours(secret, OUTPUTS_TYPE))?;
+    published::read(description, &secret_values(secret), is_shared)
 }
 
 /// What a status cuts or hides, in as many Secrets as it takes.
@@ -114,7 +133,7 @@ impl PlanSecret {
             .into_iter();
         for index in 0.. {
             match contents.next() {
-                Some(data) => write(self.part(index), PLAN_TYPE, data, owner.clone()).await?,
+                Some(data) => write(self.part(index), PLAN_TYPE, data, None, owner.clone()).await?,
                 None if delete(self.part(index), PLAN_TYPE).await? => {}
                 None => {
                     self.parts.truncate(index + 1);
@@ -146,13 +165,23 @@ fn is_ours(secret: &Secret, type_: &str) -> bool {
 }
 
 /// Others' labels and annotations stay, since tools that copy or reload Secrets go by them.
-async fn write(cached: &mut Cached<Secret>, type_: &str, data: Data, fresh: ObjectMeta) -> Result<(), Error> {
+async fn write(
+    cached: &mut Cached<Secret>,
+    type_: &str,
+    data: Data,
+    description: Option<String>,
+    fresh: ObjectMeta,
+) -> Result<(), Error> {
     let name = cached.name().to_owned();
     let failed = |error| Error::Api(name.clone(), error);
     let digest = digest_of(&data);
+    let is_as_wanted = |secret: &Secret| {
+        let has_the_data = secret.data.iter().flatten().eq(&data) || secret.data.as_ref() == Some(&digest);
+        has_the_data && secret.annotations().get(DESCRIPTION) == description.as_ref()
+    };
     let existing = match cached.get().await.map_err(failed)? {
         Some(secret) if !is_ours(secret, type_) => return Err(Error::Foreign(name)),
-        Some(secret) if secret.data.iter().flatten().eq(&data) || secret.data.as_ref() == Some(&digest) => {
+        Some(secret) if is_as_wanted(secret) => {
             keep_only(cached, digest);
             return Ok(());
         }
@@ -165,6 +194,10 @@ async fn write(cached: &mut Cached<Secret>, type_: &str, data: Data, fresh: Obje
         ..Secret::default()
     };
     secret.labels_mut().insert("app.kubernetes.io/managed-by".to_owned(), "joomiz".to_owned());
+    match description {
+        Some(description) => secret.annotations_mut().insert(DESCRIPTION.to_owned(), description),
+        None => secret.annotations_mut().remove(DESCRIPTION),
+    };
     cached.invalidate();
     let written = match existing {
         Some(_) => cached.api.replace(&name, &PostParams::default(), &secret).await,

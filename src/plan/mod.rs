@@ -11,6 +11,7 @@ mod drift;
 mod omission;
 mod outcome;
 mod outputs;
+pub mod published;
 mod readiness;
 mod references;
 pub mod render;
@@ -59,6 +60,8 @@ pub struct Plan {
     pub notes: BTreeSet<String>,
     /// The file as it stands has been applied. Any change in the plan is there because of drift.
     pub file_is_applied: bool,
+    /// The record takes over provider settings with which an unchecked object can be read again.
+    pub mends_reads: bool,
     /// What an approval saves besides the steps.
     pub context: Approved,
 }
@@ -150,8 +153,8 @@ impl Plan {
 #[derive(serde::Serialize)]
 struct Content<'a> {
     action: Action,
-    from: Option<(&'a Binding, &'a str, &'a str, bool)>,
-    to: Option<&'a Binding>,
+    from: Option<(Revealed<'a, Binding>, &'a str, &'a str, bool)>,
+    to: Option<Revealed<'a, Binding>>,
     differences: Vec<(&'a Path, Revealed<'a, Value>, Revealed<'a, Value>)>,
     /// Two settings that are both known after the apply still differ in what they are made from.
     unknowns: Option<Revealed<'a, Expr>>,
@@ -197,8 +200,8 @@ impl Change {
             is_uncertain: self.is_uncertain,
             unseen: Revealed(&self.unseen),
             manner: Some(manner).filter(|it| *it != ([false; 3], None, None)),
-            from: from.map(|it| (&it.binding, &*it.key, &*it.external_id, it.settings.is_some())),
-            to: to.map(|to| &to.binding),
+            from: from.map(|it| (Revealed(&it.binding), &*it.key, &*it.external_id, it.settings.is_some())),
+            to: to.map(|to| Revealed(&to.binding)),
             differences: self
                 .differences
                 .iter()

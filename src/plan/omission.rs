@@ -24,6 +24,8 @@ pub enum Obstacle {
     Unplannable(String),
     /// Its `ready-when` has not held since its last change.
     Unready(String),
+    /// Another Environment has yet to give it what it needs.
+    Awaited(String),
     Held,
     /// It can be planned once the plan's changes are applied.
     Deferred(String),
@@ -42,9 +44,13 @@ impl Omission {
             (Some(other), _) => format!("it waits for {other}"),
             (None, Obstacle::Unreadable(_)) => "it is unchecked".to_owned(),
             (None, Obstacle::Held) => "it is named in the hold annotation".to_owned(),
-            (None, Obstacle::Unplannable(why) | Obstacle::Unready(why) | Obstacle::Deferred(why)) => {
-                why.clone()
-            }
+            (
+                None,
+                Obstacle::Unplannable(why)
+                | Obstacle::Unready(why)
+                | Obstacle::Awaited(why)
+                | Obstacle::Deferred(why),
+            ) => why.clone(),
         };
         Self { type_name: type_name.clone(), reason, cause }
     }

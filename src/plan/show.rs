@@ -100,7 +100,7 @@ impl Detail {
         if path.is_empty() { text.clone() } else { format!("{} {text}", self.path(path)) }
     }
 
-    pub(super) fn value(self, value: &Value) -> String {
+    pub fn value(self, value: &Value) -> String {
         self.cut(self.whole(value))
     }
 

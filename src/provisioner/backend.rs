@@ -126,6 +126,14 @@ pub trait Backend: Send + Sync {
     /// Where the objects live, without credentials. A plan for one target is no plan for another.
     fn target(&self) -> &str;
 
+    /// The same backend with the provider settings that a file gives. Parts of them may still be unknown, and then
+    /// the answer only tells that the file may set them.
+    fn configured(&self, _configuration: &Value) -> Result<Arc<dyn Backend>, Error> {
+        Err(Error::refusal(
+            "this Provisioner takes no config from a file; a terraform one has to list it in configurable",
+        ))
+    }
+
     /// Makes a real request, to learn whether the backend is ready. It may add a caveat.
     async fn check(&self, call: Call<'_>) -> Result<Option<&'static str>, Error>;
 

@@ -98,6 +98,7 @@ impl Provisioner {
                 type_name: type_name.clone(),
                 provisioner: self.name.clone(),
                 target: backend.target().to_owned(),
+                configuration: Value::Null,
             },
             backend: backend.clone(),
             budget: self.budget.clone(),
@@ -119,6 +120,15 @@ pub struct Served {
 }
 
 impl Served {
+    /// With the provider settings that a file gives, if they are not null.
+    pub fn configured(mut self, configuration: &Value) -> Result<Self, Error> {
+        if !configuration.is_null() {
+            self.backend = self.backend.configured(configuration)?;
+            self.binding.configuration = configuration.clone();
+        }
+        Ok(self)
+    }
+
     pub fn base_type(&self) -> &str {
         self.backend.base_type(self.binding.type_name.name())
     }
@@ -220,12 +230,19 @@ impl Directory {
         &self,
         caller: &Caller,
         name: &str,
+        configuration: &Value,
         type_name: &TypeName,
         purpose: Purpose,
     ) -> Result<Served, Error> {
         let served = self.named(name, type_name, purpose)?.serve(caller, type_name, purpose).await?;
-        served.ok_or_else(|| {
+        let served = served.ok_or_else(|| {
             Error::Permanent(format!("its Provisioner {name} no longer has the type {type_name}"))
+        })?;
+        served.configured(configuration).map_err(|error| {
+            Error::Permanent(format!(
+                "its Provisioner {name} refuses its config by now: {}",
+                error.message(&[])
+            ))
         })
     }
 

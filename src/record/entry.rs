@@ -16,7 +16,7 @@ pub struct Entry {
     pub intended: Intent,
     #[serde(serialize_with = "revealed")]
     pub object: Object,
-    /// The texts in the object's settings that were taken over from reality, and so stay hidden.
+    /// The texts in the object that were taken over from reality, and so stay hidden.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub foreign: BTreeSet<String>,
     pub soundness: Soundness,
@@ -53,7 +53,7 @@ pub enum Soundness {
 
 impl Entry {
     pub fn weight(&self) -> usize {
-        self.intended.config.weight() + self.object.weight()
+        self.intended.config.weight() + self.intended.configuration.weight() + self.object.weight()
     }
 
     pub fn new(key: Key, intended: Intent, object: Object, soundness: Soundness) -> Self {

@@ -16,6 +16,9 @@ pub struct Intent {
     #[serde(rename = "type")]
     pub type_name: TypeName,
     pub provisioner: String,
+    /// The provider settings that the file gave, without which the object can't be read or deleted.
+    #[serde(default, skip_serializing_if = "Value::is_null", serialize_with = "revealed")]
+    pub configuration: Value,
     /// The file's settings, resolved. The write-only ones are left out.
     #[serde(serialize_with = "revealed")]
     pub config: Value,
@@ -56,6 +59,7 @@ impl Intent {
         Self {
             type_name,
             provisioner,
+            configuration: binding.configuration.clone(),
             config: resolved.value,
             secrets: resolved.secrets,
             traits,
@@ -84,6 +88,22 @@ impl Intent {
         self.unrecorded.0.as_ref().map_or(&self.config, |whole| &whole.value)
     }
 
+    /// For a step that makes no call.
+    pub fn binding_without_target(&self) -> Binding {
+        Binding {
+            type_name: self.type_name.clone(),
+            provisioner: self.provisioner.clone(),
+            target: String::new(),
+            configuration: Value::Null,
+        }
+    }
+
+    /// Whether its provider settings differ from `others` in more than the values of secrets.
+    pub fn is_configured_unlike(&self, others: &Value) -> bool {
+        let found = differences(&self.configuration, others, &Shape::Any);
+        found.iter().any(|it| !it.before.is_sensitive() || !it.after.is_sensitive())
+    }
+
     pub fn ignored(&self) -> &[Path] {
         &self.traits.lifecycle.ignore_changes
     }
@@ -104,7 +124,7 @@ impl Intent {
 
     pub fn values(&self) -> impl Iterator<Item = &Value> {
         let secrets = self.unrecorded.0.as_ref().map_or(&self.secrets, |whole| &whole.secrets);
-        secrets.iter().chain([self.sent()])
+        secrets.iter().chain([self.sent(), &self.configuration])
     }
 
     /// Marks what is sensitive in an object that a backend made for this intent.

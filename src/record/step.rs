@@ -247,6 +247,7 @@ impl TryFrom<StoredStep<Existing, Goal>> for Step {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(remote = "Self", rename_all = "camelCase")]
 pub struct Existing {
+    #[serde(serialize_with = "revealed")]
     pub binding: Binding,
     pub key: Key,
     pub external_id: String,
@@ -264,6 +265,7 @@ holds_secrets!(Existing);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(remote = "Self", rename_all = "camelCase")]
 pub struct Goal {
+    #[serde(serialize_with = "revealed")]
     pub binding: Binding,
     /// The file's settings, with references left only where the value is known after the apply.
     #[serde(serialize_with = "revealed")]

@@ -12,6 +12,7 @@ pub struct Request<'a> {
     pub record: &'a Record,
     pub is_suspended: bool,
     pub only_observes: bool,
+    pub waiting_for: Option<&'a str>,
 }
 
 impl Request<'_> {
@@ -43,6 +44,10 @@ impl Request<'_> {
             }
             Ok(None) if ids.includes(&value) && self.is_suspended => {
                 (Waiting, "The Environment is suspended.".to_owned())
+            }
+            Ok(None) if ids.includes(&value) && self.waiting_for.is_some() => {
+                let why = self.waiting_for.unwrap_or_default();
+                (Waiting, format!("{why} Plan {value} is applied then, if it is still the same."))
             }
             Ok(None) if ids.includes(&value) => (
                 Waiting,

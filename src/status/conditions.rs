@@ -189,6 +189,11 @@ fn waiting(status: &EnvironmentStatus, environment: &EnvironmentId, situation: &
             Statement::yes("Suspended", "Nothing is planned or applied while spec.suspend is true.")
         }
         (Some(apply), _) => Statement::yes("Applying", format!("Plan {} is being applied.", apply.plan)),
+        _ if status.waiting_for.is_some() => {
+            let reason =
+                if situation.is_being_destroyed { "AwaitingConsumers" } else { "AwaitingDependency" };
+            Statement::yes(reason, status.waiting_for.as_deref().unwrap_or_default())
+        }
         (_, Some(Plan { id: Some(id), .. })) => {
             let why = status.auto_approval.as_ref().map(|it| format!("{} ", it.message)).unwrap_or_default();
             Statement::yes(

@@ -7,6 +7,7 @@ pub mod approval;
 pub mod conditions;
 pub mod events;
 pub mod history;
+pub mod links;
 pub mod outcome;
 pub mod plan;
 mod progress;

@@ -11,8 +11,12 @@ use crate::value::Value;
 
 /// A step of which only the action matters.
 pub fn step(action: Action) -> Step {
-    let binding =
-        Binding { type_name: "a/b".parse().unwrap(), provisioner: String::new(), target: String::new() };
+    let binding = Binding {
+        type_name: "a/b".parse().unwrap(),
+        provisioner: String::new(),
+        target: String::new(),
+        configuration: Default::default(),
+    };
     let from = Existing {
         binding: binding.clone(),
         key: Key::random(),

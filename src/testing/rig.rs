@@ -39,7 +39,7 @@ pub struct Rig {
     pub held: BTreeSet<String>,
     pub folder: Folder,
     context: Context,
-    inputs: Inputs,
+    pub inputs: Inputs,
 }
 
 /// One refresh, and the plan of a file.
@@ -61,7 +61,7 @@ impl Rig {
             compare_references: None,
             ownership: Arc::new(Nowhere),
         };
-        let inputs = Inputs { environment, vars: value!({"size": 20}), secrets };
+        let inputs = Inputs { environment, vars: value!({"size": 20}), secrets, links: Default::default() };
         let mut rig = Self {
             cloud,
             record: Record::default(),

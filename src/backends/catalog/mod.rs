@@ -28,7 +28,7 @@ use crate::value::{Value, fits};
 /// Passes the backend's own types through, except where a catalog type has the name.
 pub struct Catalog {
     base: Arc<dyn Backend>,
-    kinds: BTreeMap<String, Kind>,
+    kinds: Arc<BTreeMap<String, Kind>>,
 }
 
 impl Catalog {
@@ -46,7 +46,7 @@ impl Catalog {
                 Ok((name.clone(), kind.map_err(|why| format!("its catalog type {name} is invalid: {why}"))?))
             }
         };
-        Ok(Self { base, kinds: types.iter().map(kind).collect::<Result<_, _>>()? })
+        Ok(Self { base, kinds: Arc::new(types.iter().map(kind).collect::<Result<_, _>>()?) })
     }
 
     /// None for one of the backend's own types.
@@ -66,6 +66,10 @@ impl Catalog {
 impl Backend for Catalog {
     fn target(&self) -> &str {
         self.base.target()
+    }
+
+    fn configured(&self, configuration: &Value) -> Result<Arc<dyn Backend>, Error> {
+        Ok(Arc::new(Self { base: self.base.configured(configuration)?, kinds: self.kinds.clone() }))
     }
 
     async fn check(&self, call: Call<'_>) -> Result<Option<&'static str>, Error> {

@@ -1,7 +1,7 @@
 //! Any Terraform or OpenTofu provider, spoken to directly over its plugin protocol.
 //!
 //! One sandboxed process serves a Provisioner for all Environments (`pool`, `provider`, `session`, `process`),
-//! until it is worn (`wear`). No call is cut short for the sake of another (`activity`).
+//! until it is worn (`wear`). Settings from a file take another (`configurable`). No call is cut short for the sake of another (`activity`).
 //!
 //! A provider can't be asked what became of a
 //! create, so one without an answer is never repeated here, and an object that comes back with an error
@@ -13,6 +13,7 @@ mod activity;
 mod ask;
 mod calls;
 mod checksum;
+mod configurable;
 mod download;
 mod kind;
 mod package;
@@ -32,13 +33,16 @@ use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
+use globset::GlobSet;
 
 use self::access::Access;
 use self::activity::{ExpectedChange, RunningChange};
 use self::ask::{Purpose, Question};
 use self::calls::Applied;
+use self::configurable::Configurable;
 use self::kind::{Instance, Kind};
 pub use self::package::Package;
+use self::pool::Tenant;
 pub use self::pool::{Pool, PoolLimits};
 use self::provider::Provider;
 pub use self::sandbox::Paths;
@@ -56,6 +60,8 @@ use crate::value::Value;
 pub struct Terraform {
     provider: Arc<Provider>,
     target: String,
+    /// None if a file may set nothing.
+    configurable: Option<Configurable>,
 }
 
 #[derive(Clone, Copy)]
@@ -76,14 +82,25 @@ struct Changed {
 
 impl Terraform {
     /// `place` stands for the part of the configuration that says where objects live.
-    pub fn new(pool: &Arc<Pool>, setup: Setup, place: &str) -> Self {
-        Self { target: format!("{} {place}", setup.package.source()), provider: Provider::new(pool, setup) }
+    pub fn new(pool: &Arc<Pool>, setup: Setup, place: &str, configurable: GlobSet) -> Self {
+        Self {
+            target: format!("{} {place}", setup.package.source()),
+            configurable: (!configurable.is_empty())
+                .then(|| Configurable::new(pool, setup.clone(), configurable)),
+            provider: Provider::new(pool, setup),
+        }
     }
 
     async fn schemas(&self, call: Call<'_>) -> Result<Arc<Schemas>, Error> {
-        match self.provider.known_schemas() {
-            Some(schemas) => Ok(schemas),
-            None => Ok(call.read(self.provider.session()).await?.schemas.clone()),
+        match (self.provider.known_schemas(), &self.configurable) {
+            (Some(schemas), _) => Ok(schemas),
+            (None, None) => Ok(call.read(self.provider.session()).await?.schemas.clone()),
+            (None, Some(Configurable { describer, .. })) => {
+                let schemas = call.read(describer.session()).await?.schemas.clone();
+                self.provider.share_schemas(&schemas);
+                describer.evict();
+                Ok(schemas)
+            }
         }
     }
 
@@ -210,8 +227,17 @@ impl Backend for Terraform {
         &self.target
     }
 
+    fn configured(&self, configuration: &Value) -> Result<Arc<dyn Backend>, Error> {
+        let refusal = || Error::refusal("the Provisioner lists nothing in terraform.configurable");
+        let provider = self.configurable.as_ref().ok_or_else(refusal)?.provider(configuration)?;
+        Ok(Arc::new(Self { provider, target: self.target.clone(), configurable: None }))
+    }
+
     async fn check(&self, call: Call<'_>) -> Result<Option<&'static str>, Error> {
-        if !self.provider.is_resting() {
+        if let Some(configurable) = &self.configurable {
+            configurable.drop_unused();
+            self.schemas(call).await?;
+        } else if !self.provider.is_resting() {
             let ping = async {
                 let (session, _read) = self.provider.session_for_read().await?;
                 session.process.ping().await;

@@ -281,6 +281,11 @@ impl Provider {
         self.state.lock().wait_for_room.strong_count() > 0 && self.pool.has_a_queue()
     }
 
+    /// Takes the schemas that another of the same package has given, since they can be large.
+    pub fn share_schemas(&self, schemas: &Arc<Schemas>) {
+        self.schemas.get_or_init(|| schemas.clone());
+    }
+
     pub fn known_schemas(&self) -> Option<Arc<Schemas>> {
         self.schemas.get().cloned()
     }

@@ -28,14 +28,16 @@ const TERRAFORM_VERSION: &str = "1.11.5";
 const LONGEST_START: Duration = Duration::from_secs(120);
 
 /// Gives a new token, and how long it lasts.
-pub type TokenSource = Box<dyn Fn() -> BoxFuture<'static, Result<(String, Duration), String>> + Send + Sync>;
+pub type TokenSource = Arc<dyn Fn() -> BoxFuture<'static, Result<(String, Duration), String>> + Send + Sync>;
 
 /// What a Provisioner says of its provider. Only `identity.token` is still open in the expressions.
+#[derive(Clone)]
 pub struct Setup {
     pub package: Package,
     /// For downloading the package. It is sensitive.
     pub download_token: Value,
-    pub config: Expr,
+    /// Without one, the provider can only tell its types.
+    pub config: Option<Expr>,
     pub env: Expr,
     pub identity: Option<TokenSource>,
     pub paths: Paths,
@@ -99,9 +101,11 @@ impl Session {
                 Some(known) => known,
                 None => Arc::new(Schemas::fetch(&process, &setup.package).await?),
             };
-            let config = resolve(&setup.config, &schemas.provider.shape(), "config", &token)?;
-            secrets.push(schemas.provider.marked(&config));
-            configure(&process, &schemas.provider, &config).await?;
+            if let Some(config) = &setup.config {
+                let config = resolve(config, &schemas.provider.shape(), "config", &token)?;
+                secrets.push(schemas.provider.marked(&config));
+                configure(&process, &schemas.provider, &config).await?;
+            }
             Ok::<_, Error>((process, schemas))
         };
         let opened = timeout(LONGEST_START, open)
@@ -154,7 +158,7 @@ type Lazy = (Bytes, OnceLock<Result<Arc<Kind>, Error>>);
 
 /// All of a provider's types. They outlast its process.
 pub struct Schemas {
-    provider: Block,
+    pub provider: Block,
     pub resources: BTreeMap<String, Lazy>,
     pub data_sources: BTreeMap<String, Lazy>,
     identities: BTreeMap<String, proto::IdentitySchema>,

@@ -15,7 +15,7 @@ use crate::value::{Path, Value};
 
 /// Roughly the bytes of an instance without its settings, and of one dependency.
 const INSTANCE_WEIGHT: usize = 256;
-const EDGE_WEIGHT: usize = 64;
+pub(super) const EDGE_WEIGHT: usize = 64;
 
 /// Why the instances can't be told.
 enum Undecided {
@@ -70,7 +70,8 @@ impl<'a> Expander<'a> {
         self.expanded.insert(id, instances.iter().map(|(id, _)| id.clone()).collect());
         for (id, each) in instances {
             self.meanings.each = each;
-            let provisioner = declared.provisioner.as_ref().and_then(|it| self.provisioner(it, &id));
+            let provisioner =
+                declared.provisioner.as_ref().and_then(|it| self.name(it, &id.path().child("provisioner")));
             let instance = Resource { provisioner, ..self.instance(&id, resource, &depends_on) };
             self.add(id, instance);
         }
@@ -178,23 +179,11 @@ impl<'a> Expander<'a> {
             triggers,
             ready_when: written.ready_when.as_ref().map(|it| self.ready_when(it, id)),
             provisioner: None,
+            config_name: None,
         };
         let named: Vec<_> = instance.references().filter_map(|it| it.resource().cloned()).collect();
         instance.depends_on.extend(named);
         instance
-    }
-
-    /// Null is the same as leaving it out.
-    fn provisioner(&mut self, written: &Expr, id: &ResourceId) -> Option<String> {
-        let path = id.path().child("provisioner");
-        let node = self.local(written, &path);
-        let name = node.as_constant().and_then(|it| it.convert(&Type::Text).ok());
-        // Without a cluster the vars may be unknown.
-        if name.is_none() && self.given.vars.is_some() && node != unknown() {
-            let message = "provisioner must be the name of one, and known without reading anything";
-            self.refuse(Problem::new(path, message));
-        }
-        name?.as_text().map(ToString::to_string)
     }
 
     fn ready_when(&mut self, written: &Expr, id: &ResourceId) -> Expr {

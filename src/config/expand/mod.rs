@@ -9,6 +9,7 @@
 mod entries;
 mod handovers;
 mod names;
+mod outside;
 mod values;
 mod vars;
 
@@ -71,8 +72,16 @@ pub fn file(written: &File, declarations: &Declarations, given: &Given) -> File 
         expander.file.outputs.insert(name.clone(), output);
     }
     expander.imports();
-    let Expander { mut file, problems, .. } = expander;
-    file.levels = graph::levels(&file.graph()).0;
+    expander.configure_entries();
+    expander.locate_environments();
+    let Expander { mut file, mut problems, .. } = expander;
+    let cycles;
+    (file.levels, cycles) = graph::levels(&file.graph());
+    // The parser has reported all cycles but those through a config.
+    for cycle in cycles.iter().filter(|_| written.errors.is_empty()).take(MAX_PROBLEMS) {
+        let message = format!("{}, by way of `provisioners`", graph::describe_cycle(cycle));
+        problems.push(Problem { in_key: true, ..Problem::new(cycle[0].path(), message) });
+    }
     file.errors = file.diagnose(problems);
     file
 }

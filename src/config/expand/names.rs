@@ -102,6 +102,7 @@ impl Names for Meanings {
             "each" => return Some((self.each.clone()?, false)),
             "self" => return Some((self.itself.clone()?, false)),
             "secrets" => return Some((external(["secrets"]), false)),
+            "environments" => return Some((instance(&ResourceId::of_environment(key?).ok()?), true)),
             "resources" => key?.to_string(),
             "data" | "locals" => format!("{name}.{}", key?),
             _ => return None,

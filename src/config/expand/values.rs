@@ -143,7 +143,7 @@ impl Expander<'_> {
         }
         // Without a cluster the vars may be unknown.
         if self.given.vars.is_some() && self.problems.len() == problems && settings != UNKNOWN {
-            let message = "settings must be a map whose keys are known without reading anything";
+            let message = "this must be a map whose keys are known without reading anything";
             self.refuse(Problem::new(path.clone(), message));
         }
         Expr::Map(BTreeMap::new())

@@ -1,9 +1,10 @@
-//! The sections `vars` and `locals`.
+//! The sections `vars`, `locals`, `environments` and `provisioners`.
 
 use std::collections::BTreeMap;
 
 use super::Parser;
-use crate::config::declarations::Var;
+use crate::config::MAX_PROVISIONERS;
+use crate::config::declarations::{Configured, Location, Var};
 use crate::config::yaml::{Entry, Node};
 use crate::expr::Expr;
 use crate::lang::{self, Constraint};
@@ -50,5 +51,45 @@ impl Parser<'_> {
             }
         }
         locals
+    }
+
+    pub(super) fn locations(&mut self, root: &Node) -> BTreeMap<ResourceId, Location> {
+        let mut locations = BTreeMap::new();
+        for (name, entry) in self.section(root, "environments") {
+            let node = &*entry.value;
+            if let Some(entries) = self.entries(node, "an Environment, with its `name` or its `namespace`,") {
+                self.check_keys(entries, &["name", "namespace"]);
+            }
+            let id = ResourceId::of_environment(name).map_err(|error| self.error(entry.key_position, error));
+            let [name, namespace] = ["name", "namespace"].map(|key| node.get(key).map(|it| self.expr(it)));
+            locations.extend(id.ok().map(|id| (id, Location { name, namespace })));
+        }
+        locations
+    }
+
+    pub(super) fn provisioners(&mut self, root: &Node) -> BTreeMap<String, Configured> {
+        let mut all = BTreeMap::new();
+        for (name, entry) in self.section(root, "provisioners") {
+            let node = &*entry.value;
+            if all.len() == MAX_PROVISIONERS {
+                self.error(
+                    entry.key_position,
+                    format!("a file may have up to {MAX_PROVISIONERS} provisioners"),
+                );
+                break;
+            }
+            if let Err(error) = ResourceId::named(name) {
+                self.error(entry.key_position, error);
+            }
+            if let Some(entries) = self.entries(node, "a provisioner, with `use` and `config`,") {
+                self.check_keys(entries, &["use", "config"]);
+            }
+            let config = self.settings(node, "config");
+            match node.get("use").filter(|it| !it.is_null()).map(|it| self.expr(it)) {
+                Some(provisioner) => _ = all.insert(name.clone(), Configured { provisioner, config }),
+                None => self.error(entry.key_position, "this needs `use`, with the name of a Provisioner"),
+            }
+        }
+        all
     }
 }

@@ -5,14 +5,15 @@ use std::collections::BTreeSet;
 use super::{Entries, Parser};
 use crate::allowance::checkpoint;
 use crate::config::yaml::{Content, NEEDS_QUOTES, Node};
-use crate::config::{MAX_SECRETS, template};
+use crate::config::{MAX_ENVIRONMENTS, MAX_SECRETS, template};
 use crate::expr::{Expr, Formula, Reference};
 use crate::lang::{self, Kind};
 use crate::model::ResourceId;
 use crate::value::text::mention;
 use crate::value::{Path, PathStep, Value};
 
-const ROOTS: [&str; 7] = ["resources", "data", "vars", "locals", "each", "secrets", "environment"];
+const ROOTS: [&str; 8] =
+    ["resources", "data", "vars", "locals", "each", "secrets", "environment", "environments"];
 
 /// Each use of a name in a written formula, as far as its keys are written out, with its offset.
 pub fn paths_in(node: &lang::Node) -> impl Iterator<Item = (Path, usize)> {
@@ -139,6 +140,15 @@ impl Parser<'_> {
         Ok(())
     }
 
+    fn note_environment(&mut self, name: &str) -> Result<(), String> {
+        let id = ResourceId::of_environment(name).map_err(|error| error.to_string())?;
+        if self.environments.len() == MAX_ENVIRONMENTS && !self.environments.contains(&id) {
+            return Err(format!("the file refers to more than {MAX_ENVIRONMENTS} Environments"));
+        }
+        self.environments.insert(id);
+        Ok(())
+    }
+
     pub(super) fn check_name(&mut self, path: &Path) -> Result<(), String> {
         checkpoint();
         let invalid = |advice: &str| Err(format!("invalid reference {}{advice}", mention(&path.to_string())));
@@ -163,7 +173,13 @@ impl Parser<'_> {
                 }
             }
             ("locals", Some(name)) => among("local", name, &self.local_names),
-            (root @ ("resources" | "data" | "locals"), None) => invalid(&format!("; write {root}.<name>")),
+            ("environments", Some(name)) => match path.key(2) {
+                None | Some("outputs") => self.note_environment(name),
+                Some(_) => template::reference(path).map(drop),
+            },
+            (root @ ("resources" | "data" | "locals" | "environments"), None) => {
+                invalid(&format!("; write {root}.<name>"))
+            }
             ("vars", Some(name)) if self.root.get("vars").is_some() => {
                 among("declared var", name, &self.var_names)
             }

@@ -21,6 +21,7 @@ use super::pattern::Patterns;
 use super::yaml::{Content, Entry, Node};
 use super::{File, MAX_RESOURCES, Resource, graph, template};
 use crate::allowance::checkpoint;
+use crate::expr::Expr;
 use crate::lang::Evaluator;
 use crate::model::ResourceId;
 use crate::value::text::{hint, is_name_char, mention};
@@ -29,8 +30,19 @@ use crate::value::{Path, Value};
 /// Errors past this number get no "did you mean", which is the only costly part of one.
 const MAX_HINTS: usize = 100;
 
-const SECTIONS: [&str; 9] =
-    ["vars", "locals", "resources", "data", "checks", "imports", "moved", "removed", "outputs"];
+const SECTIONS: [&str; 11] = [
+    "vars",
+    "locals",
+    "environments",
+    "provisioners",
+    "resources",
+    "data",
+    "checks",
+    "imports",
+    "moved",
+    "removed",
+    "outputs",
+];
 const DATA_KEYS: [&str; 6] = ["type", "settings", "depends-on", "for-each", "enabled", "provisioner"];
 
 type Entries = BTreeMap<String, Entry>;
@@ -62,6 +74,7 @@ pub fn file(source: &str, root: &Node, errors: Vec<Diagnostic>) -> (File, Declar
         declarations: Declarations::default(),
         evaluator: Evaluator::default(),
         secrets: BTreeSet::new(),
+        environments: BTreeSet::new(),
         patterns: Patterns::default(),
         errors,
     };
@@ -75,6 +88,7 @@ pub fn file(source: &str, root: &Node, errors: Vec<Diagnostic>) -> (File, Declar
     }
     file.levels = levels;
     file.secrets = parser.secrets;
+    file.environments = parser.environments.into_iter().map(|id| (id, None)).collect();
     file.errors = parser.errors;
     (file, parser.declarations)
 }
@@ -105,6 +119,7 @@ struct Parser<'a> {
     declarations: Declarations,
     evaluator: Evaluator,
     secrets: BTreeSet<String>,
+    environments: BTreeSet<ResourceId>,
     patterns: Patterns,
     errors: Vec<Diagnostic>,
 }
@@ -125,6 +140,8 @@ impl Parser<'_> {
         }
         self.declarations.vars = self.vars(root);
         self.declarations.locals = self.locals(root);
+        self.declarations.environments = self.locations(root);
+        self.declarations.provisioners = self.provisioners(root);
         for (name, entry) in self.section(root, "resources") {
             let id = ResourceId::named(name).map_err(|e| self.error(entry.key_position, e));
             file.resources.extend(self.declare(id.ok(), entry, &[&DATA_KEYS[..], &["lifecycle"]].concat()));
@@ -174,15 +191,7 @@ impl Parser<'_> {
 
     fn resource(&mut self, entry: &Entry, declared: &Declared) -> Option<Resource> {
         let node = &*entry.value;
-        let settings = match node.get("settings") {
-            Some(whole) if whole.text().is_some_and(|text| text.starts_with(template::OPEN)) => {
-                self.expr(whole)
-            }
-            _ => {
-                let settings = self.section(node, "settings");
-                self.map(settings)
-            }
-        };
+        let settings = self.settings(node, "settings");
         let (lifecycle, triggers) = self.lifecycle(node);
         let ready_when =
             node.get("lifecycle").and_then(|it| it.get("ready-when")).map(|it| self.ready_when(it));
@@ -194,7 +203,29 @@ impl Parser<'_> {
             return None;
         };
         let type_name = text.parse().map_err(|error| self.error(position, error)).ok()?;
-        Some(Resource { type_name, settings, depends_on, lifecycle, triggers, ready_when, provisioner: None })
+        Some(Resource {
+            type_name,
+            settings,
+            depends_on,
+            lifecycle,
+            triggers,
+            ready_when,
+            provisioner: None,
+            config_name: None,
+        })
+    }
+
+    /// A map, or one expression that gives one.
+    fn settings(&mut self, parent: &Node, key: &str) -> Expr {
+        match parent.get(key) {
+            Some(whole) if whole.text().is_some_and(|text| text.starts_with(template::OPEN)) => {
+                self.expr(whole)
+            }
+            _ => {
+                let settings = self.section(parent, key);
+                self.map(settings)
+            }
+        }
     }
 
     fn depends_on(&mut self, node: Option<&Node>) -> BTreeSet<ResourceId> {

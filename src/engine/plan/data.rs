@@ -57,6 +57,7 @@ impl<'a> Planner<'a> {
         let is_same = |it: &&DataRead| {
             it.intended.type_name == intended.type_name
                 && it.intended.provisioner == intended.provisioner
+                && it.intended.configuration == intended.configuration
                 && it.intended.config == intended.config
         };
         match self.request.reviewed {

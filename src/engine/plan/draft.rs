@@ -1,5 +1,6 @@
 //! Resolving one entry of the file, before its backend is asked.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use super::{Draft, Planner};
@@ -26,7 +27,12 @@ impl<'a> Planner<'a> {
         let shape = served.as_ref().map_or(guess.as_ref().unwrap_or(&Shape::Any), |it| &it.schema.settings);
         let mut carried = BTreeSet::new();
         let mut resolved = self.resolve(id, &resource.settings, shape, &settings_path(id), &mut carried);
-        if !self.room.take(id, &resolved.value, &mut self.resolver.problems) {
+        let configured = self.configured.remove(id).transpose();
+        let configuration = configured.iter().flatten().map(|it| &it.binding.configuration);
+        if !configuration
+            .chain([&resolved.value])
+            .all(|it| self.room.take(id, it, &mut self.resolver.problems))
+        {
             return None;
         }
         if let Ok(served) = served {
@@ -46,22 +52,32 @@ impl<'a> Planner<'a> {
         let lifecycle = served.as_ref().map(|_| self.lifecycle(id, resource, shape)).unwrap_or_default();
         let import =
             served.as_ref().ok().filter(|_| entry.is_none()).and_then(|served| self.import_id(id, served));
-        let blocked = resource.depends_on.iter().filter_map(|other| Some((self.blocked.get(other)?, other)));
-        let upstream =
-            blocked.min_by_key(|(cause, _)| cause.is_deferral()).map(|(cause, other)| (cause.clone(), other));
+        let upstream = self.upstream_of(resource);
         let is_missing = |other: &&ResourceId| {
             self.plan.held.contains_key(*other) && !self.scope.resources.contains_key(other)
         };
         let own = |obstacle| Cause { obstacle, id: id.clone() };
         let recordable = served.as_ref().ok().and_then(|it| it.schema.without_write_only(&resolved.value));
         let config = recordable.as_ref().unwrap_or(&resolved.value);
-        match (served, self.reality.obstacle(id), upstream, resource.depends_on.iter().find(is_missing)) {
+        let (configured, unconfigured) = (configured.clone().ok().flatten(), configured.err());
+        let served = match &unconfigured {
+            Some(Obstacle::Unplannable(why)) => Err(why.clone()),
+            _ => served,
+        };
+        let unreadable =
+            self.reality.obstacle(id).filter(|_| !matches!(unconfigured, Some(Obstacle::Unplannable(_))));
+        match (served, unreadable, upstream, resource.depends_on.iter().find(is_missing)) {
             _ if self.resolver.problems.len() > problems => {}
             (_, Some(why), ..) => self.block(id, config, own(Obstacle::Unreadable(why.to_owned())), None),
             (Err(why), ..) => self.block(id, config, own(Obstacle::Unplannable(why)), None),
             (_, _, Some((cause, other)), _) => self.block(id, config, cause, Some(other)),
             (.., Some(other)) => self.hold(id, config, Some(other)),
             (Ok(served), None, None, None) => {
+                if let Some(obstacle) = unconfigured {
+                    self.block(id, config, own(obstacle), None);
+                    return None;
+                }
+                let served = configured.map_or(Cow::Borrowed(served), Cow::Owned);
                 let references: Vec<_> = resource
                     .settings
                     .referring_paths()
@@ -85,6 +101,19 @@ impl<'a> Planner<'a> {
             }
         }
         None
+    }
+
+    /// The dependency that keeps an entry from being planned, with its root cause.
+    fn upstream_of(&self, resource: &'a Resource) -> Option<(Cause, &'a ResourceId)> {
+        let blocked = resource.depends_on.iter().filter_map(|other| Some((self.blocked.get(other)?, other)));
+        let blocked =
+            blocked.min_by_key(|(cause, _)| cause.is_deferral()).map(|(cause, other)| (cause.clone(), other));
+        if self.awaited.is_empty() {
+            return blocked;
+        }
+        let in_config =
+            self.file.config_of(resource).into_iter().flat_map(Expr::references).map(|(_, it)| it);
+        self.awaited_by(resource.references().chain(in_config)).or(blocked)
     }
 
     /// The value is for a backend and the record, which take no marks for real text. So those come off,

@@ -5,6 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Planner;
+use super::configs::Reconfigured;
 use crate::allowance::checkpoint;
 use crate::config::{File, Resource, Selector};
 use crate::lang;
@@ -23,6 +24,7 @@ pub enum Reach {
 pub struct Findings {
     pub selected: BTreeMap<(ResourceId, Selector), lang::Value>,
     pub data: BTreeMap<ResourceId, DataRead>,
+    pub reconfigured: BTreeMap<ResourceId, Reconfigured>,
 }
 
 impl Reach {
@@ -58,6 +60,7 @@ impl<'a> Planner<'a> {
         let held = sources().find_map(|other| {
             Some((self.plan.held.get(other).filter(|_| is_missing(other))?.cause.clone(), other))
         });
+        let blocked = blocked.chain(self.awaited_by(formula.references()));
         let (cause, upstream) = match blocked.min_by_key(|(cause, _)| cause.is_deferral()).or(held) {
             Some((cause, other)) => (cause, Some(other)),
             None => {

@@ -6,8 +6,10 @@
 //! Where the instances of a loop depend on other entries, those are planned first, and the file is expanded again.
 
 mod bounded;
+mod configs;
 mod data;
 mod draft;
+mod environments;
 mod instances;
 mod links;
 mod moves;
@@ -29,6 +31,7 @@ use futures::future::join_all;
 use tokio::sync::OnceCell;
 
 pub use self::bounded::plan_bounded;
+use self::configs::{Config, Reconfigured};
 use self::instances::{Findings, Reach};
 pub use self::preview::Reviewed;
 use self::room::Room;
@@ -41,7 +44,7 @@ use crate::config::{Diagnostic, Expansion, File, Inputs, Selector, output_path};
 use crate::expr::Resolver;
 use crate::lang;
 use crate::model::ResourceId;
-use crate::plan::{Cause, Plan};
+use crate::plan::{Cause, Obstacle, Plan};
 use crate::provisioner::{Error, Served};
 use crate::record::{Edit, Entry, Intent, Record, Soundness};
 use crate::value::{Shape, Value, fits};
@@ -61,34 +64,52 @@ pub struct PlanRequest<'a> {
     pub reviewed: Option<&'a Reviewed>,
 }
 
+type Outcome = Result<(Plan, Vec<Edit>), Vec<Diagnostic>>;
+
 /// The plan, and the edits by which the record catches up where file and reality already agree.
 pub async fn plan(
     context: &Context,
     request: PlanRequest<'_>,
     record: &Record,
     reality: &Reality,
-) -> Result<(Plan, Vec<Edit>), Vec<Diagnostic>> {
+) -> Outcome {
     let mut file = Cow::Borrowed(request.file);
     let mut reality = Cow::Borrowed(reality);
     let mut reach = Reach::for_file(&file);
+    let mut record = Cow::Borrowed(record);
+    let mut new_configs = Vec::new();
+    let mut mends_reads = false;
     loop {
-        match pass(context, PlanRequest { file: &file, ..request }, record, &reality, reach).await {
-            Pass::Planned(planned) => return *planned,
-            Pass::Found(Findings { selected, data }) => {
-                // The next pass has to see the very values that the instances come from.
-                reality.to_mut().data.extend(data);
-                reach = Reach::All;
-                if !selected.is_empty() {
-                    file = Cow::Owned(file.with(selected));
-                    reach = Reach::for_file(&file);
+        let Findings { selected, data, reconfigured } =
+            match pass(context, PlanRequest { file: &file, ..request }, &record, &reality, reach).await {
+                Pass::Found(findings) => findings,
+                Pass::Planned(planned) => {
+                    let (plan, edits) = (*planned)?;
+                    return Ok((Plan { mends_reads, ..plan }, [new_configs, edits].concat()));
                 }
-            }
+            };
+        // The next pass has to see the very values that the instances come from.
+        reality.to_mut().data.extend(data);
+        let has_news = !selected.is_empty() || !reconfigured.is_empty();
+        for (id, Reconfigured { served, reading }) in reconfigured {
+            let mut entry = record.resources[&id].clone();
+            Arc::make_mut(&mut entry).intended.configuration = served.binding.configuration.clone();
+            let edit = Edit::Put(id.clone(), entry);
+            record.to_mut().edit(edit.clone());
+            new_configs.push(edit);
+            mends_reads |= !reality.served.contains_key(&id);
+            reality.to_mut().served.insert(id.clone(), served);
+            reality.to_mut().readings.insert(id, reading);
         }
+        if !selected.is_empty() {
+            file = Cow::Owned(file.with(selected));
+        }
+        reach = if has_news { Reach::for_file(&file) } else { Reach::All };
     }
 }
 
 enum Pass {
-    Planned(Box<Result<(Plan, Vec<Edit>), Vec<Diagnostic>>>),
+    Planned(Box<Outcome>),
     Found(Findings),
 }
 
@@ -135,15 +156,21 @@ async fn pass(
         updates: BTreeMap::new(),
         room: Room::for_record(&record),
         selected: BTreeMap::new(),
+        awaited: BTreeMap::new(),
+        configs: BTreeMap::new(),
+        configured: BTreeMap::new(),
+        reconfigured: BTreeMap::new(),
     };
+    planner.take_producers();
     let needed = reach.entries(file);
     for level in &file.levels {
         let level: Vec<_> =
             level.iter().filter(|id| needed.as_ref().is_none_or(|it| it.contains(id))).collect();
         planner.plan_level(&level).await;
     }
-    if needed.is_some() || !planner.selected.is_empty() {
-        return Pass::Found(Findings { selected: planner.selected, data: planner.plan.data });
+    if needed.is_some() || !planner.selected.is_empty() || !planner.reconfigured.is_empty() {
+        let Planner { selected, plan, reconfigured, .. } = planner;
+        return Pass::Found(Findings { selected, data: plan.data, reconfigured });
     }
     Pass::Planned(Box::new(planner.conclude()))
 }
@@ -176,12 +203,19 @@ struct Planner<'a> {
     room: Room,
     /// The selectors of pending entries whose values have turned out to be known.
     selected: BTreeMap<(ResourceId, Selector), lang::Value>,
+    /// The other Environments that lack an output which the file needs.
+    awaited: BTreeMap<&'a ResourceId, Cause>,
+    configs: BTreeMap<&'a String, Config>,
+    /// For the entries of one level: the Provisioner with their provider settings, or why they can't have it.
+    configured: BTreeMap<&'a ResourceId, Result<Served, Obstacle>>,
+    /// By the ids that they have in the real record.
+    reconfigured: BTreeMap<ResourceId, Reconfigured>,
 }
 
 /// An entry of the file whose backend can be asked.
 struct Draft<'a> {
     id: &'a ResourceId,
-    served: &'a Served,
+    served: Cow<'a, Served>,
     intended: Intent,
     /// The id of the object to import, if that is still to do.
     import: Option<String>,
@@ -189,16 +223,16 @@ struct Draft<'a> {
 
 impl<'a> Planner<'a> {
     /// All that comes after the entries.
-    fn conclude(mut self) -> Result<(Plan, Vec<Edit>), Vec<Diagnostic>> {
+    fn conclude(mut self) -> Outcome {
         let file = self.file;
         self.refuse_unreviewed_reveals();
+        let mut outputs = BTreeMap::new();
         for (name, expr) in &file.outputs {
             let vetted = self.vetted_output(name, expr);
-            self.resolver.resolve(
-                vetted.as_ref().unwrap_or(expr),
-                &Shape::Text,
-                &output_path(name),
-                &self.scope,
+            let expr = vetted.as_ref().unwrap_or(expr);
+            outputs.insert(
+                name,
+                self.resolver.resolve(expr, &Shape::Text, &output_path(name), &self.scope).value,
             );
         }
         if file.errors.is_empty() && self.resolver.problems.is_empty() {
@@ -213,12 +247,15 @@ impl<'a> Planner<'a> {
         let closed = self.plan_open_creates();
         self.pass_on_early_creates();
         self.note_stray_holds();
+        self.note_configs();
+        self.note_consumers(&outputs);
         self.plan.file = self.request.file.file();
         let (plan, synced) = self.finish();
         Ok((plan, [closed, synced].concat()))
     }
 
     async fn plan_level(&mut self, level: &[&'a ResourceId]) {
+        self.configure(level).await;
         let drafts = level.iter().filter_map(|id| self.draft(id));
         let (data, resources): (Vec<_>, Vec<_>) = drafts.partition(|draft| draft.id.is_data());
         let reads = self.read_all(&data);
@@ -239,7 +276,7 @@ impl<'a> Planner<'a> {
     }
 
     fn subject<'d>(&self, draft: &'d Draft<'a>) -> Subject<'d> {
-        Subject::new(self.context, draft.id, draft.served, &draft.intended)
+        Subject::new(self.context, draft.id, &draft.served, &draft.intended)
     }
 
     fn known(&self, id: &ResourceId) -> Option<Known<'a>> {

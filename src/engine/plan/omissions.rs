@@ -121,9 +121,10 @@ impl<'a> Planner<'a> {
 
     pub(super) fn omit(&mut self, id: &ResourceId, omission: Omission) {
         let list = match omission.cause.obstacle {
-            Obstacle::Unreadable(_) | Obstacle::Unplannable(_) | Obstacle::Unready(_) => {
-                &mut self.plan.held_back
-            }
+            Obstacle::Unreadable(_)
+            | Obstacle::Unplannable(_)
+            | Obstacle::Unready(_)
+            | Obstacle::Awaited(_) => &mut self.plan.held_back,
             Obstacle::Held => &mut self.plan.held,
             Obstacle::Deferred(_) => &mut self.plan.deferred,
         };

@@ -6,7 +6,7 @@
 use jiff::SignedDuration;
 
 use super::Planner;
-use crate::model::{Binding, ResourceId, ambient};
+use crate::model::{ResourceId, ambient};
 use crate::plan::Change;
 use crate::record::{Creating, Edit, Existing, Step};
 
@@ -61,13 +61,8 @@ impl Planner<'_> {
         let key = creating.incarnation.key.clone();
         let is_taken = self.file.resources.contains_key(id) || self.record.resources.contains_key(id);
         let id = if is_taken { id.of_deposed(&key) } else { id.clone() };
-        let binding = Binding {
-            type_name: creating.intended.type_name.clone(),
-            provisioner: creating.intended.provisioner.clone(),
-            target: String::new(),
-        };
         let from = Existing {
-            binding,
+            binding: creating.intended.binding_without_target(),
             key,
             external_id: String::new(),
             depends_on: Default::default(),

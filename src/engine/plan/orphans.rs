@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Planner;
-use crate::model::{Binding, Problem, ResourceId, digest};
+use crate::model::{Problem, ResourceId, digest};
 use crate::plan::{Cause, Change, Obstacle, Omission};
 use crate::record::{Entry, Existing, Step};
 use crate::value::{Path, Revealed};
@@ -124,11 +124,7 @@ pub(super) fn move_advice(from: &ResourceId, to: &ResourceId) -> String {
 
 /// The change that forgets an entry. It needs neither a read nor a Provisioner.
 fn forgetting(entry: &Entry) -> Change {
-    let type_name = entry.intended.type_name.clone();
-    let provisioner = entry.intended.provisioner.clone();
-    let from = Existing {
-        settings: None,
-        ..entry.existing(Binding { type_name, provisioner, target: String::new() }, &entry.object)
-    };
+    let from =
+        Existing { settings: None, ..entry.existing(entry.intended.binding_without_target(), &entry.object) };
     Change::of(Step::Forget { from, unprotects: entry.intended.is_protected() })
 }

@@ -43,6 +43,12 @@ impl Reviewed {
 impl Scope for Reviewed {
     fn lookup(&self, reference: &Reference) -> Result<Value, String> {
         match reference {
+            Reference::Output { resource, path } if resource.is_environment() => {
+                match self.inputs.links.producer(&self.file, resource) {
+                    Some((_, Ok(shared))) => part_of(&shared.outputs, path, reference),
+                    _ => Ok(Value::Unknown),
+                }
+            }
             Reference::Output { resource, path } if resource.is_data() => {
                 self.data.get(resource).map_or(Ok(Value::Unknown), |it| part_of(&it.outputs, path, reference))
             }
@@ -118,6 +124,10 @@ impl Planner<'_> {
         Some(self.with_vetted_formulas(expr, self.request.reviewed?.file.outputs.get(name)))
     }
 
+    pub(super) fn vetted_config(&mut self, name: &str, expr: &Expr) -> Option<Expr> {
+        Some(self.with_vetted_formulas(expr, self.request.reviewed?.file.configs.get(name)))
+    }
+
     pub(super) fn vetted_selector(
         &mut self,
         key: &(ResourceId, Selector),
@@ -158,6 +168,9 @@ impl Planner<'_> {
                 .resources
                 .get(id)
                 .is_some_and(|it| it.intended.provisioner == served.binding.provisioner);
+        let config_name = self.file.entry(id).and_then(|it| it.config_name.as_ref());
+        let has_same_provisioner =
+            has_same_provisioner && own.and_then(|it| it.config_name.as_ref()) == config_name;
         let shape = &served.schema.settings;
         let mut own = match own {
             Some(own) if own.type_name == served.binding.type_name && has_same_provisioner => {

@@ -67,7 +67,7 @@ impl<'a> Planner<'a> {
         let file = self.file;
         let record = self.record;
         self.plan.context.service_account = self.context.caller.service_account.clone();
-        self.plan.context.outputs = self.outputs();
+        self.plan.context.outputs = self.recordable_outputs();
         if !self.plan.changes.is_empty() {
             self.plan.context.graph = file.graph();
             self.plan.context.drifted = self.drifted_before_filling();
@@ -97,6 +97,11 @@ impl<'a> Planner<'a> {
             self.plan.outputs = OutputNames::between(&record.outputs, &outputs);
         }
         self.plan.file_is_applied &= !self.request.only_observes || outputs == record.outputs;
+        let is_awaited =
+            |expr: &Expr| self.awaited_by(expr.references().into_iter().map(|(_, it)| it)).is_some();
+        let lacks_an_output =
+            file.outputs.iter().any(|(name, expr)| !outputs.contains_key(name) && is_awaited(expr));
+        self.plan.file_is_applied &= !lacks_an_output;
         if takes_effect && outputs != record.outputs {
             edits.push(Edit::Outputs(outputs));
         }
@@ -131,9 +136,16 @@ impl<'a> Planner<'a> {
     }
 
     /// Only references to resources stay open, and those to data that has not been read.
-    fn outputs(&self) -> BTreeMap<String, Expr> {
+    pub(super) fn recordable_outputs(&self) -> BTreeMap<String, Expr> {
         let scope = |reference: &Reference| match reference.resource() {
             Some(id) if !id.is_data() => Ok(Value::Unknown),
+            // The record has no mark for real text, so one that is passed on to the next Environment gets the stricter.
+            Some(id) if id.is_environment() => {
+                let mut value = self.scope.marking(&[id.clone()].into()).lookup(reference)?;
+                let has_real_text = value.holds_real_text();
+                value.take_real_marks(&mut Default::default());
+                Ok(value.sensitive_if(has_real_text))
+            }
             _ => self.scope.lookup(reference),
         };
         self.file.outputs.iter().map(|(name, expr)| (name.clone(), expr.bind(&scope))).collect()
@@ -164,7 +176,12 @@ impl<'a> Planner<'a> {
                     || entry.intended.traits.publishes_secrets && new.entries().iter().any(is_new_secret));
             if is_published {
                 let object = Object { outputs: new.clone(), ..entry.object.clone() };
-                self.updates.insert(id, Arc::new(Entry { object, ..entry.clone() }));
+                // The new outputs may quote what somebody has typed, and other Environments may read them.
+                let foreign = entry.real_texts(&real.settings, &Value::Null).0;
+                let texts = [&entry.object.settings, &real.settings].map(Value::texts);
+                let foreign =
+                    foreign.into_iter().filter(|it| texts.iter().any(|all| all.contains(&**it))).collect();
+                self.updates.insert(id, Arc::new(Entry { object, foreign, ..entry.clone() }));
             }
         }
     }

@@ -79,7 +79,7 @@ impl<'a> Planner<'a> {
         let proposal = Some(proposal).filter(|it| it.action.is_some());
         let config = &draft.intended.config;
         let imported =
-            imported.as_ref().map(|entry| Known { entry, served: draft.served, real: Some(&entry.object) });
+            imported.as_ref().map(|entry| Known { entry, served: &draft.served, real: Some(&entry.object) });
         let known = imported.or(self.known(id));
         let is_replaced = proposal.as_ref().is_some_and(|it| it.action == Some(Action::Replace));
         let paperwork = Paperwork {

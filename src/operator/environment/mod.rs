@@ -14,8 +14,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::StreamExt;
+use kube::Api;
 use kube::runtime::watcher::Event;
-use kube::{Api, ResourceExt};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
@@ -50,10 +50,6 @@ pub async fn run(operator: &Arc<Operator>, prefetches: Prefetches) {
     while pool.workers.join_next().await.is_some() {}
 }
 
-fn id_of(object: &EnvironmentObject) -> EnvironmentId {
-    EnvironmentId::new(&object.namespace().unwrap_or_default(), &object.name_any())
-}
-
 struct WorkerPool<'a> {
     operator: &'a Arc<Operator>,
     /// Only for the Environments that were there at the start.
@@ -70,10 +66,10 @@ impl WorkerPool<'_> {
         match event {
             Event::Init => self.unlisted = self.inboxes.keys().cloned().collect(),
             Event::InitApply(object) | Event::Apply(object) => {
-                self.unlisted.remove(&id_of(&object));
-                self.deliver(id_of(&object), Some(Arc::new(object)));
+                self.unlisted.remove(&object.id());
+                self.deliver(object.id(), Some(Arc::new(object)));
             }
-            Event::Delete(object) => self.deliver(id_of(&object), None),
+            Event::Delete(object) => self.deliver(object.id(), None),
             Event::InitDone => {
                 for id in std::mem::take(&mut self.unlisted) {
                     self.deliver(id, None);

@@ -5,14 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
-use globset::{Glob, GlobSet};
 use k8s_openapi::api::authentication::v1::{TokenRequest, TokenRequestSpec};
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::Api;
 use kube::api::PostParams;
 use serde_json::{Value as Json, json};
 
-use crate::api::{Identity, KeyRef, ProvisionerSpec, TerraformBackend};
+use crate::api::{Identity, KeyRef, ProvisionerSpec, TerraformBackend, globs};
 use crate::backends::terraform::{Package, Paths, Setup, Terraform, TokenSource};
 use crate::backends::{Catalog, Http, Kubernetes, Postgres};
 use crate::config::embedded;
@@ -101,7 +100,7 @@ impl<'a> Factory<'a> {
                 Some(reference) => Value::from(self.credential(reference)?).sensitive(),
                 None => Value::Null,
             },
-            config: expr("config", &spec.config.json())?,
+            config: Some(expr("config", &spec.config.json())?),
             env: expr("env", &json!(spec.env))?,
             identity: spec.identity.clone().map(|identity| self.tokens(identity)),
             paths: Paths { read: paths(&spec.paths.read), write: paths(&spec.paths.write) },
@@ -112,6 +111,7 @@ impl<'a> Factory<'a> {
             &self.operator.providers,
             setup,
             &digest(&(&spec.config, &spec.env, &spec.identity)),
+            globs(&spec.configurable)?,
         ))
     }
 
@@ -120,7 +120,7 @@ impl<'a> Factory<'a> {
             self.operator.cluster.requests.clone(),
             &self.operator.namespace,
         );
-        Box::new(move || {
+        Arc::new(move || {
             let (api, Identity { service_account_name: name, audience }) = (api.clone(), identity.clone());
             let request = async move {
                 let spec = TokenRequestSpec {
@@ -180,9 +180,4 @@ impl<'a> Factory<'a> {
             .map(str::trim)
             .ok_or_else(|| format!("the Secret {name} has no text under the key {key}"))
     }
-}
-
-pub fn globs(patterns: &[String]) -> Result<GlobSet, String> {
-    let globs: Result<Vec<_>, _> = patterns.iter().map(|pattern| Glob::new(pattern)).collect();
-    globs.and_then(GlobSet::new).map_err(|error| error.to_string())
 }

@@ -17,11 +17,11 @@ use kube::{Api, ResourceExt};
 use tokio::sync::{Notify, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 
-use self::factory::{Factory, globs, secret_names};
+use self::factory::{Factory, secret_names};
 use super::Operator;
-use super::inputs::secret_values;
 use super::registry::Registry;
-use crate::api::{self, Lenient};
+use super::secrets::secret_values;
+use crate::api::{self, Lenient, globs};
 use crate::k8s::cache::Cached;
 use crate::k8s::describe;
 use crate::k8s::watch::events;

@@ -114,6 +114,7 @@ fn operator(world: &Shared) -> Arc<Operator> {
         secrets: Cache::new(&cluster, Some(record_index.clone())),
         config_maps: Cache::new(&cluster, None),
         namespaces: Cache::new(&cluster, None),
+        peers: Arc::default(),
         record_index,
         workload,
         registry: watch::Sender::new(registry),

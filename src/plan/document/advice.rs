@@ -66,6 +66,11 @@ impl Omitted {
                 format!("{id} is not ready: {why}"),
                 format!("Wait, or mend that. To go on without it being ready, run: {}", command("hold")),
             ),
+            Obstacle::Awaited(why) => (
+                OmittedState::HeldBack,
+                format!("{id} is awaited: {why}"),
+                "The plan follows as soon as that Environment has it.".to_owned(),
+            ),
             Obstacle::Held => (
                 OmittedState::Held,
                 format!("{id} is on hold"),

@@ -96,7 +96,8 @@ impl<S: Store> StepRun<'_, S> {
 
     async fn serve_from(&self, directory: &Directory, binding: &Binding) -> Result<Served, Error> {
         let caller = &self.run.context.caller;
-        directory.served_by(caller, &binding.provisioner, &binding.type_name, Purpose::of(self.id)).await
+        let Binding { type_name, provisioner, configuration, .. } = binding;
+        directory.served_by(caller, provisioner, configuration, type_name, Purpose::of(self.id)).await
     }
 
     /// The Provisioner with its newest credentials. If it has another target by now, the apply keeps the one

@@ -66,7 +66,10 @@ impl<S: Store> StepRun<'_, S> {
             Some((it.object.name()?, &it.intended.provisioner, &it.intended.type_name))
         }
         let is_same = |other: &Entry| {
+            let is_elsewhere = old.intended.is_configured_unlike(&other.intended.configuration)
+                && !old.object.has_computed_outputs_of(&other.object);
             other.replaced_by.is_none()
+                && !is_elsewhere
                 && identity(other) == identity(old)
                 && served.backend.is_one_object(old.intended.type_name.name(), &old.object, &other.object)
         };

@@ -104,6 +104,8 @@ impl<'a> Declared<'a> {
         self.controls.revision == other.controls.revision
             && self.file.errors == other.file.errors
             && self.inputs.secrets == other.inputs.secrets
+            && self.inputs.links.producers == other.inputs.links.producers
+            && self.inputs.links.errors == other.inputs.links.errors
             && self.controls.held == other.controls.held
             && self.controls.deletion.destroys() == other.controls.deletion.destroys()
             && self.spec.provisioners == other.spec.provisioners

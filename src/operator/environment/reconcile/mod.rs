@@ -143,6 +143,9 @@ impl Reconciler {
         if declared.has_nothing_left_to_destroy(record.record()) {
             return self.finish_deletion(&declared, record).await;
         }
+        if planned.outcome.plan().is_ok_and(|plan| plan.mends_reads) {
+            return Ok(Requeue::Now);
+        }
         match planned.decide(&declared, record.record()) {
             Decision::Wait(objection) => self.wait(pass, &declared, planned, record, objection).await,
             decision => self.approve(pass, &declared, planned, record, decision).await,

@@ -3,6 +3,7 @@
 use super::load::{Declared, Pass, Planned};
 use super::{Error, Reconciler};
 use crate::api::details::PlanStatus;
+use crate::api::link::Link;
 use crate::api::status::{AutoApproval, AutoApprovalReason, EnvironmentStatus};
 use crate::api::{APPROVE, ApprovalMode, Ids, REFRESH};
 use crate::approval::Objection;
@@ -10,11 +11,13 @@ use crate::k8s::is_transient;
 use crate::operator::environment::schedule::Requeue;
 use crate::operator::render::Rendered;
 use crate::operator::secrets;
+use crate::plan::PlanOutcome;
 use crate::record::Record;
 use crate::status::approval::Request;
 use crate::status::conditions::{READY, Readiness, Stall, holding};
-use crate::status::{history, outcome};
+use crate::status::{history, links, outcome};
 use crate::store::LoadedRecord;
+use crate::value::Value;
 use crate::value::text::shortened;
 
 /// Whether the Secrets are as the status says. If not, each refresh tries again.
@@ -87,14 +90,20 @@ impl Reconciler {
             }
             outcome::stall(outcome, record).or(unpublished)
         };
-        let status = EnvironmentStatus {
+        let waiting_for = match objection {
+            Some(Objection::OtherEnvironments(why)) => Some(shortened(why, 500).into_owned()),
+            _ => None,
+        };
+        let mut status = EnvironmentStatus {
             drift: Some(drift),
             plan: Some(plan),
             checks,
-            auto_approval: objection.map(auto_approval),
+            auto_approval: objection.and_then(auto_approval),
+            uses: self.uses(declared, outcome, record),
             last_handled_refresh: self.handled_refresh(declared.object.annotation(REFRESH)),
-            ..self.with_applies(declared, record, &open_ids)
+            ..self.with_applies(declared, record, &open_ids, waiting_for)
         };
+        links::make_room(&mut status);
         self.reporter.report(declared.object, status, stall, readiness, true).await?;
         Ok(published)
     }
@@ -105,7 +114,7 @@ impl Reconciler {
         declared: &Declared<'_>,
         record: &Record,
     ) -> Result<(), Error> {
-        let mut status = self.with_applies(declared, record, &Ids::in_status(&self.reporter.status));
+        let mut status = self.with_applies(declared, record, &Ids::in_status(&self.reporter.status), None);
         if record.running().is_some() {
             status.retire_ids();
         }
@@ -126,7 +135,7 @@ impl Reconciler {
         let status = EnvironmentStatus {
             plan: None,
             drift: None,
-            ..self.with_applies(declared, record, &Ids::default())
+            ..self.with_applies(declared, record, &Ids::default(), None)
         };
         Ok(self.reporter.report(declared.object, status, None, Readiness::Pending, false).await?)
     }
@@ -136,6 +145,7 @@ impl Reconciler {
         let object = self.reporter.object.clone();
         let status = EnvironmentStatus {
             conditions: self.reporter.status.conditions.clone(),
+            uses: self.reporter.status.uses.clone(),
             last_handled_refresh: self.handled_refresh(object.annotation(REFRESH)),
             ..EnvironmentStatus::default()
         };
@@ -144,7 +154,13 @@ impl Reconciler {
     }
 
     /// The last status, with what the record says of applies and of the approval.
-    fn with_applies(&self, declared: &Declared<'_>, record: &Record, ids: &Ids) -> EnvironmentStatus {
+    fn with_applies(
+        &self,
+        declared: &Declared<'_>,
+        record: &Record,
+        ids: &Ids,
+        waiting_for: Option<String>,
+    ) -> EnvironmentStatus {
         let earlier = self.reporter.status.clone();
         let request = Request {
             environment: &self.id,
@@ -152,6 +168,7 @@ impl Reconciler {
             record,
             is_suspended: declared.controls.is_suspended,
             only_observes: declared.controls.mode == ApprovalMode::Never,
+            waiting_for: waiting_for.as_deref(),
         };
         EnvironmentStatus {
             approval: request.answer(ids, earlier.approval.as_ref()),
@@ -159,8 +176,17 @@ impl Reconciler {
             history: history::history(record),
             output_changes: history::output_changes(record),
             operator_namespace: Some(self.operator.namespace.clone()),
+            file_revision: Some(declared.file.revision(&Value::Null)),
+            waiting_for,
             ..earlier
         }
+    }
+
+    fn uses(&self, declared: &Declared<'_>, outcome: &PlanOutcome, record: &Record) -> Vec<Link> {
+        let plan = outcome.plan().ok().filter(|_| !declared.controls.deletion.destroys());
+        let may_rest_on_others = record.has_begun() && !plan.is_some_and(|plan| plan.file_is_applied);
+        let earlier = if may_rest_on_others { &self.reporter.status.uses[..] } else { &[] };
+        links::uses(plan.map_or(&declared.file, |plan| &plan.file), &declared.inputs.links, earlier)
     }
 
     fn handled_refresh(&self, annotation: Option<&str>) -> Option<String> {
@@ -186,12 +212,13 @@ impl Reconciler {
     }
 }
 
-fn auto_approval(objection: &Objection) -> AutoApproval {
+fn auto_approval(objection: &Objection) -> Option<AutoApproval> {
     let (reason, why, retry_time) = match objection {
+        Objection::OtherEnvironments(_) => return None,
         Objection::NeedsApproval(why) => (AutoApprovalReason::NeedsApproval, why, None),
         Objection::BackOff { until, why } => {
             (AutoApprovalReason::BackingOff, why, Some(history::time(*until)))
         }
     };
-    AutoApproval { reason, message: shortened(why, 500).into_owned(), retry_time }
+    Some(AutoApproval { reason, message: shortened(why, 500).into_owned(), retry_time })
 }
