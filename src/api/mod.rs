@@ -20,9 +20,7 @@ use kube::CustomResourceExt;
 use serde_json::json;
 
 pub use catalog::{CatalogSetting, CatalogType, SettingType};
-pub use environment::{
-    ApprovalMode, DeletionPolicy, Environment, EnvironmentSpec, KeyRef, Share,
-};
+pub use environment::{ApprovalMode, DeletionPolicy, Environment, EnvironmentSpec, KeyRef, Share};
 pub use free::AnyMap;
 use free::AnyValue;
 pub use ids::Ids;

@@ -159,6 +159,7 @@ fn brief(decision: Decision) -> String {
         Decision::Wait(None) => "Wait".to_owned(),
         Decision::Wait(Some(Objection::NeedsApproval(_))) => "NeedsApproval".to_owned(),
         Decision::Wait(Some(Objection::BackOff { .. })) => "BackOff".to_owned(),
+        Decision::Wait(Some(Objection::OtherEnvironments(_))) => "Others".to_owned(),
         Decision::RecordCancel(_) => "RecordCancel".to_owned(),
         Decision::Accept(id) if id == plan_id(DRIFT) => "Accept".to_owned(),
         Decision::Start(id, authority) if id == plan_id(PLAN) => format!("Start({authority:?})"),
@@ -174,7 +175,17 @@ fn whether_a_change_may_start() {
     let destroy = || new().plans(Action::Delete).deletion(Deletion::Destroy);
     let failed = || new().mode(Auto).runs(Action::Update, Authority::Auto);
     let cancelled = || failed().stopped(StopReason::Cancelled).ended(9000);
+    let early = |facts: Facts| facts.with(|it| it.controls.unmet_dependency = Some(String::new()));
+    let used = |facts: Facts| facts.with(|it| it.controls.consumers = Some(String::new()));
+    let repairs = || reverts().with(|it| it.plan.as_mut().unwrap().file_is_applied = true);
     let rows = [
+        ("the annotation, before a dependency", early(new().approves(PLAN)), "Others"),
+        ("Auto, before a dependency", early(new().mode(Auto)), "Others"),
+        ("a repair, before a dependency", early(repairs().approves(PLAN)), "Start(Annotation)"),
+        ("the drift, before a dependency", early(new().approves(DRIFT)), "Accept"),
+        ("a destroy, before a dependency", early(destroy()), "Start(Destroy)"),
+        ("a destroy, with consumers", used(destroy().approves(PLAN)), "Others"),
+        ("a change, with consumers", used(new().approves(PLAN)), "Start(Annotation)"),
         ("before planning", unplanned(), "Plan"),
         ("Never still plans", unplanned().mode(Never), "Plan"),
         ("gone", new().approves(PLAN).with(|it| it.is_gone = true), "Rest"),

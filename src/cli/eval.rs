@@ -13,7 +13,7 @@ pub struct Args {
     /// A joomiz.yaml or an Environment manifest, whose vars, locals and files the expression can use
     #[arg(short, long)]
     file: Option<PathBuf>,
-    /// Set a var, whose value is read as YAML
+    /// Set a var, to a text, or to a number, a boolean, a [list] or a {map} as in YAML
     #[arg(long = "var", value_name = "NAME=VALUE", value_parser = local::var)]
     vars: Vec<local::Var>,
 }

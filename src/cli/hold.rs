@@ -46,6 +46,17 @@ async fn edit(remote: &Remote, args: &Args, is_hold: bool) -> Result<Option<Stri
     if can_check_ids && let Some(id) = asked.iter().find(|id| !is_known(id)) {
         return Err(format!("there is no resource {}{}", mention(id), hint(id, known)).into());
     }
+    let is_covered = |id: &&String| {
+        let all = ResourceId::verbatim(id).declared();
+        *all != ***id && held.contains(&*all) && !asked.contains(&*all)
+    };
+    if !is_hold && let Some(id) = asked.iter().find(is_covered) {
+        let all = ResourceId::verbatim(id).declared();
+        return Err(format!(
+            "all of {all} is on hold; release that, and hold the instances that are to stay so"
+        )
+        .into());
+    }
     held = if is_hold { &held | &asked } else { &held - &asked };
     let value = (!held.is_empty()).then(|| Vec::from_iter(held).join(","));
     remote.annotate(&args.environment, HOLD, value.as_deref(), object.resource_version()).await?;

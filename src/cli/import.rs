@@ -43,7 +43,11 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<(), Error> {
     let mut import = serde_yaml::to_value(json!({"to": id}))?;
     import["id"] = escaped(args.external_id.as_str().into()).reveal_as_text().into();
     let mut file = serde_yaml::Value::Null;
-    file["resources"][&id] = resource;
+    let to = ResourceId::verbatim(&id);
+    if let Some(key) = to.key() {
+        resource["for-each"] = vec![key].into();
+    }
+    file["resources"][to.name()] = resource;
     file["imports"] = vec![import].into();
     let notes = sensitive.iter().map(|path| {
         format!("# {path} is sensitive and left out: set it from a Secret, or list it in ignore-changes.\n")

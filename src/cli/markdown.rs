@@ -9,7 +9,7 @@ const LONGEST_TEXT: usize = 45_000;
 const MOST_ROWS: usize = 40;
 
 fn code(name: &str) -> String {
-    format!("`{}`", name.replace(|c| !is_name_char(c) && !"./:+~<= []\"".contains(c), "?"))
+    format!("`{}`", name.replace(|c| !is_name_char(c) && !"./:+~<= [],()\"".contains(c), "?"))
 }
 
 /// Each resource gets ever fewer and shorter lines, so that none is lost behind another.

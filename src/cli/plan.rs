@@ -23,7 +23,7 @@ pub struct Args {
     /// Plan this joomiz.yaml or Environment manifest instead, without changing anything. - is standard input
     #[arg(short, long)]
     file: Option<PathBuf>,
-    /// With -f: set a var, whose value is read as YAML
+    /// With -f: set a var, to a text, or to a number, a boolean, a [list] or a {map} as in YAML
     #[arg(long = "var", value_name = "NAME=VALUE", value_parser = local::var, requires = "file")]
     vars: Vec<(String, serde_json::Value)>,
     /// Show the plan as the operator last made it. That takes only the right to read
@@ -166,7 +166,7 @@ async fn candidate(remote: &Remote, path: &Path, args: &Args) -> Result<PlanStat
     Ok(details.real.or(details.uncut).unwrap_or(shown))
 }
 
-/// Of the files beside a bare joomiz.yaml, only those leave the disk that it names or the Environment already has.
+/// Of the files beside a bare joomiz.yaml, only those leave the disk that it names or matches, or the Environment already has.
 async fn candidate_files(
     remote: &Remote,
     path: &Path,
@@ -182,8 +182,7 @@ async fn candidate_files(
         Some(source) => remote.file_in(&source.config_map_key_ref).await?.1,
         None => Folder::default(),
     };
-    let own = beside.only(live.paths().map(str::to_owned).chain(source.blueprint.named_files()));
-    Ok(Some(live.files().chain(own.files()).collect()))
+    Ok(Some(beside.only(live.paths().map(str::to_owned).chain(source.blueprint.named_files(&beside)))))
 }
 
 pub fn refresh_only(name: &str, drift: &status::Drift) -> status::Plan {

@@ -11,7 +11,7 @@ use crate::value::text::{count, printable};
 pub struct Args {
     /// The file, or - for standard input. Types and their settings are checked by the operator
     file: PathBuf,
-    /// Set a var, whose value is read as YAML. With none, those of a bare joomiz.yaml count as unknown
+    /// Set a var, to a text, or to a number, a boolean, a [list] or a {map} as in YAML. With none, those of a bare joomiz.yaml count as unknown
     #[arg(long = "var", value_name = "NAME=VALUE", value_parser = local::var)]
     vars: Vec<local::Var>,
 }

@@ -158,9 +158,9 @@ impl Blueprint {
         self.nodes().any(|node| node.call_needing(Needs::TheFolder).is_some() || renders(node))
     }
 
-    /// The files whose paths it writes out.
-    pub fn named_files(&self) -> impl Iterator<Item = String> {
-        self.nodes().flat_map(lang::named_files)
+    /// The files whose paths it writes out, and those of `folder` that a `fileset` may match.
+    pub fn named_files(&self, folder: &lang::Folder) -> impl Iterator<Item = String> {
+        self.nodes().flat_map(|node| lang::named_files(node, folder))
     }
 
     pub fn expand(&self, given: Given) -> Expansion {

@@ -68,6 +68,9 @@ pub struct Declared {
     pub for_each: Option<Expr>,
     #[serde(serialize_with = "revealed")]
     pub provisioner: Option<Expr>,
+    /// Only where it is an expression.
+    #[serde(serialize_with = "revealed")]
+    pub prevent_destroy: Option<Expr>,
 }
 
 /// The two keys that say which instances an entry has.
@@ -93,6 +96,6 @@ impl Declared {
     }
 
     pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
-        self.enabled.iter().chain(&self.for_each).chain(&self.provisioner)
+        self.enabled.iter().chain(&self.for_each).chain(&self.provisioner).chain(&self.prevent_destroy)
     }
 }

@@ -1,6 +1,8 @@
+use std::collections::BTreeMap;
 use std::fmt;
 
 use crate::allowance::Overdraft;
+use crate::model::ResourceId;
 
 /// Both count from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,4 +58,37 @@ impl From<Overdraft> for Diagnostic {
     fn from(overdraft: Overdraft) -> Self {
         Self::new(overdraft.to_string())
     }
+}
+
+/// Where several instances of a loop have the same error in the same place, one message names them.
+pub fn folded(all: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    const NAMED: usize = 3;
+    let mut groups: Vec<(Diagnostic, Vec<String>)> = Vec::new();
+    let mut places = BTreeMap::new();
+    for diagnostic in all {
+        let of_instance =
+            diagnostic.message.split_once("\"]: ").map(|(start, cause)| (format!("{start}\"]"), cause));
+        match of_instance.filter(|(id, _)| id.trim_start_matches("data.").parse::<ResourceId>().is_ok()) {
+            Some((id, cause)) => {
+                let at = *places.entry((diagnostic.position, cause.to_owned())).or_insert_with(|| {
+                    groups.push((
+                        Diagnostic { position: diagnostic.position, message: cause.to_owned() },
+                        Vec::new(),
+                    ));
+                    groups.len() - 1
+                });
+                groups[at].1.push(id);
+            }
+            None => groups.push((diagnostic, Vec::new())),
+        }
+    }
+    let named = |(Diagnostic { position, message }, ids): (Diagnostic, Vec<String>)| {
+        let message = match ids.len() {
+            0 => message,
+            1..=NAMED => format!("{}: {message}", ids.join(", ")),
+            count => format!("{} and {} more: {message}", ids[..NAMED].join(", "), count - NAMED),
+        };
+        Diagnostic { position, message }
+    };
+    groups.into_iter().map(named).collect()
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::check::Check;
 use super::declarations::Selector;
-use super::diagnostic::{Diagnostic, Position};
+use super::diagnostic::{Diagnostic, Position, folded};
 use super::{graph, yaml};
 use crate::allowance::checkpoint;
 use crate::expr::{Expr, Formula, Reference};
@@ -215,7 +215,7 @@ impl File {
         }
         all.sort();
         all.dedup();
-        all
+        folded(all)
     }
 }
 

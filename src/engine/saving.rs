@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Context, Interrupted, PlanRequest, Reality, RecordWriter, Store, plan_bounded, refresh};
+use crate::allowance::Crowded;
 use crate::config::File;
+use crate::expr::within_allowance;
 use crate::model::ambient;
 use crate::plan::{PlanOutcome, outputs_secret_values};
 use crate::record::{Edit, OutputNames, Record};
@@ -37,8 +39,11 @@ pub async fn plan_and_save(
         Ok((plan, edits)) => {
             // A candidate's outputs are never worked out with the secrets.
             let is_preview = request.reviewed.is_some();
-            let edits =
-                if is_preview { edits } else { with_output_changes(writer.record(), edits, &plan.revision) };
+            let edits = if is_preview {
+                edits
+            } else {
+                with_output_changes(writer.record(), edits, &plan.revision).await?
+            };
             writer.save(edits).await?;
             Ok(plan)
         }
@@ -61,14 +66,20 @@ pub async fn plan_and_save(
 }
 
 /// The edits, and a note of what they change in the outputs Secret.
-fn with_output_changes(record: &Record, mut edits: Vec<Edit>, revision: &str) -> Vec<Edit> {
+async fn with_output_changes(
+    record: &Record,
+    mut edits: Vec<Edit>,
+    revision: &str,
+) -> Result<Vec<Edit>, Crowded> {
     if record.has_begun() && !edits.is_empty() {
         let mut next = record.clone();
         for edit in &edits {
             next.edit(edit.clone());
         }
-        let names = OutputNames::between(&outputs_secret_values(record), &outputs_secret_values(&next));
+        let compare = || OutputNames::between(&outputs_secret_values(record), &outputs_secret_values(&next));
+        let exprs = record.outputs.values().chain(next.outputs.values());
+        let names = within_allowance(exprs, compare).await?.unwrap_or_default();
         edits.extend(record.note_outputs(names, revision, ambient::now()));
     }
-    edits
+    Ok(edits)
 }

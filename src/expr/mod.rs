@@ -7,5 +7,5 @@ mod resolve;
 mod syntax;
 
 pub use bridge::{infer_number, to_setting, to_typed};
-pub use resolve::{MAX_NESTING, Resolved, Resolver};
+pub use resolve::{MAX_NESTING, Resolved, Resolver, within_allowance};
 pub use syntax::{Expr, Formula, Provided, Reference, Scope};

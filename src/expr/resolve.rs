@@ -1,7 +1,7 @@
 //! From an expression to a value of the shape that a setting has.
 
 use super::{Expr, Formula, Reference, Scope, infer_number, to_setting, to_typed};
-use crate::allowance::checkpoint;
+use crate::allowance::{self, Crowded, Overdraft, checkpoint};
 use crate::lang::{self, Evaluator, Given};
 use crate::model::Problem;
 use crate::value::text::{hint, mention};
@@ -31,12 +31,30 @@ pub struct Resolved {
     pub secrets: Vec<Value>,
 }
 
+/// Runs `work`, which resolves these `exprs` outside a plan. What was unknown to the plan can make a formula costly,
+/// so one counts against the job's allowance here too.
+pub async fn within_allowance<'a, T>(
+    exprs: impl IntoIterator<Item = &'a Expr>,
+    work: impl Fn() -> T,
+) -> Result<Result<T, Overdraft>, Crowded> {
+    if exprs.into_iter().all(|expr| expr.formulas().is_empty()) {
+        return Ok(Ok(work()));
+    }
+    allowance::bounded(async || work()).await
+}
+
 impl Resolver {
     /// One that is exhausted within milliseconds, to find out whether a formula is costly.
     pub fn for_a_trial() -> Self {
         let mut evaluator = Evaluator::with_steps(50_000);
         evaluator.purity = lang::Purity::Impure;
         Self { evaluator, ..Self::default() }
+    }
+
+    /// For work that may have been given up halfway.
+    pub fn start_over(&mut self) {
+        self.problems.clear();
+        self.secrets.clear();
     }
 
     /// Whether its references or its formulas have passed their limit. All later ones are unknown.

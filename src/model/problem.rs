@@ -1,3 +1,4 @@
+use super::ResourceId;
 use crate::value::Path;
 
 /// Something wrong with the value at `path`.
@@ -14,6 +15,14 @@ pub struct Problem {
 impl Problem {
     pub fn new(path: Path, message: impl Into<String>) -> Self {
         Self { path, message: message.into(), in_key: false, offset: None }
+    }
+
+    /// The instances of a loop share their place in the file, so only its words can tell which one is meant.
+    pub fn about(self, id: &ResourceId) -> Self {
+        if !id.is_instance() || self.message.starts_with(&**id) {
+            return self;
+        }
+        Self { message: format!("{id}: {}", self.message), ..self }
     }
 
     pub fn under(self, parent: &Path) -> Self {

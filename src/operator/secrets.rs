@@ -11,8 +11,10 @@ use sha2::{Digest, Sha256};
 use tokio::sync::Notify;
 
 use super::Operator;
+use crate::allowance::{self, Crowded, Overdraft};
 use crate::api::details::Details;
 use crate::config::Shared;
+use crate::expr::within_allowance;
 use crate::k8s::cache::Cached;
 use crate::k8s::describe;
 use crate::k8s::prefetch::Prefetch;
@@ -36,6 +38,10 @@ pub enum Error {
     Foreign(String),
     #[error("the Secret {0} can't be written: {cause}", cause = describe(.1))]
     Api(String, kube::Error),
+    #[error(transparent)]
+    TooCostly(#[from] Overdraft),
+    #[error(transparent)]
+    Crowded(#[from] Crowded),
 }
 
 pub struct EnvironmentSecrets {
@@ -60,8 +66,13 @@ impl EnvironmentSecrets {
 
     /// The Secret has no owner reference: it outlives the Environment, as its resources do.
     pub async fn write_outputs(&mut self, record: &Record, file_is_applied: bool) -> Result<(), Error> {
-        let values = outputs_secret_values(record);
-        let description = published::describe(record, &values);
+        let resolve = || {
+            let values = outputs_secret_values(record);
+            (published::describe(record, &values), values)
+        };
+        // These are the applied outputs, so they are published also if the file as it stands has used up its allowance.
+        allowance::renew();
+        let (description, values) = within_allowance(record.outputs.values(), resolve).await??;
         let data: Data =
             values.into_iter().map(|(key, value)| (key, ByteString(value.reveal_as_text().into()))).collect();
         let existing = self.outputs.get().await.map(|it| it.is_some_and(|it| is_ours(it, OUTPUTS_TYPE)));

@@ -131,3 +131,38 @@ fn with_secrets(value: Value, sensitive: &BTreeSet<usize>, number: &mut usize) -
     };
     value.sensitive_if(is_sensitive)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::outputs_secret_values;
+    use crate::testing::rig::Rig;
+    use crate::value::value;
+
+    #[tokio::test]
+    async fn types_and_marks_come_back_and_the_description_holds_no_value() {
+        let file = r#"
+resources:
+  a: {type: keyed/thing, settings: {name: ours, size: 3}}
+outputs:
+  size: ${{ resources.a.settings.size }}
+  digits: "3"
+  version: 14.10
+  none: null
+  login: [{name: "${{ resources.a.settings.name }}", key: "${{ secrets.app.key }}"}, true]
+"#;
+        let mut rig = Rig::after(file).await;
+        let entry = std::sync::Arc::make_mut(rig.record.resources.get_mut("a").unwrap());
+        entry.intended.traits.carried.insert("ours".to_owned());
+        let texts = outputs_secret_values(&rig.record);
+        let description = describe(&rig.record, &texts).unwrap();
+        assert!(!description.contains("ours") && !description.contains("name"), "{description}");
+
+        let shared = read(&description, &Value::map(texts), |_| true).unwrap();
+        let mut expected = value!({"size": 3, "digits": "3", "version": "14.10", "none": null});
+        let key = Value::from(crate::testing::cloud::SECRET).sensitive();
+        let login = Value::List(vec![Value::map([("name", "ours".into()), ("key", key)]), Value::Bool(true)]);
+        expected = Value::map(expected.entries().clone().into_iter().chain([("login".to_owned(), login)]));
+        assert_eq!(shared, Shared { outputs: expected, real_texts: ["ours".to_owned()].into() });
+    }
+}

@@ -265,8 +265,14 @@ impl Directory {
         if choice == Choice::Recorded(name) {
             return self.serving(caller, type_name, purpose).await;
         }
-        let others = self.admitted().filter(|offer| offer.provisioner.may_offer(type_name, purpose));
-        let others = others.map(|offer| offer.provisioner.name.as_str()).filter(|other| *other != name);
+        let mut others = Vec::new();
+        for Offer { provisioner, .. } in
+            self.admitted().filter(|it| it.provisioner.may_offer(type_name, purpose))
+        {
+            if matches!(provisioner.serve(caller, type_name, purpose).await, Ok(Some(_))) {
+                others.push(provisioner.name.as_str());
+            }
+        }
         let namespace = &caller.environment.namespace;
         Err(Unserved::Invalid(format!(
             "no Provisioner {} offers {type_name} to namespace {namespace}{}",

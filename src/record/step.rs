@@ -304,3 +304,10 @@ pub struct Traits {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_behind: Vec<Path>,
 }
+
+impl Traits {
+    /// For taking them out of a backend's messages, which show to everybody.
+    pub fn carried_as_secrets(&self) -> Value {
+        Value::List(self.carried.iter().map(|text| text.as_str().into()).collect()).sensitive()
+    }
+}

@@ -39,7 +39,7 @@ pub struct Rig {
     pub held: BTreeSet<String>,
     pub folder: Folder,
     context: Context,
-    pub inputs: Inputs,
+    inputs: Inputs,
 }
 
 /// One refresh, and the plan of a file.

@@ -69,3 +69,19 @@ checks:
     assert!(note.starts_with("20") && note.len() == 41, "{note}");
     assert!(environment.refresh().is("Ready"));
 }
+
+#[test]
+fn what_a_plan_could_not_know_is_still_held_to_the_allowance() {
+    let slow = |text: &str| {
+        format!(
+            r#"length(regexall(".*[^a]|a", replace(format("%300000s", ""), " ", substr("a${{{text}}}", 0, 1))))"#
+        )
+    };
+    let resources = json!({
+        "first": {"type": "mock/queue"},
+        "second": {"type": "mock/queue", "settings": {"size": format!("${{{{ {} }}}}", slow("resources.first.outputs.url"))}},
+    });
+    let (environment, mock) = with_mock("costly-apply", &json!({"resources": resources}).to_string());
+    assert_has(environment.apply().report(), "the file takes more than its allowance");
+    assert_eq!(mock.resources(), ["first"]);
+}

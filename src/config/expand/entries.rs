@@ -70,9 +70,15 @@ impl<'a> Expander<'a> {
         self.expanded.insert(id, instances.iter().map(|(id, _)| id.clone()).collect());
         for (id, each) in instances {
             self.meanings.each = each;
+            let earlier = self.problems.len();
             let provisioner =
                 declared.provisioner.as_ref().and_then(|it| self.name(it, &id.path().child("provisioner")));
-            let instance = Resource { provisioner, ..self.instance(&id, resource, &depends_on) };
+            let mut instance = Resource { provisioner, ..self.instance(&id, resource, &depends_on) };
+            if let Some(condition) = &declared.prevent_destroy {
+                instance.lifecycle.prevent_destroy = self.protects(condition, &id);
+            }
+            let problems = self.problems.split_off(earlier);
+            self.problems.extend(problems.into_iter().map(|it| it.about(&id)));
             self.add(id, instance);
         }
         self.meanings.each = None;
@@ -186,6 +192,24 @@ impl<'a> Expander<'a> {
         instance
     }
 
+    /// One that can't be worked out is an error, and the record keeps the protection that it has.
+    fn protects(&mut self, condition: &Expr, id: &ResourceId) -> bool {
+        let path = id.path().join(&Path::of(["lifecycle", "prevent-destroy"]));
+        let node = self.local(condition, &path);
+        let value = node.as_constant().and_then(|it| it.convert(&Type::Bool).ok()?.as_bool());
+        if value.is_none()
+            && self.given.vars.is_some()
+            && self.given.environment.is_some()
+            && node != unknown()
+        {
+            self.refuse(Problem::new(
+                path,
+                "prevent-destroy must be true or false, and known without reading anything",
+            ));
+        }
+        value.unwrap_or(false)
+    }
+
     fn ready_when(&mut self, written: &Expr, id: &ResourceId) -> Expr {
         let path = id.path().join(&Path::of(["lifecycle", "ready-when"]));
         self.meanings.itself = Some(names::instance(id));
@@ -225,7 +249,8 @@ fn elements(Selected { value: collection, node }: &Selected) -> Result<BTreeMap<
     const RULE: &str = "for-each must be a map, or a list or set of texts";
     let is_map = collection.ty().is_mapping();
     if collection.is_null() || !is_map && !collection.ty().is_sequence() {
-        return Err(format!("{RULE}, but this is {}", collection.noun()));
+        let advice = if collection.ty() == Type::Text { "; an expression stands within ${{ }}" } else { "" };
+        return Err(format!("{RULE}, but this is {}{advice}", collection.noun()));
     }
     let mut elements = BTreeMap::new();
     for (key, value) in collection.pairs() {

@@ -187,7 +187,7 @@ impl Parser<'_> {
             ("self", None | Some("outputs" | "settings")) => Ok(()),
             ("self", Some(other)) => invalid(&self.hint(other, ["outputs", "settings"])),
             ("each", _) if !self.is_repeated => {
-                invalid("; only the settings and lifecycle of a for-each have `each`")
+                invalid("; only the settings, lifecycle and provisioner of a for-each have `each`")
             }
             ("each", Some("key" | "value")) | ("environment", Some("name" | "namespace")) => Ok(()),
             ("each", Some(other)) => invalid(&self.hint(other, ["key", "value"])),
@@ -196,6 +196,7 @@ impl Parser<'_> {
                 template::reference(&Path::of(["secrets", name, "key"]))?;
                 self.note_secret(name)
             }
+            ("path", _) => invalid("; a file's path starts beside joomiz.yaml, so write it without this"),
             (root, _) if ROOTS.contains(&root) => Ok(()),
             (root, _) => invalid(&self.hint(root, ROOTS)),
         }

@@ -12,6 +12,13 @@ use crate::value::{Path, Value};
 
 const MOST_IGNORED: usize = 100;
 
+/// A lifecycle's `prevent-destroy`, if that is an expression.
+pub fn computed_protection(lifecycle: &Node) -> Option<&Node> {
+    lifecycle
+        .get("prevent-destroy")
+        .filter(|it| it.text().is_some_and(|text| text.starts_with(template::OPEN)))
+}
+
 impl Parser<'_> {
     /// The lifecycle, and the references under `replace-triggered-by` if there are any.
     pub(super) fn lifecycle(&mut self, resource: &Node) -> (Lifecycle, Option<Expr>) {
@@ -28,7 +35,8 @@ impl Parser<'_> {
         );
         let Some(node) = resource.get("lifecycle") else { return Default::default() };
         let lifecycle = Lifecycle {
-            prevent_destroy: self.switch(node, "prevent-destroy").unwrap_or(false),
+            prevent_destroy: computed_protection(node).is_none()
+                && self.switch(node, "prevent-destroy").unwrap_or(false),
             create_before_destroy: self.switch(node, "create-before-destroy").unwrap_or(false),
             ignore_changes: self.ignored(node.get("ignore-changes")),
         };

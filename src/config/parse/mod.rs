@@ -15,6 +15,7 @@ use std::rc::Rc;
 
 use self::expressions::named_in;
 pub use self::expressions::paths_in;
+use self::lifecycle::computed_protection;
 use super::declarations::{Declarations, Declared};
 use super::diagnostic::{Diagnostic, Position};
 use super::pattern::Patterns;
@@ -179,10 +180,12 @@ impl Parser<'_> {
             depends_on: self.depends_on(node.get("depends-on")),
             enabled: node.get("enabled").map(|it| self.expr(it)),
             for_each: node.get("for-each").map(|it| self.expr(it)),
-            provisioner: None,
+            ..Declared::default()
         };
         self.is_repeated = declared.for_each.is_some();
         declared.provisioner = node.get("provisioner").map(|it| self.expr(it));
+        declared.prevent_destroy =
+            node.get("lifecycle").and_then(computed_protection).map(|it| self.expr(it));
         let resource = self.resource(entry, &declared);
         self.is_repeated = false;
         self.declarations.entries.insert(id.clone()?, declared);
@@ -257,7 +260,9 @@ impl Parser<'_> {
         let node = parent.get(key).filter(|node| !node.is_null())?;
         let value = node.text().and_then(|text| text.to_lowercase().parse().ok());
         if value.is_none() {
-            self.error(node.position, format!("{key} must be true or false"));
+            let is_computed = node.text().is_some_and(|text| text.contains(template::OPEN));
+            let advice = if is_computed { ", and can't be an expression" } else { "" };
+            self.error(node.position, format!("{key} must be true or false{advice}"));
         }
         value
     }

@@ -26,8 +26,8 @@ use self::post_apply_read::post_apply_read;
 pub use self::restore::open_all_creates;
 use self::step::Run;
 use super::{Context, RecordWriter, Store, StoreError};
-use crate::allowance::Crowded;
-use crate::expr::{Reference, Resolver, Scope};
+use crate::allowance::{self, Crowded};
+use crate::expr::{Reference, Resolver, Scope, within_allowance};
 use crate::model::{ResourceId, ambient};
 use crate::plan::RecordScope;
 use crate::provisioner::Directory;
@@ -64,7 +64,14 @@ pub async fn apply(
     let stored = writer.read().await.weight();
     run_in_order(&Run::new(context, writer, &approved, gate, provisioners, stored), &filled).await?;
     post_apply_read(context, writer, &approved).await?;
-    let outputs = outputs_after(&approved, &*writer.read().await);
+    allowance::renew();
+    let outputs = {
+        let record = writer.read().await;
+        // Past the allowance the outputs stay as they are, and the next plan says why.
+        within_allowance(approved.outputs.values(), || outputs_after(&approved, &record))
+            .await?
+            .unwrap_or_default()
+    };
     Ok(writer.save(outputs.into_iter().chain([Edit::EndApply(ambient::now())])).await?)
 }
 

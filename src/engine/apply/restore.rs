@@ -26,8 +26,9 @@ pub fn open_all_creates(record: &Record) -> Vec<Edit> {
             continue;
         }
         let shape = Shape::of(&to.planned);
+        // A costly formula stays unknown, which makes the create uncertain.
         let resolved =
-            Resolver::default().resolve(&to.config, &shape, &Path::default(), &RecordScope(record));
+            Resolver::for_a_trial().resolve(&to.config, &shape, &Path::default(), &RecordScope(record));
         let creating = Creating {
             is_leaving: false,
             // As in the step itself, an earlier open create keeps its key and gets the new settings.

@@ -129,7 +129,10 @@ impl<'a> Planner<'a> {
         let vetted = self.vetted(id, expr);
         let entry = self.file.entry(id).expect("a draft is of an entry of the file");
         let scope = self.scope.marking(&entry.depends_on);
+        let earlier = self.resolver.problems.len();
         let mut resolved = self.resolver.resolve(vetted.as_ref().unwrap_or(expr), shape, path, &scope);
+        let problems = self.resolver.problems.split_off(earlier);
+        self.resolver.problems.extend(problems.into_iter().map(|it| it.about(id)));
         resolved.value.take_real_marks(carried);
         for secret in &mut resolved.secrets {
             secret.take_real_marks(&mut BTreeSet::new());

@@ -9,8 +9,8 @@ use crate::model::{Problem, ResourceId};
 use crate::plan::{Cause, Obstacle, Omission, Reading};
 use crate::provisioner::{Error, Taken};
 use crate::record::Entry;
-use crate::value::Value;
 use crate::value::text::{hint, mention};
+use crate::value::{Redactor, Value};
 
 impl<'a> Planner<'a> {
     /// Wrong settings make the file invalid. Any other error blocks only this resource and its dependents.
@@ -27,8 +27,12 @@ impl<'a> Planner<'a> {
             }
             other => other,
         };
+        let hidden =
+            Redactor::of(draft.intended.values().chain([&draft.intended.traits.carried_as_secrets()]));
+        let context = self.context;
+        let explain = |error: &Error| error.explain(&[&context.caller.secrets, &hidden]);
         let Some(problems) = error.problems() else {
-            let why = self.context.explain(&error);
+            let why = explain(&error);
             let is_deferred = matches!(error, Error::Deferred(_));
             let mut dependencies = self.file.entry(id).into_iter().flat_map(|it| &it.depends_on);
             if is_deferred && let Some(held) = dependencies.find(|it| self.held_changes.contains_key(it)) {
@@ -42,13 +46,12 @@ impl<'a> Planner<'a> {
                 Error::Taken(taken) => self.own_holder(draft, taken),
                 _ => None,
             };
-            let message =
-                message.unwrap_or_else(|| self.context.explain(&Error::Permanent(problem.message.clone())));
+            let message = message.unwrap_or_else(|| explain(&Error::Permanent(problem.message.clone())));
             let place = match &draft.import {
                 Some(_) if problem.path.is_empty() => self.import_path(id),
                 _ => settings_path(id),
             };
-            self.resolver.problems.push(Problem { message, ..problem.clone() }.under(&place));
+            self.resolver.problems.push(Problem { message, ..problem.clone() }.under(&place).about(id));
         }
     }
 
@@ -93,7 +96,7 @@ impl<'a> Planner<'a> {
         let is_missed = if id.is_data() {
             is_the_cause && !self.for_checks_only.contains(id)
         } else {
-            is_the_cause || applied.is_none_or(has_drifted)
+            is_the_cause || applied.is_none_or(has_drifted) || cause.is_deferral() && !config.is_known()
         };
         self.plan.file_is_applied &= id.is_data() || applied.is_some();
         if is_missed && let Some(resource) = self.file.entry(id) {
@@ -111,7 +114,7 @@ impl<'a> Planner<'a> {
         self.plan.file_is_applied &= id.is_data() || self.applied(id, config).is_some();
         let cause = match upstream.and_then(|other| self.plan.held.get(other)) {
             Some(omission) => omission.cause.clone(),
-            None => Cause { obstacle: Obstacle::Held, id: id.clone() },
+            None => self.hold_on(id).unwrap_or(Cause { obstacle: Obstacle::Held, id: id.clone() }),
         };
         self.omit(id, Omission::new(&resource.type_name, cause, upstream));
         if let Some(entry) = self.record.resources.get(id) {
@@ -132,9 +135,17 @@ impl<'a> Planner<'a> {
     }
 
     pub(super) fn is_held(&self, id: &ResourceId) -> bool {
+        self.hold_on(id).is_some()
+    }
+
+    /// The cause has the id that is in the annotation, since only releasing that one helps.
+    pub(super) fn hold_on(&self, id: &ResourceId) -> Option<Cause> {
+        let held = self.request.held;
         let successor = self.record.resources.get(id).and_then(|entry| entry.replaced_by.as_ref());
         let mut names = [Some(id), self.old_ids.get(id).copied(), successor].into_iter().flatten();
-        names.any(|id| id.is_among(self.request.held))
+        let named = names.find(|id| id.is_among(held))?;
+        let id = if held.contains(named.name()) { named.declared() } else { named.clone() };
+        Some(Cause { obstacle: Obstacle::Held, id })
     }
 
     /// A mistyped hold protects nothing.

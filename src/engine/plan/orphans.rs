@@ -21,16 +21,12 @@ impl<'a> Planner<'a> {
             return;
         }
         let is_forgotten = |id: &ResourceId| file.handovers.forgotten.contains(id);
-        let with_obstacle = |obstacle: &dyn Fn(&ResourceId) -> Option<Obstacle>| -> Waiting<'a> {
-            let own =
-                |id: &'a ResourceId| Some((id, (Cause { obstacle: obstacle(id)?, id: id.clone() }, None)));
-            orphans.iter().filter_map(|(id, _)| own(id)).collect()
+        let with_cause = |cause: &dyn Fn(&ResourceId) -> Option<Cause>| -> Waiting<'a> {
+            orphans.iter().filter_map(|&(id, _)| Some((id, (cause(id)?, None)))).collect()
         };
-        let unchecked = with_obstacle(&|id| {
-            self.reality
-                .obstacle(id)
-                .filter(|_| !is_forgotten(id))
-                .map(|why| Obstacle::Unreadable(why.to_owned()))
+        let unchecked = with_cause(&|id| {
+            let why = self.reality.obstacle(id).filter(|_| !is_forgotten(id))?;
+            Some(Cause { obstacle: Obstacle::Unreadable(why.to_owned()), id: id.clone() })
         });
         let unsure = orphans.iter().filter(|(id, _)| !is_forgotten(id)).filter_map(|(id, _)| {
             self.waiting_for_keys(id).map(|(cause, entry)| (*id, (cause, Some(entry))))
@@ -38,7 +34,7 @@ impl<'a> Planner<'a> {
         let unchecked = unchecked.into_iter().chain(unsure).collect();
         let mut blocked =
             self.with_all_used(unchecked, self.blocked.iter().map(|(id, cause)| (*id, cause.clone())));
-        let held = with_obstacle(&|id| self.is_held(id).then_some(Obstacle::Held));
+        let held = with_cause(&|id| self.hold_on(id));
         let staying =
             file.resources.keys().filter_map(|id| Some((id, self.plan.held.get(id)?.cause.clone())));
         let mut held = self.with_all_used(held, staying);
@@ -48,6 +44,13 @@ impl<'a> Planner<'a> {
                 Some((digest(&(&it.type_name, Revealed(&self.scope.resources.get(id)?.config))), id))
             })
             .collect();
+        // A mistyped key lets the instance be deleted that was to be kept.
+        let strays = file
+            .handovers
+            .forgotten
+            .iter()
+            .filter(|id| id.is_instance() && !record.resources.contains_key(*id));
+        let stray_removals: BTreeMap<_, _> = strays.map(|id| (id.name(), id)).collect();
         for (id, entry) in orphans {
             self.plan.file_is_applied = false;
             let waiting = |(cause, user)| Omission::new(&entry.intended.type_name, cause, user);
@@ -65,6 +68,11 @@ impl<'a> Planner<'a> {
                 }
                 (_, None, Some(known)) => {
                     self.note_rename(id, entry, &created);
+                    if let Some(stray) = stray_removals.get(id.name()) {
+                        self.plan.notes.insert(format!(
+                            "`removed` names {stray}, which is not recorded, so it keeps nothing"
+                        ));
+                    }
                     self.plan.changes.insert(id.clone(), known.deletion());
                 }
                 (_, Some(obstacle), _) => self.omit(id, waiting(obstacle)),

@@ -82,7 +82,7 @@ impl Planner<'_> {
         [Some(id), self.old_ids.get(id).copied()].into_iter().flatten().find_map(|id| reviewed.file.entry(id))
     }
 
-    /// In a preview, `formula` without its secrets, unless one of the Environment's `own` is the very same.
+    /// In a preview, `formula` without its secrets and real text, unless one of the Environment's `own` is the very same.
     fn vetted_formula<'f>(
         &mut self,
         formula: &Formula,
@@ -91,7 +91,10 @@ impl Planner<'_> {
         let reviewed = self.request.reviewed?;
         let is_secret = |input: &Expr| match input {
             Expr::Reference(reference) => {
-                self.scope.lookup(reference).is_ok_and(|value| value.holds_sensitive())
+                let id = reference.resource();
+                let behind = id.and_then(|id| self.file.entry(id)).into_iter().flat_map(|it| &it.depends_on);
+                let value = self.scope.marking(&behind.chain(id).cloned().collect()).lookup(reference);
+                value.is_ok_and(|value| value.holds_sensitive() || value.holds_real_text())
             }
             _ => false,
         };
@@ -104,7 +107,7 @@ impl Planner<'_> {
             if is_secret(input) { Expr::Literal(Value::Unknown.sensitive()) } else { input.clone() }
         };
         let vetted = formula.with_inputs(withheld);
-        let note = "in a preview, a secret stays unknown to an expression that the Environment's own file doesn't have in that place";
+        let note = "in a preview, a secret or real text stays unknown to an expression that the Environment's own file doesn't have in that place";
         self.plan.notes.insert(note.to_owned());
         Some(vetted)
     }

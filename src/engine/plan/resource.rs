@@ -93,11 +93,15 @@ impl<'a> Planner<'a> {
         }
         // A later plan must not start the dependents that a failed wait has held up.
         if proposal.is_none()
-            && !has_paperwork
             && let Err(why) = self.sync_readiness(id)
         {
-            let obstacle = Obstacle::Unready(why);
-            return self.block(id, config, Cause { obstacle, id: id.clone() }, None);
+            let cause = Cause { obstacle: Obstacle::Unready(why), id: id.clone() };
+            if !has_paperwork {
+                return self.block(id, config, cause, None);
+            }
+            if !self.is_held(id) {
+                self.blocked.insert(id, cause);
+            }
         }
         if self.is_held(id) && (proposal.is_some() || has_paperwork) {
             self.held_changes.extend(proposal.map(|it| (id, it.planned.object.settings)));

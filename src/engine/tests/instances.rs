@@ -157,3 +157,31 @@ async fn real_text_stays_hidden_through_functions() {
     assert!(rig.text(&planned, crate::plan::Detail::Public).contains("note: (real text)"));
     assert!(rig.text(&planned, crate::plan::Detail::Full).contains("TYPED BY HAND"));
 }
+
+#[tokio::test]
+async fn errors_name_their_instances_and_protection_can_be_an_expression() {
+    let mut rig = Rig::after("resources: {}").await;
+    let sized = "resources:\n  net: {type: keyed/thing, for-each: {a: 1, b: x, c: y}, settings: {size: '${{ each.value }}'}}";
+    assert_eq!(planned(&mut rig, sized).await, r#"net["b"], net["c"]: expected a number, but this is text"#);
+
+    let protected = |keys: &str| {
+        looped(&format!(r#"{keys}, lifecycle: {{prevent-destroy: '${{{{ each.key == "a" }}}}'}}"#), "")
+    };
+    rig.apply(&protected("[a, b]")).await;
+    assert_eq!(planned(&mut rig, &protected("[a]")).await, "Delete net[b]");
+    assert!(planned(&mut rig, &protected("[b]")).await.contains("recorded with prevent-destroy"));
+}
+
+#[tokio::test]
+async fn a_move_does_not_start_the_dependents_of_what_is_not_ready() {
+    let file = |id: &str, rest: &str| {
+        format!(
+            "resources:\n  {id}: {{type: keyed/thing, settings: {{size: 1}}, lifecycle: {{ready-when: self.settings.size == 1}}}}\n{rest}"
+        )
+    };
+    let mut rig = Rig::after(&file("a", "")).await;
+    std::sync::Arc::make_mut(rig.record.resources.get_mut("a").unwrap()).is_unready = true;
+    let moved = file("n", "  b: {type: keyed/thing, depends-on: [n]}\nmoved: [{from: a, to: n}]");
+    assert_eq!(planned(&mut rig, &moved.replace("== 1", "== 2")).await, "Move n, held back b");
+    assert_eq!(planned(&mut rig, &moved).await, "Create b, Move n");
+}

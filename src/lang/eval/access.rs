@@ -15,7 +15,9 @@ pub fn index(collection: &Value, index: &Value) -> Outcome<Value> {
     let unknown =
         |ty: Option<&Type>| Ok(Value::unknown(ty.cloned().unwrap_or(Type::Any)).marked(collection.marks));
     match &ty {
-        _ if collection.is_null() => fail("this is null, so it has no parts"),
+        _ if collection.is_null() => {
+            fail("this is null, so it has no parts; where that can happen, as with `enabled`, use try()")
+        }
         _ if index.is_null() => fail("null can't be a key"),
         _ if ty == Type::Any || index.ty() == Type::Any => unknown(None),
         Type::List(_) | Type::Tuple(_) => {

@@ -1,7 +1,7 @@
 //! Paths, the files of the folder, and templates.
 
 use base64::prelude::*;
-use globset::GlobBuilder;
+use globset::{GlobBuilder, GlobMatcher};
 use md5::Md5;
 use sha1::Sha1;
 use sha2::{Sha256, Sha512};
@@ -91,16 +91,20 @@ fn read_text(path: &Value, host: &mut dyn Host) -> Outcome<String> {
         .map_err(|_| Failure::new("this file is not UTF-8 text; use filebase64"))
 }
 
-fn file_set(args: &[Value], host: &mut dyn Host) -> Outcome<Value> {
+fn matcher(pattern: &str) -> Outcome<GlobMatcher> {
     const LONGEST: usize = 1024;
-    let within = within_folder(args[0].text())?;
-    let pattern = clean(args[1].text());
+    let pattern = clean(pattern);
     if pattern.len() > LONGEST || pattern.matches('{').count() > 16 {
         return fail("this pattern is too long");
     }
     let glob = GlobBuilder::new(&pattern).literal_separator(true).empty_alternates(true).build();
-    let glob =
-        glob.map_err(|error| Failure::new("this is no pattern").detail(error.kind()))?.compile_matcher();
+    Ok(glob.map_err(|error| Failure::new("this is no pattern").detail(error.kind()))?.compile_matcher())
+}
+
+fn file_set(args: &[Value], host: &mut dyn Host) -> Outcome<Value> {
+    let within = within_folder(args[0].text())?;
+    let pattern = args[1].text();
+    let glob = matcher(pattern)?;
     let folder = host.folder().cloned().unwrap_or_default();
     host.budget().spend(2000 + pattern.len() * (100 + folder.paths().len()))?;
     let prefix = if matches!(within.as_str(), "." | "") { String::new() } else { within + "/" };
@@ -156,8 +160,18 @@ pub fn files_for(node: &Node, folder: &Folder) -> Folder {
     folder.only(paths)
 }
 
-/// The files whose paths are written out in `node`.
-pub fn named_files(node: &Node) -> Vec<String> {
-    let calls = node.calls().into_iter().filter(|(call, _)| call.name.contains("file"));
-    calls.filter_map(|(call, _)| within_folder(call.arguments.first()?.as_constant()?.text()).ok()).collect()
+/// The files whose paths are written out in `node`, and those of `folder` that a `fileset` in it may match.
+pub fn named_files(node: &Node, folder: &Folder) -> Vec<String> {
+    let mut names = Vec::new();
+    for (call, _) in node.calls().into_iter().filter(|(call, _)| call.name.contains("file")) {
+        let written = |at: usize| Some(call.arguments.get(at)?.as_constant()?.text());
+        if &*call.name == "fileset" {
+            let glob = written(1).and_then(|pattern| matcher(pattern).ok());
+            let found = folder.paths().filter(|path| glob.as_ref().is_none_or(|glob| glob.is_match(path)));
+            names.extend(found.map(str::to_owned));
+        } else {
+            names.extend(written(0).and_then(|path| within_folder(path).ok()));
+        }
+    }
+    names
 }

@@ -27,6 +27,10 @@ pub const FUNCTIONS: &[Function] = &[
         for document in decode(args[0].text(), Dialect::Kubectl, host.budget())? {
             add_objects(&document, &mut objects)?;
         }
+        // A download that has failed must not read as a wish to delete everything.
+        if objects.is_empty() {
+            return fail("this text has no objects; where that is meant, use try()");
+        }
         Ok(Value::object(objects))
     }),
 ];

@@ -1,4 +1,4 @@
-//! As much of an API server as one Environment's reconciler uses.
+//! As much of an API server as the reconcilers of one Environment and its peer use.
 
 use std::collections::BTreeMap;
 
@@ -16,12 +16,15 @@ use crate::status::history::time;
 
 pub const NAMESPACE: &str = "shop";
 pub const NAME: &str = "test";
+pub const PEER: &str = "peer";
 pub const OPERATOR_NAMESPACE: &str = "joomiz-system";
 
 /// What a backup holds.
 #[derive(Clone, Default)]
 pub struct Etcd {
     pub environment: Option<Json>,
+    /// A second Environment, which has no resources and is never deleted.
+    pub peer: Json,
     pub secrets: BTreeMap<Address, Secret>,
     revision: u64,
 }
@@ -29,6 +32,7 @@ pub struct Etcd {
 pub enum Event {
     /// As JSON. None if it is gone.
     Environment(Option<Vec<u8>>),
+    Peer(Vec<u8>),
     Secret(Address, Version),
 }
 
@@ -36,7 +40,7 @@ pub struct ApiServer {
     pub etcd: Etcd,
     pub started: Timestamp,
     pub watch: Option<UnboundedSender<Event>>,
-    /// Counts the operator's writes.
+    /// Counts the operator's writes, but for those about the peer.
     pub writes: u64,
     /// Counts the requests that are on their way.
     pub in_flight: u64,
@@ -89,6 +93,21 @@ impl ApiServer {
         self.environment_bytes = object.as_ref().map(|it| serde_json::to_vec(it).unwrap());
         self.etcd.environment = object;
         self.send(|| Event::Environment(self.environment()));
+    }
+
+    pub fn peer(&self) -> Vec<u8> {
+        serde_json::to_vec(&self.etcd.peer).unwrap()
+    }
+
+    /// `part` is `spec` or `status`.
+    pub fn set_peer(&mut self, part: &str, value: Json) {
+        let generation =
+            self.etcd.peer["metadata"]["generation"].as_u64().unwrap_or(0) + u64::from(part == "spec");
+        self.etcd.peer["metadata"] = json!({
+            "name": PEER, "namespace": NAMESPACE, "uid": PEER, "generation": generation, "resourceVersion": self.next_version(),
+        });
+        self.etcd.peer[part] = value;
+        self.send(|| Event::Peer(self.peer()));
     }
 
     pub fn head(&self) -> Option<&Secret> {
@@ -152,10 +171,11 @@ impl ApiServer {
             });
         }
         self.set_environment(self.etcd.environment.clone());
+        self.send(|| Event::Peer(self.peer()));
     }
 
     pub fn serve(&mut self, method: &Method, path: &str, request: &[u8]) -> Answer {
-        self.writes += u64::from(method != Method::GET);
+        self.writes += u64::from(method != Method::GET && !path.contains(PEER));
         let parts: Vec<_> = path.split('/').skip_while(|part| *part != "namespaces").skip(1).collect();
         match (method.as_str(), &parts[..]) {
             ("GET", []) if path == "/metrics/slis" => body(&()),
@@ -165,6 +185,11 @@ impl ApiServer {
             ("POST", [_, "events"]) => Ok(request.to_vec()),
             (_, [namespace, "secrets", name @ ..]) => {
                 self.serve_secret(method, namespace, name.first().copied(), request)
+            }
+            ("GET", [_, "environments", PEER]) => Ok(self.peer()),
+            ("PATCH", [_, "environments", PEER, "status"]) => {
+                self.set_peer("status", serde_json::from_slice::<Json>(request).unwrap()[1]["value"].take());
+                Ok(self.peer())
             }
             ("GET", [_, "environments", _]) => self.environment().ok_or(404),
             ("PATCH", [_, "environments", _, status @ ..]) => {

@@ -16,6 +16,8 @@ pub struct Resource {
     /// The id of the resource whose output it refers to.
     pub uses: Option<String>,
     pub has_secret: bool,
+    /// Unless it uses a resource or a Secret.
+    pub reads_the_peer: bool,
     pub creates_first: bool,
     pub is_protected: bool,
     /// It has a `ready-when`, which a change by hand can spoil.
@@ -26,6 +28,8 @@ pub struct Resource {
 
 /// Under this key a file has each instance written out, for the promises. Joomiz ignores it.
 pub const FLAT: &str = "x-flat";
+
+pub const PEERS_NOTE: &str = "${{ environments.peer.outputs.NOTE }}";
 
 fn name(id: &str) -> &str {
     id.split('[').next().unwrap()
@@ -38,6 +42,7 @@ impl Resource {
             Some(used) => format!("${{{{ lower(resources.{used}.outputs.id) }}}}"),
             None if self.has_secret && self.zone == 0 => "${{ secrets.app.key }}".to_owned(),
             None if self.has_secret => "${{ trimspace(secrets.app.key) }}".to_owned(),
+            None if self.reads_the_peer => PEERS_NOTE.to_owned(),
             None => "none".to_owned(),
         };
         json!({"name": self.name, "size": self.size, "zone": self.zone, "note": note})
@@ -151,5 +156,28 @@ impl Model {
             file["resources"][format!("z{n}")] = json!({"type": "keyed/thing", "settings": {"note": note}});
         }
         file.to_string()
+    }
+}
+
+/// The file of the second Environment.
+#[derive(Default)]
+pub struct Peer {
+    pub note: u16,
+    /// It uses the outputs of the first.
+    pub consumes: bool,
+    /// It is invalid, and so not Ready.
+    pub is_broken: bool,
+}
+
+impl Peer {
+    pub fn spec(&self) -> Json {
+        let mut file = json!({"resources": {}, "outputs": {"NOTE": format!("peer-{}", self.note)}});
+        if self.consumes {
+            file["outputs"]["ALL"] = json!("${{ environments.test.outputs }}");
+        }
+        if self.is_broken {
+            file["typo"] = json!(1);
+        }
+        json!({"joomizYaml": file.to_string(), "interval": "10m"})
     }
 }

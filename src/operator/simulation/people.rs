@@ -11,7 +11,7 @@ use rand::seq::{IndexedRandom, IteratorRandom};
 use serde_json::{Value as Json, json};
 use tokio::time::Instant;
 
-use super::api_server::NAMESPACE;
+use super::api_server::{NAMESPACE, PEER};
 use super::file::Resource;
 use super::world::World;
 use crate::api::{APPROVE, CANCEL, HOLD};
@@ -30,7 +30,7 @@ const IDS: [&str; 7] = ["a", "b", "c", "d", r#"e["x"]"#, r#"e["y, z"]"#, r#"f["x
 type Operation = fn(&mut World) -> Option<()>;
 
 /// Each with its weight.
-const OPERATIONS: [(&str, u32, Operation); 29] = [
+const OPERATIONS: [(&str, u32, Operation); 34] = [
     ("approve", 60, |world| annotate(world, APPROVE, Some(status(world)["plan"]["id"].as_str()?.to_owned()))),
     ("accept", 3, |world| {
         annotate(world, APPROVE, Some(status(world)["drift"]["acceptId"].as_str()?.to_owned()))
@@ -72,6 +72,20 @@ const OPERATIONS: [(&str, u32, Operation); 29] = [
         rotate(world);
         Some(())
     }),
+    ("change the peer's output", 3, |world| {
+        world.peer.note += 1;
+        commit_peer(world)
+    }),
+    ("break the peer", 2, |world| {
+        world.peer.is_broken = true;
+        commit_peer(world)
+    }),
+    ("let the peer consume", 2, |world| {
+        world.peer.consumes = true;
+        commit_peer(world)
+    }),
+    ("mend the peer", 10, mend_peer),
+    ("depend on the peer", 3, |world| set(world, "dependsOn", json!([{"name": PEER}]))),
     ("change by hand", 5, change_by_hand),
     ("delete by hand", 1, |world| {
         let id = world.cloud.things.keys().choose(&mut world.rng)?.clone();
@@ -103,6 +117,7 @@ pub fn names() -> Vec<&'static str> {
 
 pub fn begin(world: &mut World) {
     rotate(world);
+    commit_peer(world);
     for _ in 0..3 {
         add(world);
     }
@@ -132,6 +147,7 @@ pub fn tidy_up(world: &mut World) -> bool {
         set(world, "approval", json!("Manual")),
         annotate(world, HOLD, None),
         mend(world),
+        mend_peer(world),
     ];
     let has_undone = undone.iter().any(Option::is_some);
     let has_released = !has_undone && is_stuck && set(world, "deletionPolicy", json!("Retain")).is_some();
@@ -229,6 +245,22 @@ fn commit(world: &mut World) -> Option<()> {
     set(world, "joomizYaml", json!(world.file.text()))
 }
 
+fn commit_peer(world: &mut World) -> Option<()> {
+    let spec = world.peer.spec();
+    if world.api.etcd.peer["spec"] == spec {
+        return None;
+    }
+    world.api.set_peer("spec", spec);
+    world.follow_peer();
+    Some(())
+}
+
+fn mend_peer(world: &mut World) -> Option<()> {
+    world.peer.is_broken = false;
+    world.peer.consumes = false;
+    commit_peer(world)
+}
+
 fn some_id(world: &mut World) -> Option<String> {
     world.file.resources.keys().choose(&mut world.rng).cloned()
 }
@@ -246,6 +278,7 @@ fn add(world: &mut World) -> Option<&'static str> {
         size: 1,
         uses: some_id(world).filter(|_| world.rng.random()),
         has_secret: world.rng.random(),
+        reads_the_peer: world.rng.random(),
         creates_first: world.rng.random_ratio(1, 3),
         waits: world.rng.random_ratio(1, 3),
         is_gated: world.rng.random_ratio(1, 3),

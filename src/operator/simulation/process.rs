@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
+use futures::FutureExt;
 use kube::core::Selector;
 use kube::{Api, ResourceExt};
 use rand::RngExt;
@@ -14,7 +15,7 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::api_server::{Event, NAME, NAMESPACE, OPERATOR_NAMESPACE};
+use super::api_server::{Event, NAME, NAMESPACE, OPERATOR_NAMESPACE, PEER};
 use super::network::{self, ToCloud};
 use super::world::Shared;
 use crate::allowance::{FairSemaphore, Lane, Limits, Workload};
@@ -51,18 +52,17 @@ pub async fn run(world: Shared) {
 
 async fn live(world: &Shared) {
     let operator = operator(world);
-    let (inbox, _watch) = watch(world, &operator);
+    let ([inbox, peers_inbox], _watch) = watch(world, &operator);
     let (mut awaits, is_graceful) = {
         let world = &mut *world.lock();
         world.process += 1;
         let at_most = *[10, 20, 20, 30, 40, 40, 70, 250].choose(&mut world.rng).unwrap();
         (world.rng.random_range(1..at_most), world.rng.random_ratio(1, 10))
     };
-    let mut work = pin!(operator.workload.run(
-        &NAMESPACE.into(),
-        Lane::Environments,
-        work(operator.clone(), inbox.clone())
-    ));
+    let worker = |name, inbox| {
+        operator.workload.run(&NAMESPACE.into(), Lane::Environments, work(operator.clone(), name, inbox))
+    };
+    let mut work = pin!(futures::future::join(worker(NAME, inbox), worker(PEER, peers_inbox)).map(drop));
     // Each poll runs the operator from one await to the next.
     let until_the_moment = std::future::poll_fn(|context| {
         if world.lock().has_faults {
@@ -87,8 +87,8 @@ async fn live(world: &Shared) {
     }
 }
 
-async fn work(operator: Arc<Operator>, inbox: Inbox) {
-    let id = EnvironmentId::new(NAMESPACE, NAME);
+async fn work(operator: Arc<Operator>, name: &'static str, inbox: Inbox) {
+    let id = EnvironmentId::new(NAMESPACE, name);
     let mut latest = inbox.subscribe();
     while operator.stop.run_until_cancelled(latest.wait_for(Option::is_some)).await.is_some() {
         let object = latest.borrow_and_update().clone().unwrap();
@@ -143,16 +143,24 @@ fn limits() -> Limits {
 }
 
 /// Delivers the API server's events in order, and sometimes seconds late.
-fn watch(world: &Shared, operator: &Operator) -> (Inbox, AbortOnDropHandle<()>) {
+fn watch(world: &Shared, operator: &Operator) -> ([Inbox; 2], AbortOnDropHandle<()>) {
     let (sender, mut events) = mpsc::unbounded_channel();
     world.lock().api.watch = Some(sender);
-    let inbox = Inbox::new(parsed(world.lock().api.environment()));
+    let inboxes = [(); 2].map(|()| Inbox::new(None));
+    let peers = operator.peers.clone();
+    let [own, other] = inboxes.clone();
+    let show = move |name: &str, json: Option<Vec<u8>>| {
+        let object: Option<Arc<_>> = json.map(|json| serde_json::from_slice(&json).unwrap());
+        peers.put(&EnvironmentId::new(NAMESPACE, name), object.as_deref());
+        if name == NAME { &own } else { &other }.send_replace(object);
+    };
+    show(NAME, world.lock().api.environment());
+    show(PEER, Some(world.lock().api.peer()));
     for (address, secret) in &world.lock().api.etcd.secrets {
         operator.secrets.tell(address, &secret.resource_version());
     }
     let world = world.clone();
     let secrets = operator.secrets.clone();
-    let environments = inbox.clone();
     let deliver = async move {
         while let Some(event) = events.recv().await {
             let lag = {
@@ -166,14 +174,11 @@ fn watch(world: &Shared, operator: &Operator) -> (Inbox, AbortOnDropHandle<()>) 
             };
             sleep(Duration::from_millis(lag)).await;
             match event {
-                Event::Environment(object) => _ = environments.send_replace(parsed(object)),
+                Event::Environment(object) => show(NAME, object),
+                Event::Peer(object) => show(PEER, Some(object)),
                 Event::Secret(address, version) => secrets.tell(&address, &version),
             }
         }
     };
-    (inbox, AbortOnDropHandle::new(tokio::spawn(deliver)))
-}
-
-fn parsed(json: Option<Vec<u8>>) -> Option<Arc<EnvironmentObject>> {
-    json.map(|json| serde_json::from_slice(&json).unwrap())
+    (inboxes, AbortOnDropHandle::new(tokio::spawn(deliver)))
 }

@@ -9,7 +9,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::api_server::{ApiServer, Etcd};
-use super::file::Model;
+use super::file::{Model, Peer};
 use super::promises::Promises;
 use super::{Tally, people};
 use crate::allowance::{Limits, Permit, Workload};
@@ -23,6 +23,7 @@ pub struct World {
     pub cloud: Cloud,
     /// The file as people have it in Git.
     pub file: Model,
+    pub peer: Peer,
     pub backup: Option<Etcd>,
     pub promises: Promises,
     pub has_faults: bool,
@@ -48,6 +49,7 @@ impl World {
             api: ApiServer::new(),
             cloud: Cloud::default(),
             file: Model::default(),
+            peer: Peer::default(),
             backup: None,
             promises: Promises::default(),
             has_faults: true,

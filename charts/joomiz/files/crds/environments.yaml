@@ -66,6 +66,30 @@ spec:
                 - DestroyOnApproval
                 - Destroy
                 type: string
+              dependsOn:
+                description: No plan starts before these Environments are Ready, unless it only repairs drift.
+                items:
+                  properties:
+                    name:
+                      description: The other Environment's name.
+                      maxLength: 240
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    namespace:
+                      description: Its namespace, if that is another.
+                      maxLength: 63
+                      nullable: true
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    sameFile:
+                      default: false
+                      description: It has to be Ready on this very joomiz.yaml, whatever its vars are.
+                      type: boolean
+                  required:
+                  - name
+                  type: object
+                maxItems: 25
+                type: array
               interval:
                 default: 60s
                 description: How often reality is read, such as 30s, 5m or 1h30m. At least 1s.
@@ -114,6 +138,51 @@ spec:
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
+              share:
+                description: Lets Environments in other namespaces use outputs of this one. Those in its own namespace always may.
+                nullable: true
+                properties:
+                  namespaceSelector:
+                    description: The namespaces that may use them. {} admits every namespace.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                        items:
+                          description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector applies to.
+                              type: string
+                            operator:
+                              description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                  outputs:
+                    description: Globs of the names of the file's outputs that are shared, sensitive ones too.
+                    items:
+                      maxLength: 253
+                      type: string
+                    maxItems: 100
+                    type: array
+                required:
+                - namespaceSelector
+                - outputs
+                type: object
               suspend:
                 default: false
                 description: Stop refreshing and applying. A running apply pauses after the calls that it has begun.
@@ -344,6 +413,10 @@ spec:
                 - count
                 - unchecked
                 type: object
+              fileRevision:
+                description: A digest of the parsed file without its vars, which sameFile in spec.dependsOn compares.
+                nullable: true
+                type: string
               history:
                 description: The last ten applies, newest first.
                 items:
@@ -756,6 +829,39 @@ spec:
               unreadSince:
                 description: There while no refresh has ended for three intervals, with the time of the last one. Drift and plan may be out of date.
                 format: date-time
+                nullable: true
+                type: string
+              uses:
+                description: The Environments whose outputs this one uses.
+                items:
+                  properties:
+                    name:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      description: The other Environment's namespace.
+                      type: string
+                    outputs:
+                      description: The outputs that are used. Left out if that is all of them, or too many to list.
+                      items:
+                        type: string
+                      type: array
+                    state:
+                      description: Reading; Waiting for its first outputs; NotShared; or Leaving, until a file that no longer names it is applied.
+                      enum:
+                      - Reading
+                      - Waiting
+                      - NotShared
+                      - Leaving
+                      type: string
+                  required:
+                  - name
+                  - namespace
+                  - state
+                  type: object
+                type: array
+              waitingFor:
+                description: 'Why the plan can''t start, even with an approval: spec.dependsOn, or the consumers of one that is deleted.'
                 nullable: true
                 type: string
             required:

@@ -305,6 +305,11 @@ spec:
                     description: The provider's configuration. It may use ${{ secrets.NAME.KEY }} and ${{ identity.token }}.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  configurable:
+                    description: 'Globs of the settings in config that a file may set, such as region or kubernetes.host. Never list an endpoint beside credentials of your own: a file could send them anywhere.'
+                    items:
+                      type: string
+                    type: array
                   env:
                     additionalProperties:
                       type: string

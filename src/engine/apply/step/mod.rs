@@ -3,6 +3,7 @@
 
 mod calls;
 mod create;
+mod intend;
 mod put;
 mod ready;
 mod remove;
@@ -18,18 +19,15 @@ use self::calls::GivenUp;
 use super::check::outdated;
 use super::gate::{Exemption, Gate};
 use super::order::{Prerequisites, Task, prerequisites};
-use crate::allowance;
 use crate::engine::import::Holders;
 use crate::engine::propose::Subject;
 use crate::engine::refresh::reading;
 use crate::engine::{Context, Interrupted, RecordWriter, Store, StoreError, recorded};
-use crate::expr::{Expr, Reference, Resolver, Scope};
-use crate::lang::Purity;
+use crate::expr::Resolver;
 use crate::model::{Object, ResourceId};
-use crate::plan::RecordScope;
 use crate::provisioner::{Directory, Error, Served};
-use crate::record::{Approved, Edit, Entry, Existing, Goal, Intent, Outcome, Progress, Record, Step};
-use crate::value::{Path, Redactor, Shape, Value};
+use crate::record::{Approved, Edit, Entry, Existing, Intent, Outcome, Progress, Step};
+use crate::value::{Redactor, Value};
 
 /// A backend may answer a small create with a large object. Past this, an apply adds nothing to the record.
 const LARGEST_RECORD_MIB: usize = 96;
@@ -268,40 +266,6 @@ impl<S: Store> StepRun<'_, S> {
         }
     }
 
-    /// The step's settings, with the values that earlier steps have made known.
-    async fn intend(&self, to: &Goal, served: &Served) -> Result<Intent, Error> {
-        // A formula's work is limited, but what was unknown to the plan may make it long.
-        let mut trial = Resolver::for_a_trial();
-        for expr in to.triggers.iter().chain([&to.config]).filter(|it| !it.formulas().is_empty()) {
-            trial.resolve(expr, &Shape::Any, &Path::default(), &Finished(&*self.run.writer.read().await));
-        }
-        if trial.is_exhausted() {
-            allowance::leave_shared_threads().await;
-        }
-        let record = self.run.writer.read().await;
-        let mut shared = self.run.resolver.lock();
-        // A replacement whose old object is gone must not fail for what other steps have taken.
-        let resolver =
-            if self.exemption == Exemption::Completion { &mut Resolver::default() } else { &mut *shared };
-        resolver.evaluator.purity = Purity::Impure;
-        let mut resolve =
-            |expr: &Expr, shape| resolver.resolve(expr, shape, &Path::default(), &Finished(&record));
-        let resolved = resolve(&to.config, &served.schema.settings);
-        let triggers = to.triggers.as_ref().map(|expr| resolve(expr, &Shape::Any).value).unwrap_or_default();
-        if !resolver.problems.is_empty() {
-            return Err(Error::Rejected(std::mem::take(&mut resolver.problems)));
-        }
-        if resolver.is_exhausted() && !resolved.value.is_known() {
-            return Err(Error::Permanent(
-                "the references and expressions of earlier steps have used up the file's limit".into(),
-            ));
-        }
-        Ok(Intent {
-            triggers,
-            ..Intent::new(&served.binding, resolved, to.traits.clone()).for_schema(&served.schema)
-        })
-    }
-
     /// Runs a task that adds to the record, if there is room. What a crash or a replacement has begun goes on.
     async fn adding(&self, task: impl Future<Output = Result<(), Trouble>>) -> Result<(), Trouble> {
         let stored = &self.run.stored;
@@ -324,13 +288,18 @@ impl<S: Store> StepRun<'_, S> {
 
     /// The step may have been given secrets that the Environment had not seen when the apply began.
     async fn explain(&self, error: &Error) -> String {
-        let record = self.run.writer.read().await;
         let mut secrets = self.run.credentials.lock().clone();
         if let Some(to) = self.step.to() {
-            let given =
-                Resolver::default().resolve(&to.config, &Shape::Any, &Path::default(), &RecordScope(&record));
-            secrets.extend(given.secrets.into_iter().chain([given.value, to.planned.clone()]));
+            match self.hidden_values(to).await {
+                Ok(values) => secrets.extend(values),
+                Err(Error::Stopped) => {
+                    return "its error is left out, since there was no memory to search it for secrets"
+                        .into();
+                }
+                Err(overdraft) => return overdraft.explain(&[]),
+            }
         }
+        let record = self.run.writer.read().await;
         let open = record.creating.get(self.id).map(|it| &it.incarnation);
         secrets.extend(
             open.into_iter().chain(self.run.approved.incarnations.get(self.id)).map(|it| it.password.clone()),
@@ -358,17 +327,5 @@ impl<S: Store> StepRun<'_, S> {
     async fn fail_with(&self, edits: impl IntoIterator<Item = Edit>, error: Error) -> Result<(), Trouble> {
         self.save(edits, Progress::Done(Outcome::Failed(self.explain(&error).await))).await?;
         Err(error.into())
-    }
-}
-
-/// Resolves references to the resources whose steps are done. The others are still unknown.
-struct Finished<'a>(&'a Record);
-
-impl Scope for Finished<'_> {
-    fn lookup(&self, reference: &Reference) -> Result<Value, String> {
-        match reference.resource().and_then(|id| self.0.report.progress(id)) {
-            None | Some(Progress::Placed | Progress::Done(_)) => RecordScope(self.0).lookup(reference),
-            Some(_) => Ok(Value::Unknown),
-        }
     }
 }

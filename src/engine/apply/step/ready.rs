@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::intend::evaluate;
 use super::{StepRun, Trouble};
-use crate::allowance;
 use crate::engine::apply::check::outdated;
 use crate::engine::apply::gate::Exemption;
 use crate::engine::refresh::reading;
@@ -75,7 +75,7 @@ impl<S: Store> StepRun<'_, S> {
         loop {
             let why = match reading(context, entry, self.read(binding, read).await?).object() {
                 None => "the object is absent".to_owned(),
-                Some(real) => match is_ready(condition, real).await {
+                Some(real) => match is_ready(condition, real).await? {
                     Err(why) => why,
                     Ok(()) => {
                         // Dependents get what has only now appeared, such as an address.
@@ -95,12 +95,8 @@ impl<S: Store> StepRun<'_, S> {
     }
 }
 
-async fn is_ready(condition: &Expr, object: &Object) -> Result<(), String> {
-    let mut trial = Resolver::for_a_trial();
-    let result = check_ready(condition, object, &mut trial);
-    if !trial.is_exhausted() {
-        return result;
-    }
-    allowance::leave_shared_threads().await;
-    check_ready(condition, object, &mut Resolver::default())
+/// The inner error says why it isn't.
+async fn is_ready(condition: &Expr, object: &Object) -> Result<Result<(), String>, Error> {
+    let check = |resolver: &mut Resolver| check_ready(condition, object, resolver);
+    evaluate(&[condition], |trial| _ = check(trial), || check(&mut Resolver::default())).await
 }

@@ -202,6 +202,7 @@ impl Reconciler {
         let is_conflict = |error: &kube::Error| matches!(error, kube::Error::Api(it) if it.code == 409);
         match self.secrets.write_outputs(record, *readiness != Readiness::Pending).await {
             Ok(()) => Ok(None),
+            Err(secrets::Error::Crowded(crowded)) => Err(Error::Interrupted(crowded.into())),
             Err(secrets::Error::Api(name, error)) if is_transient(&error) || is_conflict(&error) => {
                 Err(secrets::Error::Api(name, error).into())
             }

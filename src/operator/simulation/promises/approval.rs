@@ -153,6 +153,8 @@ impl World {
             is_destroy: approving.first().is_some_and(|said| said.is_deleted()),
             files: approving.iter().map(|said| said.file.clone()).collect(),
         };
+        let depends = approving.iter().all(|said| said.spec["dependsOn"].is_array());
+        self.check_peer_allows(begun.at, begun.is_destroy, depends, record, before);
         self.expect(!begun.files.is_empty(), || format!("{} was saved with no approval in force", apply.id));
         let is_after_cancel = before.last_change().is_some_and(|it| it.is_cancelled && !it.is_settled);
         self.expect(apply.unasked.is_none() || !is_after_cancel, || {

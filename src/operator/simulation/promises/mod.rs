@@ -5,6 +5,7 @@
 
 mod approval;
 mod objects;
+mod peer;
 mod status;
 
 use std::time::Duration;
@@ -13,7 +14,8 @@ use tokio::time::Instant;
 
 use self::approval::Approvals;
 use self::objects::Objects;
-use super::api_server::{Etcd, OPERATOR_NAMESPACE};
+use self::peer::PeerStatus;
+use super::api_server::{Etcd, OPERATOR_NAMESPACE, PEER};
 use super::people::REAL_TEXT;
 use super::world::World;
 use crate::model::Object;
@@ -43,6 +45,9 @@ pub const CHECKS: &[&str] = &[
     "deferred change",
     "deferred instances",
     "wait for ready-when",
+    "wait for a dependency",
+    "wait for a consumer",
+    "cycle of Environments",
     "InSync is true",
     "quiet at the end",
     "quiet with drift",
@@ -63,6 +68,7 @@ pub struct Promises {
     disturbed: Option<Instant>,
     approvals: Approvals,
     objects: Objects,
+    peer: PeerStatus,
 }
 
 impl World {
@@ -106,6 +112,10 @@ impl World {
             let before = self.read_record();
             self.note_save(&before);
             self.check_nothing_is_lost_by_a_save();
+        } else if path.contains(PEER)
+            || path.ends_with("/secrets") && String::from_utf8_lossy(body).contains("peer-outputs")
+        {
+            self.follow_peer();
         } else if !path.contains("/secrets") {
             let text = String::from_utf8_lossy(body);
             self.expect(!text.contains(SECRET) && !text.contains(REAL_TEXT), || {
@@ -122,6 +132,8 @@ impl World {
         let newer = self.api.etcd.clone();
         self.api.restore(backup);
         self.read_record();
+        self.promises.peer = PeerStatus::default();
+        self.follow_peer();
         self.note_restore(&newer);
         self.promises.approvals.forget_used_plans();
     }

@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 use tokio::time::Instant;
 
-use crate::operator::simulation::file::FLAT;
+use crate::operator::simulation::file::{FLAT, PEERS_NOTE};
 use crate::operator::simulation::world::World;
 
 impl World {
@@ -14,6 +14,7 @@ impl World {
             "status: {} {} {} last: {}",
             status["phase"], plan["id"], plan["summary"], status["lastApply"]["result"]
         ));
+        self.count_waits(status);
         if let Some(id) = plan["id"].as_str() {
             let earlier = self.promises.approvals.shown.insert(id.to_owned(), plan.clone());
             let is_same = earlier.is_none_or(|earlier| actions(&earlier) == actions(plan));
@@ -104,6 +105,7 @@ impl World {
                 && real["size"] == written["size"]
                 && real["zone"] == *written["zone"].to_string()
                 && is_linked
+                && (written["note"] != PEERS_NOTE || real["note"] == self.peers_note())
         };
         let resources = file[FLAT].as_object().cloned().unwrap_or_default();
         let has_its_outputs = file["outputs"]
