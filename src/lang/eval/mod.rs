@@ -3,8 +3,6 @@
 //! A failure is noted and the work goes on with an unknown value, so all errors come at once.
 
 mod access;
-mod loops;
-mod operators;
 mod run;
 
 use self::run::Run;

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::access;
+use super::Run;
 use super::operators::operand;
-use super::run::Run;
 use crate::lang::ast::{For, Node, SPLAT_ITEM};
 use crate::lang::budget::check_weight;
+use crate::lang::eval::access;
 use crate::lang::failure::{Failure, Outcome, fail};
 use crate::lang::value::{Bounds, Marks, Name, Type, Value, common_type};
 

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::run::Run;
+use super::Run;
 use crate::lang::ast::{Kind, Node, Operator};
 use crate::lang::failure::{Failure, Outcome, fail};
 use crate::lang::functions::Host;

@@ -1,6 +1,9 @@
 //! One evaluation: its variables, its failures, and the way through the tree.
 
-use super::{Evaluator, Given, Purity, access, loops, operators};
+mod loops;
+mod operators;
+
+use super::{Evaluator, Given, Purity, access};
 use crate::lang::ast::{Call, Kind, Node};
 use crate::lang::budget::{Budget, check_depth, check_weight};
 use crate::lang::failure::{Failure, Outcome, fail};
