@@ -847,7 +847,7 @@ spec:
                         type: string
                       type: array
                     state:
-                      description: Reading; Waiting for its first outputs; NotShared; or Leaving, until a file that no longer names it is applied.
+                      description: Reading; Waiting, if nothing has been read yet; NotShared; or Leaving, until a file that no longer names it is applied.
                       enum:
                       - Reading
                       - Waiting

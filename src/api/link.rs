@@ -11,7 +11,7 @@ pub struct Link {
     pub namespace: String,
     /// Its name.
     pub name: String,
-    /// Reading; Waiting for its first outputs; NotShared; or Leaving, until a file that no longer names it is applied.
+    /// Reading; Waiting, if nothing has been read yet; NotShared; or Leaving, until a file that no longer names it is applied.
     pub state: LinkState,
     /// The outputs that are used. Left out if that is all of them, or too many to list.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

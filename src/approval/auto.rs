@@ -8,7 +8,7 @@ use super::{Controls, Deletion};
 use crate::api::ApprovalMode;
 use crate::model::{Action, HoldsData, ResourceId};
 use crate::plan::{Change, Plan, PlanOutcome};
-use crate::record::{Apply, Authority, Record, Verdict};
+use crate::record::{Apply, Authority, Reconfiguration, Record, Verdict};
 use crate::value::text::count;
 
 const FIRST_PAUSE: SignedDuration = SignedDuration::from_secs(10);
@@ -76,6 +76,9 @@ fn beyond(authority: Authority, id: &ResourceId, change: &Change) -> Option<Stri
         _ if change.step.unprotects() => format!("it lifts the prevent-destroy of {id}"),
         Action::Create if change.holds_data != HoldsData::No => {
             format!("{id} is absent, and would be created again without its data")
+        }
+        Action::Update if change.reconfiguration == Reconfiguration::OfSettings => {
+            format!("it takes the object that another provider config leads to for {id}")
         }
         _ if change.is_uncertain => format!("{id} may exist already"),
         _ if authority == Authority::SelfHeal && !is_mere_revert(change) => {

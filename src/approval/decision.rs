@@ -68,8 +68,8 @@ pub fn decide(
         return Decision::Accept(id.clone());
     }
     let Some(id) = ids.current_id() else { return Decision::Wait(None) };
-    if let Some(why) = others_to_wait_for(controls, outcome) {
-        return Decision::Wait(Some(Objection::OtherEnvironments(why)));
+    if let Some(objection) = others_to_wait_for(controls, outcome) {
+        return Decision::Wait(Some(objection));
     }
     if approved == Some(&id) {
         return Decision::Start(id, Authority::Annotation);
@@ -80,13 +80,24 @@ pub fn decide(
     }
 }
 
-fn others_to_wait_for(controls: &Controls, outcome: &PlanOutcome) -> Option<String> {
+fn others_to_wait_for(controls: &Controls, outcome: &PlanOutcome) -> Option<Objection> {
     if controls.deletion.destroys() {
-        let consumers = controls.consumers.as_ref()?;
-        return Some(format!("The destroy waits until its outputs are no longer used by {consumers}."));
+        return awaited_consumers(controls);
     }
     let only_repairs_drift = outcome.plan().is_ok_and(|plan| plan.file_is_applied);
-    if only_repairs_drift { None } else { controls.unmet_dependency.clone() }
+    if only_repairs_drift {
+        None
+    } else {
+        controls.unmet_dependency.clone().map(Objection::OtherEnvironments)
+    }
+}
+
+/// They hold a deletion up also when there is nothing to destroy but the outputs.
+pub fn awaited_consumers(controls: &Controls) -> Option<Objection> {
+    let consumers = controls.consumers.as_ref()?;
+    Some(Objection::OtherEnvironments(format!(
+        "The destroy waits until its outputs are no longer used by {consumers}."
+    )))
 }
 
 fn clearance(controls: Option<&Controls>, record: &Record, apply: &Apply, approved: &Approved) -> Clearance {

@@ -14,4 +14,4 @@ mod tests;
 
 pub use auto::Objection;
 pub use controls::{Controls, Deletion};
-pub use decision::{Candidate, Decision, decide, new_safeguards};
+pub use decision::{Candidate, Decision, awaited_consumers, decide, new_safeguards};

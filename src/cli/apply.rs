@@ -75,6 +75,7 @@ async fn say_what_is_left(remote: &Remote, name: &str, applied: &str, timeout: D
 /// Shows the plan and asks. Returns its id if the answer is yes, and None if there is nothing to apply.
 async fn agreed_plan(remote: &Remote, args: &Args) -> Result<Option<String>, Error> {
     let status = client::refresh(remote, &args.environment, args.wait.timeout()).await?;
+    let waiting_for = status.waiting_for.clone().filter(|_| !args.refresh_only);
     let plan_status = ask::plan_status(remote, status, false).await?;
     let plan = if args.refresh_only {
         plan::refresh_only(&args.environment, &plan_status.drift)
@@ -98,6 +99,9 @@ async fn agreed_plan(remote: &Remote, args: &Args) -> Result<Option<String>, Err
         print_lines("Nothing to apply.")?;
         return Ok(None);
     };
+    if let Some(why) = waiting_for {
+        eprintln!("\n{}", printable(&why));
+    }
     eprint!("\nApply plan {id}? Type yes: ");
     let mut answer = String::new();
     match (std::io::stdin().read_line(&mut answer)?, answer.trim()) {

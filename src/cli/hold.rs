@@ -57,7 +57,11 @@ async fn edit(remote: &Remote, args: &Args, is_hold: bool) -> Result<Option<Stri
         )
         .into());
     }
-    held = if is_hold { &held | &asked } else { &held - &asked };
+    if is_hold {
+        held.extend(asked);
+    } else {
+        held.retain(|id| !ResourceId::verbatim(id).is_among(&asked));
+    }
     let value = (!held.is_empty()).then(|| Vec::from_iter(held).join(","));
     remote.annotate(&args.environment, HOLD, value.as_deref(), object.resource_version()).await?;
     Ok(value)

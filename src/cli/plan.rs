@@ -58,20 +58,21 @@ enum Format {
 
 pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
     let name = &args.environment;
-    let (mut plan_status, mut auto_approval) = match &args.file {
+    let (mut plan_status, mut objection) = match &args.file {
         Some(path) => (candidate(remote, path, args).await?, None),
         None => {
             let status = match args.cached {
                 true => cached(remote, name, args.strict).await?,
                 false => client::refresh(remote, name, args.wait.timeout()).await?,
             };
-            let auto_approval = status.auto_approval.clone();
-            (ask::plan_status(remote, status, args.show_real).await?, auto_approval)
+            let objection =
+                status.waiting_for.clone().or_else(|| Some(status.auto_approval.clone()?.message));
+            (ask::plan_status(remote, status, args.show_real).await?, objection)
         }
     };
     if args.refresh_only {
         plan_status.plan = refresh_only(name, &plan_status.drift);
-        auto_approval = None;
+        objection = None;
     }
     let PlanStatus { drift, plan, checks } = &mut plan_status;
     // These fields are the operator's own bookkeeping, and no part of the output.
@@ -84,8 +85,8 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
         )?,
         Format::Markdown => print(&markdown::render(&format!("{}/{name}", remote.namespace), &plan_status))?,
     }
-    if let Some(auto_approval) = auto_approval {
-        eprintln!("{}", auto_approval.message);
+    if let Some(objection) = objection {
+        eprintln!("{objection}");
     }
     let PlanStatus { drift, plan, checks } = &plan_status;
     if !plan.errors.is_empty() {

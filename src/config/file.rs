@@ -26,8 +26,8 @@ pub struct File {
     pub secrets: BTreeSet<String>,
     /// The other Environments that it refers to. None for one whose name is unknown without a cluster.
     pub environments: BTreeMap<ResourceId, Option<EnvironmentId>>,
-    /// The `config` of each entry of `provisioners` that is in use.
-    pub configs: BTreeMap<String, Expr>,
+    /// The entries of `provisioners`.
+    pub configs: BTreeMap<String, Config>,
     /// The `for-each` and `enabled` whose values only a plan can tell.
     pub selectors: BTreeMap<(ResourceId, Selector), Formula>,
     /// The entries that wait for one of those. Each stands for all its instances, and has no settings.
@@ -62,6 +62,15 @@ pub struct Resource {
     /// The entry of `provisioners` by which it does, if any.
     #[serde(skip)]
     pub config_name: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// None if it is unknown without a cluster.
+    pub provisioner: Option<String>,
+    pub settings: Expr,
+    /// If no entry picks it, it still has the credentials for deleting those that did.
+    pub is_used: bool,
 }
 
 impl Resource {
@@ -100,7 +109,7 @@ impl File {
 
     /// The provider settings that the file gives to an entry.
     pub fn config_of(&self, entry: &Resource) -> Option<&Expr> {
-        self.configs.get(entry.config_name.as_ref()?)
+        Some(&self.configs.get(entry.config_name.as_ref()?)?.settings)
     }
 
     /// These ids, and for each data entry among them all that it depends on.
@@ -164,7 +173,11 @@ impl File {
             .iter()
             .flat_map(|(name, it)| it.exprs().map(|expr| (Path::of(["checks", name]), expr)));
         let outputs = self.outputs.iter().map(|(name, expr)| (output_path(name), expr));
-        let configs = self.configs.iter().map(|(name, expr)| (config_path(name), expr));
+        let configs = self
+            .configs
+            .iter()
+            .filter(|(_, it)| it.is_used)
+            .map(|(name, it)| (config_path(name), &it.settings));
         settings.chain(triggers).chain(checks).chain(outputs).chain(configs)
     }
 

@@ -5,6 +5,7 @@
 //! taken up again from its record after a crash at any point.
 
 mod apply;
+mod configuration;
 mod fingerprint;
 mod import;
 mod plan;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 pub use apply::{
     Clearance, Gate, Held, Hold, Interrupted, Recheck, accept, apply, approve, open_all_creates,
 };
+pub use configuration::renew_credentials;
 pub use fingerprint::UsedOutputs;
 pub use import::{Freshness, Holding, OwnershipIndex, Sought};
 #[cfg(test)]

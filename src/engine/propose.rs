@@ -2,12 +2,14 @@
 
 use super::{Context, current, desired};
 use crate::allowance::checkpoint;
-use crate::model::{Action, HoldsData, Key, Object, Remark, ResourceId};
+use crate::model::{Action, Binding, HoldsData, Key, Object, Remark, ResourceId};
 use crate::plan::{Change, Uncompared};
 use crate::provisioner::{Desired, Error, Own, Planned, Served};
-use crate::record::{Entry, Existing, Goal, Intent, Paperwork, ReplaceOrder, Soundness, Step};
+use crate::record::{
+    Entry, Existing, Goal, Intent, Paperwork, Reconfiguration, ReplaceOrder, Soundness, Step,
+};
 use crate::value::text::is_name;
-use crate::value::{Difference, Line, Path, RealTexts, Redactor, Value, differences, lines};
+use crate::value::{Difference, Line, Path, RealTexts, Redactor, Shape, Value, differences, lines};
 
 /// A recorded resource that was read.
 #[derive(Clone, Copy)]
@@ -96,8 +98,20 @@ impl<'a> Subject<'a> {
     pub fn must_replace(self, entry: &Entry) -> bool {
         entry.soundness == Soundness::Tainted
             || entry.intended.type_name != self.intended.type_name
-            || entry.intended.configuration != self.intended.configuration
             || self.intended.triggered_since(&entry.intended).next().is_some()
+    }
+
+    /// Whether an object that was found through `binding` is not where the file's provider settings lead.
+    pub fn is_elsewhere(self, binding: &Binding) -> bool {
+        self.intended.compare_configuration(&binding.configuration) != Reconfiguration::None
+    }
+
+    fn config_differences(self, entry: &Entry) -> Vec<Difference> {
+        let named = |it: &Intent| {
+            let configuration = Some(it.configuration.clone()).filter(|it| !it.is_null());
+            Value::map([("provider-config", configuration.unwrap_or(Value::Map(Default::default())))])
+        };
+        differences(&named(&entry.intended), &named(self.intended), &Shape::Any)
     }
 
     /// `attempt` is the key of an earlier create that didn't finish. `may_go_first` says whether a
@@ -113,9 +127,14 @@ impl<'a> Subject<'a> {
             Some((entry, _)) if self.must_replace(entry) => {
                 (Action::Replace, self.intended.triggered_since(&entry.intended).map(|it| it.path).collect())
             }
+            Some((entry, _)) if known.is_some_and(|it| self.is_elsewhere(&it.served.binding)) => {
+                (Action::Replace, self.config_differences(entry).into_iter().map(|it| it.path).collect())
+            }
             Some((entry, real)) => {
                 let planned = self.plan_update(entry, real).await?;
-                if !self.is_called_for(entry, real, &planned) {
+                let is_reconfigured = entry.intended.compare_configuration(&self.intended.configuration)
+                    != Reconfiguration::None;
+                if !self.is_called_for(entry, real, &planned) && !is_reconfigured {
                     return Ok(Proposal { action: None, planned, may_create_first: false });
                 }
                 if planned.forced_by.is_empty() {
@@ -196,7 +215,11 @@ impl<'a> Subject<'a> {
         let replaced = known.filter(|_| action == Action::Replace);
         let triggered =
             replaced.iter().flat_map(|known| self.intended.triggered_since(&known.entry.intended));
-        let others: Vec<_> = planned.cleared.iter().cloned().chain(triggered).collect();
+        let in_config = same_type.iter().flat_map(|known| self.config_differences(known.entry));
+        let others: Vec<_> = planned.cleared.iter().cloned().chain(triggered).chain(in_config).collect();
+        let reconfiguration =
+            same_type.map(|it| it.entry.intended.compare_configuration(&self.intended.configuration));
+        let reconfiguration = reconfiguration.unwrap_or_default();
         let mut lines = lines(&differences, before, &planned.object.settings, &self.served.schema.settings);
         lines.extend(others.iter().cloned().map(Line::from));
         differences.extend(others);
@@ -219,7 +242,9 @@ impl<'a> Subject<'a> {
             .map_or_else(RealTexts::default, |known| known.entry.real_texts(&real, &self.intended.config));
         real_texts.0.extend(self.intended.traits.carried.iter().cloned());
         Change {
+            reconfiguration,
             is_revert: action == Action::Update
+                && reconfiguration == Reconfiguration::None
                 && known.is_some_and(|it| self.only_reverts(it.entry, &planned, &differences)),
             differences: differences.into_iter().map(|it| real_texts.mark_difference(it)).collect(),
             secret_outputs: secrets.chain(&planned.secret_outputs).filter(published).cloned().collect(),

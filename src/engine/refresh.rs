@@ -59,6 +59,12 @@ impl Reality {
         self.uncertain = self.uncertain.iter().map(|id| new_ids.get(id).unwrap_or(id).clone()).collect();
     }
 
+    /// Takes a read through other provider settings in the place of the refresh's.
+    pub(super) fn replace(&mut self, id: &ResourceId, served: Served, reading: Reading) {
+        self.served.insert(id.clone(), Arc::new(served));
+        self.readings.insert(id.clone(), reading);
+    }
+
     /// Why nothing can be planned for a resource.
     pub(super) fn obstacle(&self, id: &ResourceId) -> Option<&str> {
         match (self.readings.get(id), self.unfound.get(id)) {
@@ -213,6 +219,16 @@ async fn read_batch<'a>(
         );
     }
     answers
+}
+
+pub(super) async fn read_through(
+    context: &Context,
+    served: &Served,
+    id: &ResourceId,
+    entry: &Entry,
+) -> Result<Reading, Error> {
+    let found = served.backend.read(served.call(&context.caller), &[recorded(id, entry)]).await.pop();
+    Ok(reading(context, entry, found.unwrap_or_else(|| Err(Error::transient("the backend gave no answer")))?))
 }
 
 pub(super) fn reading(context: &Context, entry: &Entry, found: Option<Found>) -> Reading {

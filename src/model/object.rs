@@ -105,12 +105,9 @@ pub struct Object {
 holds_secrets!(Object);
 
 impl Object {
-    /// Whether both have the same outputs that no file can set, such as an ARN or the time of their making.
-    pub fn has_computed_outputs_of(&self, other: &Self) -> bool {
-        let is_setting =
-            |name: &String| [self, other].iter().any(|it| it.settings.entries().contains_key(name));
-        let mut computed = self.outputs.entries().iter().filter(|(name, _)| !is_setting(name));
-        computed.all(|(name, value)| value.reveal_json() == other.outputs.field(name).reveal_json())
+    /// The outputs that no file can set, such as an ARN or the time of its making.
+    pub fn computed_outputs(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.outputs.entries().iter().filter(|(name, _)| !self.settings.entries().contains_key(*name))
     }
 
     /// About the bytes that it takes in memory.

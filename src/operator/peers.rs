@@ -142,7 +142,11 @@ impl Peers {
             state.tell(id, Topic::Predecessors);
         }
         let used = |peer: &Peer| {
-            peer.uses.iter().map(|it| (it.id(), it.outputs.clone())).collect::<BTreeMap<_, _>>()
+            peer.uses
+                .iter()
+                .filter(|it| it.state != LinkState::Waiting)
+                .map(|it| (it.id(), it.outputs.clone()))
+                .collect::<BTreeMap<_, _>>()
         };
         let (before, after) = (used(&old), used(&new));
         for producer in before.keys().chain(after.keys()).filter(|it| before.get(it) != after.get(it)) {

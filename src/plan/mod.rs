@@ -37,7 +37,7 @@ pub use show::Detail;
 use crate::config::File;
 use crate::expr::Expr;
 use crate::model::{Action, Binding, HoldsData, Remark, ResourceId, digest};
-use crate::record::{Approved, Intent, OutputNames, Step};
+use crate::record::{Approved, Intent, OutputNames, Reconfiguration, Step};
 use crate::value::{Difference, Line, Path, Revealed, Value};
 
 /// The changes that take reality to the file.
@@ -60,8 +60,6 @@ pub struct Plan {
     pub notes: BTreeSet<String>,
     /// The file as it stands has been applied. Any change in the plan is there because of drift.
     pub file_is_applied: bool,
-    /// The record takes over provider settings with which an unchecked object can be read again.
-    pub mends_reads: bool,
     /// What an approval saves besides the steps.
     pub context: Approved,
 }
@@ -87,6 +85,7 @@ pub struct Change {
     pub unseen: Value,
     /// It only brings drifted settings back to their recorded values.
     pub is_revert: bool,
+    pub reconfiguration: Reconfiguration,
     /// The new object of this replacement can exist beside the old one.
     pub may_create_first: bool,
     /// Once `prevent-destroy` is lifted, the next plan replaces the resource.
@@ -182,6 +181,7 @@ impl Change {
             is_uncertain: false,
             unseen: Value::Null,
             is_revert: false,
+            reconfiguration: Reconfiguration::None,
             may_create_first: false,
             replacement_follows: false,
         }

@@ -26,6 +26,8 @@ pub enum Obstacle {
     Unready(String),
     /// Another Environment has yet to give it what it needs.
     Awaited(String),
+    /// Only the Environment's own file could have it planned, and not a preview's.
+    Unreviewed(String),
     Held,
     /// It can be planned once the plan's changes are applied.
     Deferred(String),
@@ -49,6 +51,7 @@ impl Omission {
                 Obstacle::Unplannable(why)
                 | Obstacle::Unready(why)
                 | Obstacle::Awaited(why)
+                | Obstacle::Unreviewed(why)
                 | Obstacle::Deferred(why),
             ) => why.clone(),
         };

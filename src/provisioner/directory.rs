@@ -101,6 +101,7 @@ impl Provisioner {
                 configuration: Value::Null,
             },
             backend: backend.clone(),
+            origin: backend.clone(),
             budget: self.budget.clone(),
             allows_import: self.allows_import,
             schema,
@@ -115,6 +116,8 @@ pub struct Served {
     pub backend: Arc<dyn Backend>,
     pub budget: Arc<Budget>,
     pub schema: Arc<TypeSchema>,
+    /// The backend without a file's settings.
+    origin: Arc<dyn Backend>,
     allows_import: bool,
     is_stateless: bool,
 }
@@ -127,6 +130,11 @@ impl Served {
             self.binding.configuration = configuration.clone();
         }
         Ok(self)
+    }
+
+    /// False once the Provisioner has been given other credentials or settings.
+    pub fn has_the_backend_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.origin, &other.origin)
     }
 
     pub fn base_type(&self) -> &str {

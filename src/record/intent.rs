@@ -33,6 +33,16 @@ pub struct Intent {
     pub unrecorded: Unrecorded,
 }
 
+/// How a file's provider settings differ from the recorded ones.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Reconfiguration {
+    #[default]
+    None,
+    /// Only in sensitive values, as after a rotation.
+    OfSecrets,
+    OfSettings,
+}
+
 /// The settings with the write-only ones, if there are any. They are in memory only, and make no difference
 /// between two intents.
 #[derive(Clone, Default)]
@@ -98,10 +108,15 @@ impl Intent {
         }
     }
 
-    /// Whether its provider settings differ from `others` in more than the values of secrets.
-    pub fn is_configured_unlike(&self, others: &Value) -> bool {
-        let found = differences(&self.configuration, others, &Shape::Any);
-        found.iter().any(|it| !it.before.is_sensitive() || !it.after.is_sensitive())
+    pub fn compare_configuration(&self, other: &Value) -> Reconfiguration {
+        let found = differences(&self.configuration, other, &Shape::Any);
+        if found.is_empty() {
+            Reconfiguration::None
+        } else if found.iter().all(|it| it.before.is_sensitive() && it.after.is_sensitive()) {
+            Reconfiguration::OfSecrets
+        } else {
+            Reconfiguration::OfSettings
+        }
     }
 
     pub fn ignored(&self) -> &[Path] {

@@ -24,7 +24,7 @@ pub use apply::{
 };
 pub use creating::Creating;
 pub use entry::{Entry, Soundness};
-pub use intent::Intent;
+pub use intent::{Intent, Reconfiguration};
 pub use outputs::{OutputChange, OutputNames};
 pub use safeguard::Safeguard;
 pub use step::{Existing, Goal, Paperwork, ReplaceOrder, Step, Traits};

@@ -303,6 +303,9 @@ pub struct Traits {
     /// The settings that have left the file, and have stayed in the object.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_behind: Vec<Path>,
+    /// The entry of the file's `provisioners` that its provider settings come from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub config_name: Option<String>,
 }
 
 impl Traits {

@@ -13,8 +13,9 @@ const MOST_BYTES: usize = 4 << 10;
 /// A status without its conditions.
 const MOST_STATUS_BYTES: usize = 59 << 10;
 
-/// `still_in_use` are those that an earlier status had, if what is applied may still rest on them.
-pub fn uses(file: &File, links: &Links, still_in_use: &[Link]) -> Vec<Link> {
+/// `still_in_use` are those that an earlier status had, if what is applied may still rest on them. A file that
+/// can't be applied begins to read nothing, so two in a cycle don't hold up each other's destroy.
+pub fn uses(file: &File, can_be_applied: bool, links: &Links, still_in_use: &[Link]) -> Vec<Link> {
     let used = file.used_keys();
     let mut by_producer = BTreeMap::new();
     for id in file.environments.keys() {
@@ -32,9 +33,10 @@ pub fn uses(file: &File, links: &Links, still_in_use: &[Link]) -> Vec<Link> {
         namespace: producer.namespace.to_string(),
         name: producer.name.to_string(),
         state: match found {
-            Ok(_) => LinkState::Reading,
-            Err(Awaited::NotApplied) => LinkState::Waiting,
             Err(Awaited::NotShared) => LinkState::NotShared,
+            Ok(_) if can_be_applied => LinkState::Reading,
+            _ if still_in_use.iter().filter(was_read).any(|it| it.id() == **producer) => LinkState::Reading,
+            _ => LinkState::Waiting,
         },
         outputs: outputs.iter().flatten().cloned().collect(),
     });

@@ -47,7 +47,10 @@ fn outputs_come_with_their_types_and_marks_and_a_change_is_planned_at_once() {
     let consumer = team.environment("app", file);
     let status = consumer.status();
     assert_eq!((status.changes(), status.is("Stalled")), (vec!["create own".to_owned()], false));
-    assert_has(status.diff(), "environments.base is awaited: linked/base has no applied outputs yet");
+    assert_has(
+        status.diff(),
+        "environments.base is awaited: linked/base doesn't exist, or has no applied outputs yet",
+    );
 
     let base = producer(&team, json!({}));
     base.sync();
@@ -105,7 +108,7 @@ fn another_namespace_gets_only_what_is_shared() {
     // A preview reads no Environment that the file in the cluster doesn't.
     team.environment("other", &queue("1")).status();
     let preview = team.joomiz(&["plan", "other", "-f", "-"], &file("environments.base.outputs.size")).ok();
-    assert_has(&preview, "environments.base is not read in a preview");
+    assert_has(&preview, "environments.base can't be previewed");
 
     share("somebody-else");
     consumer.wait(|status| status.diff().contains(refusal));
@@ -130,6 +133,23 @@ fn a_destroy_waits_until_its_consumers_have_applied_a_file_without_it() {
     consumer.sync();
     base.vanishes();
     assert_eq!(mock.resources().len(), 1);
+}
+
+#[test]
+fn a_use_that_was_never_applied_holds_up_no_destroy() {
+    let mock = Mock::start();
+    let team = Team::new("mutual").with_mock(&mock);
+    let spec = |file: &str| json!({"joomizYaml": file, "deletionPolicy": "Destroy", "approval": "Auto"});
+    let base = team.environment_with("base", spec("resources: {}\noutputs: {size: 1}"));
+    let app =
+        team.environment_with("app", spec(&(queue("environments.base.outputs.size") + "outputs: {size: 2}")));
+    app.reaches("InSync");
+    assert_has(base.edit_file(&queue("environments.app.outputs.size")).stall(), "cycle of Environments");
+    base.delete();
+    base.wait(|status| status["waitingFor"].is_string());
+    app.delete();
+    base.vanishes();
+    assert!(mock.resources().is_empty());
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Expander;
 use super::entries::EDGE_WEIGHT;
 use super::names::unknown;
-use crate::config::file::config_path;
+use crate::config::file::{Config, config_path};
 use crate::config::template::is_object_name;
 use crate::expr::Expr;
 use crate::lang::Type;
@@ -49,9 +49,11 @@ impl Expander<'_> {
             let needs: BTreeSet<_> =
                 config.references().iter().filter_map(|(_, it)| it.resource().cloned()).collect();
             let users = self.file.entries().filter(|(_, it)| it.provisioner.as_ref() == Some(name)).count();
-            if users > 0 && self.take_room(users * needs.len() * EDGE_WEIGHT, &config_path(name)) {
-                self.file.configs.insert(name.clone(), config);
-                declared.insert(name, (provisioner, needs));
+            if self.take_room(users * needs.len() * EDGE_WEIGHT, &config_path(name)) {
+                declared.insert(name, (provisioner.clone(), needs));
+                self.file
+                    .configs
+                    .insert(name.clone(), Config { provisioner, settings: config, is_used: users > 0 });
             }
         }
         for entry in self.file.resources.values_mut().chain(self.file.data.values_mut()) {

@@ -1,35 +1,32 @@
 //! Entries whose provider has settings from the file.
 //!
-//! The record keeps those that an object was made with. Other settings may be new credentials for the same place,
-//! or name another place, and only a read with them tells which. If it finds the same object, the record takes them
-//! over. If it finds none, the resource is replaced. Anything else needs a person.
+//! Where they differ from the recorded ones, the object is looked for with the new. If the same one is there, an
+//! update has the record take them over. If none is, the resource is made there. Anything else needs a person.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
 use futures::future::join_all;
 
 use super::Planner;
 use crate::config::{Resource, config_path};
-use crate::engine::recorded;
-use crate::engine::refresh::reading;
+use crate::engine::configuration::{configuration_of, is_one_object};
+use crate::engine::refresh::read_through;
 use crate::expr::Resolver;
 use crate::model::ResourceId;
-use crate::plan::{Detail, Obstacle, Reading};
+use crate::plan::{Change, Detail, Obstacle, Reading};
 use crate::provisioner::{Error, Served};
-use crate::record::Entry;
-use crate::value::{RealTexts, Shape, Value};
+use crate::record::{Entry, Reconfiguration};
+use crate::value::{Shape, Value};
 
-/// A recorded object that has been found with other provider settings.
+/// A read with the file's provider settings, which the next pass takes in the place of the refresh's.
 pub struct Reconfigured {
-    pub served: Arc<Served>,
+    pub served: Served,
     pub reading: Reading,
 }
 
 /// What one entry of `provisioners` has come to.
 pub struct Config {
     value: Value,
-    real_texts: RealTexts,
     /// In a preview: the Environment's own file doesn't have it.
     is_unreviewed: bool,
 }
@@ -54,19 +51,26 @@ impl<'a> Planner<'a> {
                     .configured(had)
                     .map_err(|error| Obstacle::Unplannable(self.context.explain(&error))),
             };
-            if let (Ok(served), Some(entry)) = (&configured, entry)
-                && served.binding.configuration != *had
-            {
-                changed.push((id, &**entry, served.clone()));
+            if let (Ok(served), Some(entry)) = (&configured, entry) {
+                let configuration = &served.binding.configuration;
+                let reconfiguration = entry.intended.compare_configuration(configuration);
+                self.plan.file_is_applied &= reconfiguration != Reconfiguration::OfSettings;
+                let is_read =
+                    self.reality.served.get(id).is_some_and(|it| it.binding.configuration == *configuration);
+                if reconfiguration != Reconfiguration::None && !is_read {
+                    changed.push((id, &**entry, served.clone()));
+                } else if reconfiguration != Reconfiguration::None && self.reality.object(id).is_none() {
+                    self.plan.notes.insert(format!(
+                        "{id} can't be read with its recorded provider config, and is not where the new one leads; \
+                         if the old object still exists, making the new one leaves it behind"
+                    ));
+                }
             }
             self.configured.insert(id, configured);
         }
-        let reads = changed.iter().map(async |(id, entry, served)| {
-            let found =
-                served.backend.read(served.call(&self.context.caller), &[recorded(id, entry)]).await.pop();
-            found.unwrap_or_else(|| Err(Error::no_such_object())).map(|it| reading(self.context, entry, it))
-        });
-        let reads = join_all(reads).await;
+        let reads =
+            join_all(changed.iter().map(|(id, entry, served)| read_through(self.context, served, id, entry)))
+                .await;
         for ((id, entry, served), read) in changed.into_iter().zip(reads) {
             if let Err(obstacle) = self.compare_places(id, entry, served, read) {
                 self.configured.insert(id, Err(obstacle));
@@ -97,7 +101,7 @@ impl<'a> Planner<'a> {
             let why = format!(
                 "a preview starts no provider with a config of {name} that the Environment's own file lacks"
             );
-            return Err(Obstacle::Deferred(why));
+            return Err(Obstacle::Unreviewed(why));
         }
         if !value.is_known() {
             return Err(Obstacle::Deferred(format!("the config of {name} is known only after an apply")));
@@ -106,29 +110,27 @@ impl<'a> Planner<'a> {
     }
 
     fn resolve_config(&mut self, name: &String, user: &Resource) -> Config {
-        let expr = &self.file.configs[name];
+        let config = &self.file.configs[name];
         let path = config_path(name);
-        let is_same_user =
-            |own: &Resource| own.config_name == user.config_name && own.provisioner == user.provisioner;
-        let is_own = self.request.reviewed.is_none_or(|it| {
-            it.file.configs.get(name) == Some(expr) && it.file.entries().any(|(_, own)| is_same_user(own))
-        });
-        let vetted = self.vetted_config(name, expr);
+        let vetted = self.vetted_config(&config.settings);
         let scope = self.scope.marking(&user.depends_on);
-        let mut value =
-            self.resolver.resolve(vetted.as_ref().unwrap_or(expr), &Shape::Any, &path, &scope).value;
-        let mut real_texts = BTreeSet::new();
-        value.take_real_marks(&mut real_texts);
-        let has_own_values = self.request.reviewed.is_none_or(|reviewed| {
-            is_own
-                && (!value.is_known()
-                    || value == Resolver::default().resolve(expr, &Shape::Any, &path, reviewed).value)
+        let value = self
+            .resolver
+            .resolve(vetted.as_ref().unwrap_or(&config.settings), &Shape::Any, &path, &scope)
+            .value;
+        let is_unreviewed = self.request.reviewed.is_some_and(|reviewed| {
+            let mut own = reviewed.file.configs.values();
+            let is_written = own.any(|it| {
+                it.is_used && it.provisioner == config.provisioner && it.settings == config.settings
+            });
+            let own_value =
+                || Resolver::default().resolve(&config.settings, &Shape::Any, &path, reviewed).value;
+            !is_written || value.is_known() && value != own_value()
         });
-        let value = Some(value.without_nulls()).filter(|it| !it.entries().is_empty()).unwrap_or_default();
-        Config { value, real_texts: RealTexts(real_texts), is_unreviewed: !has_own_values }
+        Config { value: configuration_of(value), is_unreviewed }
     }
 
-    /// `read` was made with the new settings, which `served` has. It is planned with those unless there is an error.
+    /// `read` was made with the new settings, which `served` has. Without an error, the refresh's read stands.
     fn compare_places(
         &mut self,
         id: &'a ResourceId,
@@ -136,41 +138,42 @@ impl<'a> Planner<'a> {
         served: Served,
         read: Result<Reading, Error>,
     ) -> Result<(), Obstacle> {
-        let let_go = format!("list {id} under `removed` with `destroy: false`, and give it another id");
-        let before = self.reality.object(id).unwrap_or(&entry.object);
-        let is_only_rotated = !entry.intended.is_configured_unlike(&served.binding.configuration);
-        let why = match read.as_ref().map(Reading::object) {
-            Ok(Some(now))
-                if now.external_id == before.external_id
-                    && (is_only_rotated || now.has_computed_outputs_of(before)) =>
-            {
-                let recorded_id = self.old_ids.get(id).copied().unwrap_or(id).clone();
-                self.reconfigured.extend(
-                    read.map(|reading| (recorded_id, Reconfigured { served: Arc::new(served), reading })),
-                );
-                return Err(Obstacle::Deferred("it is planned in the next pass".to_owned()));
-            }
-            Ok(None) if self.reality.obstacle(id).is_none() => {
-                self.plan.file_is_applied &= is_only_rotated && self.reality.object(id).is_none();
-                if self.reality.object(id).is_some() {
-                    self.plan.notes.insert(format!(
-                        "{id} can't be found with its new provider config, so it is made anew there"
-                    ));
-                }
-                return Ok(());
-            }
-            Ok(None) => format!(
-                "it is not where its new provider config leads, and can't be read with the old one; if it is gone, {let_go}"
-            ),
-            Ok(Some(_)) => format!(
-                "its new provider config leads to another object of its name; to import that one, {let_go}"
-            ),
+        let refuse = |why: String| Err(Obstacle::Unplannable(why));
+        let reading = match read {
+            Ok(reading) => reading,
             Err(error) => {
-                format!("it can't be read with its new provider config: {}", self.context.explain(error))
+                return refuse(format!(
+                    "it can't be read with its new provider config: {}",
+                    self.context.explain(&error)
+                ));
             }
         };
-        self.plan.file_is_applied &= is_only_rotated;
-        Err(Obstacle::Unplannable(why))
+        let reconfiguration = entry.intended.compare_configuration(&served.binding.configuration);
+        let is_rotation = reconfiguration == Reconfiguration::OfSecrets;
+        match (self.reality.object(id), reading.object()) {
+            // Some providers answer a refused login with "gone".
+            (Some(_), None) if is_rotation => {
+                return refuse(
+                    "it can't be found with the new secrets of its provider config, which may be wrong"
+                        .to_owned(),
+                );
+            }
+            (_, None) if self.reality.obstacle(id).is_none() => return Ok(()),
+            (_, None) => {}
+            // It may have drifted meanwhile, which its update shows.
+            (None, Some(now)) if is_rotation && now.external_id == entry.object.external_id => {}
+            (before, Some(now))
+                if is_one_object(entry, before.unwrap_or(&entry.object), now, reconfiguration) => {}
+            (_, Some(_)) => {
+                return refuse(format!(
+                    "its new provider config leads to another object of its name; to import that one, list {id} under \
+                     `removed` with `destroy: false`, and give it another id"
+                ));
+            }
+        }
+        let recorded_id = self.old_ids.get(id).copied().unwrap_or(id);
+        self.reconfigured.insert(recorded_id.clone(), Reconfigured { served, reading });
+        Err(Obstacle::Deferred("the next pass plans it".to_owned()))
     }
 
     /// An approval stands for the configs that its changes are made with, so the plan shows them.
@@ -181,12 +184,21 @@ impl<'a> Planner<'a> {
                 users.entry(names).or_default().push(id);
             }
         }
+        let keeps_its_own = |(id, change): &(&ResourceId, &Change)| {
+            let has_config = change.step.to().is_some_and(|to| !to.binding.configuration.is_null());
+            has_config && self.file.entry(id).is_some_and(|it| it.provisioner.is_none())
+        };
+        for (id, _) in self.plan.changes.iter().filter(keeps_its_own).take(20) {
+            self.plan.notes.insert(format!(
+                "{id} names no provisioner, so it keeps the provider config that it was made with"
+            ));
+        }
         for ((name, provisioner), ids) in users {
-            let Some(Config { value, real_texts, .. }) = self.configs.get(name) else { continue };
+            let Some(Config { value, .. }) = self.configs.get(name) else { continue };
             let more = if ids.len() > 5 { format!(" and {} more", ids.len() - 5) } else { String::new() };
             self.plan.notes.insert(format!(
                 "{name} is Provisioner {provisioner} with the config {}, and serves {}{more}",
-                Detail::Public.value(&real_texts.mark(value.clone())),
+                Detail::Public.value(value),
                 ids[..ids.len().min(5)].join(", ")
             ));
         }

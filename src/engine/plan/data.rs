@@ -97,6 +97,8 @@ impl<'a> Planner<'a> {
     }
 
     pub(super) fn judge_checks(&mut self) {
+        let checks: Vec<_> =
+            self.file.checks.iter().map(|(name, it)| (name, it, self.vetted_check(name, it))).collect();
         let scope = |reference: &Reference| {
             let id = reference.resource();
             match id.and_then(|id| self.blocked.get(id)) {
@@ -118,8 +120,9 @@ impl<'a> Planner<'a> {
         // A check changes nothing, so it may look at the clock.
         self.resolver.evaluator.purity = Purity::Impure;
         let mut judge = Judge::new(&mut self.resolver);
-        let judged =
-            self.file.checks.iter().map(|(name, check)| (name.clone(), judge.judge(name, check, &scope)));
+        let judged = checks.iter().map(|(name, check, vetted)| {
+            ((*name).clone(), judge.judge(name, vetted.as_ref().unwrap_or(check), &scope))
+        });
         self.plan.checks = judged.collect();
     }
 }

@@ -91,6 +91,10 @@ impl<'a> Planner<'a> {
                     lifecycle,
                     holds_data: served.holds_data(&resolved.value) != HoldsData::No,
                     left_behind: Vec::new(),
+                    config_name: match &resource.provisioner {
+                        Some(_) => resource.config_name.clone(),
+                        None => entry.and_then(|it| it.intended.traits.config_name.clone()),
+                    },
                     publishes_secrets: served.schema.publishes_secrets,
                 };
                 let intended = Intent {
@@ -151,6 +155,16 @@ impl<'a> Planner<'a> {
                 served.binding.provisioner
             ),
             (Ok(served), _) => return Ok(served),
+            (Err(Unserved::Invalid(message)), _) if let Some(name) = &resource.config_name => {
+                self.resolver.problems.push(Problem::new(Path::of(["provisioners", name, "use"]), message));
+                return Err(message.clone());
+            }
+            (Err(Unserved::Invalid(message)), _)
+                if resource.provisioner.is_some() && !self.file.configs.is_empty() =>
+            {
+                let own: Vec<_> = self.file.configs.keys().map(String::as_str).collect();
+                format!("{message} (the file's own provisioners are {})", own.join(", "))
+            }
             (Err(Unserved::Invalid(message)), _) => message.clone(),
             (Err(Unserved::Unavailable(error)), _) => return Err(self.context.explain(error)),
         };

@@ -22,30 +22,29 @@ impl<'a> Planner<'a> {
             self.resolver.problems.extend(errors);
         }
         for (id, keys) in self.file.used_keys() {
-            let why = match inputs.links.producer(self.file, id) {
-                None => {
-                    let note = format!(
-                        "{id} is not read in a preview, since the Environment's own file doesn't read it"
-                    );
-                    self.plan.notes.insert(note);
-                    None
+            let obstacle = match inputs.links.producer(self.file, id) {
+                None => Some(Obstacle::Unreviewed("the Environment's own file doesn't read it".to_owned())),
+                Some((producer, Ok(shared))) => {
+                    self.take_outputs(id, producer, shared, &keys).map(Obstacle::Awaited)
                 }
-                Some((producer, Ok(shared))) => self.take_outputs(id, producer, shared, &keys),
-                Some((producer, Err(Awaited::NotApplied))) => {
-                    Some(format!("{producer} has no applied outputs yet"))
-                }
-                Some((producer, Err(Awaited::NotShared))) => Some(format!(
+                Some((producer, Err(Awaited::NotApplied))) => Some(Obstacle::Awaited(format!(
+                    "{producer} doesn't exist, or has no applied outputs yet"
+                ))),
+                Some((producer, Err(Awaited::NotShared))) => Some(Obstacle::Awaited(format!(
                     "{producer} doesn't exist, or its spec.share leaves out namespace {}",
                     inputs.environment.namespace
-                )),
+                ))),
             };
-            let Some(why) = why else { continue };
-            let cause = Cause { obstacle: Obstacle::Awaited(why), id: id.clone() };
+            let Some(obstacle) = obstacle else { continue };
+            let cause = Cause { obstacle, id: id.clone() };
             if !self.for_checks_only.contains(id) {
                 let type_name = "joomiz/environment".parse().expect("this is a type's name");
                 self.omit(id, Omission::new(&type_name, cause.clone(), None));
             }
-            self.awaited.insert(id, cause);
+            // A preview goes on with unknown values.
+            if matches!(cause.obstacle, Obstacle::Awaited(_)) {
+                self.awaited.insert(id, cause);
+            }
         }
     }
 

@@ -72,7 +72,17 @@ impl<'a> Planner<'a> {
                     self.selected.insert(key, value);
                 }
                 let why = format!("its {} is known only after an apply", selector.key());
-                (Cause { obstacle: Obstacle::Deferred(why), id: id.clone() }, None)
+                let mut behind = self.file.through_data(sources()).into_iter();
+                let obstacle = match self.request.reviewed {
+                    Some(_) if !behind.any(|other| self.plan.changes.contains_key(other)) => {
+                        Obstacle::Unreviewed(format!(
+                            "its {} needs a value that a preview doesn't get",
+                            selector.key()
+                        ))
+                    }
+                    _ => Obstacle::Deferred(why),
+                };
+                (Cause { obstacle, id: id.clone() }, None)
             }
         };
         let (cause, upstream) = if self.is_held(id) {

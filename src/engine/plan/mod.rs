@@ -76,30 +76,17 @@ pub async fn plan(
     let mut file = Cow::Borrowed(request.file);
     let mut reality = Cow::Borrowed(reality);
     let mut reach = Reach::for_file(&file);
-    let mut record = Cow::Borrowed(record);
-    let mut new_configs = Vec::new();
-    let mut mends_reads = false;
     loop {
         let Findings { selected, data, reconfigured } =
-            match pass(context, PlanRequest { file: &file, ..request }, &record, &reality, reach).await {
+            match pass(context, PlanRequest { file: &file, ..request }, record, &reality, reach).await {
                 Pass::Found(findings) => findings,
-                Pass::Planned(planned) => {
-                    let (plan, edits) = (*planned)?;
-                    return Ok((Plan { mends_reads, ..plan }, [new_configs, edits].concat()));
-                }
+                Pass::Planned(planned) => return *planned,
             };
         // The next pass has to see the very values that the instances come from.
         reality.to_mut().data.extend(data);
         let has_news = !selected.is_empty() || !reconfigured.is_empty();
         for (id, Reconfigured { served, reading }) in reconfigured {
-            let mut entry = record.resources[&id].clone();
-            Arc::make_mut(&mut entry).intended.configuration = served.binding.configuration.clone();
-            let edit = Edit::Put(id.clone(), entry);
-            record.to_mut().edit(edit.clone());
-            new_configs.push(edit);
-            mends_reads |= !reality.served.contains_key(&id);
-            reality.to_mut().served.insert(id.clone(), served);
-            reality.to_mut().readings.insert(id, reading);
+            reality.to_mut().replace(&id, served, reading);
         }
         if !selected.is_empty() {
             file = Cow::Owned(file.with(selected));

@@ -127,7 +127,8 @@ impl<'a> Planner<'a> {
             Obstacle::Unreadable(_)
             | Obstacle::Unplannable(_)
             | Obstacle::Unready(_)
-            | Obstacle::Awaited(_) => &mut self.plan.held_back,
+            | Obstacle::Awaited(_)
+            | Obstacle::Unreviewed(_) => &mut self.plan.held_back,
             Obstacle::Held => &mut self.plan.held,
             Obstacle::Deferred(_) => &mut self.plan.deferred,
         };

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::Planner;
-use crate::config::{File, Inputs, Resource, Selector, part_of};
+use crate::config::{Check, File, Inputs, Resource, Selector, part_of};
 use crate::expr::{Expr, Formula, Reference, Resolver, Scope};
 use crate::model::{Problem, ResourceId};
 use crate::plan::{DataRead, RecordScope};
@@ -127,8 +127,20 @@ impl Planner<'_> {
         Some(self.with_vetted_formulas(expr, self.request.reviewed?.file.outputs.get(name)))
     }
 
-    pub(super) fn vetted_config(&mut self, name: &str, expr: &Expr) -> Option<Expr> {
-        Some(self.with_vetted_formulas(expr, self.request.reviewed?.file.configs.get(name)))
+    pub(super) fn vetted_config(&mut self, expr: &Expr) -> Option<Expr> {
+        Some(
+            self.with_vetted_formulas(
+                expr,
+                self.request.reviewed?.file.configs.values().map(|it| &it.settings),
+            ),
+        )
+    }
+
+    pub(super) fn vetted_check(&mut self, name: &str, check: &Check) -> Option<Check> {
+        let own = self.request.reviewed?.file.checks.get(name);
+        let mut vetted = |expr| self.with_vetted_formulas(expr, own.into_iter().flat_map(Check::exprs));
+        let comparisons = check.comparisons.iter().map(|(kind, expr)| (*kind, vetted(expr))).collect();
+        Some(Check { value: vetted(&check.value), comparisons, message: check.message.clone() })
     }
 
     pub(super) fn vetted_selector(

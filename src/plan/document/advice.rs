@@ -71,6 +71,11 @@ impl Omitted {
                 format!("{id} is awaited: {why}"),
                 "The plan follows as soon as that Environment has it.".to_owned(),
             ),
+            Obstacle::Unreviewed(why) => (
+                OmittedState::HeldBack,
+                format!("{id} can't be previewed: {why}"),
+                "Its plan comes once the file is in the cluster.".to_owned(),
+            ),
             Obstacle::Held => (
                 OmittedState::Held,
                 format!("{id} is on hold"),

@@ -118,7 +118,7 @@ impl<S: Store> StepRun<'_, S> {
 
     /// Whether the Provisioner has been given other credentials or settings since it was `served`.
     async fn is_renewed(&self, served: &Served) -> bool {
-        self.serve_once(&served.binding).await.is_ok_and(|now| !Arc::ptr_eq(&now.backend, &served.backend))
+        self.serve_once(&served.binding).await.is_ok_and(|now| !now.has_the_backend_of(served))
     }
 
     /// Makes a call that changes nothing.

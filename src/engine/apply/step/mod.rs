@@ -21,8 +21,8 @@ use super::gate::{Exemption, Gate};
 use super::order::{Prerequisites, Task, prerequisites};
 use crate::engine::import::Holders;
 use crate::engine::propose::Subject;
-use crate::engine::refresh::reading;
-use crate::engine::{Context, Interrupted, RecordWriter, Store, StoreError, recorded};
+use crate::engine::refresh::read_through;
+use crate::engine::{Context, Interrupted, RecordWriter, Store, StoreError};
 use crate::expr::Resolver;
 use crate::model::{Object, ResourceId};
 use crate::provisioner::{Directory, Error, Served};
@@ -250,12 +250,8 @@ impl<S: Store> StepRun<'_, S> {
     /// Reads the object again, since an apply can take long. It has to be the approved one. None if it is absent.
     async fn real(&self, from: &Existing, entry: &Entry) -> Result<Option<Object>, Error> {
         let context = self.run.context;
-        let read = |served: Served| async move {
-            let found =
-                served.backend.read(served.call(&context.caller), &[recorded(self.id, entry)]).await.pop();
-            found.unwrap_or_else(|| Err(Error::transient("the backend gave no answer")))
-        };
-        let real = reading(context, entry, self.read(&from.binding, read).await?).object().cloned();
+        let read = |served: Served| async move { read_through(context, &served, self.id, entry).await };
+        let real = self.read(&from.binding, read).await?.object().cloned();
         match &real {
             _ if entry.key != from.key => Err(outdated("the record has changed")),
             Some(_) if from.settings.is_none() => Err(outdated("the absent object has come back")),

@@ -9,8 +9,8 @@ use super::intend::evaluate;
 use super::{StepRun, Trouble};
 use crate::engine::apply::check::outdated;
 use crate::engine::apply::gate::Exemption;
-use crate::engine::refresh::reading;
-use crate::engine::{Interrupted, Store, StoreError, recorded};
+use crate::engine::refresh::read_through;
+use crate::engine::{Interrupted, Store, StoreError};
 use crate::expr::{Expr, Resolver};
 use crate::model::{Binding, Object};
 use crate::plan::check_ready;
@@ -66,14 +66,10 @@ impl<S: Store> StepRun<'_, S> {
         let entry = &*self.entry().await.ok_or_else(|| outdated("the record has changed"))?;
         let limit = self.serve(binding).await?.budget.limits.apply_timeout;
         let deadline = Instant::now() + limit;
-        let read = |served: Served| async move {
-            let found =
-                served.backend.read(served.call(&context.caller), &[recorded(self.id, entry)]).await.pop();
-            found.unwrap_or_else(|| Err(Error::transient("the backend gave no answer")))
-        };
+        let read = |served: Served| async move { read_through(context, &served, self.id, entry).await };
         let mut pause = SHORTEST_PAUSE;
         loop {
-            let why = match reading(context, entry, self.read(binding, read).await?).object() {
+            let why = match self.read(binding, read).await?.object() {
                 None => "the object is absent".to_owned(),
                 Some(real) => match is_ready(condition, real).await? {
                     Err(why) => why,

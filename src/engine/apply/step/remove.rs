@@ -7,7 +7,7 @@ use crate::engine::apply::gate::Exemption;
 use crate::engine::{Store, current, recorded};
 use crate::model::Object;
 use crate::provisioner::{Error, Served};
-use crate::record::{Edit, Entry, Existing, Goal, Outcome, Progress, Step};
+use crate::record::{Edit, Entry, Existing, Goal, Outcome, Progress, Reconfiguration, Step};
 
 impl<S: Store> StepRun<'_, S> {
     pub(super) async fn remove(&self) -> Result<(), Trouble> {
@@ -66,8 +66,8 @@ impl<S: Store> StepRun<'_, S> {
             Some((it.object.name()?, &it.intended.provisioner, &it.intended.type_name))
         }
         let is_same = |other: &Entry| {
-            let is_elsewhere = old.intended.is_configured_unlike(&other.intended.configuration)
-                && !old.object.has_computed_outputs_of(&other.object);
+            let is_elsewhere = old.intended.compare_configuration(&other.intended.configuration)
+                == Reconfiguration::OfSettings;
             other.replaced_by.is_none()
                 && !is_elsewhere
                 && identity(other) == identity(old)
@@ -87,11 +87,13 @@ impl<S: Store> StepRun<'_, S> {
     ) -> Result<bool, Error> {
         let served = self.serve(&to.binding).await?;
         let intended = self.intend(to, &served).await?;
+        let subject = self.subject(&served, &intended);
         // Once a delete was sent it may still land, so there is no way back to an update.
         let is_untouched = self.step.creates_first() || self.progress().await == Progress::Waiting;
         if let Some(real) = real
             && is_untouched
-            && !self.subject(&served, &intended).must_replace(entry)
+            && self.step.from().is_some_and(|from| !subject.is_elsewhere(&from.binding))
+            && !subject.must_replace(entry)
             && self.plan_update(to, &intended, entry, real).await?.forced_by.is_empty()
         {
             return Ok(false);

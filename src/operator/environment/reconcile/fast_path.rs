@@ -20,7 +20,7 @@ use crate::model::{ResourceId, ambient};
 use crate::operator::environment::schedule::Requeue;
 use crate::plan::PlanOutcome;
 use crate::provisioner::{Directory, Priority};
-use crate::record::{Goal, Intent, Record, Step};
+use crate::record::{Goal, Intent, Reconfiguration, Record, Step};
 use crate::store::LoadedRecord;
 
 /// An Environment at rest may keep this much of its data entries' settings.
@@ -53,12 +53,6 @@ fn rests_on_reads(outcome: &PlanOutcome, file: &File, record: &Record, directory
         // Any other error may be a backend's, and be mended without an edit.
         return !file.errors.is_empty() || outcome.is_past_its_allowance;
     };
-    // A resource that is to move to another config was looked for there, which no check does.
-    let moves_away = |step: &Step| {
-        step.from()
-            .zip(step.to())
-            .is_some_and(|(from, to)| from.binding.configuration != to.binding.configuration)
-    };
     let is_accounted_for =
         |id| plan.data.contains_key(id) || plan.changes.contains_key(id) || plan.held.contains_key(id);
     let data_bytes: usize = plan.data.values().map(|it| it.intended.config.weight()).sum();
@@ -66,7 +60,8 @@ fn rests_on_reads(outcome: &PlanOutcome, file: &File, record: &Record, directory
         let is_by_reading = |to: &Goal| directory.plans_creates_by_reading(&to.binding.provisioner);
         step.imports().is_some() || step.creates() && step.to().is_some_and(is_by_reading)
     };
-    !plan.changes.values().any(|change| reads_more(&change.step) || moves_away(&change.step))
+    // With a new provider config, the plan has looked for the object there.
+    !plan.changes.values().any(|it| reads_more(&it.step) || it.reconfiguration != Reconfiguration::None)
         && file.data.keys().all(is_accounted_for)
         && data_bytes <= MOST_DATA_BYTES
 }

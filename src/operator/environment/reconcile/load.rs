@@ -207,7 +207,7 @@ impl Reconciler {
         let Declared { inputs, controls, .. } = declared;
         let context = self.context(pass, declared, record.record()).await?;
         let file = &declared.planned_file(record.record());
-        let (reality, started) = match read {
+        let (mut reality, started) = match read {
             Some(read) => read,
             None => {
                 let started = Instant::now();
@@ -215,6 +215,8 @@ impl Reconciler {
                 (self.reporter.while_reading(pass.deadline, refresh).await?, started)
             }
         };
+        let renewal = engine::renew_credentials(&context, record, &declared.file, inputs, &mut reality);
+        self.reporter.while_reading(pass.deadline, renewal).await?;
         let is_destroy = controls.deletion.destroys();
         let held =
             &if is_destroy { &controls.held | &controls.held_before_move } else { controls.held.clone() };

@@ -23,7 +23,7 @@ use super::Latest;
 use super::reporter::Reporter;
 use super::schedule::Requeue;
 use crate::api::EnvironmentObject;
-use crate::approval::{Decision, decide};
+use crate::approval::{Decision, awaited_consumers, decide};
 use crate::engine::{Interrupted, StoreError};
 use crate::k8s::election::LeaseObserver;
 use crate::k8s::{describe, is_transient};
@@ -141,10 +141,10 @@ impl Reconciler {
 
         let planned = pass.yielding(self.refresh_and_plan(pass, &declared, record, read)).await?;
         if declared.has_nothing_left_to_destroy(record.record()) {
-            return self.finish_deletion(&declared, record).await;
-        }
-        if planned.outcome.plan().is_ok_and(|plan| plan.mends_reads) {
-            return Ok(Requeue::Now);
+            return match awaited_consumers(&declared.controls) {
+                Some(objection) => self.wait(pass, &declared, planned, record, Some(objection)).await,
+                None => self.finish_deletion(&declared, record).await,
+            };
         }
         match planned.decide(&declared, record.record()) {
             Decision::Wait(objection) => self.wait(pass, &declared, planned, record, objection).await,

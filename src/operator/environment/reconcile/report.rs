@@ -184,9 +184,15 @@ impl Reconciler {
 
     fn uses(&self, declared: &Declared<'_>, outcome: &PlanOutcome, record: &Record) -> Vec<Link> {
         let plan = outcome.plan().ok().filter(|_| !declared.controls.deletion.destroys());
-        let may_rest_on_others = record.has_begun() && !plan.is_some_and(|plan| plan.file_is_applied);
+        let may_rest_on_others =
+            record.has_begun() && !plan.is_some_and(|it| it.file_is_applied && it.held_back.is_empty());
         let earlier = if may_rest_on_others { &self.reporter.status.uses[..] } else { &[] };
-        links::uses(plan.map_or(&declared.file, |plan| &plan.file), &declared.inputs.links, earlier)
+        links::uses(
+            plan.map_or(&declared.file, |plan| &plan.file),
+            plan.is_some(),
+            &declared.inputs.links,
+            earlier,
+        )
     }
 
     fn handled_refresh(&self, annotation: Option<&str>) -> Option<String> {

@@ -28,7 +28,7 @@ impl World {
             |earlier: Option<Instant>, holds: bool| holds.then(|| earlier.unwrap_or_else(Instant::now));
         let said = &mut self.promises.peer;
         said.unready_since = since(said.unready_since, !is_ready);
-        said.consumes_since = since(said.consumes_since, status["uses"].is_array());
+        said.consumes_since = since(said.consumes_since, status["uses"][0]["state"] == "Reading");
         self.disturb();
     }
 
