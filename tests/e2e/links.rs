@@ -108,7 +108,7 @@ fn another_namespace_gets_only_what_is_shared() {
     // A preview reads no Environment that the file in the cluster doesn't.
     team.environment("other", &queue("1")).status();
     let preview = team.joomiz(&["plan", "other", "-f", "-"], &file("environments.base.outputs.size")).ok();
-    assert_has(&preview, "environments.base can't be previewed");
+    assert_has(&preview, "environments.base: the Environment's own file doesn't read it");
 
     share("somebody-else");
     consumer.wait(|status| status.diff().contains(refusal));
