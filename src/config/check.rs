@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::expr::Expr;
 use crate::value::revealed;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Check {
     #[serde(serialize_with = "revealed")]
     pub value: Expr,

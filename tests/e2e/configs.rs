@@ -155,6 +155,23 @@ fn another_place_is_a_replacement_and_never_a_takeover() {
 }
 
 #[test]
+fn an_address_in_a_secret_leads_to_no_takeover_either() {
+    let servers = Servers::new("secret-place");
+    let lead_to = |server: usize| {
+        servers.team.put_secret("place", json!({"port": port(&servers.both[server]).to_string()}))
+    };
+    lead_to(0);
+    let file = servers.file(0, |config, _| config["port"] = json!("${{ secrets.place.port }}"));
+    let environment = servers.team.environment("test", &file);
+    environment.sync();
+    servers.both[0].sql("DROP ROLE reader");
+    servers.both[1].sql("CREATE ROLE reader CONNECTION LIMIT 77");
+    lead_to(1);
+    let status = environment.wait(|status| status.diff().contains("leads to another object of its name"));
+    assert_eq!(status.summary(), "");
+}
+
+#[test]
 fn a_failed_create_ends_and_a_lost_place_can_be_left() {
     let mut servers = Servers::new("lost-place");
     servers.both[0].sql("ALTER ROLE keeper NOCREATEROLE");

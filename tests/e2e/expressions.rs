@@ -85,3 +85,23 @@ fn what_a_plan_could_not_know_is_still_held_to_the_allowance() {
     assert_has(environment.apply().report(), "the file takes more than its allowance");
     assert_eq!(mock.resources(), ["first"]);
 }
+
+#[test]
+fn a_preview_cannot_spell_out_what_somebody_has_typed() {
+    let file = "resources:\n  jobs: {type: mock/topic, lifecycle: {ignore-changes: [note]}}\n";
+    let (environment, mock) = with_mock("typed-preview", file);
+    environment.sync();
+    mock.change_by_hand("jobs", |settings| settings["note"] = json!("typed by hand"));
+    let note = "resources.jobs.settings.note";
+    let checks = format!(
+        "checks:\n  bare: {{value: '${{{{ {note} }}}}', matches: '^t'}}\n  computed: {{value: '${{{{ length({note}) }}}}', equals: 13}}\n"
+    );
+    let preview =
+        environment.team.joomiz(&["plan", "test", "-f", "-", "-o", "json"], &format!("{file}{checks}")).ok();
+    let results = |checks: &serde_json::Value| [0, 1].map(|at| checks[at]["result"].clone());
+    assert_eq!(
+        results(&serde_json::from_str::<serde_json::Value>(&preview).unwrap()["checks"]),
+        ["Unknown"; 2]
+    );
+    assert_eq!(results(&environment.edit_file(&format!("{file}{checks}"))["checks"]), ["Passed"; 2]);
+}

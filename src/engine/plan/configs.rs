@@ -59,11 +59,8 @@ impl<'a> Planner<'a> {
                     self.reality.served.get(id).is_some_and(|it| it.binding.configuration == *configuration);
                 if reconfiguration != Reconfiguration::None && !is_read {
                     changed.push((id, &**entry, served.clone()));
-                } else if reconfiguration != Reconfiguration::None && self.reality.object(id).is_none() {
-                    self.plan.notes.insert(format!(
-                        "{id} can't be read with its recorded provider config, and is not where the new one leads; \
-                         if the old object still exists, making the new one leaves it behind"
-                    ));
+                } else if reconfiguration != Reconfiguration::None {
+                    self.note_doubt(id, entry, reconfiguration);
                 }
             }
             self.configured.insert(id, configured);
@@ -150,6 +147,7 @@ impl<'a> Planner<'a> {
         };
         let reconfiguration = entry.intended.compare_configuration(&served.binding.configuration);
         let is_rotation = reconfiguration == Reconfiguration::OfSecrets;
+        let is_unchecked = self.reality.obstacle(id).is_some();
         match (self.reality.object(id), reading.object()) {
             // Some providers answer a refused login with "gone".
             (Some(_), None) if is_rotation => {
@@ -158,10 +156,10 @@ impl<'a> Planner<'a> {
                         .to_owned(),
                 );
             }
-            (_, None) if self.reality.obstacle(id).is_none() => return Ok(()),
+            (_, None) if !is_unchecked => return Ok(()),
             (_, None) => {}
-            // It may have drifted meanwhile, which its update shows.
-            (None, Some(now)) if is_rotation && now.external_id == entry.object.external_id => {}
+            // It may just have drifted. With the old read missing the plan is incomplete, so a person decides.
+            (_, Some(now)) if is_rotation && is_unchecked && now.external_id == entry.object.external_id => {}
             (before, Some(now))
                 if is_one_object(entry, before.unwrap_or(&entry.object), now, reconfiguration) => {}
             (_, Some(_)) => {
@@ -174,6 +172,21 @@ impl<'a> Planner<'a> {
         let recorded_id = self.old_ids.get(id).copied().unwrap_or(id);
         self.reconfigured.insert(recorded_id.clone(), Reconfigured { served, reading });
         Err(Obstacle::Deferred("the next pass plans it".to_owned()))
+    }
+
+    /// For a resource that is planned with a read through its new settings.
+    fn note_doubt(&mut self, id: &ResourceId, entry: &Entry, reconfiguration: Reconfiguration) {
+        let doubt = match self.reality.object(id) {
+            None => {
+                "can't be read with its recorded provider config, and is not where the new one leads; if the old \
+                     object still exists, making the new one leaves it behind"
+            }
+            Some(now) if is_one_object(entry, &entry.object, now, reconfiguration) => return,
+            Some(_) => {
+                "is not as recorded where its new provider config leads; make sure that this is the same object"
+            }
+        };
+        self.plan.notes.insert(format!("{id} {doubt}"));
     }
 
     /// An approval stands for the configs that its changes are made with, so the plan shows them.

@@ -82,6 +82,13 @@ impl Planner<'_> {
         [Some(id), self.old_ids.get(id).copied()].into_iter().flatten().find_map(|id| reviewed.file.entry(id))
     }
 
+    fn is_hidden(&self, reference: &Reference) -> bool {
+        let id = reference.resource();
+        let behind = id.and_then(|id| self.file.entry(id)).into_iter().flat_map(|it| &it.depends_on);
+        let value = self.scope.marking(&behind.chain(id).cloned().collect()).lookup(reference);
+        value.is_ok_and(|value| value.holds_sensitive() || value.holds_real_text())
+    }
+
     /// In a preview, `formula` without its secrets and real text, unless one of the Environment's `own` is the very same.
     fn vetted_formula<'f>(
         &mut self,
@@ -89,15 +96,8 @@ impl Planner<'_> {
         own: impl IntoIterator<Item = &'f Formula>,
     ) -> Option<Formula> {
         let reviewed = self.request.reviewed?;
-        let is_secret = |input: &Expr| match input {
-            Expr::Reference(reference) => {
-                let id = reference.resource();
-                let behind = id.and_then(|id| self.file.entry(id)).into_iter().flat_map(|it| &it.depends_on);
-                let value = self.scope.marking(&behind.chain(id).cloned().collect()).lookup(reference);
-                value.is_ok_and(|value| value.holds_sensitive() || value.holds_real_text())
-            }
-            _ => false,
-        };
+        let is_secret =
+            |input: &Expr| matches!(input, Expr::Reference(reference) if self.is_hidden(reference));
         let is_the_same =
             |own: &Formula| own.node == formula.node && own.bind(reviewed) == formula.bind(&self.scope);
         if !formula.inputs.iter().any(is_secret) || own.into_iter().any(is_the_same) {
@@ -136,9 +136,19 @@ impl Planner<'_> {
         )
     }
 
+    /// One check after another could spell a hidden value out, so only the Environment's own get any.
     pub(super) fn vetted_check(&mut self, name: &str, check: &Check) -> Option<Check> {
         let own = self.request.reviewed?.file.checks.get(name);
-        let mut vetted = |expr| self.with_vetted_formulas(expr, own.into_iter().flat_map(Check::exprs));
+        let mut vetted = |expr| {
+            let expr = self.with_vetted_formulas(expr, own.into_iter().flat_map(Check::exprs));
+            expr.rewrite(&|reference| {
+                if own != Some(check) && self.is_hidden(reference) {
+                    Expr::Literal(Value::Unknown)
+                } else {
+                    Expr::Reference(reference.clone())
+                }
+            })
+        };
         let comparisons = check.comparisons.iter().map(|(kind, expr)| (*kind, vetted(expr))).collect();
         Some(Check { value: vetted(&check.value), comparisons, message: check.message.clone() })
     }
