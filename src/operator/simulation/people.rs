@@ -84,8 +84,14 @@ const OPERATIONS: [(&str, u32, Operation); 34] = [
         world.peer.consumes = true;
         commit_peer(world)
     }),
-    ("mend the peer", 10, mend_peer),
-    ("depend on the peer", 3, |world| set(world, "dependsOn", json!([{"name": PEER}]))),
+    ("mend the peer", 10, |world| {
+        let is_of_use =
+            world.peer.consumes && !world.peer.is_broken && status(world)["plan"]["errors"].is_null();
+        if is_of_use && world.rng.random_ratio(4, 5) { None } else { mend_peer(world) }
+    }),
+    ("depend on the peer", 3, |world| {
+        (!world.peer.consumes).then(|| set(world, "dependsOn", json!([{"name": PEER}])))?
+    }),
     ("change by hand", 5, change_by_hand),
     ("delete by hand", 1, |world| {
         let id = world.cloud.things.keys().choose(&mut world.rng)?.clone();
@@ -117,6 +123,11 @@ pub fn names() -> Vec<&'static str> {
 
 pub fn begin(world: &mut World) {
     rotate(world);
+    // Left to chance, a consumer would mostly be in a cycle, or have nothing to read.
+    if world.rng.random_ratio(1, 3) {
+        world.peer.consumes = true;
+        world.file.output = Some("OUT".to_owned());
+    }
     commit_peer(world);
     for _ in 0..3 {
         add(world);
@@ -278,7 +289,7 @@ fn add(world: &mut World) -> Option<&'static str> {
         size: 1,
         uses: some_id(world).filter(|_| world.rng.random()),
         has_secret: world.rng.random(),
-        reads_the_peer: world.rng.random(),
+        reads_the_peer: !world.peer.consumes && world.rng.random(),
         creates_first: world.rng.random_ratio(1, 3),
         waits: world.rng.random_ratio(1, 3),
         is_gated: world.rng.random_ratio(1, 3),
@@ -340,9 +351,11 @@ fn mend(world: &mut World) -> Option<()> {
     file.moved = None;
     file.is_bloated = false;
     file.imports.clear();
+    // The instances of a loop share their condition.
+    let can_be_ready = file.resources.values().all(|it| it.size < 100);
     for resource in file.resources.values_mut() {
         resource.is_protected = false;
-        resource.waits &= resource.size < 100;
+        resource.waits &= can_be_ready;
     }
     let protected = world.promises.record.resources.iter().filter(|(_, entry)| entry.intended.is_protected());
     let lost: Vec<_> =
