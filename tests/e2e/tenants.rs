@@ -70,7 +70,9 @@ fn a_file_at_the_limit_of_its_settings_can_be_applied_and_changed() {
         let settings = json!({"filename": folder.path().join(n.to_string()), "content": "${{ vars.text }}"});
         (format!("r{n}"), json!(["local_file", settings]))
     };
-    let resources = file((0..62).map(resource).collect::<Value>());
+    // This is about memory. A long comment buys the CPU time that an unoptimized build needs besides.
+    let resources =
+        format!("{}\n# {}\n", file((0..62).map(resource).collect::<Value>()), "x".repeat(900 << 10));
     let vars = |last: &str| json!({"text": format!("{}{last}", format!("{:063}\n", 0).repeat(3125))});
     let environment = team.environment_with("test", json!({"joomizYaml": resources, "vars": vars("old")}));
     environment.sync();
