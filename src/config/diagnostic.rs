@@ -3,6 +3,7 @@ use std::fmt;
 
 use crate::allowance::Overdraft;
 use crate::model::ResourceId;
+use crate::value::text::listed;
 
 /// Both count from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -83,11 +84,7 @@ pub fn folded(all: Vec<Diagnostic>) -> Vec<Diagnostic> {
         }
     }
     let named = |(Diagnostic { position, message }, ids): (Diagnostic, Vec<String>)| {
-        let message = match ids.len() {
-            0 => message,
-            1..=NAMED => format!("{}: {message}", ids.join(", ")),
-            count => format!("{} and {} more: {message}", ids[..NAMED].join(", "), count - NAMED),
-        };
+        let message = if ids.is_empty() { message } else { format!("{}: {message}", listed(&ids, NAMED)) };
         Diagnostic { position, message }
     };
     groups.into_iter().map(named).collect()

@@ -6,6 +6,7 @@ use super::file::File;
 use crate::expr::{Formula, Reference};
 use crate::model::{EnvironmentId, ResourceId};
 use crate::value::Value;
+use crate::value::text::listed;
 
 #[derive(Clone, Default)]
 pub struct Links {
@@ -88,12 +89,7 @@ impl Links {
     /// The first few consumers that pass the `test`, in words.
     pub fn name_consumers(&self, test: impl Fn(&Consumer) -> bool) -> Option<String> {
         const NAMED: usize = 10;
-        let all: Vec<_> = self.consumers.iter().filter(|it| test(it)).collect();
-        let names: Vec<_> = all.iter().take(NAMED).map(|it| it.id.to_string()).collect();
-        match all.len() {
-            0 => None,
-            1..=NAMED => Some(names.join(", ")),
-            count => Some(format!("{} and {} more", names.join(", "), count - NAMED)),
-        }
+        let ids: Vec<_> = self.consumers.iter().filter(|it| test(it)).map(|it| &it.id).collect();
+        if ids.is_empty() { None } else { Some(listed(&ids, NAMED)) }
     }
 }

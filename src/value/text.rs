@@ -14,6 +14,12 @@ pub fn is_name(text: &str) -> bool {
     !text.is_empty() && text.chars().all(is_name_char)
 }
 
+/// `a, b and 3 more`, with no more than `named` of them written out.
+pub fn listed(all: &[impl ToString], named: usize) -> String {
+    let first = all.iter().take(named).map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    if all.len() > named { format!("{first} and {} more", all.len() - named) } else { first }
+}
+
 /// Whether a text that somebody unknown has typed is too plain to carry a message, a link or a long secret.
 pub fn looks_like_a_name(text: &str) -> bool {
     text.len() <= 63 && !text.contains("//") && text.chars().all(|c| is_name_char(c) || "./:".contains(c))

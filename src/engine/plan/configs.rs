@@ -16,6 +16,7 @@ use crate::model::ResourceId;
 use crate::plan::{Change, Detail, Obstacle, Reading};
 use crate::provisioner::{Error, Served};
 use crate::record::{Entry, Reconfiguration};
+use crate::value::text::listed;
 use crate::value::{Shape, Value};
 
 /// A read with the file's provider settings, which the next pass takes in the place of the refresh's.
@@ -208,11 +209,10 @@ impl<'a> Planner<'a> {
         }
         for ((name, provisioner), ids) in users {
             let Some(Config { value, .. }) = self.configs.get(name) else { continue };
-            let more = if ids.len() > 5 { format!(" and {} more", ids.len() - 5) } else { String::new() };
             self.plan.notes.insert(format!(
-                "{name} is Provisioner {provisioner} with the config {}, and serves {}{more}",
+                "{name} is Provisioner {provisioner} with the config {}, and serves {}",
                 Detail::Public.value(value),
-                ids[..ids.len().min(5)].join(", ")
+                listed(&ids, 5)
             ));
         }
     }

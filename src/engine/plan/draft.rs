@@ -59,7 +59,10 @@ impl<'a> Planner<'a> {
         let own = |obstacle| Cause { obstacle, id: id.clone() };
         let recordable = served.as_ref().ok().and_then(|it| it.schema.without_write_only(&resolved.value));
         let config = recordable.as_ref().unwrap_or(&resolved.value);
-        let (configured, unconfigured) = (configured.clone().ok().flatten(), configured.err());
+        let (configured, unconfigured) = match configured {
+            Ok(served) => (served, None),
+            Err(obstacle) => (None, Some(obstacle)),
+        };
         let served = match &unconfigured {
             Some(Obstacle::Unplannable(why)) => Err(why.clone()),
             _ => served,

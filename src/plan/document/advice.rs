@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::EnvironmentId;
 use crate::plan::{Cause, Obstacle, Plan};
+use crate::value::text::listed;
 
 // The doc comments of these types are what `kubectl explain` shows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -98,10 +99,7 @@ impl Omitted {
             OmittedState::Held => "On hold",
             OmittedState::Deferred => "Deferred",
         };
-        let mut ids = self.ids[..self.ids.len().min(NAMED)].join(", ");
-        if self.ids.len() > NAMED {
-            ids += &format!(" and {} more", self.ids.len() - NAMED);
-        }
+        let ids = listed(&self.ids, NAMED);
         format!("{indent}{title}: {ids}\n{indent}  {}\n{indent}  {}\n", self.cause, self.next)
     }
 }
