@@ -39,12 +39,12 @@ pub async fn job<T>(work: impl Future<Output = T>) -> T {
     result
 }
 
-/// Waits for the namespace's turn, if the last job was [`Crowded`] out.
-pub async fn wait_for_memory() {
-    if let Some(Some(reservation)) = Account::with(Account::reservation) {
-        let permit = reservation.await;
-        Account::with(|account| account.hold(permit));
-    }
+/// Waits for the namespace's turn, if the last job was [`Crowded`] out. Returns true if it was.
+pub async fn wait_for_memory() -> bool {
+    let Some(Some(reservation)) = Account::with(Account::reservation) else { return false };
+    let permit = reservation.await;
+    Account::with(|account| account.hold(permit));
+    true
 }
 
 /// Claims memory for the rest of the job. Call it before work that can't be given up halfway.

@@ -105,8 +105,12 @@ impl<S: Store> StepRun<'_, S> {
             Err(given_up) => given_up,
             Ok(object) => {
                 // The answer may be the object of an earlier attempt, which asked for other settings.
-                let may_differ = earlier
-                    .is_some_and(|it| !it.is_answered && it.intended.config != creating.intended.config);
+                // What a restore has opened for this very step only lacks values that were unknown then.
+                let own_key = self.run.approved.incarnations.get(id).map(|it| &it.key);
+                let may_differ = earlier.is_some_and(|it| {
+                    let is_this_step = Some(&it.incarnation.key) == own_key && !it.intended.config.is_known();
+                    !it.is_answered && !is_this_step && it.intended.config != creating.intended.config
+                });
                 let soundness = if may_differ { Soundness::Unfinished } else { Soundness::Whole };
                 let has_more_to_do = creating.goes_first && !self.step.keeps_old();
                 let next = if has_more_to_do { Progress::Placed } else { Progress::Done(Outcome::Succeeded) };

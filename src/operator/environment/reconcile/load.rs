@@ -145,6 +145,14 @@ impl Planned {
 }
 
 impl Reconciler {
+    /// The wait can take minutes. Returns true if the Environment has changed meanwhile.
+    pub(super) async fn wait_for_memory(&mut self, pass: &Pass<'_>) -> Result<bool, Error> {
+        let memory = self.operator.stop.run_until_cancelled(allowance::wait_for_memory());
+        let has_waited =
+            self.reporter.while_reading(pass.deadline, memory).await.ok_or(Interrupted::Stopped)?;
+        Ok(has_waited && self.reporter.reload().await?)
+    }
+
     pub(super) async fn load_record(&mut self, pass: &Pass<'_>) -> Result<LoadedRecord, Error> {
         if self.has_changed_inputs() {
             self.fast_path = None;
@@ -153,8 +161,6 @@ impl Reconciler {
         if pass.object.is_being_destroyed() {
             self.records.invalidate();
         }
-        let memory = self.operator.stop.run_until_cancelled(allowance::wait_for_memory());
-        self.reporter.while_reading(pass.deadline, memory).await.ok_or(Interrupted::Stopped)?;
         // A refresh reads as much as the record holds, and can't be given up halfway. An apply claims its own.
         if pass.priority == Priority::Background {
             allowance::reserve(self.records.weight()).map_err(Interrupted::from)?;

@@ -114,6 +114,11 @@ impl Reconciler {
             return Ok(Requeue::Now);
         }
         let pass = Pass::new(&object, spec, &self.reporter, due, latest);
+        if pass.yielding(self.wait_for_memory(&pass)).await? {
+            // A requeue would give the memory back, so that steady edits could starve the Environment.
+            self.fast_path = None;
+            return Box::pin(self.with_record(due, pass.latest)).await;
+        }
         let mut record = pass.yielding(self.load_record(&pass)).await?;
         let result = self.steps(&pass, &mut record).await;
         self.records.keep(record);
