@@ -14,6 +14,7 @@ use crate::model::{Incarnation, Key, Object, ambient};
 use crate::plan::render::UNCERTAIN;
 use crate::provisioner::{Error, Own, PartialState, Planned, Served};
 use crate::record::{Creating, Edit, Entry, Goal, Intent, Outcome, Progress, Soundness, Step};
+use crate::value::differences;
 
 impl<S: Store> StepRun<'_, S> {
     /// `old` is the recorded entry: an absent object, or one that is deleted after the create.
@@ -71,7 +72,14 @@ impl<S: Store> StepRun<'_, S> {
             Ok(()) => self.change(&to.binding, repeat, create).await,
             Err(error) => Err(GivenUp { error, left: PartialState::Nothing, may_still_land: false }),
         };
-        let is_repeat = earlier.is_some() || attempts.load(Ordering::Relaxed) > 1;
+        // After a restore to before the approval, only an edit by hand shows that the object is an earlier one.
+        let is_edited = |object: &Object| {
+            let found = differences(&intended.config, &object.settings, &served.schema.settings);
+            found.iter().any(|it| it.before.reveal_text().is_some() && it.after.reveal_text().is_some())
+        };
+        let is_repeat = earlier.is_some()
+            || attempts.load(Ordering::Relaxed) > 1
+            || is_idempotent && created.as_ref().is_ok_and(is_edited);
         self.record_create(creating, earlier, old, is_repeat, created).await
     }
 
