@@ -1,7 +1,7 @@
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 export JOOMIZ := $(abspath $(TARGET)/debug/joomiz)
 
-.PHONY: demo up down test test-aws test-upgrade test-install simulate chaos fuzz bench image build tools test-tools crds
+.PHONY: demo up down test test-aws test-upgrade test-install compare simulate chaos fuzz bench image build tools test-tools crds
 
 demo: tools build ## Walk through plan, approval, drift and repair on throwaway servers
 	@scripts/demo
@@ -31,6 +31,10 @@ test-upgrade: test-tools ## The released commit leaves Environments in every sta
 
 test-install: tools ## Run the demo with the binaries of `cargo package` and `cargo install --git`
 	@scripts/test-install
+
+compare: test-tools ## Give the modules in DIR to both OpenTofu and Joomiz. docs/development.md has more variables
+	@scripts/install-tools aws
+	cargo test --locked --features aws-tests --test e2e compare::given -- --nocapture
 
 simulate: ## The seeded simulation, through 100,000 crashes
 	SIMULATE_CRASHES=100000 cargo test --locked --config profile.test.package.joomiz.opt-level=2 --bin joomiz simulation:: -- --nocapture
@@ -63,5 +67,5 @@ test-tools:
 	@scripts/install-tools env providers more-providers old-providers old-postgres pooler deploy
 
 crds: build ## Write crds/ and the chart's copy anew from the types in src/api
-	$(JOOMIZ) crds | awk '/^---$$/ { n++ } { print > ("crds/" (n == 1 ? "environments" : n == 2 ? "previews" : "provisioners") ".yaml") }'
+	$(JOOMIZ) crds | awk '/^---$$/ { n++ } { print > ("crds/" (n == 1 ? "environments" : n == 2 ? "previews" : n == 3 ? "provisioners" : "allowedsources") ".yaml") }'
 	cp crds/*.yaml charts/joomiz/files/crds/

@@ -19,10 +19,12 @@ mod operator;
 mod plan;
 mod provisioner;
 mod record;
+mod source;
 mod status;
 mod store;
 #[cfg(test)]
 mod testing;
+mod tls;
 mod value;
 
 fn main() -> std::process::ExitCode {

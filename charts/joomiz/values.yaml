@@ -42,12 +42,18 @@ providers:
   # The URL of a network mirror, which stands in for every registry.
   mirror: ""
   # Where to download a provider whose source names no host.
-  registry: ""
+  registry: registry.opentofu.org
   # How many provider processes may run.
   max: 16
   # How much memory they may take together, such as 3Gi. By default resources.limits.memory, less what the
   # operator keeps for itself: half of it, and at most 1Gi.
   memory: ""
+
+modules:
+  # Where to fetch a module whose source names no host. By default providers.registry.
+  registry: ""
+  # How much memory the files of all fetched sources may take.
+  memory: 256Mi
 
 serviceMonitor:
   enabled: false

@@ -149,11 +149,49 @@ pub enum DeletionPolicy {
     Destroy,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, KubeSchema)]
+#[x_kube(
+    validation = Rule::new("[has(self.configMapKeyRef), has(self.url), has(self.sourceRef)].exists_one(set, set)").message("set exactly one of configMapKeyRef, url and sourceRef"),
+    validation = Rule::new("!has(self.path) || !has(self.configMapKeyRef)").message("path is for url and sourceRef")
+)]
 #[serde(rename_all = "camelCase")]
 pub struct FileSource {
     /// A key of a ConfigMap in the Environment's namespace. An edit of it causes a new plan at once.
-    pub config_map_key_ref: KeyRef,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config_map_key_ref: Option<KeyRef>,
+    /// A folder with a joomiz.yaml, written as a module's source is: git::https://github.com/acme/infra.git//shop?ref=main. An AllowedSource has to allow it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 2048))]
+    pub url: Option<String>,
+    /// A Flux source in the Environment's namespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source_ref: Option<SourceRef>,
+    /// The folder within that source that has the joomiz.yaml.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 1024))]
+    pub path: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct SourceRef {
+    /// GitRepository, OCIRepository or Bucket.
+    pub kind: FluxKind,
+    /// The source's name.
+    #[schemars(length(max = 253), pattern(OBJECT_NAME))]
+    pub name: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum FluxKind {
+    GitRepository,
+    OCIRepository,
+    Bucket,
+}
+
+impl EnvironmentSpec {
+    pub fn config_map(&self) -> Option<&KeyRef> {
+        self.joomiz_yaml_from.as_ref()?.config_map_key_ref.as_ref()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

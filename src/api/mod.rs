@@ -2,6 +2,7 @@
 //!
 //! All of it is released: fields may be added, and never renamed. Doc comments here are what `kubectl explain` shows.
 
+mod allowed_source;
 mod catalog;
 pub mod details;
 mod environment;
@@ -19,8 +20,12 @@ use globset::{Glob, GlobSet};
 use kube::CustomResourceExt;
 use serde_json::json;
 
+pub use allowed_source::{AllowedSource, AllowedSourceSpec, AllowedSourceStatus};
 pub use catalog::{CatalogSetting, CatalogType, SettingType};
-pub use environment::{ApprovalMode, DeletionPolicy, Environment, EnvironmentSpec, KeyRef, Share};
+pub use environment::{
+    ApprovalMode, DeletionPolicy, Environment, EnvironmentSpec, FileSource, FluxKind, KeyRef, Share,
+    SourceRef,
+};
 pub use free::AnyMap;
 use free::AnyValue;
 pub use ids::Ids;
@@ -70,11 +75,12 @@ pub fn approve_command(environment: &EnvironmentId, plan: &str) -> String {
 }
 
 /// Each definition as a YAML document.
-pub fn crds() -> [String; 3] {
+pub fn crds() -> [String; 4] {
     let environment = (Environment::crd(), json!({"observedGeneration": -1, "phase": "Pending"}));
     let provisioner = (Provisioner::crd(), json!({"observedGeneration": -1}));
     let preview = (Preview::crd(), json!({"observedGeneration": -1, "phase": "Pending"}));
-    [environment, preview, provisioner].map(|(crd, unseen)| {
+    let allowed_source = (AllowedSource::crd(), json!({"observedGeneration": -1}));
+    [environment, preview, provisioner, allowed_source].map(|(crd, unseen)| {
         let mut crd = json!(crd);
         // So that an object which no operator has seen is not taken as ready.
         crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"]["default"] = unseen;

@@ -39,10 +39,15 @@ pub struct PreviewSpec {
     /// Single vars, in place of those of the same names.
     #[serde(default, skip_serializing_if = "AnyMap::is_empty")]
     pub var_overrides: AnyMap,
-    /// In place of the other keys of the Environment's ConfigMap, which file() and its kin read. The contents are base64.
+    /// In place of the Environment's folder, which has local modules and what file() and its kin read. The keys are paths, and the contents base64.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<BTreeMap<String, String>>")]
     pub files: Option<BTreeMap<String, ByteString>>,
+    /// The directory within files that the candidate lies in, if it calls modules above it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 1024))]
+    pub path: Option<String>,
+
     /// In place of the Environment's provisioners.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 100))]

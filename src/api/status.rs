@@ -38,6 +38,9 @@ pub struct EnvironmentStatus {
     /// The Environments whose outputs this one uses.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub uses: Vec<Link>,
+    /// What was fetched for the file and its modules. Those with a message come first, and there are up to 20.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<UsedSource>,
     /// A digest of the parsed file without its vars, which sameFile in spec.dependsOn compares.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file_revision: Option<String>,
@@ -356,8 +359,23 @@ pub enum AutoApprovalReason {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct UsedSource {
+    /// As an AllowedSource's globs see it.
+    pub source: String,
+    /// The commit, the version or the digest that is in use.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
+    /// Why it can't be fetched just now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FileError {
-    /// The line within joomiz.yaml, from 1.
+    /// The file of a module, after its source and //. Left out for the Environment's own joomiz.yaml.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// The line within the file, from 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<i64>,
     /// The column, from 1.

@@ -11,7 +11,7 @@ pub struct Args {
     #[arg(allow_hyphen_values = true)]
     expression: String,
     /// A joomiz.yaml or an Environment manifest, whose vars, locals and files the expression can use
-    #[arg(short, long)]
+    #[arg(short, long, value_parser = local::file_or_folder)]
     file: Option<PathBuf>,
     /// Set a var, to a text, or to a number, a boolean, a [list] or a {map} as in YAML
     #[arg(long = "var", value_name = "NAME=VALUE", value_parser = local::var)]

@@ -29,7 +29,9 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<(), Error> {
 /// An arrow leads from an entry to what it depends on. An id could be a keyword, so nodes are numbered.
 fn render(file: &File, format: Format) -> String {
     let producers = file.environments.keys().map(|id| (id, "Environment"));
-    let all: Vec<_> = file.entries().map(|(id, it)| (id, &*it.type_name)).chain(producers).collect();
+    let unfetched = file.unfetched.iter().map(|id| (id, "a module that the operator fetches"));
+    let all: Vec<_> =
+        file.entries().map(|(id, it)| (id, &*it.type_name)).chain(producers).chain(unfetched).collect();
     let numbers: BTreeMap<_, _> = all.iter().map(|(id, _)| *id).zip(1..).collect();
     let nodes = all.iter().map(|(id, type_name)| match (format, numbers[id], id.is_data()) {
         (Format::Mermaid, n, false) => format!("  n{n}[\"{}<br>{}\"]\n", in_mermaid(id), type_name),

@@ -32,26 +32,27 @@ async fn edit(remote: &Remote, args: &Args, is_hold: bool) -> Result<Option<Stri
     let object = remote.environment(&args.environment).await?;
     let (mut held, asked) = (held_ids(object.annotation(HOLD)), held_ids(Some(&args.ids.join(","))));
     let (file, status) = (remote.file_of(&object).await.unwrap_or_default(), &object.status);
-    let mut known: BTreeSet<&str> =
-        file.resources.keys().map(|id| &**id).chain(held.iter().map(String::as_str)).collect();
-    known.extend(status.drift.iter().flat_map(|it| &it.resources).map(|it| it.id.as_str()));
-    known.extend(status.plan.iter().flat_map(|it| &it.changes).map(|it| it.id.as_str()));
-    let loops: Vec<_> = known.iter().filter_map(|id| Some(id.split_once('[')?.0)).collect();
-    known.extend(loops);
-    // Only the operator knows the instances that depend on what is read.
-    let is_known =
-        |id: &str| known.contains(id) || file.pending.contains_key(ResourceId::verbatim(id).name());
+    let drifted = status.drift.iter().flat_map(|it| &it.resources).map(|it| &it.id);
+    let changed = status.plan.iter().flat_map(|it| &it.changes).map(|it| &it.id);
+    let shown: Vec<_> = drifted.chain(changed).chain(&held).map(|id| ResourceId::verbatim(id)).collect();
+    let known: BTreeSet<_> = file.resources.keys().chain(&shown).flat_map(ResourceId::enclosing).collect();
+    // Only the operator knows the instances that depend on what is read, and the modules that are fetched.
+    let is_known = |id: &str| {
+        let id = ResourceId::verbatim(id);
+        known.contains(&*id)
+            || file.pending_around(&id).is_some()
+            || id.block().enclosing().any(|it| file.unfetched.contains(it))
+    };
     // In an incident, a file that can't be read must not stand in the way of a hold.
-    let can_check_ids = !file.resources.is_empty();
+    let can_check_ids = !file.resources.is_empty() || !file.unfetched.is_empty();
     if can_check_ids && let Some(id) = asked.iter().find(|id| !is_known(id)) {
         return Err(format!("there is no resource {}{}", mention(id), hint(id, known)).into());
     }
-    let is_covered = |id: &&String| {
-        let all = ResourceId::verbatim(id).declared();
-        *all != ***id && held.contains(&*all) && !asked.contains(&*all)
+    let covering = |id: &String| {
+        let all = ResourceId::verbatim(id).enclosing().map(str::to_owned).collect::<Vec<_>>();
+        all.into_iter().find(|all| held.contains(all) && !asked.contains(all))
     };
-    if !is_hold && let Some(id) = asked.iter().find(is_covered) {
-        let all = ResourceId::verbatim(id).declared();
+    if !is_hold && let Some(all) = asked.iter().find_map(covering) {
         return Err(format!(
             "all of {all} is on hold; release that, and hold the instances that are to stay so"
         )

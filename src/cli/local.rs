@@ -1,12 +1,18 @@
 //! A file on the user's disk.
 
 use std::io::{Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::Error;
-use crate::config::{self, Diagnostic, Given, MAX_BYTES, Source, TOO_LARGE};
+use super::{Error, modules};
+use crate::config::{self, Diagnostic, FILE_NAME, Given, MAX_BYTES, Source, TOO_LARGE};
 use crate::lang::Folder;
 use crate::value::text::{count, printable};
+
+/// A directory stands for its joomiz.yaml.
+pub fn file_or_folder(text: &str) -> Result<PathBuf, std::convert::Infallible> {
+    let path = PathBuf::from(text);
+    Ok(if path.is_dir() { path.join(FILE_NAME) } else { path })
+}
 
 /// `-` is standard input.
 pub fn open(path: &Path) -> Result<Box<dyn Read>, Error> {
@@ -68,6 +74,9 @@ pub fn given(path: &Path, source: &Source, vars: &[Var], needs_files: bool) -> R
     }
     if given.folder.is_none() && (needs_files || source.blueprint.reads_files()) {
         given.folder = files_beside(path)?;
+        if let Some(beside) = given.folder.as_ref().filter(|_| source.blueprint.calls_modules()) {
+            given.home = Some(modules::folder_of(path, &source.blueprint, &given, beside)?);
+        }
     }
     Ok(given)
 }
@@ -87,9 +96,9 @@ pub fn replace(path: &Path, text: &str) -> Result<(), Error> {
 /// Prints the errors, if there are any, as compilers do.
 pub fn check(path: &Path, errors: &[Diagnostic]) -> Result<(), Error> {
     let name = printable(&path.to_string_lossy());
-    for Diagnostic { position, message } in errors {
+    for Diagnostic { file, position, message } in errors {
         let place = position.map(|at| format!(":{}:{}", at.line, at.column)).unwrap_or_default();
-        eprintln!("{name}{place}: {message}");
+        eprintln!("{}{place}: {message}", file.as_ref().unwrap_or(&name));
     }
     if errors.is_empty() {
         Ok(())

@@ -17,6 +17,7 @@ mod hold;
 mod import;
 mod local;
 mod markdown;
+mod modules;
 mod operator;
 mod output;
 mod plan;

@@ -39,6 +39,12 @@ pub struct Args {
     /// How much memory they may take together, such as 1Gi. Past it, grown ones are renewed and idle ones make way
     #[arg(long, value_name = "SIZE")]
     provider_memory: Option<ByteSize>,
+    /// Where to fetch a module whose source names no host. By default the --provider-registry
+    #[arg(long, value_name = "HOST")]
+    module_registry: Option<String>,
+    /// How much memory the files of all fetched sources may take
+    #[arg(long, value_name = "SIZE", default_value = "256Mi")]
+    source_memory: ByteSize,
     /// Take the Environments labelled joomiz.io/shard=NAME, and not the unlabelled ones
     #[arg(long, value_name = "NAME", value_parser = shard_name)]
     shard: Option<String>,
@@ -84,6 +90,8 @@ pub async fn run(connection: &Connection, args: Args) -> Result<(), Error> {
             stop.cancel();
         });
     }
+    let module_registry =
+        args.module_registry.or(args.provider_registry.clone()).map(|host| host.to_lowercase());
     let sources = Sources {
         folders: args.provider_dir,
         mirror: args.provider_mirror,
@@ -99,6 +107,8 @@ pub async fn run(connection: &Connection, args: Args) -> Result<(), Error> {
         listen: args.listen,
         provider_sources: sources,
         provider_limits,
+        module_registry,
+        source_memory: args.source_memory.as_u64().try_into()?,
         shard: args.shard,
         pod: args.pod,
         lease_duration,

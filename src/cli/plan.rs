@@ -5,23 +5,26 @@ use serde_json::json;
 
 use super::ask::{self, WaitArgs};
 use super::output::{is_for_a_person, print, print_json, print_lines};
-use super::{Error, Exit, drift, local, markdown};
+use super::{Error, Exit, drift, local, markdown, modules};
 use crate::api::KeyRef;
 use crate::api::details::PlanStatus;
 use crate::api::status::{self, CheckResult, EnvironmentStatus};
 use crate::api::{AnyMap, PreviewSpec};
 use crate::client::{self, Remote};
-use crate::config::Source;
+use crate::config::{Given, Source};
 use crate::lang::Folder;
 use crate::model::EnvironmentId;
 use crate::value::text::count;
+
+/// In base64 that is near all that etcd takes for one object.
+const MOST_SENT_BYTES: usize = 1 << 20;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The Environment's name
     environment: String,
-    /// Plan this joomiz.yaml or Environment manifest instead, without changing anything. - is standard input
-    #[arg(short, long)]
+    /// Plan this joomiz.yaml, its folder or an Environment manifest instead, without changing anything. - is standard input
+    #[arg(short, long, value_parser = local::file_or_folder)]
     file: Option<PathBuf>,
     /// With -f: set a var, to a text, or to a number, a boolean, a [list] or a {map} as in YAML
     #[arg(long = "var", value_name = "NAME=VALUE", value_parser = local::var, requires = "file")]
@@ -143,10 +146,15 @@ async fn candidate(remote: &Remote, path: &Path, args: &Args) -> Result<PlanStat
     // plan, in the format that was asked for.
     let unsendable = if source.blueprint.text().is_empty() { source.blueprint.errors() } else { Vec::new() };
     local::check(path, &source.place(unsendable))?;
+    let (folder, directory) = candidate_files(remote, path, &source, args).await?.unzip();
+    if folder.as_ref().is_some_and(|it| it.weight() > MOST_SENT_BYTES) {
+        return Err("the folder's modules and files come to more than 1 MiB, which no Preview can hold; push them, and name that source in the file".into());
+    }
     let spec = PreviewSpec {
         environment: args.environment.clone(),
         joomiz_yaml: Some(source.blueprint.text().to_owned()),
-        files: candidate_files(remote, path, &source, args).await?.map(|folder| {
+        path: directory.filter(|it| it != "."),
+        files: folder.map(|folder| {
             folder.files().map(|(name, bytes)| (name.to_owned(), ByteString(bytes.to_vec()))).collect()
         }),
         vars: source.vars.as_ref().map(|vars| {
@@ -168,22 +176,45 @@ async fn candidate(remote: &Remote, path: &Path, args: &Args) -> Result<PlanStat
 }
 
 /// Of the files beside a bare joomiz.yaml, only those leave the disk that it names or matches, or the Environment already has.
+/// The modules that it calls go whole. With the folder comes the directory within it that has the file.
 async fn candidate_files(
     remote: &Remote,
     path: &Path,
     source: &Source,
     args: &Args,
-) -> Result<Option<Folder>, Error> {
-    if source.folder.is_some() || !source.blueprint.reads_files() {
-        return Ok(source.folder.clone().filter(|_| source.blueprint.reads_files()));
+) -> Result<Option<(Folder, String)>, Error> {
+    let blueprint = &source.blueprint;
+    if source.folder.is_some() || !blueprint.reads_files() {
+        return Ok(source
+            .folder
+            .clone()
+            .filter(|_| blueprint.reads_files())
+            .map(|folder| (folder, ".".to_owned())));
     }
     let Some(beside) = local::files_beside(path)? else { return Ok(None) };
-    let environment = remote.environments().get_opt(&args.environment).await?;
-    let live = match environment.and_then(|it| it.spec.ok()?.joomiz_yaml_from) {
-        Some(source) => remote.file_in(&source.config_map_key_ref).await?.1,
+    let spec = remote
+        .environments()
+        .get_opt(&args.environment)
+        .await?
+        .and_then(|it| it.spec.ok())
+        .unwrap_or_default();
+    let live = match spec.config_map() {
+        Some(reference) => remote.file_in(reference).await?.1,
         None => Folder::default(),
     };
-    Ok(Some(beside.only(live.paths().map(str::to_owned).chain(source.blueprint.named_files(&beside)))))
+    let beside = beside.only(live.paths().map(str::to_owned).chain(blueprint.named_files(&beside)));
+    let mut vars: crate::value::Value = spec.vars.json().into();
+    for (name, value) in &args.vars {
+        vars.set(&[name.as_str().into()], value.clone().into());
+    }
+    let environment = Some(EnvironmentId::new(&remote.namespace, &args.environment));
+    let home = modules::folder_of(
+        path,
+        blueprint,
+        &Given { environment, vars: Some(vars), ..Given::default() },
+        &beside,
+    )?;
+    Ok(Some((home.package.folder.clone(), home.directory)))
 }
 
 pub fn refresh_only(name: &str, drift: &status::Drift) -> status::Plan {

@@ -9,7 +9,8 @@ use crate::value::text::{count, printable};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The file, or - for standard input. Types and their settings are checked by the operator
+    /// The file or its folder, or - for standard input. Types and their settings are checked by the operator
+    #[arg(value_parser = local::file_or_folder)]
     file: PathBuf,
     /// Set a var, to a text, or to a number, a boolean, a [list] or a {map} as in YAML. With none, those of a bare joomiz.yaml count as unknown
     #[arg(long = "var", value_name = "NAME=VALUE", value_parser = local::var)]
@@ -34,6 +35,12 @@ fn validate(args: &Args, source: &Source, title: &str) -> Result<(), Error> {
         _ => None,
     });
     local::check(&args.file, &source.place(file.diagnose(missing_vars.take(200).collect())))?;
+    for note in &file.notes {
+        eprintln!("note: {note}");
+    }
+    for id in &file.unfetched {
+        eprintln!("note: {id} is not checked, since only the operator has its source");
+    }
     let revision = file.revision(&vars.clone().unwrap_or_default());
     print(&format!(
         "{title}valid: {}, {} (revision {revision})\n",

@@ -50,8 +50,11 @@ impl Remote {
     /// As far as it can be expanded without reading anything.
     pub async fn file_of(&self, environment: &EnvironmentObject) -> Result<Expansion, Error> {
         let spec = environment.spec.as_ref().map_err(Clone::clone)?;
-        let (blueprint, folder) = match &spec.joomiz_yaml_from {
-            Some(source) => self.file_in(&source.config_map_key_ref).await?,
+        let (blueprint, folder) = match spec.config_map() {
+            Some(reference) => self.file_in(reference).await?,
+            None if spec.joomiz_yaml_from.is_some() => {
+                return Err("only the operator fetches this Environment's file".into());
+            }
             None => (Blueprint::parse(spec.joomiz_yaml.as_deref().unwrap_or_default()), Folder::default()),
         };
         Ok(blueprint.expand(Given {

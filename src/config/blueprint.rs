@@ -1,14 +1,17 @@
 //! joomiz.yaml as it is written, before any Environment's vars have filled it in.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 use std::sync::Arc;
 
 use super::declarations::{Declarations, Selector};
 use super::diagnostic::Diagnostic;
-use super::expand::{self, Given};
+use super::expand::{self, Given, Outline, Statements, Tree};
 use super::file::{File, Handovers};
-use super::{parse, yaml};
+use super::module::Module;
+use super::package::Request;
+use super::parse;
+use super::places::{Layout, Text};
 use crate::allowance::{self, Crowded};
 use crate::expr::{Expr, Reference};
 use crate::lang::{self, Needs, Node};
@@ -20,7 +23,7 @@ use crate::value::{Path, Revealed};
 pub struct Blueprint {
     written: Arc<File>,
     /// None if the file has nothing to expand.
-    declarations: Option<Arc<Declarations>>,
+    module: Option<Arc<Module>>,
 }
 
 /// A file, and what it takes to expand it again.
@@ -28,6 +31,7 @@ pub struct Blueprint {
 pub struct Expansion {
     blueprint: Blueprint,
     given: Given,
+    outline: Option<Arc<Outline>>,
     file: Arc<File>,
 }
 
@@ -50,7 +54,7 @@ impl Expansion {
     pub fn with(&self, selected: BTreeMap<(ResourceId, Selector), lang::Value>) -> Self {
         let mut given = self.given.clone();
         given.selected.extend(selected);
-        let mut next = self.blueprint.expand(given);
+        let mut next = self.blueprint.expand_along(self.outline.clone(), given);
         // Secrets are fetched before anything is read.
         if let Some(name) = next.secrets.difference(&self.secrets).next().cloned() {
             let message = format!(
@@ -69,15 +73,16 @@ impl Expansion {
     pub fn given(&self) -> &Given {
         &self.given
     }
+
+    pub fn tree(&self) -> Option<&Tree> {
+        self.outline.as_ref().map(|it| &it.tree)
+    }
 }
 
 impl Blueprint {
     pub fn parse(text: &str) -> Self {
-        let (mut file, declarations) = match yaml::read(text) {
-            Ok((root, errors)) => parse::file(text, &root, errors),
-            Err(error) => (File::refused(error), Declarations::default()),
-        };
-        let declarations = Some(Arc::new(declarations)).filter(|it| needs_expanding(&file, it));
+        let (mut file, declarations) = parse::file(text, 0);
+        let declarations = Some(declarations).filter(|it| needs_expanding(&file, it));
         // Each later part counts only where it is used, so that older files keep their revisions.
         file.digest = digest(&(&file.resources, Revealed(&file.outputs)));
         if !file.data.is_empty() || !file.checks.is_empty() || file.handovers != Handovers::default() {
@@ -87,12 +92,17 @@ impl Blueprint {
             file.digest = digest(&(&file.digest, declarations));
         }
         file.text = text.into();
-        Self { written: Arc::new(file), declarations }
+        let written = Arc::new(file);
+        let module = declarations.map(|declarations| {
+            let layout = Layout { texts: vec![Text::own(written.text.clone())], offsets: None };
+            Arc::new(Module { written: written.clone(), declarations, layout: Arc::new(layout) })
+        });
+        Self { written, module }
     }
 
     /// One of which nothing could be read.
     pub fn refused(error: Diagnostic) -> Self {
-        Self { written: Arc::new(File::refused(error)), declarations: None }
+        Self { written: Arc::new(File::refused(error)), module: None }
     }
 
     /// Like `parse`, within the job's allowance. Past that, the file is refused.
@@ -101,7 +111,7 @@ impl Blueprint {
         let parsed = allowance::bounded(async || Self::parse(text)).await?;
         Ok(parsed.unwrap_or_else(|overdraft| Self {
             written: Arc::new(File { text: text.into(), ..File::refused(overdraft.into()) }),
-            declarations: None,
+            module: None,
         }))
     }
 
@@ -121,24 +131,39 @@ impl Blueprint {
 
     /// Whether a recorded id can make a difference to its expansion.
     pub fn minds(&self, id: &ResourceId) -> bool {
-        id.is_instance() || self.declarations.is_some()
+        id.is_instance() || id.is_in_a_module() || self.module.is_some()
+    }
+
+    fn declarations(&self) -> Option<&Declarations> {
+        self.module.as_ref().map(|it| &it.declarations)
+    }
+
+    pub fn calls_modules(&self) -> bool {
+        self.declarations().is_some_and(|it| !it.calls.is_empty())
+    }
+
+    /// The sources that it calls, as far as those in `given` show. Fetching them may show more.
+    pub fn requests(&self, given: &Given) -> BTreeSet<Request> {
+        self.tree(given).map(|tree| tree.requests).unwrap_or_default()
+    }
+
+    /// None if it calls no module.
+    pub fn tree(&self, given: &Given) -> Option<Tree> {
+        self.module.as_ref().filter(|_| self.calls_modules()).map(|it| Tree::new(it.clone(), given))
     }
 
     pub(super) fn is_repeated(&self, id: &ResourceId) -> bool {
-        self.declarations
-            .as_ref()
-            .and_then(|it| it.entries.get(id.name()))
-            .is_some_and(|it| it.for_each.is_some())
+        self.declarations().and_then(|it| it.entries.get(id.name())).is_some_and(|it| it.for_each.is_some())
     }
 
     fn exprs(&self) -> impl Iterator<Item = &Expr> {
-        let declared = self.declarations.iter().flat_map(|it| it.exprs());
+        let declared = self.declarations().into_iter().flat_map(|it| it.exprs());
         let imports = self.written.handovers.imports.values().map(|(_, id)| id);
         self.written.exprs().map(|(_, expr)| expr).chain(imports).chain(declared)
     }
 
     fn nodes(&self) -> impl Iterator<Item = &Node> {
-        let exprs = self.declarations.iter().flat_map(|_| self.exprs());
+        let exprs = self.declarations().into_iter().flat_map(|_| self.exprs());
         exprs.flat_map(Expr::formulas).map(|(_, formula)| &formula.node)
     }
 
@@ -155,7 +180,8 @@ impl Blueprint {
 
     pub fn reads_files(&self) -> bool {
         let renders = |node: &Node| node.calls().iter().any(|(call, _)| &*call.name == "templatestring");
-        self.nodes().any(|node| node.call_needing(Needs::TheFolder).is_some() || renders(node))
+        self.calls_modules()
+            || self.nodes().any(|node| node.call_needing(Needs::TheFolder).is_some() || renders(node))
     }
 
     /// The files whose paths it writes out, and those of `folder` that a `fileset` may match.
@@ -164,16 +190,29 @@ impl Blueprint {
     }
 
     pub fn expand(&self, given: Given) -> Expansion {
-        let file = match &self.declarations {
-            Some(declarations) => Arc::new(expand::file(&self.written, declarations, &given)),
-            None => self.written.clone(),
-        };
-        self.completed(file, given)
+        self.expand_along(self.module.as_ref().map(|it| Arc::new(Outline::new(it.clone(), &given))), given)
+    }
+
+    fn expand_along(&self, outline: Option<Arc<Outline>>, given: Given) -> Expansion {
+        match &outline {
+            Some(found) => {
+                let (file, statements) = expand::file(found, &given);
+                self.completed(Arc::new(file), &statements, outline, given)
+            }
+            None => self.completed(self.written.clone(), &self.own_statements(), None, given),
+        }
+    }
+
+    fn own_statements(&self) -> Statements {
+        let mut statements = Statements::default();
+        statements.add(&self.written, "", &Path::default());
+        statements.declare(&self.written, "");
+        statements
     }
 
     /// Like `expand`, within the job's allowance. Past that, the file is invalid.
     pub async fn expand_bounded(&self, given: Given) -> Result<Expansion, Crowded> {
-        if self.declarations.is_none() {
+        if self.module.is_none() {
             return Ok(self.expand(given));
         }
         Ok(allowance::bounded(async || self.expand(given.clone())).await?.unwrap_or_else(|overdraft| {
@@ -182,21 +221,34 @@ impl Blueprint {
             let refused = File::refused(overdraft.into());
             let file =
                 File { text: text.clone(), handovers: handovers.clone(), digest: digest.clone(), ..refused };
-            self.completed(Arc::new(file), given)
+            self.completed(Arc::new(file), &self.own_statements(), None, given)
         }))
     }
 
-    fn completed(&self, mut file: Arc<File>, given: Given) -> Expansion {
-        if let Some(folder) = given.folder.as_ref().filter(|it| !it.is_empty() && self.reads_files()) {
-            Arc::make_mut(&mut file).digest = digest(&(&self.written.digest, folder));
+    fn completed(
+        &self,
+        mut file: Arc<File>,
+        statements: &Statements,
+        outline: Option<Arc<Outline>>,
+        given: Given,
+    ) -> Expansion {
+        if let Some(outline) = outline.as_ref().filter(|_| self.reads_files()) {
+            let own = &self.written.digest;
+            let home = outline.tree.modules[0].home.as_ref().map(|it| (&it.package.digest, &it.directory));
+            Arc::make_mut(&mut file).digest = match &given.folder {
+                _ if home.is_some() => digest(&(own, home, outline.tree.contents())),
+                Some(folder) if !folder.is_empty() => digest(&(own, folder)),
+                _ => own.clone(),
+            };
         }
-        expand::cover_recorded(&mut file, &self.written, &given);
-        Expansion { blueprint: self.clone(), given, file }
+        expand::cover_recorded(&mut file, statements, &given.recorded);
+        Expansion { blueprint: self.clone(), given, outline, file }
     }
 
     /// The value of an expression that has the file's names, as far as it is known without reading anything.
     pub fn evaluate(&self, node: &Node, given: &Given) -> Result<lang::Value, Vec<lang::Error>> {
-        expand::evaluate(node, &self.written, self.declarations.as_deref(), given)
+        let plain = || Arc::new(Module { written: self.written.clone(), ..Module::default() });
+        expand::evaluate(node, &mut Outline::new(self.module.clone().unwrap_or_else(plain), given), given)
     }
 }
 
@@ -209,6 +261,6 @@ fn needs_expanding(file: &File, declarations: &Declarations) -> bool {
         || !file.environments.is_empty()
         || file.resources.values().any(|it| it.ready_when.is_some())
         || file.entries().any(|(_, it)| !matches!(it.settings, Expr::Map(_)))
-        || ids.any(ResourceId::is_instance)
+        || ids.any(|id| id.is_instance() || id.is_in_a_module())
         || exprs.any(|expr| !expr.formulas().is_empty())
 }

@@ -13,6 +13,9 @@ pub struct Check {
     #[serde(serialize_with = "revealed")]
     pub comparisons: Vec<(Comparison, Expr)>,
     pub message: Option<String>,
+    /// A module's `error_message`, which stands in the place of ours.
+    #[serde(skip)]
+    pub explanation: Option<Expr>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -26,7 +29,16 @@ pub enum Comparison {
 
 impl Check {
     pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
-        self.comparisons.iter().map(|(_, expr)| expr).chain([&self.value])
+        self.comparisons.iter().map(|(_, expr)| expr).chain([&self.value]).chain(&self.explanation)
+    }
+
+    pub fn map(&self, mut new: impl FnMut(&Expr) -> Expr) -> Self {
+        Self {
+            value: new(&self.value),
+            comparisons: self.comparisons.iter().map(|(kind, expr)| (*kind, new(expr))).collect(),
+            message: self.message.clone(),
+            explanation: self.explanation.as_ref().map(new),
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use crate::allowance::Overdraft;
@@ -31,6 +31,8 @@ impl Position {
 /// One reason why a file can't be planned.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Diagnostic {
+    /// A module's file. None for the Environment's own.
+    pub file: Option<String>,
     /// None where the cause lies outside the text, such as a missing ConfigMap.
     pub position: Option<Position>,
     pub message: String,
@@ -38,16 +40,19 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { position: None, message: message.into() }
+        Self { file: None, position: None, message: message.into() }
     }
 
     pub fn at(position: Position, message: impl Into<String>) -> Self {
-        Self { position: Some(position), message: message.into() }
+        Self { file: None, position: Some(position), message: message.into() }
     }
 }
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(file) = &self.file {
+            write!(f, "{file}, ")?;
+        }
         if let Some(Position { line, column }) = self.position {
             write!(f, "line {line}, column {column}: ")?;
         }
@@ -61,31 +66,18 @@ impl From<Overdraft> for Diagnostic {
     }
 }
 
-/// Where several instances of a loop have the same error in the same place, one message names them.
-pub fn folded(all: Vec<Diagnostic>) -> Vec<Diagnostic> {
+/// Where several instances have the same error in the same place, one message names them.
+pub fn folded(all: impl IntoIterator<Item = (Diagnostic, Option<ResourceId>)>) -> Vec<Diagnostic> {
     const NAMED: usize = 3;
-    let mut groups: Vec<(Diagnostic, Vec<String>)> = Vec::new();
-    let mut places = BTreeMap::new();
-    for diagnostic in all {
-        let of_instance =
-            diagnostic.message.split_once("\"]: ").map(|(start, cause)| (format!("{start}\"]"), cause));
-        match of_instance.filter(|(id, _)| id.trim_start_matches("data.").parse::<ResourceId>().is_ok()) {
-            Some((id, cause)) => {
-                let at = *places.entry((diagnostic.position, cause.to_owned())).or_insert_with(|| {
-                    groups.push((
-                        Diagnostic { position: diagnostic.position, message: cause.to_owned() },
-                        Vec::new(),
-                    ));
-                    groups.len() - 1
-                });
-                groups[at].1.push(id);
-            }
-            None => groups.push((diagnostic, Vec::new())),
-        }
+    let mut groups = BTreeMap::<_, BTreeSet<_>>::new();
+    for (diagnostic, instance) in all {
+        groups.entry(diagnostic).or_default().extend(instance);
     }
-    let named = |(Diagnostic { position, message }, ids): (Diagnostic, Vec<String>)| {
-        let message = if ids.is_empty() { message } else { format!("{}: {message}", listed(&ids, NAMED)) };
-        Diagnostic { position, message }
+    let named = |(diagnostic, ids): (Diagnostic, BTreeSet<_>)| match &Vec::from_iter(ids)[..] {
+        [] => diagnostic,
+        ids => {
+            Diagnostic { message: format!("{}: {}", listed(ids, NAMED), diagnostic.message), ..diagnostic }
+        }
     };
     groups.into_iter().map(named).collect()
 }

@@ -5,12 +5,15 @@ use std::sync::Arc;
 
 use super::check::Check;
 use super::declarations::Selector;
-use super::diagnostic::{Diagnostic, Position, folded};
-use super::{graph, yaml};
+use super::diagnostic::{Diagnostic, folded};
+use super::graph;
+use super::places::Places;
 use crate::allowance::checkpoint;
-use crate::expr::{Expr, Formula, Reference};
-use crate::model::{EnvironmentId, Graph, Lifecycle, Problem, ResourceId, TypeName, digest};
-use crate::value::{Path, Revealed, Value, revealed};
+use crate::expr::{Condition, Conditions, Expr, Formula, Reference, type_of};
+use crate::model::{EnvironmentId, Graph, Lifecycle, Problem, Requirement, ResourceId, TypeName, digest};
+use crate::value::{Path, Revealed, Shape, Value, revealed};
+
+pub const LONGEST_CHAIN: usize = 32;
 
 /// As much of a file as could be read. Nothing may be applied from one with `errors`.
 #[derive(Clone, Debug, Default)]
@@ -34,10 +37,20 @@ pub struct File {
     pub pending: BTreeMap<ResourceId, Selector>,
     /// Recorded instances that the file doesn't have, of resources that it protects.
     pub protected_instances: BTreeSet<ResourceId>,
+    /// The validations and the outputs' preconditions that only a plan can judge, each with its path.
+    pub assertions: Vec<(Path, Condition)>,
+    /// The places of the moves and imports that modules have, by the ids that `handovers` has them under.
+    pub move_paths: BTreeMap<ResourceId, Path>,
+    pub import_paths: BTreeMap<ResourceId, Path>,
+    /// The calls of modules whose sources are not at hand, as without a cluster.
+    pub unfetched: BTreeSet<ResourceId>,
+    pub notes: BTreeSet<String>,
     pub errors: Vec<Diagnostic>,
     pub(super) digest: String,
     /// Kept instead of positions, which are needed only for errors.
     pub(super) text: Arc<str>,
+    /// None unless it calls modules.
+    pub(super) places: Option<Arc<Places>>,
 }
 
 #[derive(Clone, Debug, serde::Serialize)]
@@ -62,20 +75,61 @@ pub struct Resource {
     /// The entry of `provisioners` by which it does, if any.
     #[serde(skip)]
     pub config_name: Option<String>,
+    /// None for an entry of the Environment's own file.
+    #[serde(skip)]
+    pub requirement: Option<Arc<Requirement>>,
+    #[serde(skip)]
+    pub conditions: Conditions,
+    /// The resources whose changes a data source waits for, if those are not all that it depends on.
+    #[serde(skip)]
+    pub reads_after: Option<BTreeSet<ResourceId>>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Config {
-    /// None if it is unknown without a cluster.
+    /// None if it is unknown without a cluster, or a module leaves it to the provider's source.
     pub provisioner: Option<String>,
     pub settings: Expr,
+    pub path: Path,
+    /// It is a module's `provider` block, which may repeat the Provisioner's own settings.
+    pub is_a_block: bool,
     /// If no entry picks it, it still has the credentials for deleting those that did.
     pub is_used: bool,
 }
 
 impl Resource {
+    pub fn new(type_name: TypeName, settings: Expr) -> Self {
+        Self {
+            type_name,
+            settings,
+            depends_on: BTreeSet::new(),
+            lifecycle: Lifecycle::default(),
+            triggers: None,
+            ready_when: None,
+            provisioner: None,
+            config_name: None,
+            requirement: None,
+            conditions: Conditions::default(),
+            reads_after: None,
+        }
+    }
+
+    pub fn is_written_in_terraform(&self) -> bool {
+        self.requirement.as_ref().is_some_and(|it| it.provider.is_some())
+    }
+
+    /// If not, a recorded resource keeps the provider settings that it has.
+    pub fn picks_its_config(&self) -> bool {
+        self.provisioner.is_some() || self.is_written_in_terraform()
+    }
+
     pub fn references(&self) -> impl Iterator<Item = &Reference> {
-        self.triggers.iter().chain([&self.settings]).flat_map(Expr::references).map(|(_, it)| it)
+        self.triggers
+            .iter()
+            .chain([&self.settings])
+            .chain(self.conditions.exprs())
+            .flat_map(Expr::references)
+            .map(|(_, it)| it)
     }
 }
 
@@ -166,19 +220,58 @@ impl File {
     pub fn exprs(&self) -> impl Iterator<Item = (Path, &Expr)> {
         let settings = self.entries().map(|(id, it)| (settings_path(id), &it.settings));
         let triggers = self.entries().flat_map(|(id, it)| {
-            it.triggers.iter().chain(&it.ready_when).map(|expr| (id.path().child("lifecycle"), expr))
+            let all = it.triggers.iter().chain(&it.ready_when).chain(it.conditions.exprs());
+            all.map(|expr| (id.path().child("lifecycle"), expr))
         });
+        let assertions =
+            self.assertions.iter().flat_map(|(path, it)| it.exprs().map(|expr| (path.clone(), expr)));
+        let imports = self
+            .import_paths
+            .iter()
+            .filter_map(|(id, path)| Some((path.clone(), &self.handovers.imports.get(id)?.1)));
         let checks = self
             .checks
             .iter()
             .flat_map(|(name, it)| it.exprs().map(|expr| (Path::of(["checks", name]), expr)));
         let outputs = self.outputs.iter().map(|(name, expr)| (output_path(name), expr));
-        let configs = self
-            .configs
-            .iter()
-            .filter(|(_, it)| it.is_used)
-            .map(|(name, it)| (config_path(name), &it.settings));
-        settings.chain(triggers).chain(checks).chain(outputs).chain(configs)
+        let configs = self.configs.values().filter(|it| it.is_used).map(|it| (it.path.clone(), &it.settings));
+        settings.chain(triggers).chain(checks).chain(outputs).chain(configs).chain(assertions).chain(imports)
+    }
+
+    /// This file with the types of the providers' values in its formulas. `outputs_of` gives those of an entry.
+    pub fn with_types<'s>(mut self, outputs_of: impl Fn(&ResourceId) -> Option<&'s Shape>) -> Self {
+        let typed = |formula: &Formula| {
+            let types = formula.inputs.iter().enumerate().filter_map(|(place, input)| match input {
+                Expr::Reference(Reference::Output { resource, path }) => {
+                    Some((place, type_of(outputs_of(resource)?.at(path))?))
+                }
+                _ => None,
+            });
+            Formula { types: types.collect(), ..formula.clone() }
+        };
+        let expr = |expr: &Expr| {
+            expr.map_leaves(&mut |leaf| match leaf {
+                Expr::Formula(formula) => Expr::Formula(Box::new(typed(formula))),
+                _ => leaf.clone(),
+            })
+        };
+        let mut conditions: Vec<_> = self.assertions.iter_mut().map(|(_, it)| it).collect();
+        let mut exprs: Vec<_> = self.outputs.values_mut().collect();
+        for entry in self.resources.values_mut().chain(self.data.values_mut()) {
+            exprs.extend(entry.triggers.iter_mut().chain([&mut entry.settings]));
+            conditions.extend(entry.conditions.before.iter_mut().chain(&mut entry.conditions.after));
+        }
+        exprs.extend(self.configs.values_mut().map(|it| &mut it.settings));
+        exprs.extend(self.handovers.imports.values_mut().map(|(_, id)| id));
+        exprs.extend(conditions.into_iter().flat_map(|it| [&mut it.holds, &mut it.message]));
+        exprs.into_iter().for_each(|it| *it = expr(it));
+        self.checks.values_mut().for_each(|check| *check = check.map(expr));
+        self.selectors.values_mut().for_each(|formula| *formula = typed(formula));
+        self
+    }
+
+    pub fn calls_modules(&self) -> bool {
+        self.places.is_some()
     }
 
     /// Every reference, with the path in the file of the value that holds it.
@@ -205,7 +298,22 @@ impl File {
     /// The entry that stands for `id` while its instances are not known, also under the id that it moves to.
     pub fn pending_for(&self, id: &ResourceId) -> Option<&ResourceId> {
         let ids = [id].into_iter().chain(self.handovers.moved.get(id).map(|(_, new)| new));
-        ids.filter_map(|id| self.pending.get_key_value(id.name())).map(|(id, _)| id).next()
+        ids.filter_map(|id| self.pending_around(id)).next()
+    }
+
+    /// The pending resource or module that `id` would be an instance or a part of.
+    pub fn pending_around(&self, id: &ResourceId) -> Option<&ResourceId> {
+        id.enclosing().find_map(|it| self.pending.get_key_value(it)).map(|(id, _)| id)
+    }
+
+    pub fn move_path(&self, from: &ResourceId) -> Path {
+        let index = self.handovers.moved.get(from).map_or(0, |(index, _)| *index);
+        self.move_paths.get(from).cloned().unwrap_or_else(|| Path::of(["moved"]).child(index))
+    }
+
+    pub fn import_path(&self, to: &ResourceId) -> Path {
+        let index = self.handovers.imports.get(to).map_or(0, |(index, _)| *index);
+        self.import_paths.get(to).cloned().unwrap_or_else(|| Path::of(["imports"]).child(index).child("id"))
     }
 
     pub fn protects(&self, id: &ResourceId) -> bool {
@@ -217,32 +325,38 @@ impl File {
     pub fn diagnose(&self, problems: Vec<Problem>) -> Vec<Diagnostic> {
         let mut all = self.errors.clone();
         if !problems.is_empty() {
-            let root = yaml::read(&self.text).ok();
-            all.extend(problems.into_iter().map(|Problem { path, message, in_key, offset }| {
-                let within = offset.and_then(|offset| Some(Position::START.after(self.text.get(..offset)?)));
-                Diagnostic {
-                    position: within.or_else(|| Some(root.as_ref()?.0.locate(&path, in_key))),
-                    message,
-                }
-            }));
+            let places = self.places.clone().unwrap_or_else(|| Arc::new(Places::of_one(&self.text)));
+            let located = places.locate(&problems).into_iter();
+            all.extend(folded(located.zip(problems.into_iter().map(|it| it.instance))));
         }
         all.sort();
         all.dedup();
-        folded(all)
+        all
     }
 }
 
-/// The entry of `moved` for `id`, and its new id. One whose ids both have no key moves each instance.
-pub fn destination(
-    moved: &BTreeMap<ResourceId, (usize, ResourceId)>,
+/// Where all `moves` together take `id`, and the first of them. One whose ids both have no key moves each instance,
+/// and one of a module moves all within.
+pub fn destination<'m, T>(
+    moves: &'m BTreeMap<ResourceId, (T, ResourceId)>,
     id: &ResourceId,
-) -> Option<(usize, ResourceId)> {
-    let with_all = |id: &ResourceId| {
-        let (index, new) = moved.get(id.name()).filter(|(_, new)| id.is_instance() && !new.is_instance())?;
-        Some((*index, id.under(new)))
-    };
-    let (index, new) = moved.get(id).cloned().or_else(|| with_all(id))?;
-    Some((index, moved.get(&new).cloned().or_else(|| with_all(&new)).map_or(new, |(_, further)| further)))
+) -> Option<(&'m T, ResourceId)> {
+    let mut taken: Vec<(&ResourceId, &T)> = Vec::new();
+    let mut id = id.clone();
+    while taken.len() < LONGEST_CHAIN {
+        let starts: Vec<_> = id.enclosing().collect();
+        let next = starts.into_iter().rev().find_map(|start| {
+            let (from, (place, to)) = moves.get_key_value(start)?;
+            let rest = &id[start.len()..];
+            let fits =
+                !(rest.starts_with('[') && to.is_instance()) && taken.iter().all(|(it, _)| *it != from);
+            fits.then(|| (from, place, ResourceId::verbatim(&format!("{to}{rest}"))))
+        });
+        let Some((from, place, new)) = next else { break };
+        taken.push((from, place));
+        id = new;
+    }
+    Some((taken.first()?.1, id))
 }
 
 pub fn settings_path(id: &ResourceId) -> Path {
@@ -251,8 +365,4 @@ pub fn settings_path(id: &ResourceId) -> Path {
 
 pub fn output_path(name: &str) -> Path {
     Path::of(["outputs", name])
-}
-
-pub fn config_path(name: &str) -> Path {
-    Path::of(["provisioners", name, "config"])
 }

@@ -220,6 +220,7 @@ impl Source {
     /// Moves diagnostics of the inner file to their places in the text that was read.
     pub fn place(&self, diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
         let place = |diagnostic: Diagnostic| match (&self.origin, diagnostic.position) {
+            _ if diagnostic.file.is_some() => diagnostic,
             (Some(Origin::Block(start)), Some(Position { line, column })) => {
                 let line = start.line + line - 1;
                 let column = start.column + column - 1;

@@ -1,4 +1,4 @@
-//! joomiz.yaml: from text to resources, references and their graph.
+//! joomiz.yaml and its modules: from text to resources, references and their graph.
 //!
 //! Text is read as a [`Blueprint`], which is expanded to a [`File`] for one Environment's vars. Neither does I/O, and
 //! any text gives a `File`: faults are collected in `File::errors` with their
@@ -6,6 +6,7 @@
 //! everything. Size, nesting and the expansion of aliases are limited. The revision depends on what a
 //! file means, not on its comments or layout.
 
+mod address;
 mod blueprint;
 mod check;
 mod declarations;
@@ -14,27 +15,33 @@ mod edit;
 mod expand;
 mod file;
 mod graph;
+mod hcl;
 mod inputs;
 mod links;
 mod manifest;
+mod module;
+mod package;
 mod parse;
 pub mod pattern;
+mod places;
 mod schema;
 mod template;
 #[cfg(test)]
 mod tests;
 mod yaml;
 
+pub use address::{Address, Format, Location, is_loopback, root_of};
 pub use blueprint::{Blueprint, Expansion};
 pub use check::{Check, Comparison};
 pub use declarations::Selector;
 pub use diagnostic::{Diagnostic, Position};
 pub use edit::{Correction, absorb, escaped};
 pub use expand::Given;
-pub use file::{File, Handovers, Resource, config_path, destination, output_path, settings_path};
+pub use file::{File, Handovers, Resource, destination, output_path, settings_path};
 pub use inputs::{Inputs, part_of};
 pub use links::{Awaited, Consumer, Links, Shared, UsedKeys};
 pub use manifest::Source;
+pub use package::{FILE_NAME, Fetched, Package, Request, Sources};
 pub use schema::json_schema;
 pub use template::embedded;
 

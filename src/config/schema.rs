@@ -6,7 +6,7 @@ use super::{Comparison, MAX_RESOURCES};
 
 pub fn json_schema() -> Json {
     let id = json!({"type": "string", "pattern": "^[-_a-zA-Z0-9]{1,128}$"});
-    let address = json!({"type": "string", "pattern": r"^[-_a-zA-Z0-9]{1,128}(\[.+\])?$"});
+    let address = json!({"type": "string", "pattern": r"^([-_a-zA-Z0-9]{1,128}(\[.+\])?|module\..+)$"});
     let closed = |required: &[&str], properties: Json| json!({"type": "object", "required": required, "properties": properties, "additionalProperties": false});
     let by_id = |about: &str, entry: Json| json!({"description": about, "type": "object", "propertyNames": id, "maxProperties": MAX_RESOURCES, "additionalProperties": entry});
     let list = |about: &str, item: Json| json!({"description": about, "type": "array", "items": item});
@@ -39,6 +39,19 @@ pub fn json_schema() -> Json {
         }),
     );
 
+    let mut module = closed(
+        &["source"],
+        json!({
+            "source": {"description": "./folder, a registry's namespace/name/system, git::https://..., oci://... or an archive's address.", "type": "string"},
+            "version": {"description": "For a registry: which versions will do, such as ~> 6.0.", "type": ["string", "number"]},
+            "inputs": {"description": "The values of the module's variables.", "type": ["object", "null"]},
+            "provisioners": {"description": "The Provisioner for each of its providers, where several could serve.", "type": "object", "additionalProperties": text},
+            "lifecycle": closed(&[], json!({"prevent-destroy": {"description": "Protects all within.", "type": ["boolean", "string"]}})),
+        }),
+    );
+    for key in ["depends-on", "for-each", "enabled"] {
+        module["properties"][key] = data["properties"][key].clone();
+    }
     let mut check = closed(&["value"], json!({"value": {}, "message": text}));
     let comparisons = Comparison::ALL.map(Comparison::key);
     for key in &comparisons {
@@ -65,6 +78,7 @@ pub fn json_schema() -> Json {
             "provisioners": by_id("Provisioners with provider settings of this file's own.", closed(&["use"], json!({"use": text, "config": {"type": ["object", "string", "null"]}}))),
             "resources": by_id("What the Environment should hold.", resource),
             "data": by_id("Read at every refresh, and never changed.", data),
+            "modules": by_id("Terraform modules and folders with a joomiz.yaml, for use as modules.<name>.outputs.", module),
             "checks": by_id("What should hold. A failed check is a warning.", check),
             "imports": list("Existing objects to take over.", closed(&["to", "id"], json!({"to": address, "id": {"type": ["string", "number"]}}))),
             "moved": list("Resources that have got another id.", closed(&["from", "to"], json!({"from": address, "to": address}))),

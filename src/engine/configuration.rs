@@ -63,7 +63,7 @@ pub async fn renew_credentials(
     let record = writer.record();
     let is_missed = |id: &ResourceId| reality.readings.get(id).is_some_and(|it| it.object().is_none());
     let renew = async |(id, entry): (&ResourceId, &Arc<Entry>)| {
-        let configuration = rotated(&entry.intended, file, inputs, record)?;
+        let configuration = rotated(context, &entry.intended, file, inputs, record)?;
         let Intent { provisioner, type_name, .. } = &entry.intended;
         let served = context
             .directory
@@ -88,7 +88,13 @@ pub async fn renew_credentials(
 }
 
 /// What the file has by now for a recorded config, if that differs only in secrets and needs no read.
-fn rotated(intended: &Intent, file: &File, inputs: &Inputs, record: &Record) -> Option<Value> {
+fn rotated(
+    context: &Context,
+    intended: &Intent,
+    file: &File,
+    inputs: &Inputs,
+    record: &Record,
+) -> Option<Value> {
     let config = file.configs.get(intended.traits.config_name.as_ref()?)?;
     let scope = |reference: &Reference| match reference {
         Reference::Output { resource, path }
@@ -102,8 +108,11 @@ fn rotated(intended: &Intent, file: &File, inputs: &Inputs, record: &Record) -> 
     let new = configuration_of(
         Resolver::for_a_trial().resolve(&config.settings, &Shape::Any, &Path::default(), &scope).value,
     );
-    let is_rotated = config.provisioner.as_ref() == Some(&intended.provisioner)
-        && new.is_known()
-        && intended.compare_configuration(&new) == Reconfiguration::OfSecrets;
+    let new =
+        if config.is_a_block { context.directory.without_repeats(&intended.provisioner, new) } else { new };
+    let is_rotated =
+        config.provisioner.as_ref().map_or(config.is_a_block, |name| *name == intended.provisioner)
+            && new.is_known()
+            && intended.compare_configuration(&new) == Reconfiguration::OfSecrets;
     is_rotated.then_some(new)
 }

@@ -11,7 +11,7 @@ use crate::config::Correction;
 use crate::expr::Resolved;
 use crate::model::{ResourceId, TypeName};
 use crate::plan::{Drift, DriftState};
-use crate::provisioner::{Error, Purpose, Unserved};
+use crate::provisioner::{Error, Need, Purpose, Unserved};
 use crate::record::{Entry, Intent, Record, Traits};
 use crate::value::{Matching, Path, PathStep, Shape, Value};
 
@@ -147,12 +147,16 @@ pub async fn draft(
     type_name: &TypeName,
     external_id: &str,
 ) -> Result<(Value, Vec<Path>), Error> {
-    let served =
-        context.directory.serving(&context.caller, type_name, Purpose::Resource).await.map_err(|why| {
-            match why {
-                Unserved::Invalid(message) => Error::Permanent(message),
-                Unserved::Unavailable(error) => error,
-            }
+    let served = context
+        .directory
+        .serving(
+            &context.caller,
+            Need { type_name, purpose: Purpose::Resource, requirement: &Default::default() },
+        )
+        .await
+        .map_err(|why| match why {
+            Unserved::Invalid(message) => Error::Permanent(message),
+            Unserved::Unavailable(error) => error,
         })?;
     let nothing = Resolved { value: Value::Null, secrets: Vec::new() };
     let id = "imported".parse().expect("a valid id");

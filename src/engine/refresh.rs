@@ -170,7 +170,7 @@ pub async fn read_data(
                 &intended.provisioner,
                 &intended.configuration,
                 &intended.type_name,
-                Purpose::Data,
+                Purpose::of(id),
             )
             .await;
         let outputs = Subject::new(context, id, &served.ok()?, intended).read_data().await.ok()?;

@@ -26,6 +26,59 @@ pub fn to_typed(value: &Value) -> lang::Value {
     }
 }
 
+/// The type of a provider's attribute. None if it is too large to store beside each reference to it.
+pub fn type_of(shape: &Shape) -> Option<Type> {
+    fn within(shape: &Shape, room: &mut usize) -> Option<Type> {
+        *room = room.checked_sub(1)?;
+        Some(match shape {
+            Shape::Any | Shape::Exact => Type::Any,
+            Shape::Bool => Type::Bool,
+            Shape::Number => Type::Number,
+            Shape::Text => Type::Text,
+            Shape::List(item) => within(item, room)?.list(),
+            Shape::Set(item) => within(item, room)?.set(),
+            Shape::Map(fields) => match &fields.others {
+                Some(others) => within(others, room)?.map(),
+                None => {
+                    let named =
+                        fields.named.iter().map(|(key, it)| Some((key.as_str().into(), within(it, room)?)));
+                    Type::object(named.collect::<Option<Vec<_>>>()?)
+                }
+            },
+        })
+    }
+    within(shape, &mut 1000)
+}
+
+/// A provider's value with the type that its schema gives it, and the null attributes that settings leave out.
+pub fn conformed(value: lang::Value, ty: &Type) -> lang::Value {
+    let part = |part: &lang::Value, ty: &Type| conformed(part.clone(), ty);
+    let filled = match (&value.data, ty) {
+        (Data::Entries(_), Type::Object(types)) => {
+            let attribute = |(name, ty): (&lang::Name, &Type)| {
+                (
+                    name.clone(),
+                    value
+                        .entries()
+                        .get(name)
+                        .map_or_else(|| lang::Value::null(ty.clone()), |it| part(it, ty)),
+                )
+            };
+            return lang::Value::object(types.iter().map(attribute).collect()).marked(value.marks);
+        }
+        (Data::Entries(_), Type::Map(element)) => lang::Value::object(
+            value.entries().iter().map(|(key, it)| (key.clone(), part(it, element))).collect(),
+        ),
+        (Data::Items(_), Type::List(element) | Type::Set(element)) => {
+            lang::Value::tuple(value.items().iter().map(|it| part(it, element)).collect())
+        }
+        _ => value.clone(),
+    };
+    // The parts of a dynamic value keep their own types.
+    let converted = if ty.is_open() { None } else { filled.convert(ty).ok() };
+    converted.unwrap_or(filled).marked(value.marks)
+}
+
 /// Where `shape` wants text, a number keeps all its digits.
 pub fn to_setting(value: &lang::Value, shape: &Shape) -> Result<Value, &'static str> {
     checkpoint();

@@ -1,6 +1,6 @@
 //! From an expression to a value of the shape that a setting has.
 
-use super::{Expr, Formula, Reference, Scope, infer_number, to_setting, to_typed};
+use super::{Expr, Formula, Reference, Scope, conformed, infer_number, to_setting, to_typed};
 use crate::allowance::{self, Crowded, Overdraft, checkpoint};
 use crate::lang::{self, Evaluator, Given};
 use crate::model::Problem;
@@ -51,6 +51,10 @@ impl Resolver {
         Self { evaluator, ..Self::default() }
     }
 
+    pub fn with_evaluator(evaluator: Evaluator) -> Self {
+        Self { evaluator, ..Self::default() }
+    }
+
     /// For work that may have been given up halfway.
     pub fn start_over(&mut self) {
         self.problems.clear();
@@ -86,6 +90,9 @@ impl Resolver {
                 self.counted(value, path)
             }
             (Expr::Template(parts), _) => self.concatenate(parts, path, scope),
+            (Expr::List(blocks), _) if blocks.len() == 1 && shape.is_a_block() => {
+                return self.evaluate(&blocks[0], shape, path, scope);
+            }
             (Expr::List(items), _) => Value::List(
                 (items.iter().enumerate())
                     .map(|(n, item)| self.evaluate(item, shape.item(), &path.child(n), scope))
@@ -139,6 +146,11 @@ impl Resolver {
         }
         if self.is_exhausted() || self.problems.len() >= MAX_PROBLEMS {
             return lang::Value::anything();
+        }
+        for (place, ty) in &formula.types {
+            if let Some(Ok(input)) = inputs.get_mut(*place) {
+                *input = conformed(input.clone(), ty);
+            }
         }
         let given = Given { inputs: &inputs, folder: formula.folder.as_ref() };
         self.evaluator.evaluate(&formula.node, given).unwrap_or_else(|errors| {
@@ -196,6 +208,9 @@ impl Resolver {
                     .map(|(n, value)| part(value, item, &|| path.child(n)))
                     .collect(),
             ),
+            (Value::List(mut blocks), _) if blocks.len() == 1 && shape.is_a_block() => {
+                self.coerce(blocks.remove(0), shape, path, false)
+            }
             (map @ Value::Map(_), _) if shape.is_list_of_blocks() => {
                 Value::List(vec![self.coerce(map, shape.item(), path, false)])
             }

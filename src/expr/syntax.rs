@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::allowance::checkpoint;
-use crate::lang::{Folder, Needs, Node};
+use crate::lang::{Folder, Needs, Node, Type};
 use crate::model::ResourceId;
 use crate::value::{Path, Value, holds_secrets, revealed};
 
@@ -31,7 +31,7 @@ pub enum Expr {
 }
 
 /// An expression of the language that is more than a reference, with all that evaluating it takes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(remote = "Self")]
 pub struct Formula {
     pub node: Node,
@@ -40,6 +40,16 @@ pub struct Formula {
     pub inputs: Vec<Expr>,
     /// The files that it may read. None if they are not at hand.
     pub folder: Option<Folder>,
+    /// The types that providers give to the inputs, by their places.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub types: Vec<(usize, Type)>,
+}
+
+/// The types follow from the inputs, and are at hand only while a provider answers.
+impl PartialEq for Formula {
+    fn eq(&self, other: &Self) -> bool {
+        self.node == other.node && self.inputs == other.inputs && self.folder == other.folder
+    }
 }
 
 holds_secrets!(Expr, Formula);
@@ -140,6 +150,12 @@ impl fmt::Display for Reference {
             Self::EnvironmentNamespace => Path::of(["environment", "namespace"]),
         };
         path.fmt(f)
+    }
+}
+
+impl From<Node> for Expr {
+    fn from(written: Node) -> Self {
+        Self::Formula(Box::new(Formula::written(written)))
     }
 }
 
@@ -253,7 +269,7 @@ impl Expr {
 impl Formula {
     /// As a file writes it: its names are still variables.
     pub fn written(node: Node) -> Self {
-        Self { node, inputs: Vec::new(), folder: None }
+        Self { node, inputs: Vec::new(), folder: None, types: Vec::new() }
     }
 
     pub fn with_inputs(&self, new: impl FnMut(&Expr) -> Expr) -> Self {
@@ -261,6 +277,7 @@ impl Formula {
             node: self.node.clone(),
             inputs: self.inputs.iter().map(new).collect(),
             folder: self.folder.clone(),
+            types: self.types.clone(),
         }
     }
 

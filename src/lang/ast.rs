@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::fit::Constraint;
+use super::folder::Within;
 use super::value::{Name, OWN_WEIGHT, Value, stored};
 use crate::value::Path;
 
@@ -12,6 +14,7 @@ use crate::value::Path;
 pub const MAX_NESTING: usize = 128;
 /// The variable that holds each item in a splat.
 pub const SPLAT_ITEM: &str = "*";
+const OF_A_PROVIDER: &str = "provider::";
 
 /// Copies share the tree. Two are equal if they mean the same, wherever they are written.
 #[derive(Clone, Debug)]
@@ -26,6 +29,7 @@ struct Inner {
     weight: usize,
     depth: usize,
     is_outward: bool,
+    is_attribute: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -57,6 +61,16 @@ pub enum Kind {
     Embed(Node),
     For(Box<For>),
     Call(Call),
+    /// A value as a variable of this type takes it.
+    Fit(Node, Arc<Constraint>),
+    /// Lists of nested blocks as one. With no block it is null, since an empty list can mean "remove all".
+    Blocks(Vec<Node>),
+    /// It fails with this message.
+    Fail(Node),
+    /// The value of the last. Each may use those before it, by their places.
+    Let(Vec<Node>),
+    /// One of those. Outside of a `Let`, its value comes later.
+    Shared(usize),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -97,6 +111,23 @@ pub struct Call {
     pub arguments: Vec<Node>,
     /// The last argument is a list of further arguments.
     pub expands: bool,
+    /// Where a module's paths start, if the function takes any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub within: Option<Arc<Within>>,
+}
+
+impl Call {
+    pub fn new(name: &str, arguments: Vec<Node>) -> Self {
+        Self { name: name.into(), arguments, expands: false, within: None }
+    }
+
+    /// The provider and the function, if only a running provider can answer it.
+    pub fn of_a_provider(&self) -> Option<(&str, &str)> {
+        self.name
+            .strip_prefix(OF_A_PROVIDER)?
+            .rsplit_once("::")
+            .filter(|(provider, _)| *provider != "terraform")
+    }
 }
 
 impl For {
@@ -113,13 +144,22 @@ impl For {
 impl Kind {
     pub fn children(&self) -> Vec<&Node> {
         match self {
-            Self::Constant(_) | Self::Variable(_) | Self::External(_) | Self::Input(_) => Vec::new(),
-            Self::Tuple(all) | Self::Template(all) | Self::Call(Call { arguments: all, .. }) => {
-                all.iter().collect()
+            Self::Constant(_) | Self::Variable(_) | Self::External(_) | Self::Input(_) | Self::Shared(_) => {
+                Vec::new()
             }
+            Self::Tuple(all)
+            | Self::Template(all)
+            | Self::Blocks(all)
+            | Self::Let(all)
+            | Self::Call(Call { arguments: all, .. }) => all.iter().collect(),
             Self::Object(entries) => entries.iter().flat_map(|(key, value)| [key, value]).collect(),
             Self::Fields(fields) => fields.values().collect(),
-            Self::Not(a) | Self::Negate(a) | Self::Join(a) | Self::Embed(a) => vec![a],
+            Self::Not(a)
+            | Self::Negate(a)
+            | Self::Join(a)
+            | Self::Embed(a)
+            | Self::Fit(a, _)
+            | Self::Fail(a) => vec![a],
             Self::Index(a, b) | Self::Splat(a, b) | Self::Binary(_, a, b) => vec![a, b],
             Self::Conditional(a, b, c) => vec![a, b, c],
             Self::For(it) => [&it.collection].into_iter().chain(it.body()).collect(),
@@ -129,7 +169,9 @@ impl Kind {
     /// The same with other children.
     pub fn map(&self, mut new: impl FnMut(&Node) -> Node) -> Self {
         match self {
-            Self::Constant(_) | Self::Variable(_) | Self::External(_) | Self::Input(_) => self.clone(),
+            Self::Constant(_) | Self::Variable(_) | Self::External(_) | Self::Input(_) | Self::Shared(_) => {
+                self.clone()
+            }
             Self::Tuple(items) => Self::Tuple(items.iter().map(new).collect()),
             Self::Template(parts) => Self::Template(parts.iter().map(new).collect()),
             Self::Object(entries) => {
@@ -144,6 +186,10 @@ impl Kind {
             Self::Negate(a) => Self::Negate(new(a)),
             Self::Join(a) => Self::Join(new(a)),
             Self::Embed(a) => Self::Embed(new(a)),
+            Self::Fit(a, constraint) => Self::Fit(new(a), constraint.clone()),
+            Self::Blocks(lists) => Self::Blocks(lists.iter().map(new).collect()),
+            Self::Fail(a) => Self::Fail(new(a)),
+            Self::Let(all) => Self::Let(all.iter().map(new).collect()),
             Self::Binary(operator, a, b) => Self::Binary(*operator, new(a), new(b)),
             Self::Conditional(a, b, c) => Self::Conditional(new(a), new(b), new(c)),
             Self::For(it) => Self::For(Box::new(For {
@@ -160,7 +206,7 @@ impl Kind {
     }
 
     /// Whether it gives `name` a meaning within the child at this place.
-    fn binds(&self, place: usize, name: &str) -> bool {
+    pub fn binds(&self, place: usize, name: &str) -> bool {
         match self {
             Self::For(it) => place > 0 && it.names().any(|own| **own == *name),
             Self::Splat(..) => place > 0 && name == SPLAT_ITEM,
@@ -180,7 +226,10 @@ impl Node {
         };
         let mut weight = OWN_WEIGHT + own_weight;
         let mut depth = 1;
-        let mut is_outward = matches!(kind, Kind::External(_) | Kind::Input(_));
+        let mut is_outward = match &kind {
+            Kind::Call(call) => call.of_a_provider().is_some(),
+            other => matches!(other, Kind::External(_) | Kind::Input(_) | Kind::Shared(_)),
+        };
         for (place, Self(child)) in kind.children().into_iter().enumerate() {
             free.extend(child.free.iter().filter(|name| !kind.binds(place, name)).cloned());
             weight = weight.saturating_add(child.weight);
@@ -189,7 +238,24 @@ impl Node {
         }
         free.sort_unstable();
         free.dedup();
-        Self(Arc::new(Inner { kind, at, free, weight, depth, is_outward }))
+        Self(Arc::new(Inner { kind, at, free, weight, depth, is_outward, is_attribute: false }))
+    }
+
+    /// The name in `a.name`. It means the same as `a["name"]`, except in an address.
+    pub fn attribute(name: &str, at: usize) -> Self {
+        let mut node = Self::constant(name, at);
+        if let Some(inner) = Arc::get_mut(&mut node.0) {
+            inner.is_attribute = true;
+        }
+        node
+    }
+
+    pub fn as_attribute(&self) -> Option<&str> {
+        self.as_constant().filter(|_| self.0.is_attribute).map(Value::text)
+    }
+
+    pub fn call(name: &str, arguments: Vec<Self>, at: usize) -> Self {
+        Self::new(Kind::Call(Call::new(name, arguments)), at)
     }
 
     pub fn constant(value: impl Into<Value>, at: usize) -> Self {
@@ -228,6 +294,11 @@ impl Node {
     /// Whether it needs no variable and no input.
     pub fn is_self_contained(&self) -> bool {
         self.0.free.is_empty() && !self.0.is_outward
+    }
+
+    /// Whether it has a value that comes from outside.
+    pub(super) fn is_outward(&self) -> bool {
+        self.0.is_outward
     }
 
     pub fn as_constant(&self) -> Option<&Value> {
@@ -291,7 +362,10 @@ impl Node {
 
     /// The same, as if it were written at other offsets.
     pub fn moved(&self, new_offset: &impl Fn(usize) -> usize) -> Self {
-        Self::new(self.kind().map(|child| child.moved(new_offset)), new_offset(self.at()))
+        match self.as_attribute() {
+            Some(name) => Self::attribute(name, new_offset(self.at())),
+            None => Self::new(self.kind().map(|child| child.moved(new_offset)), new_offset(self.at())),
+        }
     }
 }
 

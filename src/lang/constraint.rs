@@ -4,30 +4,14 @@ use std::collections::BTreeMap;
 
 use super::ast::{Kind, Node};
 use super::eval::{Evaluator, Given};
-use super::failure::{Error, Outcome};
-use super::value::{Name, Type, Value};
-
-#[derive(Clone, Debug)]
-pub struct Constraint {
-    ty: Type,
-    /// One for each of the type's parts.
-    parts: Vec<Constraint>,
-    /// What the optional attributes of an object are if they are missing or null.
-    defaults: BTreeMap<Name, Value>,
-}
+use super::failure::Error;
+use super::fit::{Absence, Constraint};
+use super::value::{Type, Value};
 
 const FORMS: &str =
     "a type is string, number, bool, any, list(...), set(...), map(...), tuple([...]) or object({...})";
 
 impl Constraint {
-    pub fn any() -> Self {
-        Self::of(Type::Any, Vec::new())
-    }
-
-    fn of(ty: Type, parts: Vec<Self>) -> Self {
-        Self { ty, parts, defaults: BTreeMap::new() }
-    }
-
     pub fn read(node: &Node, evaluator: &mut Evaluator) -> Result<Self, Error> {
         let invalid = || Error::new(node.at(), FORMS);
         let (name, argument) = match node.kind() {
@@ -63,7 +47,6 @@ impl Constraint {
 
     fn object(attributes: &[(Node, Node)], evaluator: &mut Evaluator) -> Result<Self, Error> {
         let mut parts = BTreeMap::new();
-        let mut defaults = BTreeMap::new();
         for (key, node) in attributes {
             let name = key.as_constant().and_then(Value::as_text);
             let name = name.ok_or_else(|| Error::new(key.at(), "an attribute needs a name"))?;
@@ -74,18 +57,19 @@ impl Constraint {
                     };
                     let part = Self::read(ty, evaluator)?;
                     let default = call.arguments.get(1).map(|node| part.default(node, evaluator));
-                    defaults.insert(name.clone(), default.transpose()?.unwrap_or(Value::NULL));
-                    part
+                    let default = default.transpose()?.unwrap_or(Value::NULL);
+                    part.with_absence(Absence::Default(default))
                 }
                 _ => Self::read(node, evaluator)?,
             };
             parts.insert(name.clone(), part);
         }
         let ty = Type::object(parts.iter().map(|(name, part)| (name.clone(), part.ty.clone())));
-        Ok(Self { ty, parts: parts.into_values().collect(), defaults })
+        Ok(Self::of(ty, parts.into_values().collect()))
     }
 
-    fn default(&self, node: &Node, evaluator: &mut Evaluator) -> Result<Value, Error> {
+    /// The value of a default that is written as `node`.
+    pub fn default(&self, node: &Node, evaluator: &mut Evaluator) -> Result<Value, Error> {
         let value = evaluator.evaluate(node, Given::default()).map_err(|mut errors| errors.swap_remove(0))?;
         if !value.is_plain() {
             return Err(Error::new(node.at(), "a default must be a plain value"));
@@ -95,44 +79,6 @@ impl Constraint {
 
     /// The value with its defaults and of this type, or else why it doesn't fit.
     pub fn apply(&self, value: &Value, evaluator: &mut Evaluator) -> Result<Value, String> {
-        self.fitted(value, evaluator).map_err(|failure| failure.words(value.is_plain()))
-    }
-
-    /// It goes from the inside out, so that an error can name the part that doesn't fit.
-    fn fitted(&self, value: &Value, evaluator: &mut Evaluator) -> Outcome<Value> {
-        evaluator.budget.spend(1).and(evaluator.budget.spend_bytes(value.weight()))?;
-        let own = value.ty();
-        let mut fit = |part: &Self, key: &Value, value: &Value| {
-            part.fitted(value, evaluator).map_err(|failure| match key.as_number() {
-                Some(place) => failure.within(format_args!("item {place}")),
-                None if value.is_plain() => failure.within(crate::value::text::mention(key.text())),
-                None => failure,
-            })
-        };
-        let filled = match &self.ty {
-            _ if value.is_null() || value.is_unknown() => value.clone(),
-            Type::Object(types) if own.is_mapping() => {
-                let entries = types.keys().zip(&self.parts).filter_map(|(name, part)| {
-                    let given = value.entries().get(name);
-                    let chosen = given.filter(|it| !it.is_null()).or(self.defaults.get(name)).or(given)?;
-                    Some(fit(part, &name.clone().into(), chosen).map(|it| (name.clone(), it)))
-                });
-                Value::object(entries.collect::<Outcome<_>>()?)
-            }
-            Type::Map(_) if own.is_mapping() => {
-                let entries =
-                    value.pairs().map(|(key, it)| Ok((key.text().into(), fit(&self.parts[0], &key, it)?)));
-                Value::object(entries.collect::<Outcome<_>>()?)
-            }
-            ty if ty.is_sequence() && own.is_sequence() && !self.parts.is_empty() => {
-                let items = value.items().iter().zip(self.parts.iter().cycle()).enumerate();
-                Value::tuple(
-                    items.map(|(place, (it, part))| fit(part, &place.into(), it)).collect::<Outcome<_>>()?,
-                )
-            }
-            _ => value.clone(),
-        };
-        super::budget::check_weight(filled.weight())?;
-        Ok(filled.convert(&self.ty)?.marked(value.marks))
+        self.fitted(value, &mut evaluator.budget).map_err(|failure| failure.words(value.is_plain()))
     }
 }

@@ -5,18 +5,31 @@
 //! A part that fails is left as it is, since a condition or a `try` around it may never let that show.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::ast::{Call, For, Kind, MAX_NESTING, Node, Operator, SPLAT_ITEM};
 use super::budget::check_weight;
 use super::eval::{Evaluator, Given};
 use super::failure::{Error, Failure, Outcome};
-use super::folder::Folder;
+use super::fit::Constraint;
+use super::folder::{Folder, Within};
 use super::value::{Name, Type, Value};
+use crate::value::Path;
 
 /// What the free variables of an expression stand for. The nodes must be simple already, and have no variables.
 pub trait Names {
     /// `key` is what is written after the name, if that is a text. The second result says whether it was used.
     fn meaning(&self, name: &str, key: Option<&Name>) -> Option<(Node, bool)>;
+
+    /// Whether a key after this external value makes a longer path. If not, it is looked up in the value.
+    fn reaches_into(&self, _path: &Path) -> bool {
+        true
+    }
+
+    /// Where paths start, in a module.
+    fn within(&self) -> Option<&Arc<Within>> {
+        None
+    }
 }
 
 /// It fails only at a limit.
@@ -116,6 +129,14 @@ impl<N: Names> Simplifier<'_, N> {
             }
             Kind::Splat(source, each) => self.splat(source, each),
             Kind::For(each) => return self.for_each(each, at),
+            Kind::Fit(inner, constraint) => {
+                let inner = self.simple(inner);
+                return self.fit(inner, constraint);
+            }
+            Kind::Call(call) if call.minds_paths() && call.within.is_none() => {
+                let arguments = call.arguments.iter().map(|it| self.simple(it)).collect();
+                Kind::Call(Call { arguments, within: self.names.within().cloned(), ..call.clone() })
+            }
             other => reduced(other.map(|child| self.simple(child)), at),
         };
         self.folded(kind, at)
@@ -148,6 +169,7 @@ impl<N: Names> Simplifier<'_, N> {
             }),
             // A number may be an index or a key, and only the value will tell.
             Kind::External(path) => constant_key(&key)
+                .filter(|_| self.names.reaches_into(path))
                 .filter(|_| path.len() < 3 || constant_as(&key, &Type::Number).is_none())
                 .map(|key| Node::new(Kind::External(path.child(&*key)), collection.at())),
             _ => None,
@@ -156,6 +178,39 @@ impl<N: Names> Simplifier<'_, N> {
             Some(picked) => placed(&picked, collection.at()),
             None => self.folded(Kind::Index(collection, key), at),
         }
+    }
+
+    /// Part by part where that comes to the same, so that what is known of the parts stays at hand.
+    fn fit(&mut self, node: Node, constraint: &Arc<Constraint>) -> Node {
+        let at = node.at();
+        let Constraint { ty, parts, .. } = &**constraint;
+        let kind = match (node.kind(), ty) {
+            (Kind::Fields(_) | Kind::Tuple(_), Type::Any) => return node,
+            _ if **constraint == Constraint::any() => return node,
+            (Kind::Fields(given), Type::Object(types))
+                if types
+                    .keys()
+                    .zip(parts)
+                    .all(|(name, part)| part.is_optional() || given.contains_key(name)) =>
+            {
+                let attribute =
+                    |name| given.get(name).cloned().unwrap_or_else(|| Node::constant(Value::NULL, at));
+                let all = types
+                    .keys()
+                    .zip(parts)
+                    .map(|(name, part)| (name.clone(), self.fit(attribute(name), part)));
+                Kind::Fields(all.collect())
+            }
+            // Elements of an open type are converted to the one that they share.
+            (Kind::Fields(given), Type::Map(element)) if !element.is_open() => Kind::Fields(
+                given.iter().map(|(key, it)| (key.clone(), self.fit(it.clone(), &parts[0]))).collect(),
+            ),
+            (Kind::Tuple(given), Type::List(element)) if !element.is_open() => {
+                Kind::Tuple(given.iter().map(|it| self.fit(it.clone(), &parts[0])).collect())
+            }
+            _ => Kind::Fit(node, constraint.clone()),
+        };
+        self.folded(kind, at)
     }
 
     fn with<T>(&mut self, variables: Vec<(Name, Option<Node>)>, work: impl FnOnce(&mut Self) -> T) -> T {
@@ -254,7 +309,13 @@ fn reduced(kind: Kind, at: usize) -> Kind {
         {
             Some(Kind::Constant((*operator == Operator::NotEqual).into()))
         }
-        Kind::Call(Call { name, arguments, expands: false }) => {
+        Kind::Blocks(lists) => {
+            let lists: Option<Vec<_>> = lists.iter().map(elements).collect();
+            let blocks =
+                lists.map(|lists| lists.into_iter().flatten().map(|(_, block)| block).collect::<Vec<_>>());
+            blocks.filter(|blocks| !blocks.is_empty()).map(Kind::Tuple)
+        }
+        Kind::Call(Call { name, arguments, expands: false, .. }) => {
             let lone = if let [lone] = &arguments[..] { Some(lone.kind()) } else { None };
             match (&**name, lone) {
                 ("length", Some(Kind::Fields(all))) => Some(Kind::Constant(all.len().into())),

@@ -81,6 +81,9 @@ impl FromStr for TypeName {
 }
 
 impl TypeName {
+    /// The category of all types in a module, whatever their Provisioner's is.
+    pub const OF_MODULES: &str = "terraform";
+
     pub fn category(&self) -> &str {
         self.split_once('/').map_or(self, |(category, _)| category)
     }

@@ -9,7 +9,9 @@ mod digest;
 mod object;
 mod problem;
 mod remark;
+mod requirement;
 mod resource_id;
+mod version;
 
 pub use action::{Action, Binding, Graph};
 pub use address::{ApplyId, EnvironmentId, Key, PlanId, TypeName, unique_name};
@@ -17,4 +19,6 @@ pub use digest::digest;
 pub use object::{HoldsData, Incarnation, Lifecycle, Mirror, Object, State, TypeSchema};
 pub use problem::Problem;
 pub use remark::{Authors, Remark};
-pub use resource_id::{LONGEST_KEY, ResourceId};
+pub use requirement::{BUILT_IN, RequiredProvider, Requirement};
+pub use resource_id::{LONGEST_KEY, ResourceId, WITHIN};
+pub use version::{Version, Versions, lenient_version};

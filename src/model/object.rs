@@ -11,6 +11,8 @@ use crate::value::{Marks, Path, Redactor, Reveal, Revealed, Shape, Value, holds_
 #[derive(Debug, Default)]
 pub struct TypeSchema {
     pub settings: Shape,
+    /// Known only of a provider's types. A module's expressions tell a set from a list by it.
+    pub outputs: Shape,
     pub holds_data: HoldsData,
     /// Settings that another type has taken over, or that will go away.
     pub deprecated: BTreeSet<String>,

@@ -10,19 +10,19 @@ pub struct Problem {
     pub in_key: bool,
     /// Where in the file's text the fault of an expression is. A local may lie far from `path`.
     pub offset: Option<usize>,
+    /// The instances of a loop share their place in the file, so only this tells which one is meant.
+    pub instance: Option<ResourceId>,
 }
 
 impl Problem {
     pub fn new(path: Path, message: impl Into<String>) -> Self {
-        Self { path, message: message.into(), in_key: false, offset: None }
+        Self { path, message: message.into(), in_key: false, offset: None, instance: None }
     }
 
-    /// The instances of a loop share their place in the file, so only its words can tell which one is meant.
     pub fn about(self, id: &ResourceId) -> Self {
-        if !id.is_instance() || self.message.starts_with(&**id) {
-            return self;
-        }
-        Self { message: format!("{id}: {}", self.message), ..self }
+        // A module can be called twice, too.
+        let needs_naming = (id.is_repeated() || id.is_in_a_module()) && !self.message.starts_with(&**id);
+        Self { instance: self.instance.or_else(|| needs_naming.then(|| id.clone())), ..self }
     }
 
     pub fn under(self, parent: &Path) -> Self {

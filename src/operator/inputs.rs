@@ -1,4 +1,4 @@
-//! What an Environment reads from the cluster: its file, and the Secrets and Environments that this names.
+//! What an Environment reads from the cluster: its file, and the Secrets, Environments and sources that this names.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,16 +6,20 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
 use kube::Api;
 use tokio::sync::Notify;
+use tokio::time::Instant;
 
 use super::Operator;
 use super::links::LinkCache;
 use super::secrets::secret_values;
+use super::sources::{Labels, SourceCache};
+use super::workspaces::OwnDisks;
 use crate::allowance::Crowded;
 use crate::api::{EnvironmentSpec, KeyRef};
-use crate::config::{Blueprint, Diagnostic, Expansion, Given, Inputs};
+use crate::config::{Blueprint, Diagnostic, Expansion, FILE_NAME, Fetched, Given, Inputs};
 use crate::k8s::cache::Cached;
-use crate::lang::Folder;
+use crate::lang::{Folder, clean};
 use crate::model::EnvironmentId;
+use crate::provisioner::Workspaces;
 use crate::record::Record;
 use crate::value::Value;
 use crate::value::text::{hint, mention};
@@ -36,6 +40,11 @@ pub struct InputCache {
     config_map: Option<Cached<ConfigMap>>,
     secrets: BTreeMap<String, Cached<Secret>>,
     links: LinkCache,
+    /// These two are there only while the file needs them, since most Environments of a fleet don't.
+    pub sources: Option<Box<SourceCache>>,
+    disks: Option<Arc<OwnDisks>>,
+    /// Sources that were last asked before this are asked again by the next load.
+    pub sources_since: Option<Instant>,
     /// Parsed again only when its text changes.
     parsed: Option<Blueprint>,
 }
@@ -54,6 +63,9 @@ impl InputCache {
             config_map: None,
             secrets: BTreeMap::new(),
             links: LinkCache::new(operator, id, wake),
+            sources: None,
+            disks: None,
+            sources_since: None,
             parsed: None,
         }
     }
@@ -63,6 +75,7 @@ impl InputCache {
             || self.config_map.iter().any(Cached::has_changed)
             || self.secrets.values().any(Cached::has_changed)
             || self.links.has_changed()
+            || self.sources.as_ref().is_some_and(|it| it.has_changed())
     }
 
     /// A parsed file can be many times the size of its text, so it is kept for one reconcile only.
@@ -95,12 +108,28 @@ impl InputCache {
         spec: &EnvironmentSpec,
         record: &Record,
     ) -> Result<(Arc<Expansion>, Inputs), Error> {
-        let blueprint = self.blueprint(spec).await?;
+        if let Some(sources) = &mut self.sources {
+            sources.begin();
+        }
+        let (blueprint, home) = self.blueprint(spec).await?;
         let vars: Value = spec.vars.json().into();
         let folder = if blueprint.reads_files() { self.folder(spec) } else { Folder::default() };
         let file = Arc::new(
-            blueprint.expand_bounded(given(&blueprint, &self.id, vars.clone(), folder, record)).await?,
+            self.expand(
+                &blueprint,
+                Given { home, ..given(&blueprint, &self.id, vars.clone(), folder, record) },
+            )
+            .await?,
         );
+        self.sources_since = None;
+        if let Some(sources) = &mut self.sources {
+            sources.end();
+        }
+        if !blueprint.calls_modules()
+            && spec.joomiz_yaml_from.as_ref().is_none_or(|it| it.config_map_key_ref.is_some())
+        {
+            self.sources = None;
+        }
         self.secrets.retain(|name, _| file.secrets.contains(name));
         let mut secrets = BTreeMap::new();
         for name in &file.secrets {
@@ -114,20 +143,58 @@ impl InputCache {
         Ok((file, Inputs { environment: self.id.clone(), vars, secrets, links }))
     }
 
-    /// As of the last `load`.
-    pub fn folder(&self, spec: &EnvironmentSpec) -> Folder {
-        let config_map = self.config_map.as_ref().and_then(Cached::peek).zip(spec.joomiz_yaml_from.as_ref());
-        config_map.map(|(it, source)| source.config_map_key_ref.files_beside(it)).unwrap_or_default()
+    /// Fetches what its modules need first.
+    pub async fn expand(&mut self, blueprint: &Blueprint, mut given: Given) -> Result<Expansion, Error> {
+        if blueprint.calls_modules() {
+            let (sources, labels) = self.sources().await?;
+            sources.complete(blueprint, &mut given, &labels).await?;
+        }
+        Ok(blueprint.expand_bounded(given).await?)
     }
 
-    async fn blueprint(&mut self, spec: &EnvironmentSpec) -> Result<Blueprint, Error> {
-        let reference = spec.joomiz_yaml_from.as_ref().map(|source| &source.config_map_key_ref);
+    /// With the labels of the namespace.
+    async fn sources(&mut self) -> Result<(&mut SourceCache, Labels), Error> {
+        let labels =
+            self.namespace.get().await?.and_then(|it| it.metadata.labels.clone()).unwrap_or_default();
+        let sources = self.sources.get_or_insert_with(|| {
+            let mut sources = SourceCache::new(&self.operator, &self.id.namespace, &self.wake);
+            sources.begin();
+            Box::new(sources)
+        });
+        sources.asked_since = self.sources_since;
+        Ok((sources, labels))
+    }
+
+    pub fn workspaces(&mut self, file: &Expansion, record: &Record) -> Workspaces {
+        let has_modules = record.resources.keys().any(|id| id.is_in_a_module())
+            || record.running().is_some_and(|(_, it)| !it.workspaces.is_empty());
+        if !has_modules && !file.calls_modules() {
+            self.disks = None;
+            return Workspaces::default();
+        }
+        self.disks.get_or_insert_with(|| self.operator.disks.of(&self.id)).workspaces(file, record)
+    }
+
+    /// The other keys of the file's ConfigMap, as of the last `load`.
+    pub fn folder(&self, spec: &EnvironmentSpec) -> Folder {
+        let config_map = self.config_map.as_ref().and_then(Cached::peek).zip(spec.config_map());
+        config_map.map(|(it, reference)| reference.files_beside(it)).unwrap_or_default()
+    }
+
+    /// With the folder that it lies in, if that is fetched.
+    async fn blueprint(&mut self, spec: &EnvironmentSpec) -> Result<(Blueprint, Option<Fetched>), Error> {
+        let reference = spec.config_map();
         if self.config_map.as_ref().map(Cached::name) != reference.map(|it| it.name.as_str()) {
             self.config_map = None;
         }
-        let text = match reference {
-            None => Ok(spec.joomiz_yaml.as_deref().unwrap_or_default()),
-            Some(reference) => {
+        let mut home = None;
+        let text = match (reference, &spec.joomiz_yaml_from) {
+            (None, None) => Ok(spec.joomiz_yaml.as_deref().unwrap_or_default()),
+            (None, Some(from)) => {
+                let (sources, labels) = self.sources().await?;
+                sources.home(from, &labels).await.and_then(|fetched| text_at(home.insert(fetched)))
+            }
+            (Some(reference), _) => {
                 let cached = self.config_map.get_or_insert_with(|| {
                     let api = Api::namespaced(self.operator.cluster.requests.clone(), &self.id.namespace);
                     self.operator.config_maps.track(api, &reference.name, &self.wake)
@@ -135,7 +202,7 @@ impl InputCache {
                 text_in(cached.get().await?, reference, &self.id.namespace)
             }
         };
-        Ok(match text {
+        let blueprint = match text {
             Ok(text) => {
                 let file = match self.parsed.take().filter(|file| file.text() == text) {
                     Some(file) => file,
@@ -144,8 +211,21 @@ impl InputCache {
                 self.parsed.insert(file).clone()
             }
             Err(message) => Blueprint::refused(Diagnostic::new(message)),
-        })
+        };
+        Ok((blueprint, home))
     }
+}
+
+fn text_at(Fetched { package, directory, .. }: &Fetched) -> Result<&str, String> {
+    let path = clean(&format!("{directory}/{FILE_NAME}"));
+    let missing = || {
+        format!(
+            "the source has no {}; Terraform code needs one beside it that calls it under `modules`",
+            mention(&path)
+        )
+    };
+    str::from_utf8(package.folder.get(&path).ok_or_else(missing)?)
+        .map_err(|error| format!("the file must be saved as UTF-8: {error}"))
 }
 
 pub fn given(

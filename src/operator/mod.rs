@@ -1,8 +1,9 @@
-//! Start-up, and the three controllers: of Environments, of Previews and of Provisioners.
+//! Start-up, and the controllers of Environments, Previews, Provisioners and AllowedSources.
 //!
 //! Only the leader reconciles. When it is told to stop, loses its Lease or loses a background task, it starts
 //! no further call, records those that are running, and ends.
 
+mod allowed_sources;
 mod context;
 mod environment;
 mod inputs;
@@ -17,10 +18,12 @@ mod render;
 mod secrets;
 #[cfg(test)]
 mod simulation;
+mod sources;
 mod startup_limiter;
 mod supervisor;
 mod telemetry;
 mod vitals;
+mod workspaces;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -40,6 +43,7 @@ use self::supervisor::Supervisor;
 use self::telemetry::metrics::Metrics;
 use self::telemetry::server::{self, ReadyProbe};
 use self::vitals::Vitals;
+use self::workspaces::Disks;
 use crate::allowance::{FairSemaphore, Limits, Workload};
 use crate::approval::seal::Sealer;
 use crate::backends::terraform::{Packages, Pool, PoolLimits, Sources};
@@ -48,6 +52,7 @@ use crate::k8s::election::Election;
 use crate::k8s::prefetch::Prefetch;
 use crate::k8s::{Cluster, describe};
 use crate::provisioner::LeaderGuard;
+use crate::source;
 use crate::store::{self, RecordIndex};
 use crate::value::text::printable;
 
@@ -63,6 +68,10 @@ pub struct Options {
     pub listen: SocketAddr,
     pub provider_sources: Sources,
     pub provider_limits: PoolLimits,
+    /// The host for modules whose source names none.
+    pub module_registry: Option<String>,
+    /// How many bytes the files of all sources may take.
+    pub source_memory: usize,
     pub shard: Option<String>,
     /// Names the Pod that this process runs in, if it does.
     pub pod: Option<String>,
@@ -93,6 +102,9 @@ struct Operator {
     record_index: Arc<RecordIndex>,
     workload: Workload,
     providers: Arc<Pool>,
+    sources: Arc<source::Cache>,
+    module_registry: Option<String>,
+    disks: Disks,
     secrets: Arc<Cache<Secret>>,
     config_maps: Arc<Cache<ConfigMap>>,
     namespaces: Arc<Cache<Namespace>>,
@@ -126,7 +138,17 @@ pub async fn run(cluster: Cluster, options: Options, stop: CancellationToken) ->
     let mut supervisor = Supervisor::default();
     let server = server::serve(listener, metrics.clone(), ready_probe.clone());
     supervisor.adopt("the HTTP server", vitals.spawn(server));
-    let Options { namespace, provider_sources, provider_limits, shard, pod, lease_duration, .. } = options;
+    let Options {
+        namespace,
+        provider_sources,
+        provider_limits,
+        module_registry,
+        source_memory,
+        shard,
+        pod,
+        lease_duration,
+        ..
+    } = options;
     let election = Election::new(&cluster, &namespace, shard.as_deref(), pod.as_deref(), lease_duration);
     let lease = election.me.lease.clone();
     let lease_client =
@@ -153,12 +175,15 @@ pub async fn run(cluster: Cluster, options: Options, stop: CancellationToken) ->
     let count_renewal = move |reason| _ = counters.provider_renewals(reason).inc();
     let operator = Arc::new(Operator {
         providers: Pool::new(Packages::new(provider_sources), provider_limits, count_renewal),
+        sources: source::Cache::new(cluster.requests.clone(), source_memory),
+        module_registry,
+        disks: Disks::default(),
         workload: Workload::new(Limits::default()),
         secrets: Cache::new(&cluster, Some(record_index.clone())),
         config_maps: Cache::new(&cluster, None),
         namespaces: Cache::new(&cluster, None),
         peers: Arc::default(),
-        registry: watch::Sender::default(),
+        registry: watch::Sender::new(Registry::new(Vec::new())),
         api_places: FairSemaphore::new(AT_THE_API_SERVER, AT_THE_API_SERVER / 2),
         startup_limiter: StartupLimiter::default(),
         stop: stop.child_token(),
@@ -218,14 +243,16 @@ async fn start_watches(operator: &Arc<Operator>, supervisor: &mut Supervisor) ->
     supervisor.adopt("the watch of namespaces", namespace_watch);
     let client = || operator.cluster.requests.clone();
     let outputs = ListParams::default().fields(&format!("type={}", secrets::OUTPUTS_TYPE));
-    let (provisioners, peers, ..) = tokio::join!(
+    let (provisioners, allowed_sources, peers, ..) = tokio::join!(
         provisioner::start(operator.clone()),
+        allowed_sources::start(operator.clone()),
         operator.peers.start(operator.cluster.watches.clone()),
         secrets.fill(Api::namespaced(client(), &operator.namespace), store::all_heads()),
         secrets.fill(Api::all(client()), outputs),
         namespaces.fill(Api::all(client()), ListParams::default()),
     );
     supervisor.adopt("the controller of Provisioners", provisioners);
+    supervisor.adopt("the controller of AllowedSources", allowed_sources);
     supervisor.adopt("the watch of all Environments", peers);
     Prefetches { secrets, namespaces }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Detail;
 use crate::config::pattern::Patterns;
 use crate::config::{Check, Comparison};
-use crate::expr::{Expr, Resolver, Scope, infer_number};
+use crate::expr::{Expr, Resolver, Scope, explanation, infer_number};
 use crate::value::text::{printable, shortened};
 use crate::value::{Path, RealTexts, Shape, Value, differences};
 
@@ -34,6 +34,9 @@ impl<'a> Judge<'a> {
         match (self.evaluate(&Path::of(["checks", name]), check, scope), &check.message) {
             (Ok(true), _) => CheckResult::Passed,
             (Ok(false), _) => CheckResult::Unknown,
+            (Err(_), _) if let Some(message) = &check.explanation => {
+                CheckResult::Failed(explanation(message, self.resolver, scope))
+            }
             (Err(why), None) => CheckResult::Failed(why),
             (Err(why), Some(message)) => {
                 CheckResult::Failed(format!("{} ({why})", shortened(&printable(message.trim()), 300)))

@@ -37,7 +37,7 @@ pub use show::Detail;
 use crate::config::File;
 use crate::expr::Expr;
 use crate::model::{Action, Binding, HoldsData, Remark, ResourceId, digest};
-use crate::record::{Approved, Intent, OutputNames, Reconfiguration, Step};
+use crate::record::{Approved, Entry, Ephemeral, Intent, OutputNames, Reconfiguration, Step};
 use crate::value::{Difference, Line, Path, Revealed, Value};
 
 /// The changes that take reality to the file.
@@ -62,6 +62,8 @@ pub struct Plan {
     pub file_is_applied: bool,
     /// What an approval saves besides the steps.
     pub context: Approved,
+    /// The entries that a move gives another type, by their old ids.
+    pub converted: BTreeMap<ResourceId, Arc<Entry>>,
 }
 
 #[derive(Debug)]
@@ -164,6 +166,8 @@ struct Content<'a> {
     // Left out where it says nothing, so that an upgrade retires no plan.
     #[serde(skip_serializing_if = "Option::is_none")]
     manner: Option<([bool; 3], Option<&'a ResourceId>, Option<&'a str>)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ephemerals: Option<Revealed<'a, Vec<Ephemeral>>>,
 }
 
 impl Change {
@@ -198,6 +202,7 @@ impl Change {
                 .filter(|_| step.creates() || step.action() == Action::Read)
                 .map(|to| Revealed(&to.planned)),
             is_uncertain: self.is_uncertain,
+            ephemerals: to.map(|to| &to.ephemerals).filter(|all| !all.is_empty()).map(Revealed),
             unseen: Revealed(&self.unseen),
             manner: Some(manner).filter(|it| *it != ([false; 3], None, None)),
             from: from.map(|it| (Revealed(&it.binding), &*it.key, &*it.external_id, it.settings.is_some())),

@@ -8,6 +8,7 @@ use super::document::{
 };
 use super::show::{CREATES_FIRST, REAL_TEXT, SENSITIVE, UNSET, symbol};
 use crate::allowance::checkpoint;
+use crate::config::{Diagnostic, Position};
 use crate::model::{Action, EnvironmentId, ResourceId, TypeName};
 use crate::value::text::{count, mention};
 
@@ -90,10 +91,11 @@ pub(super) fn errors(lines: &mut Lines, document: &Document) {
     let errors = count(document.errors.len(), "error");
     lines.add(1, format!("joomiz.yaml has {errors}; nothing will be changed"));
     for error in &document.errors {
-        match error.line.zip(error.column) {
-            Some((line, column)) => lines.add(2, format!("line {line}, column {column}: {}", error.message)),
-            None => lines.add(2, &error.message),
-        }
+        let position = error.line.zip(error.column).map(|(line, column)| Position { line, column });
+        lines.add(
+            2,
+            Diagnostic { file: error.file.clone(), position, message: error.message.clone() }.to_string(),
+        );
     }
 }
 

@@ -111,6 +111,12 @@ pub struct Planned {
     pub unseen: Value,
 }
 
+/// The values of an ephemeral resource. They hold until this is dropped.
+pub struct Opened {
+    pub outputs: Value,
+    pub _lease: tokio_util::sync::DropGuard,
+}
+
 /// The names by which objects of one target find each other, without a reference in the file.
 #[derive(Default)]
 pub struct Links {
@@ -132,6 +138,11 @@ pub trait Backend: Send + Sync {
         Err(Error::refusal(
             "this Provisioner takes no config from a file; a terraform one has to list it in configurable",
         ))
+    }
+
+    /// The settings of a module's `provider` block that don't just repeat the Provisioner's own.
+    fn without_repeats(&self, configuration: &Value) -> Value {
+        configuration.clone()
     }
 
     /// Makes a real request, to learn whether the backend is ready. It may add a caveat.
@@ -249,6 +260,28 @@ pub trait Backend: Send + Sync {
     /// The outputs of a data source.
     async fn read_data(&self, _call: Call<'_>, _desired: Desired<'_>) -> Result<Value, Error> {
         Err(Error::Permanent("this backend has no data sources".to_owned()))
+    }
+
+    /// A function is read like a data source: `calls` has the arguments of each call, and `answers` their results.
+    async fn function_schema(&self, _call: Call<'_>, _name: &str) -> Result<Option<Arc<TypeSchema>>, Error> {
+        Ok(None)
+    }
+
+    async fn ephemeral_schema(
+        &self,
+        _call: Call<'_>,
+        _type_name: &str,
+    ) -> Result<Option<Arc<TypeSchema>>, Error> {
+        Ok(None)
+    }
+
+    async fn open(&self, _call: Call<'_>, _desired: Desired<'_>) -> Result<Opened, Error> {
+        Err(Error::Permanent("this backend has no ephemeral resources".to_owned()))
+    }
+
+    /// The `old` object as one of this type, for a move between types. Nothing real changes.
+    async fn convert(&self, _call: Call<'_>, _type_name: &str, _old: Recorded<'_>) -> Result<Object, Error> {
+        Err(Error::Permanent("this backend takes over no object of another type".to_owned()))
     }
 
     /// Removes what an absent object has left behind. It never removes data.

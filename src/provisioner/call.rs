@@ -10,6 +10,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::budget::Lane;
+use super::workspace::Workspaces;
 use super::{Budget, Error, LeaderGuard};
 use crate::model::EnvironmentId;
 use crate::value::Redactor;
@@ -53,6 +54,7 @@ pub struct Caller {
     pub alarm: Weak<Notify>,
     /// Every secret that a backend has been given for this Environment, as far as known at the start.
     pub secrets: Arc<Redactor>,
+    pub workspaces: Workspaces,
 }
 
 impl Caller {
@@ -68,6 +70,7 @@ impl Caller {
             admission: None,
             alarm: Weak::new(),
             secrets: Arc::default(),
+            workspaces: Workspaces::default(),
         }
     }
 

@@ -1,39 +1,53 @@
-//! Which Provisioner serves which type to one Environment.
+//! The Provisioners as one Environment sees them.
 
 use std::sync::Arc;
 
-use futures::future::join_all;
 use globset::GlobSet;
 
 use super::{Backend, Budget, Call, Caller, Error};
-use crate::model::{Binding, HoldsData, ResourceId, TypeName, TypeSchema};
+use crate::model::{Binding, HoldsData, Requirement, ResourceId, TypeName, TypeSchema, Version};
 use crate::value::Value;
-use crate::value::text::{hint, mention};
 
 /// A resource type and a data source can have the same name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Purpose {
     Resource,
     Data,
+    Ephemeral,
+    Function,
 }
 
 impl Purpose {
     pub fn of(id: &ResourceId) -> Self {
-        if id.is_data() { Self::Data } else { Self::Resource }
+        match id {
+            _ if id.is_function() => Self::Function,
+            _ if id.is_ephemeral() => Self::Ephemeral,
+            _ if id.is_data() => Self::Data,
+            _ => Self::Resource,
+        }
+    }
+
+    pub(super) fn noun(self) -> &'static str {
+        match self {
+            Self::Resource => "type",
+            Self::Data => "data source",
+            Self::Ephemeral => "ephemeral resource",
+            Self::Function => "function",
+        }
     }
 }
 
-/// Whether an entry of a file has a Provisioner already, by its name.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Choice<'a> {
-    Written(&'a str),
-    Recorded(&'a str),
-    Open,
+pub struct ProviderVersion {
+    /// `namespace/name`.
+    pub source: String,
+    pub version: Option<Version>,
 }
 
 pub struct Provisioner {
     pub name: String,
     pub category: String,
+    /// None unless its backend is a provider, which is how modules find it.
+    pub provider: Option<ProviderVersion>,
     pub types: GlobSet,
     pub data_types: GlobSet,
     pub stateless_types: GlobSet,
@@ -55,12 +69,25 @@ impl Provisioner {
         Call { caller, budget: &self.budget }
     }
 
-    fn globs(&self, purpose: Purpose) -> &GlobSet {
-        if purpose == Purpose::Data { &self.data_types } else { &self.types }
+    pub(super) fn globs(&self, purpose: Purpose) -> &GlobSet {
+        if purpose == Purpose::Resource { &self.types } else { &self.data_types }
     }
 
-    fn may_offer(&self, type_name: &TypeName, purpose: Purpose) -> bool {
-        self.category == type_name.category() && self.globs(purpose).is_match(type_name.name())
+    pub(super) fn may_offer(&self, type_name: &TypeName, purpose: Purpose) -> bool {
+        let category = type_name.category();
+        let has_the_category =
+            self.category == category || self.provider.is_some() && category == TypeName::OF_MODULES;
+        // A function reaches no service.
+        has_the_category && (purpose == Purpose::Function || self.globs(purpose).is_match(type_name.name()))
+    }
+
+    /// Whether it is the provider that a module asks for, if one does.
+    pub(super) fn meets(&self, requirement: &Requirement) -> bool {
+        let Some(required) = &requirement.provider else { return true };
+        self.provider.as_ref().is_some_and(|own| {
+            let has_the_version = own.version.as_ref().is_some_and(|it| required.versions.allow(it));
+            own.source == required.source && (required.versions.is_any() || has_the_version)
+        })
     }
 
     /// Each as `category/type`.
@@ -70,8 +97,8 @@ impl Provisioner {
         let globs = self.globs(purpose);
         let all = match purpose {
             Purpose::Resource => backend.type_names(call).await?,
-            Purpose::Data if globs.is_empty() => Vec::new(),
-            Purpose::Data => backend.data_type_names(call).await?,
+            Purpose::Data if !globs.is_empty() => backend.data_type_names(call).await?,
+            _ => Vec::new(),
         };
         Ok(all
             .iter()
@@ -91,6 +118,8 @@ impl Provisioner {
         let schema = match purpose {
             Purpose::Resource => backend.schema(call, type_name.name()).await?,
             Purpose::Data => backend.data_schema(call, type_name.name()).await?,
+            Purpose::Ephemeral => backend.ephemeral_schema(call, type_name.name()).await?,
+            Purpose::Function => backend.function_schema(call, type_name.name()).await?,
         };
         Ok(schema.map(|schema| Served {
             is_stateless: self.stateless_types.is_match(type_name.name()),
@@ -160,13 +189,6 @@ impl Served {
     }
 }
 
-pub enum Unserved {
-    /// Somebody has to change the file, the Environment or a Provisioner.
-    Invalid(String),
-    /// A Provisioner that may serve the type can't be asked right now.
-    Unavailable(Error),
-}
-
 #[derive(Clone)]
 pub struct Offer {
     pub provisioner: Arc<Provisioner>,
@@ -174,6 +196,20 @@ pub struct Offer {
     pub admits: bool,
     /// The Environment names it in `spec.provisioners`.
     pub preferred: bool,
+    /// The sources whose modules may use it all the same.
+    pub grants: Vec<Arc<GlobSet>>,
+}
+
+impl Offer {
+    /// What a granted module has made can be read and deleted also once its source is away.
+    pub fn is_usable(&self) -> bool {
+        self.admits || !self.grants.is_empty()
+    }
+
+    pub(super) fn is_open_to(&self, requirement: &Requirement) -> bool {
+        self.admits
+            || self.grants.iter().any(|urls| requirement.sources.iter().any(|it| urls.is_match(&**it)))
+    }
 }
 
 #[derive(Clone, Default)]
@@ -181,11 +217,11 @@ pub struct Directory(pub Vec<Offer>);
 
 impl Directory {
     pub fn credentials(&self) -> impl Iterator<Item = &Value> {
-        self.admitted().flat_map(|offer| &offer.provisioner.credentials)
+        self.usable().flat_map(|offer| &offer.provisioner.credentials)
     }
 
     fn backend(&self, provisioner: &str) -> Option<&Arc<dyn Backend>> {
-        self.admitted().find(|offer| offer.provisioner.name == provisioner)?.provisioner.backend().ok()
+        self.usable().find(|offer| offer.provisioner.name == provisioner)?.provisioner.backend().ok()
     }
 
     pub fn compares_references(&self, provisioner: &str, type_name: &TypeName) -> bool {
@@ -220,16 +256,26 @@ impl Directory {
         self.0.iter().filter(|offer| offer.admits)
     }
 
+    pub fn usable(&self) -> impl Iterator<Item = &Offer> {
+        self.0.iter().filter(|offer| offer.is_usable())
+    }
+
+    pub fn without_repeats(&self, provisioner: &str, configuration: Value) -> Value {
+        self.backend(provisioner)
+            .map(|backend| backend.without_repeats(&configuration))
+            .unwrap_or(configuration)
+    }
+
     /// The Provisioner that a record names, if it may still be used for the type.
     fn named(&self, name: &str, type_name: &TypeName, purpose: Purpose) -> Result<&Arc<Provisioner>, Error> {
         let refuse = |why: &str| Err(Error::Permanent(format!("its Provisioner {name} {why}")));
         match self.0.iter().find(|offer| offer.provisioner.name == name) {
             None => refuse("does not exist"),
-            Some(offer) if offer.admits && offer.provisioner.may_offer(type_name, purpose) => {
+            Some(offer) if offer.is_usable() && offer.provisioner.may_offer(type_name, purpose) => {
                 Ok(&offer.provisioner)
             }
             Some(offer) if offer.provisioner.backend.is_err() => refuse("is not usable; its status says why"),
-            Some(offer) if offer.admits => refuse(&format!("no longer offers {type_name}")),
+            Some(offer) if offer.is_usable() => refuse(&format!("no longer offers {type_name}")),
             Some(_) => refuse("no longer admits this namespace"),
         }
     }
@@ -252,95 +298,5 @@ impl Directory {
                 error.message(&[])
             ))
         })
-    }
-
-    pub async fn chosen(
-        &self,
-        caller: &Caller,
-        type_name: &TypeName,
-        purpose: Purpose,
-        choice: Choice<'_>,
-    ) -> Result<Served, Unserved> {
-        let (Choice::Written(name) | Choice::Recorded(name)) = choice else {
-            return self.serving(caller, type_name, purpose).await;
-        };
-        if let Ok(provisioner) = self.named(name, type_name, purpose)
-            && let Some(served) =
-                provisioner.serve(caller, type_name, purpose).await.map_err(Unserved::Unavailable)?
-        {
-            return Ok(served);
-        }
-        if choice == Choice::Recorded(name) {
-            return self.serving(caller, type_name, purpose).await;
-        }
-        let mut others = Vec::new();
-        for Offer { provisioner, .. } in
-            self.admitted().filter(|it| it.provisioner.may_offer(type_name, purpose))
-        {
-            if matches!(provisioner.serve(caller, type_name, purpose).await, Ok(Some(_))) {
-                others.push(provisioner.name.as_str());
-            }
-        }
-        let namespace = &caller.environment.namespace;
-        Err(Unserved::Invalid(format!(
-            "no Provisioner {} offers {type_name} to namespace {namespace}{}",
-            mention(name),
-            hint(name, others)
-        )))
-    }
-
-    /// The one Provisioner that serves a type in a file.
-    pub async fn serving(
-        &self,
-        caller: &Caller,
-        type_name: &TypeName,
-        purpose: Purpose,
-    ) -> Result<Served, Unserved> {
-        let candidates = self.admitted().filter(|offer| offer.provisioner.may_offer(type_name, purpose));
-        let (preferred, others): (Vec<_>, Vec<_>) = candidates.partition(|offer| offer.preferred);
-        for offers in [preferred, others] {
-            let answers =
-                join_all(offers.iter().map(|offer| offer.provisioner.serve(caller, type_name, purpose)))
-                    .await;
-            let mut served: Vec<_> = answers.iter().flatten().flatten().collect();
-            if served.len() > 1 {
-                let names: Vec<_> = served.iter().map(|it| it.binding.provisioner.as_str()).collect();
-                return Err(Unserved::Invalid(format!(
-                    "several Provisioners serve {type_name}: {}; name exactly one under `provisioner` or in spec.provisioners",
-                    names.join(", ")
-                )));
-            }
-            // One that can't be asked stops no other. Had it the type too, the choice would be an error anyway.
-            if let Some(served) = served.pop() {
-                return Ok(served.clone());
-            }
-            if let Some(Err(error)) = answers.iter().find(|answer| answer.is_err()) {
-                return Err(Unserved::Unavailable(error.clone()));
-            }
-        }
-        Err(Unserved::Invalid(self.why_unserved(caller, type_name, purpose).await))
-    }
-
-    async fn why_unserved(&self, caller: &Caller, type_name: &TypeName, purpose: Purpose) -> String {
-        let closed =
-            self.0.iter().filter(|offer| !offer.admits && offer.provisioner.may_offer(type_name, purpose));
-        let closed: Vec<_> = closed.map(|offer| offer.provisioner.name.as_str()).take(5).collect();
-        let mut names = Vec::new();
-        for Offer { provisioner, .. } in self.admitted() {
-            names.extend(provisioner.offered(caller, purpose).await.unwrap_or_default());
-        }
-        names.sort();
-        names.dedup();
-        let namespace = &caller.environment.namespace;
-        let what = if purpose == Purpose::Data { "data source" } else { "type" };
-        let mut message =
-            format!("no Provisioner offers the {what} {} to namespace {namespace}", mention(type_name));
-        if purpose == Purpose::Data && closed.is_empty() {
-            message += " (a terraform or kubernetes Provisioner has to list it in dataTypes)";
-        }
-        if !closed.is_empty() {
-            message += &format!(" (the namespaceSelector of {} leaves it out)", closed.join(", "));
-        }
-        message + &hint(type_name, names.iter().map(String::as_str))
     }
 }

@@ -7,17 +7,23 @@
 mod backend;
 mod budget;
 mod call;
+mod choice;
 mod directory;
 mod error;
+mod function;
 mod intake;
 mod leader_guard;
 mod read_health;
+mod workspace;
 
-pub use backend::{Backend, Current, Desired, Found, Imported, Links, Own, Planned, Recorded};
+pub use backend::{Backend, Current, Desired, Found, Imported, Links, Opened, Own, Planned, Recorded};
 pub use budget::{Budget, Limits};
 pub use call::{Admission, Call, CallKind, Caller, Observer, Priority};
-pub use directory::{Choice, Directory, Offer, Provisioner, Purpose, Served, Unserved};
+pub use choice::{Choice, Need, Unserved};
+pub use directory::{Directory, Offer, ProviderVersion, Provisioner, Purpose, Served};
 pub use error::{Error, Failure, PartialState, Taken};
+pub use function::{answer, function_schema};
 pub use intake::{Intake, TooMuch, read_each};
 pub use leader_guard::LeaderGuard;
 pub use read_health::ReadHealth;
+pub use workspace::{Content, Disk, Site, Workspace, Workspaces};

@@ -94,6 +94,9 @@ pub struct Approved {
     /// approval. Null for one that was absent or unchecked.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty", serialize_with = "revealed")]
     pub drifted: BTreeMap<ResourceId, Value>,
+    /// The digest of the files that each module had.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub workspaces: BTreeMap<String, String>,
 }
 
 holds_secrets!(Approved);

@@ -27,7 +27,7 @@ pub use entry::{Entry, Soundness};
 pub use intent::{Intent, Reconfiguration};
 pub use outputs::{OutputChange, OutputNames};
 pub use safeguard::Safeguard;
-pub use step::{Existing, Goal, Paperwork, ReplaceOrder, Step, Traits};
+pub use step::{Ephemeral, Existing, Goal, Paperwork, ReplaceOrder, Step, Traits};
 
 use crate::expr::Expr;
 use crate::model::{ApplyId, PlanId, ResourceId};
@@ -267,11 +267,10 @@ impl Record {
 }
 
 fn renamed_reference(text: String, new_ids: &BTreeMap<ResourceId, ResourceId>) -> String {
-    let renamed = text.strip_prefix("resources.").and_then(|rest| {
-        // The key of an instance may have dots too.
-        let mut splits = rest.match_indices('.').map(|(end, _)| rest.split_at(end));
-        splits.find_map(|(id, part)| Some(format!("resources.{}{part}", new_ids.get(id)?)))
-    });
+    let rest = text.strip_prefix("resources.").unwrap_or(&text);
+    // The key of an instance may have dots too.
+    let mut splits = rest.match_indices('.').map(|(end, _)| rest.split_at(end));
+    let renamed = splits.find_map(|(id, part)| Some(format!("{}{part}", new_ids.get(id)?.reference())));
     renamed.unwrap_or(text)
 }
 

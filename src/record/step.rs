@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::expr::Expr;
+use crate::expr::{Conditions, Expr};
 use crate::model::{Action, Binding, Key, Lifecycle, ResourceId, TypeName};
 use crate::value::{Path, Reveal, Revealed, Value, holds_secrets, revealed};
 
@@ -283,9 +283,28 @@ pub struct Goal {
     /// What the plan showed as removed because it is in the way.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub clears: Vec<Path>,
+    /// Those of a module that the plan could not judge.
+    #[serde(default, skip_serializing_if = "Conditions::is_empty", serialize_with = "revealed")]
+    pub conditions: Conditions,
+    /// What is opened for this step alone, each after those that it refers to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty", serialize_with = "revealed")]
+    pub ephemerals: Vec<Ephemeral>,
 }
 
-holds_secrets!(Goal);
+/// How to open an ephemeral resource. Its values are stored nowhere.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(remote = "Self")]
+pub struct Ephemeral {
+    pub id: ResourceId,
+    #[serde(serialize_with = "revealed")]
+    pub binding: Binding,
+    #[serde(serialize_with = "revealed")]
+    pub config: Expr,
+    #[serde(serialize_with = "revealed")]
+    pub conditions: Conditions,
+}
+
+holds_secrets!(Goal, Ephemeral);
 
 /// What the record keeps about a resource from its file and its type, for when they are gone.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

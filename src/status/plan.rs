@@ -125,6 +125,7 @@ impl PlanFacts<'_> {
         let OutputNames { added, changed, removed } = document.outputs;
         let [added, changed, removed] = [added, changed, removed].map(|names| truncator.list(names, OUTPUTS));
         let errors = document.errors.into_iter().map(|error| api::FileError {
+            file: error.file,
             line: error.line.map(number),
             column: error.column.map(number),
             message: error.message,

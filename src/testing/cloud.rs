@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use crate::model::{Incarnation, Key, Object, ResourceId, TypeSchema};
 use crate::provisioner::{
     Backend, Budget, Call, Current, Desired, Error, Failure, Found, Imported, Limits, Own, Planned,
-    Provisioner, Recorded,
+    ProviderVersion, Provisioner, Recorded,
 };
 use crate::value::{Path, Shape, Value};
 
@@ -134,6 +134,10 @@ pub fn provisioners(link: &Arc<dyn Link>) -> [Arc<Provisioner>; 2] {
         Arc::new(Provisioner {
             name: name.to_owned(),
             category: name.to_owned(),
+            provider: Some(ProviderVersion {
+                source: format!("hashicorp/{name}"),
+                version: "1.2.3".parse().ok(),
+            }),
             types: everything.clone(),
             data_types: everything.clone(),
             stateless_types: GlobSet::empty(),

@@ -34,6 +34,8 @@ pub fn step(action: Action) -> Step {
         triggers: None,
         ready_when: None,
         clears: Vec::new(),
+        conditions: Default::default(),
+        ephemerals: Vec::new(),
     };
     let paperwork = Paperwork::default();
     match action {

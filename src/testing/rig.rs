@@ -53,7 +53,7 @@ impl Rig {
     pub async fn after(file: &str) -> Self {
         let cloud = Arc::new(Mutex::new(Cloud::default()));
         let environment = EnvironmentId::new("shop", "test");
-        let offer = |provisioner| Offer { provisioner, admits: true, preferred: false };
+        let offer = |provisioner| Offer { provisioner, admits: true, preferred: false, grants: Vec::new() };
         let secrets = BTreeMap::from([("app".to_owned(), value!({"key": SECRET}))]);
         let context = Context {
             caller: Caller::background(environment.clone(), CancellationToken::new()),

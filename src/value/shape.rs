@@ -91,7 +91,12 @@ impl Shape {
 
     /// Whether this is a list of maps with named keys. A file may write a list of one as just the map.
     pub fn is_list_of_blocks(&self) -> bool {
-        matches!(self.item(), Self::Map(fields) if !fields.named.is_empty())
+        self.item().is_a_block()
+    }
+
+    /// Whether this is a map with named keys. A module doesn't say whether a block can be repeated, so it gives a list.
+    pub fn is_a_block(&self) -> bool {
+        matches!(self, Self::Map(fields) if !fields.named.is_empty() || fields.others.is_none())
     }
 
     /// The path in the resolved value for a `path` in the file. It adds `[0]` where the file writes a list

@@ -79,7 +79,7 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// The end of a message about an unknown name: the nearest valid one, or else a few that exist.
 pub fn hint<'a>(name: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
-    const LISTED: usize = 8;
+    const LISTED: usize = 9;
     const COMPARED: usize = 5000;
     checkpoint();
     let valid: Vec<&str> = valid.into_iter().take(COMPARED).collect();

@@ -52,6 +52,12 @@ spec:
             {{- with .providers.registry }}
             - {{ printf "--provider-registry=%s" . | quote }}
             {{- end }}
+            {{- with (.modules).registry }}
+            - {{ printf "--module-registry=%s" . | quote }}
+            {{- end }}
+            {{- with (.modules).memory }}
+            - {{ printf "--source-memory=%v" (ternary . (int64 .) (kindIs "string" .)) | quote }}
+            {{- end }}
           env:
             - name: JOOMIZ_POD
               valueFrom: {fieldRef: {fieldPath: metadata.uid}}

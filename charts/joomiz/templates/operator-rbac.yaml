@@ -16,8 +16,10 @@ rules:
   # Patched only for the finalizer.
   - {apiGroups: [joomiz.io], resources: [environments], verbs: [get, list, watch, patch]}
   - {apiGroups: [joomiz.io], resources: [previews], verbs: [list, watch, delete]}
-  - {apiGroups: [joomiz.io], resources: [provisioners], verbs: [list, watch]}
-  - {apiGroups: [joomiz.io], resources: [environments/status, previews/status, provisioners/status], verbs: [patch]}
+  - {apiGroups: [joomiz.io], resources: [provisioners, allowedsources], verbs: [list, watch]}
+  - {apiGroups: [joomiz.io], resources: [environments/status, previews/status, provisioners/status, allowedsources/status], verbs: [patch]}
+  # An Environment may take its folder from a Flux source.
+  - {apiGroups: [source.toolkit.fluxcd.io], resources: [gitrepositories, ocirepositories, buckets], verbs: [get]}
   # Files refer to Secrets, and outputs and plans are written to them.
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, update, delete]}
   - {apiGroups: [""], resources: [configmaps, namespaces], verbs: [get, list, watch]}

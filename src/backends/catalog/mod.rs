@@ -20,7 +20,7 @@ use crate::api::CatalogType;
 use crate::expr::Expr;
 use crate::model::{Authors, HoldsData, Incarnation, Key, Object, TypeSchema};
 use crate::provisioner::{
-    Backend, Call, Current, Desired, Error, Failure, Found, Imported, Links, Own, Planned, Recorded,
+    Backend, Call, Current, Desired, Error, Failure, Found, Imported, Links, Opened, Own, Planned, Recorded,
 };
 use crate::value::text::{is_name, mention};
 use crate::value::{Value, fits};
@@ -70,6 +70,10 @@ impl Backend for Catalog {
 
     fn configured(&self, configuration: &Value) -> Result<Arc<dyn Backend>, Error> {
         Ok(Arc::new(Self { base: self.base.configured(configuration)?, kinds: self.kinds.clone() }))
+    }
+
+    fn without_repeats(&self, configuration: &Value) -> Value {
+        self.base.without_repeats(configuration)
     }
 
     async fn check(&self, call: Call<'_>) -> Result<Option<&'static str>, Error> {
@@ -319,6 +323,29 @@ impl Backend for Catalog {
 
     async fn read_data(&self, call: Call<'_>, desired: Desired<'_>) -> Result<Value, Error> {
         self.base.read_data(call, desired).await
+    }
+
+    async fn function_schema(&self, call: Call<'_>, name: &str) -> Result<Option<Arc<TypeSchema>>, Error> {
+        self.base.function_schema(call, name).await
+    }
+
+    async fn ephemeral_schema(
+        &self,
+        call: Call<'_>,
+        type_name: &str,
+    ) -> Result<Option<Arc<TypeSchema>>, Error> {
+        self.base.ephemeral_schema(call, type_name).await
+    }
+
+    async fn open(&self, call: Call<'_>, desired: Desired<'_>) -> Result<Opened, Error> {
+        self.base.open(call, desired).await
+    }
+
+    async fn convert(&self, call: Call<'_>, type_name: &str, old: Recorded<'_>) -> Result<Object, Error> {
+        if self.kinds.contains_key(type_name) || self.kinds.contains_key(old.type_name) {
+            return Err(Error::Permanent("a catalog type can't become another".to_owned()));
+        }
+        self.base.convert(call, type_name, old).await
     }
 
     async fn clean_up(&self, call: Call<'_>, absent: Recorded<'_>) -> Result<(), Error> {

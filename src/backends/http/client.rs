@@ -10,8 +10,8 @@ use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 
 use super::protocol::ErrorReply;
-use crate::backends::tls::{self, Verify};
 use crate::provisioner::{Call, Error};
+use crate::tls::{self, Verify};
 use crate::value::text::with_causes;
 
 const LARGEST_REPLY_MIB: usize = 32;

@@ -13,8 +13,8 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::cancel::cancel;
-use crate::backends::tls::{self, Verify};
 use crate::provisioner::Error;
+use crate::tls::{self, Verify};
 use crate::value::Value;
 use crate::value::text::with_causes;
 

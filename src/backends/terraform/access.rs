@@ -7,7 +7,7 @@ use super::kind::{Instance, Kind, with_stored_blanks};
 use super::proto::Method;
 use super::session::Session;
 use crate::model::{Object, Problem, Remark, ResourceId, State};
-use crate::provisioner::{Current, Desired, Error, Found, Planned, Recorded};
+use crate::provisioner::{Current, Desired, Error, Found, Planned, Purpose, Recorded};
 use crate::value::text::mention;
 use crate::value::{Path, Redactor, Value, differences};
 
@@ -22,7 +22,11 @@ impl Access {
     /// `id` tells a resource type from the data source of the same name.
     pub fn new(session: Arc<Session>, id: &ResourceId, type_name: &str) -> Result<Self, Error> {
         let schemas = &session.schemas;
-        let among = if id.is_data() { &schemas.data_sources } else { &schemas.resources };
+        let among = match Purpose::of(id) {
+            Purpose::Resource => &schemas.resources,
+            Purpose::Ephemeral => &schemas.ephemerals,
+            Purpose::Data | Purpose::Function => &schemas.data_sources,
+        };
         let missing = || Error::Permanent(format!("the provider has no type {}", mention(type_name)));
         Ok(Self { kind: schemas.kind(among, type_name)?.ok_or_else(missing)?, session })
     }

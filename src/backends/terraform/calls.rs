@@ -89,6 +89,31 @@ impl Calls<'_> {
         if instance.state.is_null() { Err(malformed()) } else { Ok(instance) }
     }
 
+    /// The instance that an object of another type becomes.
+    pub async fn convert(self, type_name: &str, object: &Object) -> Result<Instance, Error> {
+        let state = object
+            .state
+            .as_ref()
+            .ok_or_else(|| Error::Permanent("it was not made by a Terraform provider".to_owned()))?;
+        let raw = |state: &State| proto::RawState { json: state.json.to_string().into() };
+        let source = state.writer.split(' ').next().unwrap_or_default();
+        let request = proto::Move {
+            // Providers know their predecessors under this host, and the record has none.
+            source_provider: format!("registry.terraform.io/{source}"),
+            source_type_name: type_name.to_owned(),
+            source_version: state.schema_version,
+            source_state: Some(raw(state)),
+            type_name: self.name(),
+            source_private: state.private.clone(),
+            source_identity: state.identity.as_deref().map(raw),
+            source_identity_version: state.identity.as_ref().map_or(0, |it| it.schema_version),
+        };
+        let reply: proto::MoveReply = self.session.process.call(Method::MOVE, request).await?;
+        errors(&reply.diagnostics)?;
+        let instance = self.kind.instance(reply.state.as_ref(), reply.private, reply.identity.as_ref())?;
+        if instance.state.is_null() { Err(malformed()) } else { Ok(instance) }
+    }
+
     pub async fn read(self, instance: &Instance) -> Result<Option<Instance>, Error> {
         let request = proto::Read {
             type_name: self.name(),

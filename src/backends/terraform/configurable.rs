@@ -15,7 +15,7 @@ use crate::expr::{Expr, Reference, Resolver};
 use crate::model::{Problem, digest};
 use crate::provisioner::Error;
 use crate::value::text::mention;
-use crate::value::{Path, Revealed, Value};
+use crate::value::{Path, Revealed, Shape, Value, differences};
 
 /// A provider that nobody has asked for since this long is let go of.
 const UNUSED: Duration = Duration::from_secs(15 * 60);
@@ -49,7 +49,6 @@ impl Configurable {
         let config = merged(self.setup.config.as_ref(), configuration);
         let schemas = self.describer.known_schemas();
         if let Some(schemas) = schemas.as_ref().filter(|_| resolver.problems.is_empty()) {
-            let no_token = |_: &Reference| Ok(Value::Unknown);
             resolver.resolve(&config, &schemas.provider.shape(), &Path::default(), &no_token);
         }
         if !resolver.problems.is_empty() {
@@ -63,12 +62,41 @@ impl Configurable {
     }
 
     pub fn drop_unused(&self) {
-        self.providers.lock().retain(|_, (_, used)| used.elapsed() < UNUSED);
+        self.providers.lock().retain(|_, (provider, used)| {
+            provider.drop_unused();
+            used.elapsed() < UNUSED
+        });
     }
 }
 
+/// What `given` has beyond the Provisioner's `own` settings. A secret of those is never compared, since the outcome
+/// would tell of it.
+pub fn without_repeats(own: Option<&Expr>, given: &Value, shape: &Shape) -> Value {
+    fn beyond(own: &Value, given: &Value, shape: &Shape) -> Value {
+        let typed = Resolver::default().resolve(&Expr::of(given), shape, &Path::default(), &no_token).value;
+        let is_open = !own.holds_sensitive() && own.is_known() && typed.is_known();
+        match (given, own) {
+            _ if is_open && !own.is_null() && differences(own, &typed, shape).is_empty() => Value::Null,
+            (Value::Map(map), Value::Map(_) | Value::List(_)) if own.items().len() <= 1 => {
+                let (own, shape) = own.items().first().map_or((own, shape), |block| (block, shape.item()));
+                let rest = map.iter().map(|(key, it)| (key, beyond(own.field(key), it, shape.field(key))));
+                Some(Value::map(rest.filter(|(_, it)| !it.is_null())))
+                    .filter(|it| !it.is_empty())
+                    .unwrap_or_default()
+            }
+            _ => given.clone(),
+        }
+    }
+    let own = own.map(|it| Resolver::default().resolve(it, shape, &Path::default(), &no_token).value);
+    beyond(&own.unwrap_or_default(), given, shape)
+}
+
+fn no_token(_: &Reference) -> Result<Value, String> {
+    Ok(Value::Unknown)
+}
+
 /// Only a plain map is merged key by key. Any other value takes a setting's place whole, so all of that must be allowed.
-fn refuse_others(allowed: &GlobSet, value: &Value, path: &Path, problems: &mut Vec<Problem>) {
+pub fn refuse_others(allowed: &GlobSet, value: &Value, path: &Path, problems: &mut Vec<Problem>) {
     let keys: Vec<_> = (0..path.len()).filter_map(|at| path.key(at)).collect();
     let name = keys.join(".");
     match value {

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::io::Write;
-use std::net::IpAddr;
 use std::time::Duration;
 
 use pgp::composed::{Deserializable, DetachedSignature, SignedPublicKey};
@@ -13,7 +12,8 @@ use url::Origin;
 
 use super::checksum::Checksum;
 use super::package::{Package, platform};
-use crate::backends::tls::{self, Verify};
+use crate::config::is_loopback;
+use crate::tls::{self, Verify};
 
 const LARGEST_PACKAGE: u64 = 2 << 30;
 const SILENCE: Duration = Duration::from_secs(60);
@@ -68,12 +68,6 @@ pub struct Downloader<'a> {
     token: Option<&'a str>,
     /// Those that get the token. Packages mostly lie with a third party.
     trusted: Vec<Origin>,
-}
-
-fn is_loopback(url: &Url) -> bool {
-    url.host_str()
-        .and_then(|host| host.trim_matches(['[', ']']).parse::<IpAddr>().ok())
-        .is_some_and(|ip| ip.is_loopback())
 }
 
 impl<'a> Downloader<'a> {

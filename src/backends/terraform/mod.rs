@@ -1,7 +1,7 @@
 //! Any Terraform or OpenTofu provider, spoken to directly over its plugin protocol.
 //!
 //! One sandboxed process serves a Provisioner for all Environments (`pool`, `provider`, `session`, `process`),
-//! until it is worn (`wear`). Settings from a file take another (`configurable`). No call is cut short for the sake of another (`activity`).
+//! until it is worn (`wear`). Settings from a file take another (`configurable`), and so do a module's `files`. No call is cut short for the sake of another (`activity`).
 //!
 //! A provider can't be asked what became of a
 //! create, so one without an answer is never repeated here, and an object that comes back with an error
@@ -15,7 +15,10 @@ mod calls;
 mod checksum;
 mod configurable;
 mod download;
+mod files;
+mod functions;
 mod kind;
+mod lease;
 mod package;
 mod pool;
 mod process;
@@ -52,8 +55,8 @@ pub use self::sources::{Packages, Sources};
 pub use self::wear::Renewal;
 use crate::model::{Incarnation, Key, Object, ResourceId, TypeSchema};
 use crate::provisioner::{
-    Backend, Call, Current, Desired, Error, Failure, Found, Imported, Own, PartialState, Planned, Recorded,
-    read_each,
+    Backend, Call, Current, Desired, Error, Failure, Found, Imported, Opened, Own, PartialState, Planned,
+    Recorded, function_schema, read_each,
 };
 use crate::value::Value;
 
@@ -104,6 +107,51 @@ impl Terraform {
         }
     }
 
+    /// The provider for a call with these settings.
+    async fn provider_for(
+        &self,
+        call: Call<'_>,
+        id: &ResourceId,
+        settings: &Value,
+    ) -> Result<Arc<Provider>, Error> {
+        match call.caller.workspaces.of(id).filter(|it| files::names_a_file(settings, it)) {
+            Some(workspace) => self.provider.within(workspace).await,
+            None => Ok(self.provider.clone()),
+        }
+    }
+
+    /// Few providers read a file to find an object, so the shared process is asked first.
+    async fn read_one(&self, call: Call<'_>, resource: Recorded<'_>) -> Result<Option<Found>, Error> {
+        let workspace =
+            call.caller.workspaces.of(resource.id).filter(|it| files::names_a_file(resource.config, it));
+        let Some(workspace) = workspace else { return self.provider.read(call, resource).await };
+        if !files::reads_only_files(&self.provider.setup().package.name)
+            && let found @ (Ok(Some(_)) | Err(Error::Transient { .. } | Error::Stopped)) =
+                self.provider.read(call, resource).await
+        {
+            return found;
+        }
+        self.provider.within(workspace).await?.read(call, resource).await
+    }
+
+    async fn call_function(
+        &self,
+        call: Call<'_>,
+        Desired { type_name, config, .. }: Desired<'_>,
+    ) -> Result<Value, Error> {
+        let ask = async |provider: &Provider| {
+            let (session, _read) = provider.session_for_read().await?;
+            functions::call_all(&session, type_name, config.field("calls")).await
+        };
+        match (call.read(ask(&self.provider)).await, &self.configurable) {
+            // The Provisioner's own settings may be too few to configure it.
+            (Err(Error::Transient { .. }), Some(configurable)) => {
+                call.read(ask(&configurable.describer)).await
+            }
+            (answer, _) => answer,
+        }
+    }
+
     async fn plan(
         &self,
         call: Call<'_>,
@@ -112,21 +160,33 @@ impl Terraform {
     ) -> Result<Planned, Error> {
         let config = &*current.map_or(Cow::Borrowed(desired.config), |it| desired.config_for(it.real));
         let question = Question { config, ..Question::about(desired, Purpose::Plan) };
-        self.provider
+        let provider = self.provider_for(call, desired.id, config).await?;
+        let mut planned = provider
             .ask(call, question, |access| async move { access.plan(desired, config, current).await })
-            .await
+            .await?;
+        // The call may send any of the files, so other files make another plan.
+        if let Some(digest) = call
+            .caller
+            .workspaces
+            .of(desired.id)
+            .and_then(|it| it.digest())
+            .filter(|_| provider.setup().site.is_some())
+        {
+            planned.unseen = Value::List(vec![planned.unseen, digest.into()]);
+        }
+        Ok(planned)
     }
 
     /// A process that takes changes, and the instance that the change starts from.
     async fn prepare(
-        &self,
+        provider: &Provider,
         id: &ResourceId,
         type_name: &str,
         real: Option<&Object>,
     ) -> Result<(Access, ExpectedChange, Instance), Error> {
         // The read has to end first: it could keep a retired process from making way for the next.
         let (kind, prior) = {
-            let (session, _read) = self.provider.session_for_read().await?;
+            let (session, _read) = provider.session_for_read().await?;
             let access = Access::new(session, id, type_name)?;
             let prior = match real {
                 Some(real) => access.instance(real).await?,
@@ -134,7 +194,7 @@ impl Terraform {
             };
             (access.kind, prior)
         };
-        let (session, expected) = self.provider.session_for_change().await?;
+        let (session, expected) = provider.session_for_change().await?;
         Ok((Access { session, kind }, expected, prior))
     }
 
@@ -148,8 +208,11 @@ impl Terraform {
         real: Option<&Object>,
         change: Change<'_>,
     ) -> Result<Changed, Failure> {
-        let (access, _expected, prior) =
-            call.read(self.prepare(id, type_name, real)).await.map_err(Failure::without_effect)?;
+        let provider = self.provider_for(call, id, config).await.map_err(Failure::without_effect)?;
+        let (access, _expected, prior) = call
+            .read(Self::prepare(&provider, id, type_name, real))
+            .await
+            .map_err(Failure::without_effect)?;
         let process = &access.session.process;
         // Set only once the budget admits the change: one that still waits must not hold up a Stop.
         let running = OnceLock::<RunningChange>::new();
@@ -172,7 +235,7 @@ impl Terraform {
         let was_stopped = process.activity.is_stopped();
         // The cause may be a login that has expired, which the next change would meet too.
         if matches!(answer, Ok(Applied { result: Err(_), .. })) && !access.session.wear.is_fresh() {
-            self.provider.renew(&access.session, Renewal::Errors);
+            provider.renew(&access.session, Renewal::Errors);
         }
         let explain = |error| if was_stopped { call.overdue() } else { access.scrub(error, config) };
         match answer {
@@ -228,12 +291,22 @@ impl Backend for Terraform {
     }
 
     fn configured(&self, configuration: &Value) -> Result<Arc<dyn Backend>, Error> {
-        let refusal = || Error::refusal("the Provisioner lists nothing in terraform.configurable");
+        let refusal = || {
+            let mut problems = Vec::new();
+            configurable::refuse_others(&GlobSet::empty(), configuration, &Default::default(), &mut problems);
+            Error::Rejected(problems)
+        };
         let provider = self.configurable.as_ref().ok_or_else(refusal)?.provider(configuration)?;
         Ok(Arc::new(Self { provider, target: self.target.clone(), configurable: None }))
     }
 
+    fn without_repeats(&self, configuration: &Value) -> Value {
+        let shape = self.provider.known_schemas().map(|it| it.provider.shape()).unwrap_or_default();
+        configurable::without_repeats(self.provider.setup().config.as_ref(), configuration, &shape)
+    }
+
     async fn check(&self, call: Call<'_>) -> Result<Option<&'static str>, Error> {
+        self.provider.drop_unused();
         if let Some(configurable) = &self.configurable {
             configurable.drop_unused();
             self.schemas(call).await?;
@@ -262,7 +335,7 @@ impl Backend for Terraform {
     }
 
     async fn read(&self, call: Call<'_>, resources: &[Recorded<'_>]) -> Vec<Result<Option<Found>, Error>> {
-        read_each(resources, |resource| self.provider.read(call, resource)).await
+        read_each(resources, |resource| self.read_one(call, resource)).await
     }
 
     fn compares_references(&self, _: &str) -> bool {
@@ -348,7 +421,8 @@ impl Backend for Terraform {
             let object = access.kind.object(&access.calls().import(id).await?, desired.config, &Value::Null);
             Ok(Imported { object, mark: None })
         };
-        self.provider.ask(call, Question::about(desired, Purpose::Read), import).await
+        let provider = self.provider_for(call, desired.id, desired.config).await?;
+        provider.ask(call, Question::about(desired, Purpose::Read), import).await
     }
 
     async fn data_type_names(&self, call: Call<'_>) -> Result<Vec<String>, Error> {
@@ -361,10 +435,50 @@ impl Backend for Terraform {
     }
 
     async fn read_data(&self, call: Call<'_>, desired: Desired<'_>) -> Result<Value, Error> {
+        if desired.id.is_function() {
+            return self.call_function(call, desired).await;
+        }
         let read = |access: Access| async move {
             let instance = access.calls().read_data(desired.config).await?;
             Ok(access.kind.object(&instance, desired.config, &Value::Null).outputs)
         };
-        self.provider.ask(call, Question::about(desired, Purpose::Read), read).await
+        let provider = self.provider_for(call, desired.id, desired.config).await?;
+        provider.ask(call, Question::about(desired, Purpose::Read), read).await
+    }
+
+    async fn function_schema(&self, call: Call<'_>, name: &str) -> Result<Option<Arc<TypeSchema>>, Error> {
+        let schemas = self.schemas(call).await?;
+        let result = schemas.functions.get(name).map(functions::result_type).transpose()?;
+        Ok(result.map(|it| function_schema(it.shape())))
+    }
+
+    async fn ephemeral_schema(
+        &self,
+        call: Call<'_>,
+        type_name: &str,
+    ) -> Result<Option<Arc<TypeSchema>>, Error> {
+        let schemas = self.schemas(call).await?;
+        Ok(schemas.kind(&schemas.ephemerals, type_name)?.map(|kind| kind.schema.clone()))
+    }
+
+    async fn open(&self, call: Call<'_>, desired: Desired<'_>) -> Result<Opened, Error> {
+        let provider = self.provider_for(call, desired.id, desired.config).await?;
+        provider
+            .ask(call, Question::about(desired, Purpose::Read), |access| lease::open(access, desired.config))
+            .await
+    }
+
+    async fn convert(&self, call: Call<'_>, type_name: &str, old: Recorded<'_>) -> Result<Object, Error> {
+        let convert = |access: Access| async move {
+            let instance = access.calls().convert(old.type_name, old.object).await?;
+            Ok(access.kind.object(&instance, &Value::Null, &Value::Null))
+        };
+        self.provider
+            .ask(
+                call,
+                Question { purpose: Purpose::Plan, id: old.id, type_name, config: old.config },
+                convert,
+            )
+            .await
     }
 }

@@ -25,7 +25,7 @@ use super::pool::Place;
 use super::proto::{Empty, Method, Protocol};
 use super::sandbox::{self, Paths};
 use super::wear::Footprint;
-use crate::provisioner::Error;
+use crate::provisioner::{Error, Site};
 use crate::value::text::with_causes;
 
 const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
@@ -43,6 +43,7 @@ pub struct Launch<'a> {
     pub name: &'a str,
     pub env: BTreeMap<String, String>,
     pub paths: Paths,
+    pub site: Option<Arc<Site>>,
     /// Held until the process has ended.
     pub place: Arc<Place>,
 }
@@ -88,14 +89,14 @@ impl Process {
         let mut group = Group { leader: child, id: pid };
         let ended = life.clone();
         let lost = is_lost.clone();
-        let held = launch.place;
+        let Launch { place: held, site, .. } = launch;
         held.fill(child_id.unwrap_or_default());
         let place = Arc::downgrade(&held);
         tokio::spawn(async move {
             ended.run_until_cancelled(group.leader.wait()).await;
             lost.cancel();
             _ = group.leader.kill().await;
-            drop((group, scratch, held));
+            drop((group, scratch, site, held));
         });
         let activity = Activity::new(life.clone());
         let life = life.drop_guard();
@@ -215,6 +216,10 @@ fn command(launch: &Launch<'_>, scratch: &Path) -> Result<Command, String> {
     let mut paths = launch.paths.clone();
     paths.read.extend(launch.program.parent().into_iter().chain([launch.program]).map(Path::to_owned));
     paths.write.push(scratch.to_owned());
+    if let Some(site) = &launch.site {
+        command.current_dir(site.working_directory());
+        paths.write.push(site.root().to_owned());
+    }
     sandbox::confine(&mut command, &paths)
         .map_err(|error| format!("its sandbox can't be set up: {error}"))?;
     Ok(command)

@@ -59,6 +59,8 @@ messages! {
         diagnostics: Vec<Diagnostic> = "4" as (message, repeated),
         provider_meta: Bytes = "5" as (bytes = "bytes"),
         capabilities: Option<ServerCapabilities> = "6" as (message, optional),
+        functions: BTreeMap<String, Function> = "7" as (btree_map = "string, message"),
+        ephemerals: Vec<NamedSchema> = "8" as (message, repeated),
     }
     NamedSchema {
         name: String = "1" as (string),
@@ -213,6 +215,63 @@ messages! {
         private: Vec<u8> = "3" as (bytes = "vec"),
         identity: Option<Identity> = "4" as (message, optional),
     }
+    Move {
+        source_provider: String = "1" as (string),
+        source_type_name: String = "2" as (string),
+        source_version: i64 = "3" as (int64),
+        source_state: Option<RawState> = "4" as (message, optional),
+        type_name: String = "5" as (string),
+        source_private: Vec<u8> = "6" as (bytes = "vec"),
+        source_identity: Option<RawState> = "7" as (message, optional),
+        source_identity_version: i64 = "8" as (int64),
+    }
+    MoveReply {
+        state: Option<DynamicValue> = "1" as (message, optional),
+        diagnostics: Vec<Diagnostic> = "2" as (message, repeated),
+        private: Vec<u8> = "3" as (bytes = "vec"),
+        identity: Option<Identity> = "4" as (message, optional),
+    }
+    Function {
+        parameters: Vec<Parameter> = "1" as (message, repeated),
+        variadic: Option<Parameter> = "2" as (message, optional),
+        result: Option<FunctionResult> = "3" as (message, optional),
+    }
+    Parameter {
+        type_: Vec<u8> = "2" as (bytes = "vec"),
+        takes_null: bool = "3" as (bool),
+    }
+    FunctionResult {
+        type_: Vec<u8> = "1" as (bytes = "vec"),
+    }
+    CallFunction {
+        name: String = "1" as (string),
+        arguments: Vec<DynamicValue> = "2" as (message, repeated),
+    }
+    FunctionReply {
+        result: Option<DynamicValue> = "1" as (message, optional),
+        error: Option<FunctionError> = "2" as (message, optional),
+    }
+    FunctionError {
+        text: String = "1" as (string),
+    }
+    Timestamp {
+        seconds: i64 = "1" as (int64),
+    }
+    OpenReply {
+        diagnostics: Vec<Diagnostic> = "1" as (message, repeated),
+        renew_at: Option<Timestamp> = "2" as (message, optional),
+        result: Option<DynamicValue> = "3" as (message, optional),
+        private: Option<Vec<u8>> = "4" as (bytes = "vec", optional),
+    }
+    /// Renews or closes an ephemeral resource.
+    Lease {
+        type_name: String = "1" as (string),
+        private: Option<Vec<u8>> = "2" as (bytes = "vec", optional),
+    }
+    RenewReply {
+        renew_at: Option<Timestamp> = "2" as (message, optional),
+        private: Option<Vec<u8>> = "3" as (bytes = "vec", optional),
+    }
     ReadData {
         type_name: String = "1" as (string),
         config: Option<DynamicValue> = "2" as (message, optional),
@@ -246,6 +305,12 @@ impl Method {
     pub const APPLY: Self = Self::same("ApplyResourceChange");
     pub const IMPORT: Self = Self::same("ImportResourceState");
     pub const READ_DATA: Self = Self::same("ReadDataSource");
+    pub const MOVE: Self = Self::same("MoveResourceState");
+    pub const CALL_FUNCTION: Self = Self::same("CallFunction");
+    pub const VALIDATE_EPHEMERAL: Self = Self::same("ValidateEphemeralResourceConfig");
+    pub const OPEN: Self = Self::same("OpenEphemeralResource");
+    pub const RENEW: Self = Self::same("RenewEphemeralResource");
+    pub const CLOSE: Self = Self::same("CloseEphemeralResource");
     pub const STOP: Self = Self("Stop", "StopProvider");
 
     const fn same(name: &'static str) -> Self {

@@ -17,7 +17,7 @@ use super::activity::{ExpectedChange, RunningRead};
 use super::pool::{PATIENCE, Place, Pool, Tenant};
 use super::session::{Schemas, Session, Setup};
 use super::wear::{CallId, Footprint, Renewal, Stage};
-use crate::provisioner::Error;
+use crate::provisioner::{Disk, Error, Workspace};
 
 /// The least time between two attempts to start a provider.
 const REST: Duration = Duration::from_secs(3);
@@ -40,6 +40,8 @@ pub struct Provider {
     schemas: OnceLock<Arc<Schemas>>,
     /// The reads whose object a fresh process has called gone.
     pub(super) absent: Mutex<HashSet<CallId>>,
+    /// The same provider in the directories of modules, each with the disk that its directory belongs to.
+    local: Mutex<Vec<(Weak<Disk>, Arc<Self>)>>,
     me: Weak<Self>,
 }
 
@@ -87,9 +89,40 @@ impl Provider {
                 started: watch::Sender::default(),
                 schemas: OnceLock::new(),
                 absent: Mutex::default(),
+                local: Mutex::default(),
                 me: me.clone(),
             }
         })
+    }
+
+    pub fn setup(&self) -> &Setup {
+        &self.setup
+    }
+
+    /// The same with a process of its own, which alone can read this module's files.
+    pub async fn within(&self, workspace: &Workspace) -> Result<Arc<Self>, Error> {
+        let site = workspace.site().await?;
+        let disk = Arc::downgrade(&workspace.disk);
+        let is_there =
+            |provider: &Self| provider.setup.site.as_ref().is_some_and(|it| Arc::ptr_eq(it, &site));
+        let mut local = self.local.lock();
+        local.retain(|(other, provider)| {
+            other.strong_count() > 0 && (!other.ptr_eq(&disk) || is_there(provider))
+        });
+        if let Some((_, provider)) = local.iter().find(|(other, _)| other.ptr_eq(&disk)) {
+            return Ok(provider.clone());
+        }
+        let provider = Self::new(&self.pool, Setup { site: Some(site), ..Setup::clone(&self.setup) });
+        if let Some(schemas) = self.known_schemas() {
+            provider.share_schemas(&schemas);
+        }
+        local.push((disk, provider.clone()));
+        Ok(provider)
+    }
+
+    /// Ends the processes of modules that no Environment has any more.
+    pub fn drop_unused(&self) {
+        self.local.lock().retain(|(disk, _)| disk.strong_count() > 0);
     }
 
     /// A session for calls that change nothing. Its process is not stopped while they run.

@@ -20,7 +20,7 @@ use super::wear::Wear;
 use super::wire::Type;
 use crate::expr::{Expr, Reference, Resolver};
 use crate::model::{HoldsData, TypeSchema};
-use crate::provisioner::Error;
+use crate::provisioner::{Error, Site};
 use crate::value::{Path, Redactor, Shape, Value};
 
 /// Providers switch features on by the version of their caller. This one has write-only attributes.
@@ -43,6 +43,8 @@ pub struct Setup {
     pub paths: Paths,
     /// An older process is renewed.
     pub max_age: Duration,
+    /// The module's directory that it runs in, if it serves only that.
+    pub site: Option<Arc<Site>>,
 }
 
 pub struct Session {
@@ -94,6 +96,7 @@ impl Session {
                 name: &setup.package.name,
                 env,
                 paths: setup.paths.clone(),
+                site: setup.site.clone(),
                 place: place.clone(),
             };
             let process = Process::start(launch).await.map_err(Error::transient)?;
@@ -161,6 +164,8 @@ pub struct Schemas {
     pub provider: Block,
     pub resources: BTreeMap<String, Lazy>,
     pub data_sources: BTreeMap<String, Lazy>,
+    pub ephemerals: BTreeMap<String, Lazy>,
+    pub functions: BTreeMap<String, proto::Function>,
     identities: BTreeMap<String, proto::IdentitySchema>,
     /// Null in the provider's own form, which is what a module without such a block sends.
     pub provider_meta: Option<proto::DynamicValue>,
@@ -184,6 +189,8 @@ impl Schemas {
             provider: Block::decode(&reply.provider, process.protocol)?.0,
             resources: lazy(reply.resources),
             data_sources: lazy(reply.data_sources),
+            ephemerals: lazy(reply.ephemerals),
+            functions: reply.functions,
             identities: identities.map(|it| it.schemas).unwrap_or_default(),
             provider_meta: if reply.provider_meta.is_empty() {
                 None
@@ -216,6 +223,7 @@ impl Schemas {
             type_: block.type_(),
             schema: Arc::new(TypeSchema {
                 settings: block.shape(),
+                outputs: block.type_().shape(),
                 holds_data: HoldsData::Maybe,
                 deprecated: block
                     .0

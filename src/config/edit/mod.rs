@@ -139,6 +139,9 @@ fn locate(
     correction: &Correction,
 ) -> Result<Write, String> {
     let value = Value::from(correction.real.clone()?);
+    if correction.id.is_in_a_module() {
+        return Err("it is written in a module; edit that, or its inputs".to_owned());
+    }
     if source.blueprint.is_repeated(&correction.id) {
         return Err(
             "all instances of its for-each share their settings; edit what tells them apart".to_owned()

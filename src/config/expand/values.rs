@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::Expander;
+use super::functions::needs_lifting;
 use super::names::{self, unknown};
 use crate::config::MAX_SECRETS;
 use crate::expr::{Expr, Formula, Reference, to_setting, to_typed};
-use crate::lang::{self, Data, Kind, Needs, Node};
+use crate::lang::{self, Data, Kind, Needs, Node, Type};
 use crate::model::Problem;
 use crate::value::{Path, PathStep, Shape, Value};
 
@@ -14,7 +15,7 @@ const UNKNOWN: Expr = Expr::Literal(Value::Unknown);
 /// Roughly the bytes of a reference, in memory and in the record.
 const REFERENCE_WEIGHT: usize = 128;
 
-fn tree_of(expr: &Expr) -> Node {
+pub fn tree_of(expr: &Expr) -> Node {
     let kind = match expr {
         // `14.10` would lose its zero as a number.
         Expr::Spelled { value: value @ Value::Number(_), text } if value.reveal_as_text() != *text => {
@@ -76,26 +77,65 @@ impl Expander<'_> {
         if self.has_given_up {
             return unknown();
         }
-        let simple =
-            lang::simplify(&tree_of(expr), &self.meanings, &mut self.evaluator, self.given.folder.as_ref());
-        simple.unwrap_or_else(|error| {
-            self.refuse(error.problem(path));
-            unknown()
-        })
+        let written = tree_of(expr);
+        let meanings = &self.scopes[self.current].meanings;
+        match lang::simplify(&written, meanings, &mut self.evaluator, self.tree.folder.as_ref()) {
+            Ok(simple)
+                if self.module().is_terraform()
+                    && written.calls().iter().any(|(call, _)| needs_lifting(call)) =>
+            {
+                self.lifted(&simple, &mut Vec::new(), path)
+            }
+            Ok(simple) => simple,
+            Err(error) => {
+                self.refuse(error.problem(path));
+                unknown()
+            }
+        }
     }
 
-    /// Reports what fails whatever is read later. Returns true if nothing does.
+    /// What `read` makes of a value that has to be known without reading anything. Otherwise `rule` is an error.
+    pub(super) fn known<T>(
+        &mut self,
+        written: &Expr,
+        path: &Path,
+        rule: &str,
+        read: impl FnOnce(&lang::Value) -> Option<T>,
+    ) -> Option<T> {
+        let node = self.local(written, path);
+        let value = node.as_constant().and_then(read);
+        if value.is_none() && self.knows_all() && node != unknown() {
+            self.refuse(Problem::new(path.clone(), rule));
+        }
+        value
+    }
+
+    /// None for null, which is the same as leaving it out.
+    pub(super) fn name(&mut self, written: &Expr, path: &Path) -> Option<String> {
+        let rule = "this must be a name that is known without reading anything";
+        let name = self.known(written, path, rule, |value| value.convert(&Type::Text).ok())?;
+        name.as_text().map(ToString::to_string)
+    }
+
+    /// Reports what fails whatever is read later. If nothing does, it gives what is known of the value.
+    pub(super) fn sound_value(&mut self, node: &Node, path: &Path) -> Option<lang::Value> {
+        let given = lang::Given { inputs: &[], folder: self.tree.folder.as_ref() };
+        let value = self.evaluator.evaluate(node, given);
+        value.map_err(|errors| errors.into_iter().for_each(|error| self.refuse(error.problem(path)))).ok()
+    }
+
     pub(super) fn is_sound(&mut self, node: &Node, path: &Path) -> bool {
-        let given = lang::Given { inputs: &[], folder: self.given.folder.as_ref() };
-        let errors = self.evaluator.evaluate(node, given).err().unwrap_or_default();
-        let is_sound = errors.is_empty();
-        errors.into_iter().for_each(|error| self.refuse(error.problem(path)));
-        is_sound
+        self.sound_value(node, path).is_some()
     }
 
     pub(super) fn local(&mut self, expr: &Expr, path: &Path) -> Node {
         let node = self.simplified(expr, path);
         if self.is_sound(&node, path) && self.take_room(node.weight(), path) { node } else { unknown() }
+    }
+
+    /// For a value that others can name. Only modules chain enough of those to need it.
+    pub(super) fn share(&mut self, node: &Node) -> Node {
+        if self.file.calls_modules() { self.shared.share(node) } else { node.clone() }
     }
 
     pub(super) fn expr(&mut self, expr: &Expr, path: &Path) -> Expr {
@@ -168,9 +208,11 @@ impl Expander<'_> {
 
     /// Whether a plain reference means here what it does in a file with no declarations.
     fn is_untouched(&self, reference: &Reference) -> bool {
+        let declarations = &self.module().declarations;
         match (reference, reference.resource()) {
-            (Reference::Var(_), _) => self.declarations.vars.is_none(),
-            (_, Some(id)) => self.declarations.entries.get(id).is_none_or(|entry| entry.is_single()),
+            _ if self.scope().caller.is_some() => false,
+            (Reference::Var(_), _) => declarations.vars.is_none(),
+            (_, Some(id)) => declarations.entries.get(id).is_none_or(|entry| entry.is_single()),
             _ => true,
         }
     }
@@ -185,7 +227,7 @@ impl Expander<'_> {
             Kind::Fields(all) => {
                 Expr::Map(all.iter().map(|(key, it)| (key.to_string(), self.expr_of(it, path))).collect())
             }
-            Kind::External(external) => self.input(external, node.at(), path),
+            Kind::External(external) => self.external(external, node.at(), path),
             _ => Expr::Formula(Box::new(self.formula(node, path))),
         }
     }
@@ -193,18 +235,20 @@ impl Expander<'_> {
     pub(super) fn formula(&mut self, node: &Node, path: &Path) -> Formula {
         let mut places = BTreeMap::new();
         let mut inputs = Vec::new();
-        let node = node.with_inputs(&mut |external, at| {
+        let whole = self.shared.whole(node);
+        self.take_room(whole.weight() - node.weight(), path);
+        let node = whole.with_inputs(&mut |external, at| {
             *places.entry(external.clone()).or_insert_with(|| {
-                inputs.push(self.input(external, at, path));
+                inputs.push(self.external(external, at, path));
                 inputs.len() - 1
             })
         });
-        let folder = self.given.folder.as_ref().map(|folder| lang::files_for(&node, folder));
+        let folder = self.tree.folder.as_ref().map(|folder| lang::files_for(&node, folder));
         self.take_room(folder.as_ref().map_or(0, lang::Folder::weight), path);
-        Formula { node, inputs, folder }
+        Formula { inputs, folder, ..Formula::written(node) }
     }
 
-    fn input(&mut self, external: &Path, at: usize, path: &Path) -> Expr {
+    fn external(&mut self, external: &Path, at: usize, path: &Path) -> Expr {
         self.take_room(REFERENCE_WEIGHT, path);
         let input = names::input(external).and_then(|input| match &input {
             Expr::Reference(Reference::Secret { name, .. }) if !self.file.secrets.contains(name) => {

@@ -11,7 +11,7 @@ use crate::value::{Path, Value};
 impl Expander<'_> {
     pub(super) fn vars(&mut self) -> Node {
         let given = self.given.vars.as_ref();
-        let Some(declared) = &self.declarations.vars else {
+        let Some(declared) = &self.module().declarations.vars else {
             let typed =
                 |vars: &Value| if vars.is_null() { lang::Value::object([].into()) } else { to_typed(vars) };
             return given.map_or_else(unknown, |vars| Node::constant(typed(vars), 0));

@@ -25,7 +25,7 @@ impl Parser<'_> {
             self.error(entry.key_position, format!("a check needs a value, and one of {}", keys.join(", ")));
         }
         let message = node.get("message").and_then(Node::text).map(str::to_owned);
-        Some(Check { value: value?, comparisons, message })
+        Some(Check { value: value?, comparisons, message, explanation: None })
     }
 
     fn operand(&mut self, comparison: Comparison, node: &Node) -> Expr {

@@ -35,7 +35,12 @@ impl Parser<'_> {
             default => default,
         });
         let (constraint, written_type) = typed.unzip();
-        Var { written_type, constraint: constraint.unwrap_or_else(Constraint::any), default }
+        Var {
+            written_type,
+            constraint: constraint.unwrap_or_else(Constraint::any),
+            default,
+            rules: Default::default(),
+        }
     }
 
     pub(super) fn locals(&mut self, root: &Node) -> BTreeMap<ResourceId, Expr> {
@@ -56,6 +61,9 @@ impl Parser<'_> {
     pub(super) fn locations(&mut self, root: &Node) -> BTreeMap<ResourceId, Location> {
         let mut locations = BTreeMap::new();
         for (name, entry) in self.section(root, "environments") {
+            if let Err(why) = self.check_is_own_file() {
+                self.error(entry.key_position, why);
+            }
             let node = &*entry.value;
             if let Some(entries) = self.entries(node, "an Environment, with its `name` or its `namespace`,") {
                 self.check_keys(entries, &["name", "namespace"]);

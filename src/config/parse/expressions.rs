@@ -6,14 +6,14 @@ use super::{Entries, Parser};
 use crate::allowance::checkpoint;
 use crate::config::yaml::{Content, NEEDS_QUOTES, Node};
 use crate::config::{MAX_ENVIRONMENTS, MAX_SECRETS, template};
-use crate::expr::{Expr, Formula, Reference};
+use crate::expr::{Expr, Reference};
 use crate::lang::{self, Kind};
 use crate::model::ResourceId;
 use crate::value::text::mention;
 use crate::value::{Path, PathStep, Value};
 
-const ROOTS: [&str; 8] =
-    ["resources", "data", "vars", "locals", "each", "secrets", "environment", "environments"];
+const ROOTS: [&str; 9] =
+    ["resources", "data", "modules", "vars", "locals", "each", "secrets", "environment", "environments"];
 
 /// Each use of a name in a written formula, as far as its keys are written out, with its offset.
 pub fn paths_in(node: &lang::Node) -> impl Iterator<Item = (Path, usize)> {
@@ -82,7 +82,7 @@ impl Parser<'_> {
         }
         let mut faults = Vec::new();
         for (_, formula) in expr.formulas() {
-            faults.extend(lang::check_calls(&formula.node));
+            faults.extend(lang::check_calls(&formula.node, false));
             let names = paths_in(&formula.node).map(|(path, at)| (self.check_name(&path), at));
             faults
                 .extend(names.filter_map(|(result, at)| Some(lang::Error::new(at, result.err()?))).take(20));
@@ -96,7 +96,7 @@ impl Parser<'_> {
         }
         let offsets = offsets(node.text().unwrap_or_default(), self.source, node.offset);
         expr.map_leaves(&mut |leaf| match leaf {
-            Expr::Formula(it) => Expr::Formula(Box::new(Formula::written(it.node.moved(&|at| offsets[at])))),
+            Expr::Formula(it) => it.node.moved(&|at| self.base + offsets[at]).into(),
             _ => leaf.clone(),
         })
     }
@@ -132,7 +132,14 @@ impl Parser<'_> {
         }
     }
 
+    /// A module may be anybody's, so it gets only what its caller gives it.
+    pub(super) fn check_is_own_file(&self) -> Result<(), String> {
+        let rule = "a module reads no Secret and no other Environment; declare a var, and give it the value as an input";
+        if self.base == 0 { Ok(()) } else { Err(rule.to_owned()) }
+    }
+
     fn note_secret(&mut self, name: &str) -> Result<(), String> {
+        self.check_is_own_file()?;
         if self.secrets.len() == MAX_SECRETS && !self.secrets.contains(name) {
             return Err(format!("the file refers to more than {MAX_SECRETS} Secrets"));
         }
@@ -141,6 +148,7 @@ impl Parser<'_> {
     }
 
     fn note_environment(&mut self, name: &str) -> Result<(), String> {
+        self.check_is_own_file()?;
         let id = ResourceId::of_environment(name).map_err(|error| error.to_string())?;
         if self.environments.len() == MAX_ENVIRONMENTS && !self.environments.contains(&id) {
             return Err(format!("the file refers to more than {MAX_ENVIRONMENTS} Environments"));
@@ -172,12 +180,24 @@ impl Parser<'_> {
                     _ => Ok(()),
                 }
             }
+            ("modules", Some(name)) => {
+                among("module", name, &self.call_names)?;
+                let has_keys =
+                    self.root.get("modules").and_then(|it| it.get(name)?.get("for-each")).is_some();
+                match path.key(2) {
+                    Some(other) if other != "outputs" && !has_keys => {
+                        invalid("; write modules.<name>.outputs.<key>")
+                    }
+                    _ => Ok(()),
+                }
+            }
+            ("secrets", None) => self.check_is_own_file(),
             ("locals", Some(name)) => among("local", name, &self.local_names),
             ("environments", Some(name)) => match path.key(2) {
                 None | Some("outputs") => self.note_environment(name),
                 Some(_) => template::reference(path).map(drop),
             },
-            (root @ ("resources" | "data" | "locals" | "environments"), None) => {
+            (root @ ("resources" | "data" | "locals" | "environments" | "modules"), None) => {
                 invalid(&format!("; write {root}.<name>"))
             }
             ("vars", Some(name)) if self.root.get("vars").is_some() => {

@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Parser;
 use crate::config::diagnostic::Position;
+use crate::config::file::LONGEST_CHAIN;
 use crate::config::yaml::Node;
 use crate::config::{Handovers, IMPORT_ID};
 use crate::expr::Expr;
 use crate::model::ResourceId;
-
-const LONGEST_CHAIN: usize = 32;
 
 type Moves = BTreeMap<ResourceId, (usize, ResourceId)>;
 
@@ -55,7 +54,9 @@ impl Parser<'_> {
             else {
                 continue;
             };
-            if self.ids.contains(&*id) {
+            if self.ids.contains(&*id)
+                || id.strip_prefix("module.").is_some_and(|it| self.call_names.contains(it))
+            {
                 self.error(
                     position,
                     format!("{id} is removed, but still under resources; delete one of the two"),

@@ -4,6 +4,7 @@
 //! Whatever is left out of the result has an error in its place. Unknown keys, dependency cycles and
 //! references to resources that the file lacks are errors.
 
+mod calls;
 mod checks;
 mod declarations;
 mod expressions;
@@ -12,32 +13,36 @@ mod lifecycle;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use self::expressions::named_in;
 pub use self::expressions::paths_in;
 use self::lifecycle::computed_protection;
 use super::declarations::{Declarations, Declared};
 use super::diagnostic::{Diagnostic, Position};
+use super::module::Module;
 use super::pattern::Patterns;
-use super::yaml::{Content, Entry, Node};
+use super::places::{Layout, Text};
+use super::yaml::{self, Content, Entry, Node};
 use super::{File, MAX_RESOURCES, Resource, graph, template};
 use crate::allowance::checkpoint;
 use crate::expr::Expr;
 use crate::lang::Evaluator;
 use crate::model::ResourceId;
-use crate::value::text::{hint, is_name_char, mention};
+use crate::value::text::{hint, is_name_char, mention, printable};
 use crate::value::{Path, Value};
 
 /// Errors past this number get no "did you mean", which is the only costly part of one.
 const MAX_HINTS: usize = 100;
 
-const SECTIONS: [&str; 11] = [
+const SECTIONS: [&str; 12] = [
     "vars",
     "locals",
     "environments",
     "provisioners",
     "resources",
     "data",
+    "modules",
     "checks",
     "imports",
     "moved",
@@ -48,13 +53,28 @@ const DATA_KEYS: [&str; 6] = ["type", "settings", "depends-on", "for-each", "ena
 
 type Entries = BTreeMap<String, Entry>;
 
-/// The levels of the file have its locals too.
-pub fn file(source: &str, root: &Node, errors: Vec<Diagnostic>) -> (File, Declarations) {
+/// A joomiz.yaml that another calls.
+pub fn module(text: Text) -> Module {
+    let (mut written, declarations) = file(&text.content, text.base);
+    for error in &mut written.errors {
+        error.file = Some(printable(&text.path));
+    }
+    let layout = Layout { texts: vec![text], offsets: None };
+    Module { written: Arc::new(written), declarations, layout: Arc::new(layout) }
+}
+
+/// The levels of the file have its locals too. `base` is zero for an Environment's own.
+pub fn file(source: &str, base: usize) -> (File, Declarations) {
+    let (root, errors) = match yaml::read(source) {
+        Ok(read) => read,
+        Err(error) => return (File::refused(error), Declarations::default()),
+    };
+    let root = &*root;
     let keys = |section| match root.get(section).map(|node| &node.content) {
         Some(Content::Map(entries)) => entries.keys().map(String::as_str).collect(),
         _ => BTreeSet::new(),
     };
-    for section in ["resources", "data", "checks", "locals", "vars"] {
+    for section in ["resources", "data", "checks", "locals", "vars", "modules"] {
         let count = keys(section).len();
         if count > MAX_RESOURCES {
             let noun = if section == "data" { "data entries" } else { section };
@@ -65,11 +85,13 @@ pub fn file(source: &str, root: &Node, errors: Vec<Diagnostic>) -> (File, Declar
     }
     let mut parser = Parser {
         source,
+        base,
         root,
         ids: keys("resources"),
         data_names: keys("data"),
         local_names: keys("locals"),
         var_names: keys("vars"),
+        call_names: keys("modules"),
         is_repeated: false,
         has_self: false,
         declarations: Declarations::default(),
@@ -108,11 +130,13 @@ pub fn plain_value(node: &Node) -> Value {
 
 struct Parser<'a> {
     source: &'a str,
+    base: usize,
     root: &'a Node,
     ids: BTreeSet<&'a str>,
     data_names: BTreeSet<&'a str>,
     local_names: BTreeSet<&'a str>,
     var_names: BTreeSet<&'a str>,
+    call_names: BTreeSet<&'a str>,
     /// What is being read belongs to a `for-each`.
     is_repeated: bool,
     /// It is a `ready-when`.
@@ -143,6 +167,7 @@ impl Parser<'_> {
         self.declarations.locals = self.locals(root);
         self.declarations.environments = self.locations(root);
         self.declarations.provisioners = self.provisioners(root);
+        self.declarations.calls = self.calls(root);
         for (name, entry) in self.section(root, "resources") {
             let id = ResourceId::named(name).map_err(|e| self.error(entry.key_position, e));
             file.resources.extend(self.declare(id.ok(), entry, &[&DATA_KEYS[..], &["lifecycle"]].concat()));
@@ -176,12 +201,7 @@ impl Parser<'_> {
         if let Some(entries) = self.entries(node, "a resource") {
             self.check_keys(entries, keys);
         }
-        let mut declared = Declared {
-            depends_on: self.depends_on(node.get("depends-on")),
-            enabled: node.get("enabled").map(|it| self.expr(it)),
-            for_each: node.get("for-each").map(|it| self.expr(it)),
-            ..Declared::default()
-        };
+        let mut declared = self.instances(node);
         self.is_repeated = declared.for_each.is_some();
         declared.provisioner = node.get("provisioner").map(|it| self.expr(it));
         declared.prevent_destroy =
@@ -190,6 +210,16 @@ impl Parser<'_> {
         self.is_repeated = false;
         self.declarations.entries.insert(id.clone()?, declared);
         id.zip(resource)
+    }
+
+    /// What entries and calls have in common.
+    fn instances(&mut self, node: &Node) -> Declared {
+        Declared {
+            depends_on: self.depends_on(node.get("depends-on")),
+            enabled: node.get("enabled").map(|it| self.expr(it)),
+            for_each: node.get("for-each").map(|it| self.expr(it)),
+            ..Declared::default()
+        }
     }
 
     fn resource(&mut self, entry: &Entry, declared: &Declared) -> Option<Resource> {
@@ -206,16 +236,7 @@ impl Parser<'_> {
             return None;
         };
         let type_name = text.parse().map_err(|error| self.error(position, error)).ok()?;
-        Some(Resource {
-            type_name,
-            settings,
-            depends_on,
-            lifecycle,
-            triggers,
-            ready_when,
-            provisioner: None,
-            config_name: None,
-        })
+        Some(Resource { depends_on, lifecycle, triggers, ready_when, ..Resource::new(type_name, settings) })
     }
 
     /// A map, or one expression that gives one.
@@ -269,7 +290,10 @@ impl Parser<'_> {
 
     /// `id` may be that of an instance.
     fn check_resource(&mut self, id: &ResourceId, position: Position) -> bool {
-        self.check_name(&id.path()).map_err(|why| self.error(position, why)).is_ok()
+        // Only expanding tells what lies within a module.
+        self.check_name(&id.path().iter().take(2).cloned().collect())
+            .map_err(|why| self.error(position, why))
+            .is_ok()
     }
 
     fn check_keys<'e>(&mut self, entries: impl IntoIterator<Item = (&'e String, &'e Entry)>, valid: &[&str]) {

@@ -65,8 +65,9 @@ fn paperwork(plan: &Plan, record: &Record) -> Vec<Edit> {
             edits.push(Edit::Remove(id.clone()));
         }
         let recorded_id = step.moved_from().unwrap_or(id);
-        if let (Some(entry), Some(to)) = (record.resources.get(recorded_id), step.to())
-            && entry.intended.traits.lifecycle != to.traits.lifecycle
+        let converted = step.moved_from().and_then(|old| plan.converted.get(old));
+        if let (Some(entry), Some(to)) = (converted.or(record.resources.get(recorded_id)), step.to())
+            && (converted.is_some() || entry.intended.traits.lifecycle != to.traits.lifecycle)
         {
             let entry = (**entry).clone().with_lifecycle(to.traits.lifecycle.clone());
             edits.push(Edit::Put(recorded_id.clone(), Arc::new(entry)));

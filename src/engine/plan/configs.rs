@@ -8,14 +8,14 @@ use std::collections::BTreeMap;
 use futures::future::join_all;
 
 use super::Planner;
-use crate::config::{Resource, config_path};
+use crate::config::Resource;
 use crate::engine::configuration::{configuration_of, is_one_object};
 use crate::engine::refresh::read_through;
 use crate::expr::Resolver;
 use crate::model::ResourceId;
 use crate::plan::{Change, Detail, Obstacle, Reading};
 use crate::provisioner::{Error, Served};
-use crate::record::{Entry, Reconfiguration};
+use crate::record::{Entry, Goal, Reconfiguration};
 use crate::value::text::listed;
 use crate::value::{Shape, Value};
 
@@ -36,8 +36,8 @@ impl<'a> Planner<'a> {
     /// Fills `configured` for the entries that have provider settings, or had some.
     pub(super) async fn configure(&mut self, level: &[&'a ResourceId]) {
         let mut changed = Vec::new();
-        for &id in level.iter().filter(|id| !self.file.pending.contains_key(**id)) {
-            let (Some(resource), Ok(served)) = (self.file.entry(id), self.serving.of(id)) else { continue };
+        for &id in level {
+            let Some((resource, served)) = self.file.entry(id).zip(self.serving.served(id)) else { continue };
             let entry = self.record.resources.get(id).filter(|it| {
                 it.intended.type_name == resource.type_name
                     && it.intended.provisioner == served.binding.provisioner
@@ -46,7 +46,7 @@ impl<'a> Planner<'a> {
             let configured = match &resource.config_name {
                 Some(name) => self.with_config(name, resource, served),
                 None if had.is_null() => continue,
-                None if resource.provisioner.is_some() => Ok(served.clone()),
+                None if resource.picks_its_config() => Ok(served.clone()),
                 None => served
                     .clone()
                     .configured(had)
@@ -86,16 +86,18 @@ impl<'a> Planner<'a> {
             let config = self.resolve_config(name, user);
             self.configs.insert(name, config);
         }
+        let written = &self.file.configs[name];
         let Config { value, is_unreviewed, .. } = &self.configs[name];
+        let value = &if written.is_a_block { served.backend.without_repeats(value) } else { value.clone() };
         let configured = served.clone().configured(value).map_err(|error| {
             let mut problems =
-                error.problems().into_iter().flatten().cloned().map(|it| it.under(&config_path(name)));
+                error.problems().into_iter().flatten().cloned().map(|it| it.under(&written.path));
             if let Some(first) = problems.next().filter(|it| !self.resolver.problems.contains(it)) {
                 self.resolver.problems.extend([first].into_iter().chain(problems));
             }
             Obstacle::Unplannable(self.context.explain(&error))
         })?;
-        if *is_unreviewed {
+        if *is_unreviewed && !(written.is_a_block && value.is_null()) {
             let why = format!(
                 "a preview starts no provider with a config of {name} that the Environment's own file lacks"
             );
@@ -109,12 +111,12 @@ impl<'a> Planner<'a> {
 
     fn resolve_config(&mut self, name: &String, user: &Resource) -> Config {
         let config = &self.file.configs[name];
-        let path = config_path(name);
+        let path = &config.path;
         let vetted = self.vetted_config(&config.settings);
         let scope = self.scope.marking(&user.depends_on);
         let value = self
             .resolver
-            .resolve(vetted.as_ref().unwrap_or(&config.settings), &Shape::Any, &path, &scope)
+            .resolve(vetted.as_ref().unwrap_or(&config.settings), &Shape::Any, path, &scope)
             .value;
         let is_unreviewed = self.request.reviewed.is_some_and(|reviewed| {
             let mut own = reviewed.file.configs.values();
@@ -122,7 +124,7 @@ impl<'a> Planner<'a> {
                 it.is_used && it.provisioner == config.provisioner && it.settings == config.settings
             });
             let own_value =
-                || Resolver::default().resolve(&config.settings, &Shape::Any, &path, reviewed).value;
+                || Resolver::default().resolve(&config.settings, &Shape::Any, path, reviewed).value;
             !is_written || value.is_known() && value != own_value()
         });
         Config { value: configuration_of(value), is_unreviewed }
@@ -192,23 +194,29 @@ impl<'a> Planner<'a> {
 
     /// An approval stands for the configs that its changes are made with, so the plan shows them.
     pub(super) fn note_configs(&mut self) {
-        let mut users = BTreeMap::<_, Vec<&str>>::new();
-        for (id, entry) in self.file.entries().filter(|(id, _)| self.plan.changes.contains_key(*id)) {
-            if let Some(names) = entry.config_name.as_ref().zip(entry.provisioner.as_ref()) {
-                users.entry(names).or_default().push(id);
+        let mut users = BTreeMap::<_, (&Value, Vec<&str>)>::new();
+        for (id, change) in &self.plan.changes {
+            let name = self.file.entry(id).and_then(|it| it.config_name.as_ref());
+            let Some((name, Goal { binding, .. })) = name.zip(change.step.to()) else { continue };
+            let value = if self.file.configs[name].is_a_block {
+                &binding.configuration
+            } else {
+                &self.configs[name].value
+            };
+            if !self.file.configs[name].is_a_block || !value.is_null() {
+                users.entry((name, &binding.provisioner)).or_insert((value, Vec::new())).1.push(id);
             }
         }
         let keeps_its_own = |(id, change): &(&ResourceId, &Change)| {
             let has_config = change.step.to().is_some_and(|to| !to.binding.configuration.is_null());
-            has_config && self.file.entry(id).is_some_and(|it| it.provisioner.is_none())
+            has_config && self.file.entry(id).is_some_and(|it| !it.picks_its_config())
         };
         for (id, _) in self.plan.changes.iter().filter(keeps_its_own).take(20) {
             self.plan.notes.insert(format!(
                 "{id} names no provisioner, so it keeps the provider config that it was made with"
             ));
         }
-        for ((name, provisioner), ids) in users {
-            let Some(Config { value, .. }) = self.configs.get(name) else { continue };
+        for ((name, provisioner), (value, ids)) in users {
             self.plan.notes.insert(format!(
                 "{name} is Provisioner {provisioner} with the config {}, and serves {}",
                 Detail::Public.value(value),

@@ -19,6 +19,7 @@ pub enum Read {
     /// It has to wait for changes of this plan.
     Deferred,
     Unreviewed,
+    Ephemeral,
 }
 
 /// The data entries that nothing but checks need. If they can't be read, the plan is whole all the same.
@@ -29,7 +30,12 @@ pub fn for_checks_only(file: &File) -> BTreeSet<&ResourceId> {
     if file.checks.is_empty() {
         return BTreeSet::new();
     }
-    let needed = file.resources.values().flat_map(|it| &it.depends_on).chain(named(file.outputs.values()));
+    let assertions = file.assertions.iter().flat_map(|(_, it)| it.exprs());
+    let needed = file
+        .resources
+        .values()
+        .flat_map(|it| &it.depends_on)
+        .chain(named(file.outputs.values().chain(assertions)));
     &file.through_data(named(file.checks.values().flat_map(Check::exprs))) - &file.through_data(needed)
 }
 
@@ -52,15 +58,19 @@ impl<'a> Planner<'a> {
         let is_changing = |other| {
             self.plan.changes.get(other).is_some_and(|it| !it.step.action().changes_only_the_record())
         };
-        let waits =
-            !self.for_checks_only.contains(id) && self.file.data[*id].depends_on.iter().any(is_changing);
+        let entry = &self.file.data[*id];
+        let awaited = entry.reads_after.as_ref().unwrap_or(&entry.depends_on);
+        let waits = !self.for_checks_only.contains(id) && awaited.iter().any(is_changing);
         let is_same = |it: &&DataRead| {
             it.intended.type_name == intended.type_name
                 && it.intended.provisioner == intended.provisioner
                 && it.intended.configuration == intended.configuration
                 && it.intended.config == intended.config
         };
-        match self.request.reviewed {
+        // A provider's function reaches no service, so a preview may call it too.
+        let is_harmless = id.is_function() && !intended.config.holds_sensitive();
+        match self.request.reviewed.filter(|_| !is_harmless) {
+            _ if id.is_ephemeral() => Ok(Read::Ephemeral),
             _ if waits => Ok(Read::Deferred),
             Some(reviewed) => Ok(reviewed
                 .data
@@ -87,6 +97,7 @@ impl<'a> Planner<'a> {
                 let to = self.goal(draft, intended.config.clone());
                 self.plan.changes.insert((*id).clone(), Change::of(Step::Read { to }));
             }
+            Read::Ephemeral => self.note_ephemeral(draft),
             Read::Unreviewed => {
                 let note = format!(
                     "{id} is not read in a preview, since the Environment's own file doesn't read the same"

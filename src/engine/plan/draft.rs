@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::{Draft, Planner};
 use crate::config::{Resource, settings_path};
 use crate::expr::{Expr, Reference, Resolved, Scope};
-use crate::model::{HoldsData, Lifecycle, Problem, ResourceId};
+use crate::model::{HoldsData, Lifecycle, Problem, ResourceId, TypeSchema};
 use crate::plan::{Cause, Obstacle};
 use crate::provisioner::{Served, Unserved};
 use crate::record::{Intent, Traits};
@@ -49,10 +49,12 @@ impl<'a> Planner<'a> {
             .value
         });
         self.scope.add_real_texts(id, carried.iter().cloned());
-        let lifecycle = served.as_ref().map(|_| self.lifecycle(id, resource, shape)).unwrap_or_default();
+        let lifecycle =
+            served.as_ref().map(|it| self.lifecycle(id, resource, &it.schema)).unwrap_or_default();
         let import =
             served.as_ref().ok().filter(|_| entry.is_none()).and_then(|served| self.import_id(id, served));
         let upstream = self.upstream_of(resource);
+        let unmet = self.judge_all(id, &resource.conditions.before).err().map(Obstacle::Unplannable);
         let is_missing = |other: &&ResourceId| {
             self.plan.held.contains_key(*other) && !self.scope.resources.contains_key(other)
         };
@@ -76,38 +78,37 @@ impl<'a> Planner<'a> {
             (_, _, Some((cause, other)), _) => self.block(id, config, cause, Some(other)),
             (.., Some(other)) => self.hold(id, config, Some(other)),
             (Ok(served), None, None, None) => {
-                if let Some(obstacle) = unconfigured {
+                let unnamed = import.as_ref().and_then(|it| it.as_ref().err()).cloned();
+                if let Some(obstacle) = unconfigured.or(unmet).or(unnamed) {
                     self.block(id, config, own(obstacle), None);
                     return None;
                 }
                 let served = configured.map_or(Cow::Borrowed(served), Cow::Owned);
-                let references: Vec<_> = resource
-                    .settings
-                    .referring_paths()
-                    .iter()
-                    .map(|path| served.schema.settings.place_of(path))
-                    .collect();
-                let traits = Traits {
-                    depends_on: self.resources_behind(resource),
-                    carried,
-                    references,
-                    lifecycle,
-                    holds_data: served.holds_data(&resolved.value) != HoldsData::No,
-                    left_behind: Vec::new(),
-                    config_name: match &resource.provisioner {
-                        Some(_) => resource.config_name.clone(),
-                        None => entry.and_then(|it| it.intended.traits.config_name.clone()),
-                    },
-                    publishes_secrets: served.schema.publishes_secrets,
-                };
+                let traits =
+                    Traits { carried, lifecycle, ..self.traits(id, resource, &served, &resolved.value) };
                 let intended = Intent {
                     triggers: triggers.unwrap_or_default(),
                     ..Intent::new(&served.binding, resolved, traits).for_schema(&served.schema)
                 };
-                return Some(Draft { id, served, intended, import });
+                return Some(Draft { id, served, intended, import: import.and_then(Result::ok) });
             }
         }
         None
+    }
+
+    fn traits(&self, id: &ResourceId, resource: &'a Resource, served: &Served, config: &Value) -> Traits {
+        // Nearly all settings of a Terraform module hold a reference, and all of them are compared.
+        let references =
+            if resource.is_written_in_terraform() { Vec::new() } else { resource.settings.referring_paths() };
+        let recorded = || self.record.resources.get(id)?.intended.traits.config_name.clone();
+        Traits {
+            depends_on: self.resources_behind(resource),
+            references: references.iter().map(|path| served.schema.settings.place_of(path)).collect(),
+            holds_data: served.holds_data(config) != HoldsData::No,
+            config_name: if resource.picks_its_config() { resource.config_name.clone() } else { recorded() },
+            publishes_secrets: served.schema.publishes_secrets,
+            ..Traits::default()
+        }
     }
 
     /// The dependency that keeps an entry from being planned, with its root cause.
@@ -151,19 +152,29 @@ impl<'a> Planner<'a> {
     fn served(&mut self, id: &ResourceId, resource: &'a Resource) -> Result<&'a Served, String> {
         let entry =
             self.record.resources.get(id).filter(|entry| entry.intended.type_name == resource.type_name);
-        let message = match (self.serving.of(id), entry.map(|it| &it.intended.provisioner)) {
+        let answer = self.serving.of(id).ok_or("its instances are not known")?;
+        let message = match (answer, entry.map(|it| &it.intended.provisioner)) {
             (Ok(served), Some(recorded)) if *recorded != served.binding.provisioner => format!(
                 "this resource was made by Provisioner {recorded}, but {} would serve it now; \
                  keep it with {recorded}, or let go of it under `removed` and import it under another id",
                 served.binding.provisioner
             ),
             (Ok(served), _) => return Ok(served),
-            (Err(Unserved::Invalid(message)), _) if let Some(name) = &resource.config_name => {
-                self.resolver.problems.push(Problem::new(Path::of(["provisioners", name, "use"]), message));
+            (Err(Unserved::Invalid(message)), _)
+                if let Some(config) = resource
+                    .config_name
+                    .as_ref()
+                    .map(|it| &self.file.configs[it])
+                    .filter(|it| !it.is_a_block) =>
+            {
+                let entry: Path = config.path[..config.path.len() - 1].iter().cloned().collect();
+                self.resolver.problems.push(Problem::new(entry.child("use"), message));
                 return Err(message.clone());
             }
             (Err(Unserved::Invalid(message)), _)
-                if resource.provisioner.is_some() && !self.file.configs.is_empty() =>
+                if resource.provisioner.is_some()
+                    && !id.is_in_a_module()
+                    && !self.file.configs.is_empty() =>
             {
                 let own: Vec<_> = self.file.configs.keys().map(String::as_str).collect();
                 format!("{message} (the file's own provisioners are {})", own.join(", "))
@@ -177,9 +188,16 @@ impl<'a> Planner<'a> {
     }
 
     /// The file's lifecycle in the type's own paths. The record takes it over at once.
-    fn lifecycle(&mut self, id: &'a ResourceId, resource: &Resource, shape: &Shape) -> Lifecycle {
-        let ignore_changes: Vec<_> =
-            resource.lifecycle.ignore_changes.iter().map(|path| shape.place_of(path)).collect();
+    fn lifecycle(&mut self, id: &'a ResourceId, resource: &Resource, schema: &TypeSchema) -> Lifecycle {
+        let shape = &schema.settings;
+        // Terraform lets a module ignore what nobody can set.
+        let is_computed = |path: &&Path| {
+            resource.is_written_in_terraform()
+                && shape.check_path(path).is_err()
+                && schema.outputs.check_path(path).is_ok()
+        };
+        let written = resource.lifecycle.ignore_changes.iter().filter(|path| !is_computed(path));
+        let ignore_changes: Vec<_> = written.map(|path| shape.place_of(path)).collect();
         for (index, path) in ignore_changes.iter().enumerate() {
             let place = || id.path().join(&Path::of(["lifecycle", "ignore-changes"])).child(index);
             self.resolver.problems.extend(shape.check_path(path).err().map(|why| Problem::new(place(), why)));
@@ -194,18 +212,27 @@ impl<'a> Planner<'a> {
         self.file.through_data(&resource.depends_on).into_iter().filter(|id| !id.is_data()).cloned().collect()
     }
 
-    pub(super) fn import_path(&self, id: &ResourceId) -> Path {
-        let index = self.file.handovers.imports.get(id).map_or(0, |(index, _)| *index);
-        Path::of(["imports"]).child(index).child("id")
-    }
-
-    fn import_id(&mut self, id: &ResourceId, served: &Served) -> Option<String> {
-        let ((_, expr), path) = (self.file.handovers.imports.get(id)?, self.import_path(id));
+    /// None if there is nothing to import.
+    fn import_id(&mut self, id: &ResourceId, served: &Served) -> Option<Result<String, Obstacle>> {
+        let ((_, expr), path) = (self.file.handovers.imports.get(id)?, self.file.import_path(id));
+        let expr = self.with_vetted_formulas(expr, []);
         // `kubectl apply` drops a null, so a var that is missing has to count as one.
-        let scope = |reference: &Reference| Ok(self.request.inputs.lookup(reference).unwrap_or(Value::Null));
-        let resolved = self.resolver.resolve(expr, &Shape::Text, &path, &scope).value;
+        let scope = |reference: &Reference| match reference {
+            Reference::Var(_) => Ok(self.scope.lookup(reference).unwrap_or(Value::Null)),
+            _ => self.scope.lookup(reference),
+        };
+        let resolved = self.resolver.resolve(&expr, &Shape::Text, &path, &scope).value;
+        if resolved.holds_sensitive() {
+            self.resolver
+                .problems
+                .push(Problem::new(path, "the id of an import shows in the plan, so it can't be sensitive"));
+            return None;
+        }
+        if !resolved.is_known() {
+            return Some(Err(Obstacle::Deferred("the id to import is known only after an apply".to_owned())));
+        }
         let external_id = resolved.reveal_text().filter(|text| !text.is_empty())?;
         self.resolver.problems.extend(served.check_allows_import().err().map(|why| Problem::new(path, why)));
-        Some(external_id.to_owned())
+        Some(Ok(external_id.to_owned()))
     }
 }

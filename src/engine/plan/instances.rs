@@ -71,14 +71,16 @@ impl<'a> Planner<'a> {
                 if value.is_wholly_known() || !value.is_unknown() && value.ty().is_mapping() {
                     self.selected.insert(key, value);
                 }
-                let why = format!("its {} is known only after an apply", selector.key());
+                let key = if id.is_in_a_module() {
+                    selector.key().replace('-', "_")
+                } else {
+                    selector.key().to_owned()
+                };
+                let why = format!("its {key} is known only after an apply");
                 let mut behind = self.file.through_data(sources()).into_iter();
                 let obstacle = match self.request.reviewed {
                     Some(_) if !behind.any(|other| self.plan.changes.contains_key(other)) => {
-                        Obstacle::Unreviewed(format!(
-                            "its {} needs a value that a preview doesn't get",
-                            selector.key()
-                        ))
+                        Obstacle::Unreviewed(format!("its {key} needs a value that a preview doesn't get"))
                     }
                     _ => Obstacle::Deferred(why),
                 };

@@ -14,7 +14,7 @@ pub fn implied(file: &File, inputs: &Inputs, serving: &Serving<'_>) -> Graph {
     let mut providers = HashMap::new();
     let mut needs = BTreeMap::new();
     for (id, resource) in &file.resources {
-        let Ok(served) = serving.of(id) else { continue };
+        let Some(served) = serving.served(id) else { continue };
         let mut config =
             || resolver.resolve(&resource.settings, &served.schema.settings, &Path::default(), inputs).value;
         let namespace = &inputs.environment.namespace;

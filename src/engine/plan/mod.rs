@@ -6,10 +6,13 @@
 //! Where the instances of a loop depend on other entries, those are planned first, and the file is expanded again.
 
 mod bounded;
+mod conditions;
 mod configs;
+mod conversions;
 mod data;
 mod draft;
 mod environments;
+mod ephemerals;
 mod instances;
 mod links;
 mod moves;
@@ -40,13 +43,13 @@ use self::serving::Serving;
 use super::import::Holders;
 use super::propose::{Known, Subject};
 use super::{Context, Reality};
-use crate::config::{Diagnostic, Expansion, File, Inputs, Selector, output_path};
+use crate::config::{Diagnostic, Expansion, File, Inputs, Resource, Selector, output_path};
 use crate::expr::Resolver;
 use crate::lang;
 use crate::model::ResourceId;
 use crate::plan::{Cause, Obstacle, Plan};
 use crate::provisioner::{Error, Served};
-use crate::record::{Edit, Entry, Intent, Record, Soundness};
+use crate::record::{Edit, Entry, Ephemeral, Intent, Record, Soundness};
 use crate::value::{Shape, Value, fits};
 
 /// What is to be planned.
@@ -75,12 +78,17 @@ pub async fn plan(
 ) -> Outcome {
     let mut file = Cow::Borrowed(request.file);
     let mut reality = Cow::Borrowed(reality);
+    let mut record = Cow::Borrowed(record);
+    let mut converted = BTreeMap::new();
     let mut reach = Reach::for_file(&file);
     loop {
+        converted.extend(conversions::convert(context, &file, &mut record, &mut reality).await);
         let Findings { selected, data, reconfigured } =
-            match pass(context, PlanRequest { file: &file, ..request }, record, &reality, reach).await {
+            match pass(context, PlanRequest { file: &file, ..request }, &record, &reality, reach).await {
                 Pass::Found(findings) => findings,
-                Pass::Planned(planned) => return *planned,
+                Pass::Planned(planned) => {
+                    return planned.map(|(plan, edits)| (Plan { converted, ..plan }, edits));
+                }
             };
         // The next pass has to see the very values that the instances come from.
         reality.to_mut().data.extend(data);
@@ -110,7 +118,15 @@ async fn pass(
     let (file, inputs) = (&**request.file, request.inputs);
     let serving = Serving::ask(context, file, record).await;
     let implied = links::implied(file, inputs, &serving);
-    let linked = if implied.is_empty() { None } else { Some(file.with_dependencies(implied)) };
+    let mut linked = if implied.is_empty() { None } else { Some(file.with_dependencies(implied)) };
+    if file.calls_modules() {
+        let outputs_of = |id: &ResourceId| {
+            let served =
+                serving.served(id).filter(|_| file.entry(id).is_some_and(Resource::is_written_in_terraform));
+            served.map(|it| &it.schema.outputs)
+        };
+        linked = Some(linked.unwrap_or_else(|| file.clone()).with_types(outputs_of));
+    }
     let file = linked.as_ref().unwrap_or(file);
 
     // The plan is made as if the moves had been carried out.
@@ -147,6 +163,7 @@ async fn pass(
         configs: BTreeMap::new(),
         configured: BTreeMap::new(),
         reconfigured: BTreeMap::new(),
+        ephemerals: BTreeMap::new(),
     };
     planner.take_producers();
     let needed = reach.entries(file);
@@ -197,6 +214,8 @@ struct Planner<'a> {
     configured: BTreeMap<&'a ResourceId, Result<Served, Obstacle>>,
     /// By the ids that they have in the real record.
     reconfigured: BTreeMap<ResourceId, Reconfigured>,
+    /// A plan opens none of them.
+    ephemerals: BTreeMap<&'a ResourceId, Ephemeral>,
 }
 
 /// An entry of the file whose backend can be asked.
@@ -213,6 +232,8 @@ impl<'a> Planner<'a> {
     fn conclude(mut self) -> Outcome {
         let file = self.file;
         self.refuse_unreviewed_reveals();
+        self.refuse_stored_ephemerals();
+        self.judge_assertions();
         let mut outputs = BTreeMap::new();
         for (name, expr) in &file.outputs {
             let vetted = self.vetted_output(name, expr);
@@ -235,6 +256,7 @@ impl<'a> Planner<'a> {
         self.pass_on_early_creates();
         self.note_stray_holds();
         self.note_configs();
+        self.plan.notes.extend(file.notes.iter().take(20).cloned());
         self.note_consumers(&outputs);
         self.plan.file = self.request.file.file();
         let (plan, synced) = self.finish();
@@ -253,12 +275,14 @@ impl<'a> Planner<'a> {
                 Ok(read) => self.take_read(draft, read),
                 Err(error) => self.fail(draft, error),
             }
+            self.judge_postconditions(draft);
         }
         for (mut draft, proposed) in resources.into_iter().zip(proposals) {
             match proposed {
                 Ok(proposed) => self.take_proposal(&mut draft, proposed),
                 Err(error) => self.fail(&draft, error),
             }
+            self.judge_postconditions(&draft);
         }
     }
 

@@ -5,17 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::config::File;
 use crate::model::{Problem, ResourceId};
 use crate::record::Record;
-use crate::value::Path;
 use crate::value::text::{hint, mention};
 
 /// The new id for each old one.
 pub fn due(file: &File, record: &Record, problems: &mut Vec<Problem>) -> BTreeMap<ResourceId, ResourceId> {
     let mut due = BTreeMap::new();
     let mut taken = BTreeSet::new();
-    for (from, (index, to)) in
+    for (from, (_, to)) in
         file.handovers.moved.iter().filter(|(from, _)| record.resources.contains_key(*from))
     {
-        let is_pending = |id: &ResourceId| file.pending.contains_key(id.name());
+        let is_pending = |id: &ResourceId| file.pending_around(id).is_some();
         let is_in_the_file = file.resources.contains_key(from) && !is_pending(from);
         let problem = match (is_in_the_file, record.resources.contains_key(to)) {
             // Only a later plan knows whether there is such an instance.
@@ -39,7 +38,7 @@ pub fn due(file: &File, record: &Record, problems: &mut Vec<Problem>) -> BTreeMa
             }
             (false, _) => format!("{from} can't be moved, since another recorded resource has the id {to}"),
         };
-        problems.push(Problem::new(Path::of(["moved"]).child(*index), problem));
+        problems.push(Problem::new(file.move_path(from), problem));
     }
     // An open create moves too, so that its warning and its key go with the resource.
     for (from, (_, to)) in &file.handovers.moved {

@@ -48,7 +48,7 @@ impl<'a> Planner<'a> {
             };
             let message = message.unwrap_or_else(|| explain(&Error::Permanent(problem.message.clone())));
             let place = match &draft.import {
-                Some(_) if problem.path.is_empty() => self.import_path(id),
+                Some(_) if problem.path.is_empty() => self.file.import_path(id),
                 _ => settings_path(id),
             };
             self.resolver.problems.push(Problem { message, ..problem.clone() }.under(&place).about(id));
@@ -144,9 +144,8 @@ impl<'a> Planner<'a> {
         let held = self.request.held;
         let successor = self.record.resources.get(id).and_then(|entry| entry.replaced_by.as_ref());
         let mut names = [Some(id), self.old_ids.get(id).copied(), successor].into_iter().flatten();
-        let named = names.find(|id| id.is_among(held))?;
-        let id = if held.contains(named.name()) { named.declared() } else { named.clone() };
-        Some(Cause { obstacle: Obstacle::Held, id })
+        let named = names.find_map(|id| id.enclosing().find(|it| held.contains(*it)))?;
+        Some(Cause { obstacle: Obstacle::Held, id: ResourceId::verbatim(named) })
     }
 
     /// A mistyped hold protects nothing.
@@ -154,11 +153,10 @@ impl<'a> Planner<'a> {
         let file = self.file;
         let record = self.record;
         let all = file.resources.keys().chain(record.resources.keys());
-        let loops: BTreeSet<_> = all.filter(|id| id.is_instance()).map(ResourceId::name).collect();
+        let groups: BTreeSet<_> =
+            all.filter(|_| !self.request.held.is_empty()).flat_map(ResourceId::enclosing).collect();
         let is_known = |id: &str| {
-            file.resources.contains_key(id)
-                || loops.contains(id)
-                || record.resources.contains_key(id)
+            groups.contains(id)
                 || record.creating.contains_key(id)
                 || file.handovers.moved.get(id).is_some_and(|(_, to)| self.old_ids.contains_key(to))
         };

@@ -78,7 +78,7 @@ fn only_secrets_of(own: &Value, config: Value) -> Value {
 
 impl Planner<'_> {
     /// What the Environment's own file has for `id`, perhaps under an id that the candidate moves.
-    fn own_entry<'r>(&self, reviewed: &'r Reviewed, id: &ResourceId) -> Option<&'r Resource> {
+    pub(super) fn own_entry<'r>(&self, reviewed: &'r Reviewed, id: &ResourceId) -> Option<&'r Resource> {
         [Some(id), self.old_ids.get(id).copied()].into_iter().flatten().find_map(|id| reviewed.file.entry(id))
     }
 
@@ -112,7 +112,11 @@ impl Planner<'_> {
         Some(vetted)
     }
 
-    fn with_vetted_formulas<'e>(&mut self, expr: &Expr, own: impl IntoIterator<Item = &'e Expr>) -> Expr {
+    pub(super) fn with_vetted_formulas<'e>(
+        &mut self,
+        expr: &Expr,
+        own: impl IntoIterator<Item = &'e Expr>,
+    ) -> Expr {
         let own: Vec<_> = own.into_iter().flat_map(Expr::formulas).map(|(_, formula)| formula).collect();
         expr.map_leaves(&mut |leaf| match leaf {
             Expr::Formula(formula) => match self.vetted_formula(formula, own.iter().copied()) {
@@ -139,7 +143,7 @@ impl Planner<'_> {
     /// One check after another could spell a hidden value out, so only the Environment's own get any.
     pub(super) fn vetted_check(&mut self, name: &str, check: &Check) -> Option<Check> {
         let own = self.request.reviewed?.file.checks.get(name);
-        let mut vetted = |expr| {
+        let vetted = |expr: &Expr| {
             let expr = self.with_vetted_formulas(expr, own.into_iter().flat_map(Check::exprs));
             expr.rewrite(&|reference| {
                 if own != Some(check) && self.is_hidden(reference) {
@@ -149,8 +153,7 @@ impl Planner<'_> {
                 }
             })
         };
-        let comparisons = check.comparisons.iter().map(|(kind, expr)| (*kind, vetted(expr))).collect();
-        Some(Check { value: vetted(&check.value), comparisons, message: check.message.clone() })
+        Some(check.map(vetted))
     }
 
     pub(super) fn vetted_selector(

@@ -70,6 +70,7 @@ impl<'a> Planner<'a> {
         self.plan.context.outputs = self.recordable_outputs();
         if !self.plan.changes.is_empty() {
             self.plan.context.graph = file.graph();
+            self.plan.context.workspaces = self.context.caller.workspaces.digests();
             self.plan.context.drifted = self.drifted_before_filling();
         }
         if !self.request.only_observes {

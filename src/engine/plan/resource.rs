@@ -166,9 +166,13 @@ impl<'a> Planner<'a> {
 
     pub(super) fn goal(&self, draft: &Draft<'a>, planned: Value) -> Goal {
         let resource = self.file.entry(draft.id).expect("a draft is of an entry of the file");
+        let config = resource.settings.bind(&self.scope);
+        let conditions = self.open_conditions(&resource.conditions);
         Goal {
             binding: draft.served.binding.clone(),
-            config: resource.settings.bind(&self.scope),
+            ephemerals: self.ephemerals_for(&config, &conditions),
+            config,
+            conditions,
             triggers: resource.triggers.as_ref().map(|expr| expr.bind(&self.scope)),
             ready_when: resource.ready_when.as_ref().map(|expr| expr.bind(self.request.inputs)),
             planned,

@@ -11,9 +11,9 @@ use super::signature::{
     ANY, Function, GIVES_ANY, GIVES_BOOL, GIVES_TEXT, Host, Needs, TEXT, expected, own_marks,
 };
 use super::texts::of_texts;
-use crate::lang::ast::Node;
+use crate::lang::ast::{Call, Node};
 use crate::lang::failure::{Failure, Outcome, fail};
-use crate::lang::folder::{Folder, clean};
+use crate::lang::folder::{Folder, Within, clean};
 use crate::lang::parse::{is_identifier, parse_template};
 use crate::lang::value::{Type, Value};
 use crate::value::text::{hint, mention};
@@ -33,8 +33,11 @@ pub const FUNCTIONS: &[Function] = &[
         Some(name) => name,
     }),
     of_texts!("dirname", GIVES_TEXT, |path| clean(&path[..path.rfind('/').map_or(0, |end| end + 1)])),
-    // The folder is the root, and the only place there is.
-    of_texts!("abspath", GIVES_TEXT, |path| clean(&format!("/{path}"))),
+    Function::new("abspath", &[TEXT], GIVES_TEXT, |args, host| {
+        let path = args[0].text();
+        // For joomiz.yaml the folder is the root, and the only place there is.
+        Ok(host.within().map_or_else(|| clean(&format!("/{path}")), |it| it.absolute(path)).into())
+    }),
     of_texts!("pathexpand", GIVES_TEXT, |path| if path.starts_with('~') {
         return fail("there is no home folder");
     } else {
@@ -50,7 +53,7 @@ pub const FUNCTIONS: &[Function] = &[
     of_file!("filebase64sha256", in_base64::<Sha256>),
     of_file!("filebase64sha512", in_base64::<Sha512>),
     Function::new("fileexists", &[TEXT], GIVES_BOOL, |args, host| {
-        let path = within_folder(args[0].text())?;
+        let path = in_folder(args[0].text(), host.within())?;
         Ok(host.folder().is_some_and(|folder| folder.get(&path).is_some()).into())
     })
     .needing(Needs::TheFolder),
@@ -67,7 +70,27 @@ pub const FUNCTIONS: &[Function] = &[
     .nullable(),
 ];
 
-fn within_folder(path: &str) -> Outcome<String> {
+impl Call {
+    /// Whether it takes a path, or renders a template that may.
+    pub fn minds_paths(&self) -> bool {
+        reads(&self.name) || &*self.name == "abspath"
+    }
+}
+
+/// Whether all that the function does is to read the file of its one argument.
+pub fn reads_one_file(function: &str) -> bool {
+    function != "fileset" && FUNCTIONS.iter().any(|it| it.name == function && it.name.starts_with("file"))
+}
+
+fn reads(function: &str) -> bool {
+    function.starts_with("file") || function.starts_with("template")
+}
+
+fn in_folder(path: &str, within: Option<&Within>) -> Outcome<String> {
+    if let Some(within) = within {
+        let outside = || Failure::new("a module can read only the files of its own source").quoting(path);
+        return Ok(clean(&format!("{}/{}", within.root, within.relative(path).ok_or_else(outside)?)));
+    }
     match clean(path) {
         clean if clean.starts_with('~') || clean.split('/').next() == Some("..") => {
             Err(Failure::new("only the Environment's own folder can be read").quoting(path))
@@ -77,10 +100,14 @@ fn within_folder(path: &str) -> Outcome<String> {
 }
 
 fn read(path: &Value, host: &mut dyn Host) -> Outcome<Vec<u8>> {
-    let path = within_folder(path.text())?;
+    let written = path.text();
+    let path = in_folder(written, host.within())?;
     let folder = host.folder().cloned().unwrap_or_default();
     let bytes = folder.get(&path).ok_or_else(|| {
-        let failure = Failure::new("there is no such file beside joomiz.yaml in the Environment's ConfigMap");
+        if host.within().is_some() {
+            return Failure::new("there is no such file in the module's source").quoting(written);
+        }
+        let failure = Failure::new("there is no such file beside joomiz.yaml in the Environment's folder");
         failure.detail(format!("{}{}", mention(&path), hint(&path, folder.paths().take(32))))
     })?;
     host.budget().spend_bytes(2 * bytes.len()).map(|()| bytes.to_vec())
@@ -102,14 +129,13 @@ fn matcher(pattern: &str) -> Outcome<GlobMatcher> {
 }
 
 fn file_set(args: &[Value], host: &mut dyn Host) -> Outcome<Value> {
-    let within = within_folder(args[0].text())?;
+    let directory = in_folder(args[0].text(), host.within())?;
     let pattern = args[1].text();
     let glob = matcher(pattern)?;
     let folder = host.folder().cloned().unwrap_or_default();
-    host.budget().spend(2000 + pattern.len() * (100 + folder.paths().len()))?;
-    let prefix = if matches!(within.as_str(), "." | "") { String::new() } else { within + "/" };
-    let found =
-        folder.paths().filter_map(|path| path.strip_prefix(&prefix)).filter(|path| glob.is_match(path));
+    let paths = folder.below(&directory);
+    host.budget().spend(2000 + pattern.len() * (100 + paths.len()))?;
+    let found = paths.into_iter().filter(|path| glob.is_match(path));
     Ok(Value::set(Type::Text, found.map(Value::from).collect()))
 }
 
@@ -133,29 +159,33 @@ fn render(source: &str, variables: &Value, host: &mut dyn Host) -> Outcome<Value
     host.render(&template, given).map_err(|(at, it)| it.within(place(at)))
 }
 
-/// The part of `folder` that evaluating `node` may read. It is all of it where a path is not known yet.
+/// The part of `folder` that evaluating `node` may read. Where a path is not known yet, it is all that the call can reach.
 pub fn files_for(node: &Node, folder: &Folder) -> Folder {
-    let reads = |name: &str| name.starts_with("file") || name.starts_with("template");
     let reads_nothing = |source: &str| {
         parse_template(source)
             .map_or(true, |template| template.calls().iter().all(|(call, _)| !reads(&call.name)))
     };
     let mut paths = Vec::new();
+    let mut roots = std::collections::BTreeSet::new();
     for (call, _) in node.calls().into_iter().filter(|(call, _)| !folder.is_empty() && reads(&call.name)) {
-        let Some(first) = call.arguments.first().and_then(|it| it.as_constant()?.as_text()) else {
-            return folder.clone();
-        };
-        let path = within_folder(first).unwrap_or_default();
-        let reads_more = match &*call.name {
-            "fileset" => true,
-            "templatestring" => !reads_nothing(first),
-            "templatefile" => !reads_nothing(&String::from_utf8_lossy(folder.get(&path).unwrap_or_default())),
+        let within = call.within.as_deref();
+        let first = call.arguments.first().and_then(|it| it.as_constant()?.as_text());
+        let path = first.and_then(|path| in_folder(path, within).ok()).unwrap_or_default();
+        let reads_more = match (&*call.name, first) {
+            ("fileset", _) | (_, None) => true,
+            ("templatestring", Some(source)) => !reads_nothing(source),
+            ("templatefile", _) => {
+                !reads_nothing(&String::from_utf8_lossy(folder.get(&path).unwrap_or_default()))
+            }
             _ => false,
         };
         if reads_more {
-            return folder.clone();
+            roots.insert(within.map_or(".", |it| &it.root));
         }
         paths.push(path);
+    }
+    for root in roots {
+        paths.extend(folder.below(root).into_iter().map(|path| clean(&format!("{root}/{path}"))));
     }
     folder.only(paths)
 }
@@ -170,7 +200,7 @@ pub fn named_files(node: &Node, folder: &Folder) -> Vec<String> {
             let found = folder.paths().filter(|path| glob.as_ref().is_none_or(|glob| glob.is_match(path)));
             names.extend(found.map(str::to_owned));
         } else {
-            names.extend(written(0).and_then(|path| within_folder(path).ok()));
+            names.extend(written(0).and_then(|path| in_folder(path, None).ok()));
         }
     }
     names

@@ -15,6 +15,7 @@ mod searches;
 mod sets;
 mod signature;
 mod texts;
+mod tfvars;
 mod times;
 mod yaml;
 mod yaml_writer;
@@ -22,7 +23,7 @@ mod yaml_writer;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-pub use self::files::{files_for, named_files};
+pub use self::files::{files_for, named_files, reads_one_file};
 pub use self::pattern::Patterns;
 use self::signature::Function;
 pub use self::signature::{Host, Needs};
@@ -45,6 +46,7 @@ static ALL: LazyLock<BTreeMap<&str, &Function>> = LazyLock::new(|| {
         searches::FUNCTIONS,
         sets::FUNCTIONS,
         texts::FUNCTIONS,
+        tfvars::FUNCTIONS,
         times::FUNCTIONS,
         yaml::FUNCTIONS,
         yaml_writer::FUNCTIONS,
@@ -63,10 +65,11 @@ pub fn named(name: &str) -> Outcome<&'static Function> {
     })
 }
 
-/// The calls that are wrong whatever their arguments come to.
-pub fn check_calls(node: &Node) -> Vec<Error> {
+/// The calls that are wrong whatever their arguments come to. Only a module `has_providers`, whose functions it can call.
+pub fn check_calls(node: &Node, has_providers: bool) -> Vec<Error> {
     let wrong = node.calls().into_iter().filter_map(|(call, at)| {
         let failure = match named(&call.name) {
+            _ if call.of_a_provider().is_some() && has_providers => return None,
             Ok(_) if call.expands => return None,
             Ok(function) => function.check_count(call.arguments.len()).err()?.within(&call.name),
             Err(failure) => failure,

@@ -7,7 +7,7 @@ use super::pattern::Patterns;
 use crate::lang::ast::Node;
 use crate::lang::budget::Budget;
 use crate::lang::failure::{Failure, Outcome, fail};
-use crate::lang::folder::Folder;
+use crate::lang::folder::{Folder, Within};
 use crate::lang::value::{Marks, Name, Number, Type, Value};
 use crate::value::text::count;
 
@@ -16,6 +16,7 @@ pub trait Host {
     fn budget(&mut self) -> &mut Budget;
     fn patterns(&mut self) -> (&mut Patterns, &mut Budget);
     fn folder(&self) -> Option<&Folder>;
+    fn within(&self) -> Option<&Within>;
     fn is_pure(&self) -> bool;
     /// The error has its offset in the template.
     fn render(&mut self, template: &Node, variables: Vec<(Name, Value)>) -> Result<Value, (usize, Failure)>;

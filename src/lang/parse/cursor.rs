@@ -13,6 +13,8 @@ pub struct Cursor<'a> {
     pub at: usize,
     /// Directly within an object, a line break ends an entry.
     pub minds_lines: bool,
+    /// Only the `providers` of a module's call has keys such as `aws.west`.
+    pub takes_dotted_keys: bool,
     depth: usize,
 }
 
@@ -31,7 +33,7 @@ pub fn name_length(text: &str) -> usize {
 
 impl<'a> Cursor<'a> {
     pub fn new(source: &'a str, at: usize) -> Self {
-        Self { source, at, minds_lines: false, depth: 0 }
+        Self { source, at, minds_lines: false, takes_dotted_keys: false, depth: 0 }
     }
 
     pub fn rest(&self) -> &'a str {

@@ -1,9 +1,11 @@
 //! From text to a tree. The first error ends the reading.
 
+mod body;
 mod cursor;
 mod pieces;
 mod syntax;
 
+pub use self::body::{Attribute, Block, Body, parse_body};
 pub use self::cursor::is_identifier;
 use self::cursor::{Cursor, Parsed};
 use self::pieces::Quoting;

@@ -105,7 +105,7 @@ impl Cursor<'_> {
         match name_length(rest) {
             0 => self.expected("a name"),
             // A text that is a number serves as an index too, and keeps an id such as `007` whole.
-            length => Ok(Node::constant(self.take(length), at)),
+            length => Ok(Node::attribute(self.take(length), at)),
         }
     }
 
@@ -116,7 +116,7 @@ impl Cursor<'_> {
         })
     }
 
-    fn term(&mut self) -> Parsed<Node> {
+    pub(super) fn term(&mut self) -> Parsed<Node> {
         let rest = self.next();
         let at = self.at;
         if rest.starts_with(|c: char| c.is_ascii_digit()) {
@@ -171,7 +171,7 @@ impl Cursor<'_> {
     }
 
     fn call(&mut self, name: Name) -> Parsed<Call> {
-        let mut call = Call { name, arguments: Vec::new(), expands: false };
+        let mut call = Call::new(&name, Vec::new());
         while !self.eat(")") {
             call.arguments.push(self.expression()?);
             if self.eat("...") {
@@ -234,7 +234,7 @@ impl Cursor<'_> {
         match (key.kind(), root.kind()) {
             _ if name.is_empty() => Ok(key),
             (Kind::Variable(_) | Kind::Constant(_), _) => Ok(Node::constant(name, at)),
-            (_, Kind::Variable(_)) => {
+            (_, Kind::Variable(_)) if !self.takes_dotted_keys => {
                 Err(Error::new(at, "put this key in parentheses if it is a reference, or else in quotes"))
             }
             _ => Ok(key),

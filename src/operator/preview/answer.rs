@@ -1,8 +1,9 @@
 //! The answer to one Preview, from a copy of its Environment's record.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use k8s_openapi::ByteString;
 use kube::{Api, ResourceExt};
 
 use super::{PreviewObject, types};
@@ -11,17 +12,18 @@ use crate::api::details::{Details, Drafted, PlanStatus};
 use crate::api::{
     self, Draft, EnvironmentSpec, HOLD, Ids, PreviewPhase, PreviewSpec, PreviewStatus, held_ids,
 };
-use crate::config::{Blueprint, Expansion, Inputs};
+use crate::config::{Blueprint, Expansion, Fetched, Given, Inputs, Package};
 use crate::engine::{self, Context, Interrupted, NoStore, PlanRequest, RecordWriter, Reviewed};
-use crate::lang::Folder;
+use crate::lang::{Folder, clean};
 use crate::model::{EnvironmentId, ambient};
 use crate::operator::inputs::{self, InputCache};
 use crate::operator::render::{Rendered, render};
+use crate::operator::workspaces::OwnDisks;
 use crate::operator::{OWN_NAMESPACE, Operator, records};
 use crate::plan::PlanOutcome;
 use crate::status::history::FirstSeen;
 use crate::store::LoadError;
-use crate::value::text::printable;
+use crate::value::text::{mention, printable};
 
 pub enum Error {
     Refused(String),
@@ -63,6 +65,7 @@ type Answer = Result<(PreviewStatus, Option<Details>), Error>;
 /// An Environment as it stands, or as a new one would.
 struct Subject {
     context: Context,
+    cache: InputCache,
     writer: RecordWriter<NoStore>,
     file: Arc<Expansion>,
     folder: Folder,
@@ -91,6 +94,24 @@ pub async fn answer(operator: &Arc<Operator>, namespace: &str, preview: &Preview
         }
         _ => subject.absorb().await,
     }
+}
+
+/// With `path`, the candidate lies in a directory of it.
+fn sent_folder(
+    files: &BTreeMap<String, ByteString>,
+    path: Option<&str>,
+) -> Result<(Folder, Option<Fetched>), Error> {
+    let leads_out = |path: &str| path.starts_with('/') || clean(path).split('/').next() == Some("..");
+    if let Some(wrong) = files.keys().map(String::as_str).chain(path).find(|it| leads_out(it)) {
+        return Err(Error::Refused(format!("the path {} leads out of the folder", mention(wrong))));
+    }
+    let folder: Folder = files.iter().map(|(name, it)| (clean(name), &it.0)).collect();
+    let home = |path| Fetched {
+        package: Arc::new(Package::new(folder.clone())),
+        directory: clean(path),
+        spellings: Vec::new(),
+    };
+    Ok((folder.clone(), path.map(home)))
 }
 
 fn succeeded() -> PreviewStatus {
@@ -130,9 +151,12 @@ impl Subject {
                 other => Error::Refused(records::stall(&other, &id, &operator.namespace).1),
             })?;
         let (file, inputs) = cache.load(&spec, record.record()).await?;
+        let mut context = operator.context(&spec, namespace.as_ref(), &inputs, record.record());
+        context.caller.workspaces = cache.workspaces(&file, record.record());
         Ok(Self {
             folder: cache.folder(&spec),
-            context: operator.context(&spec, namespace.as_ref(), &inputs, record.record()),
+            context,
+            cache,
             writer: RecordWriter::new(record.record().clone(), NoStore),
             held: held_ids(environment.as_ref().and_then(|it| it.annotation(HOLD))),
             first_seen: FirstSeen::in_status(environment.as_ref().and_then(|it| it.status.drift.as_ref())),
@@ -148,13 +172,15 @@ impl Subject {
         for (name, value) in &spec.var_overrides.0 {
             vars.set(&[name.as_str().into()], value.clone().into());
         }
-        let folder = spec
-            .files
-            .as_ref()
-            .map_or(self.folder, |all| all.iter().map(|(name, it)| (name, &it.0)).collect());
+        let (folder, home) = match &spec.files {
+            Some(files) => sent_folder(files, spec.path.as_deref())?,
+            None => (self.folder, self.file.given().home.clone()),
+        };
         let given =
             inputs::given(blueprint, &self.inputs.environment, vars.clone(), folder, self.writer.record());
-        let candidate = &blueprint.expand_bounded(given).await?;
+        // The candidate may name a branch that has just been pushed to.
+        self.cache.sources_since = Some(tokio::time::Instant::now());
+        let candidate = &self.cache.expand(blueprint, Given { home, ..given }).await?;
         let context = &self.context;
         let held = &self.held;
         let reality = engine::refresh_and_save(context, &mut self.writer, candidate).await?;
@@ -180,6 +206,9 @@ impl Subject {
             }
         }
         self.inputs.vars = vars;
+        // The candidate's files never get into the Environment's own directories.
+        self.context.caller.workspaces = OwnDisks::default().workspaces(candidate, &Default::default());
+        let context = &self.context;
         let request = PlanRequest {
             file: candidate,
             inputs: &self.inputs,
@@ -189,6 +218,9 @@ impl Subject {
             reviewed: Some(&reviewed),
         };
         let mut outcome = engine::plan_and_save(context, &mut self.writer, request, &reality).await?;
+        for note in self.cache.sources.iter().flat_map(|it| it.notes()) {
+            outcome.note(note);
+        }
         if !self.exists {
             outcome.note(format!("there is no Environment {} yet", self.inputs.environment));
         }

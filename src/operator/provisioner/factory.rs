@@ -104,6 +104,7 @@ impl<'a> Factory<'a> {
             env: expr("env", &json!(spec.env))?,
             identity: spec.identity.clone().map(|identity| self.tokens(identity)),
             paths: Paths { read: paths(&spec.paths.read), write: paths(&spec.paths.write) },
+            site: None,
             max_age: spec.max_age.map_or(USUAL_MAX_AGE, Into::into),
         };
         // As written, so that rotating a Secret leaves waiting plans their ids.

@@ -19,13 +19,14 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::factory::{Factory, secret_names};
 use super::Operator;
-use super::registry::Registry;
 use super::secrets::secret_values;
 use crate::api::{self, Lenient, globs};
+use crate::backends::terraform::Package;
 use crate::k8s::cache::Cached;
 use crate::k8s::describe;
 use crate::k8s::watch::events;
-use crate::provisioner::{Budget, Limits, Provisioner};
+use crate::model::lenient_version;
+use crate::provisioner::{Budget, Limits, ProviderVersion, Provisioner};
 use crate::value::Value;
 
 type ProvisionerObject = Lenient<api::Provisioner>;
@@ -134,7 +135,7 @@ impl Keeper {
             self.operator.metrics.remove_provisioner(name);
         }
         let all = self.built.values().map(|built| (built.provisioner.clone(), built.selector.clone()));
-        self.operator.registry.send_replace(Registry(all.collect()));
+        self.operator.registry.send_modify(|registry| registry.provisioners = all.collect());
         Ok(())
     }
 
@@ -163,6 +164,7 @@ impl Keeper {
             name: object.name_any(),
             allows_import: spec.as_ref().is_ok_and(|spec| spec.allow_import),
             data_types: data_types.unwrap_or_default(),
+            provider: spec.as_ref().ok().and_then(|spec| provider_of(spec.terraform.as_ref()?)),
             category: spec.map(|spec| spec.category.clone()).unwrap_or_default(),
             types: types.unwrap_or_default(),
             stateless_types: stateless_types.unwrap_or_default(),
@@ -175,6 +177,14 @@ impl Keeper {
             tokio::spawn(health::keep_reporting(self.operator.clone(), object.clone(), provisioner.clone()));
         Built { recipe, provisioner, selector: selector.ok(), _health: AbortOnDropHandle::new(health) }
     }
+}
+
+fn provider_of(spec: &api::TerraformBackend) -> Option<ProviderVersion> {
+    let package = Package::new(&spec.source, &spec.version, &[]).ok()?;
+    Some(ProviderVersion {
+        source: package.source(),
+        version: lenient_version(&package.version).map(|(it, _)| it),
+    })
 }
 
 fn limits(spec: &api::Limits) -> Limits {

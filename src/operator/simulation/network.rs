@@ -151,7 +151,7 @@ impl Link for ToCloud {
                     ("change is slow", 40, Fate::Slow(2500)),
                 ],
             };
-            let halfway = [("update fails halfway", 5, Fate::FailsHalfway)];
+            let halfway = [("update fails halfway", 10, Fate::FailsHalfway)];
             let is_update = matches!(request, Request::Update { .. });
             (fate(world, &[if is_update { &halfway[..] } else { &[] }, faults].concat()), ticket)
         };

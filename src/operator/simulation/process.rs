@@ -103,7 +103,7 @@ fn operator(world: &Shared) -> Arc<Operator> {
     let cluster =
         Cluster { requests: client.clone(), for_backends: client.clone(), watches: client, watch_config };
     let link: Arc<dyn Link> = Arc::new(ToCloud(world.clone()));
-    let registry = Registry(provisioners(&link).map(|it| (it, Some(Selector::default()))).into());
+    let registry = Registry::new(provisioners(&link).map(|it| (it, Some(Selector::default()))).into());
     let record_index = RecordIndex::new(Api::namespaced(cluster.requests.clone(), OPERATOR_NAMESPACE));
     let workload = Workload::new(limits());
     world.lock().share_memory_with(&workload);
@@ -115,6 +115,9 @@ fn operator(world: &Shared) -> Arc<Operator> {
         config_maps: Cache::new(&cluster, None),
         namespaces: Cache::new(&cluster, None),
         peers: Arc::default(),
+        sources: crate::source::Cache::new(cluster.requests.clone(), 0),
+        module_registry: None,
+        disks: Default::default(),
         record_index,
         workload,
         registry: watch::Sender::new(registry),

@@ -65,6 +65,7 @@ impl Document {
 
 fn file_error(error: &Diagnostic) -> FileError {
     FileError {
+        file: error.file.clone(),
         line: error.position.map(|at| at.line),
         column: error.position.map(|at| at.column),
         message: error.message.clone(),

@@ -64,6 +64,9 @@ pub struct Document {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FileError {
+    /// None for the Environment's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
     /// Counts from 1, as `column` does. None where the cause lies outside the file's text.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub line: Option<usize>,

@@ -2,6 +2,7 @@
 
 mod environment;
 mod gate;
+mod git;
 mod mock;
 #[cfg(feature = "aws-tests")]
 mod moto;
@@ -22,6 +23,7 @@ use serde_json::Value;
 
 pub use environment::{Environment, Status};
 pub use gate::Gate;
+pub use git::{Git, Repository, copy_folder};
 pub use mock::{Fault, Mock};
 #[cfg(feature = "aws-tests")]
 pub use moto::Moto;
@@ -87,10 +89,10 @@ pub fn serve(routes: axum::Router) -> String {
 }
 
 /// One request to a server of the tests' own: the status code and the body.
-pub fn http(method: &str, url: &str, headers: &[(&str, &str)], body: &str) -> (u16, String) {
+pub fn http(method: &str, url: &str, headers: &[(&str, &str)], body: impl AsRef<[u8]>) -> (u16, String) {
     RUNTIME.block_on(async {
         let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-        let request = client.request(method.parse().unwrap(), url).body(body.to_owned());
+        let request = client.request(method.parse().unwrap(), url).body(body.as_ref().to_vec());
         let response = headers
             .iter()
             .fold(request, |request, (name, value)| request.header(*name, *value))

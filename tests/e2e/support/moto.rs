@@ -44,7 +44,19 @@ impl Moto {
         aws
     }
 
-    /// moto takes the service and region from the signature, unchecked.
+    /// With all in `env`, so that a module's own `provider` block may say anything. moto is the proxy too, so no call
+    /// leaves loopback.
+    pub fn provider_by_env(&self) -> Value {
+        let mut aws = provider("aws", json!({}));
+        aws["env"] = json!({
+            "AWS_EC2_METADATA_DISABLED": "true", "AWS_REGION": "eu-west-1", "AWS_MAX_ATTEMPTS": "1",
+            "AWS_ACCESS_KEY_ID": "testing", "AWS_SECRET_ACCESS_KEY": "testing-secret",
+            "AWS_ENDPOINT_URL": self.url, "HTTP_PROXY": self.url, "HTTPS_PROXY": self.url,
+        });
+        aws
+    }
+
+    /// moto takes the service and region from the signature, unchecked. `service` may be `region/service`.
     pub fn call(
         &self,
         service: &str,
@@ -53,8 +65,9 @@ impl Moto {
         headers: &[(&str, &str)],
         body: &str,
     ) -> String {
+        let region = if service.contains('/') { "" } else { "eu-west-1/" };
         let signature = format!(
-            "AWS4-HMAC-SHA256 Credential=testing/20260101/eu-west-1/{service}/aws4_request, SignedHeaders=host, Signature=0"
+            "AWS4-HMAC-SHA256 Credential=testing/20260101/{region}{service}/aws4_request, SignedHeaders=host, Signature=0"
         );
         let (code, answer) = http(
             method,

@@ -111,6 +111,20 @@ impl Team {
         self.provisioner_says(name, "")
     }
 
+    /// Makes an AllowedSource for the namespace, and returns the message of its Ready condition.
+    pub fn allow(&self, name: &str, mut spec: Value) -> String {
+        const ALLOWED_SOURCES: &str = "/apis/joomiz.io/v1alpha1/allowedsources";
+        let name = format!("{}-{name}", self.namespace);
+        spec["namespaceSelector"] = json!({"matchLabels": {"kubernetes.io/metadata.name": self.namespace}});
+        let object = json!({"apiVersion": "joomiz.io/v1alpha1", "kind": "AllowedSource", "metadata": {"name": name}, "spec": spec});
+        self.world.create(ALLOWED_SOURCES, &object);
+        eventually(|| {
+            let status = self.world.get(&format!("{ALLOWED_SOURCES}/{name}"))?["status"].take();
+            assert_lacks(status.to_string(), SECRET);
+            status["conditions"][0]["message"].as_str().map(str::to_owned).ok_or_else(|| status.to_string())
+        })
+    }
+
     pub fn edit_provisioner(&self, name: &str, spec: Value) {
         self.world.patch(&format!("{PROVISIONERS}/{}-{name}", self.namespace), &json!({"spec": spec}));
         self.provisioner_says(name, "");

@@ -95,7 +95,8 @@ impl World {
             build: Mutex::new(build),
         };
         world.install(&[]).ok();
-        for kind in ["environments", "previews", "provisioners"] {
+        for kind in world.build.lock().unwrap().chart.join("files/crds").read_dir().unwrap() {
+            let kind = kind.unwrap().path().file_stem().unwrap().display().to_string();
             eventually(|| {
                 world.request(Method::GET, &format!("/apis/joomiz.io/v1alpha1/{kind}"), &Value::Null)
             });

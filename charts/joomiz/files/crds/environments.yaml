@@ -108,6 +108,7 @@ spec:
                 properties:
                   configMapKeyRef:
                     description: A key of a ConfigMap in the Environment's namespace. An edit of it causes a new plan at once.
+                    nullable: true
                     properties:
                       key:
                         description: The key within its data.
@@ -123,9 +124,43 @@ spec:
                     - key
                     - name
                     type: object
-                required:
-                - configMapKeyRef
+                  path:
+                    description: The folder within that source that has the joomiz.yaml.
+                    maxLength: 1024
+                    nullable: true
+                    type: string
+                  sourceRef:
+                    description: A Flux source in the Environment's namespace.
+                    nullable: true
+                    properties:
+                      kind:
+                        description: GitRepository, OCIRepository or Bucket.
+                        enum:
+                        - GitRepository
+                        - OCIRepository
+                        - Bucket
+                        type: string
+                      name:
+                        description: The source's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    required:
+                    - kind
+                    - name
+                    type: object
+                  url:
+                    description: 'A folder with a joomiz.yaml, written as a module''s source is: git::https://github.com/acme/infra.git//shop?ref=main. An AllowedSource has to allow it.'
+                    maxLength: 2048
+                    minLength: 1
+                    nullable: true
+                    type: string
                 type: object
+                x-kubernetes-validations:
+                - message: set exactly one of configMapKeyRef, url and sourceRef
+                  rule: '[has(self.configMapKeyRef), has(self.url), has(self.sourceRef)].exists_one(set, set)'
+                - message: path is for url and sourceRef
+                  rule: '!has(self.path) || !has(self.configMapKeyRef)'
               provisioners:
                 description: The Provisioners to use where several could serve a type.
                 items:
@@ -720,8 +755,12 @@ spec:
                           format: int64
                           nullable: true
                           type: integer
+                        file:
+                          description: The file of a module, after its source and //. Left out for the Environment's own joomiz.yaml.
+                          nullable: true
+                          type: string
                         line:
-                          description: The line within joomiz.yaml, from 1.
+                          description: The line within the file, from 1.
                           format: int64
                           nullable: true
                           type: integer
@@ -826,6 +865,25 @@ spec:
                 - text
                 - truncated
                 type: object
+              sources:
+                description: What was fetched for the file and its modules. Those with a message come first, and there are up to 20.
+                items:
+                  properties:
+                    message:
+                      description: Why it can't be fetched just now.
+                      nullable: true
+                      type: string
+                    revision:
+                      description: The commit, the version or the digest that is in use.
+                      nullable: true
+                      type: string
+                    source:
+                      description: As an AllowedSource's globs see it.
+                      type: string
+                  required:
+                  - source
+                  type: object
+                type: array
               unreadSince:
                 description: There while no refresh has ended for three intervals, with the time of the last one. Drift and plan may be out of date.
                 format: date-time

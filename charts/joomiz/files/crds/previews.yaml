@@ -71,11 +71,16 @@ spec:
               files:
                 additionalProperties:
                   type: string
-                description: In place of the other keys of the Environment's ConfigMap, which file() and its kin read. The contents are base64.
+                description: In place of the Environment's folder, which has local modules and what file() and its kin read. The keys are paths, and the contents base64.
                 nullable: true
                 type: object
               joomizYaml:
                 description: The candidate. Data entries and Secret references that the Environment doesn't already have stay unknown.
+                nullable: true
+                type: string
+              path:
+                description: The directory within files that the candidate lies in, if it calls modules above it.
+                maxLength: 1024
                 nullable: true
                 type: string
               provisioners:
@@ -369,8 +374,12 @@ spec:
                           format: int64
                           nullable: true
                           type: integer
+                        file:
+                          description: The file of a module, after its source and //. Left out for the Environment's own joomiz.yaml.
+                          nullable: true
+                          type: string
                         line:
-                          description: The line within joomiz.yaml, from 1.
+                          description: The line within the file, from 1.
                           format: int64
                           nullable: true
                           type: integer

@@ -1,13 +1,17 @@
 //! Working out a step's settings, within the file's allowance.
 
+use std::collections::BTreeMap;
+
 use super::StepRun;
 use crate::allowance;
+use crate::config::part_of;
 use crate::engine::Store;
 use crate::engine::apply::gate::Exemption;
-use crate::expr::{Expr, Reference, Resolver, Scope, within_allowance};
+use crate::expr::{Condition, Expr, Reference, Resolver, Scope, within_allowance};
 use crate::lang::Purity;
+use crate::model::ResourceId;
 use crate::plan::RecordScope;
-use crate::provisioner::{Error, Served};
+use crate::provisioner::{Error, Opened, Served};
 use crate::record::{Goal, Intent, Progress, Record};
 use crate::value::{Path, Shape, Value};
 
@@ -31,16 +35,37 @@ pub async fn evaluate<T>(
     result.map_err(|overdraft| Error::Permanent(overdraft.to_string()))
 }
 
+/// Fails if one of a module's conditions does.
+pub async fn judge(conditions: &[Condition], scope: &impl Scope) -> Result<(), Error> {
+    if conditions.is_empty() {
+        return Ok(());
+    }
+    let exprs: Vec<_> = conditions.iter().flat_map(Condition::exprs).collect();
+    let check = |resolver: &mut Resolver| {
+        resolver.evaluator.purity = Purity::Impure;
+        conditions.iter().try_for_each(|it| it.check(resolver, scope).map(drop))
+    };
+    evaluate(&exprs, |trial| _ = check(trial), || check(&mut Resolver::default()))
+        .await?
+        .map_err(Error::Permanent)
+}
+
 impl<S: Store> StepRun<'_, S> {
     /// The step's settings, with the values that earlier steps have made known.
-    pub(super) async fn intend(&self, to: &Goal, served: &Served) -> Result<Intent, Error> {
+    pub(super) async fn intend(
+        &self,
+        to: &Goal,
+        served: &Served,
+        open: &BTreeMap<ResourceId, Opened>,
+    ) -> Result<Intent, Error> {
         // A replacement whose old object is gone must not fail for what other steps have taken.
         let is_alone = self.exemption == Exemption::Completion;
         if is_alone {
             allowance::renew();
         }
         let record = self.run.writer.read().await;
-        let scope = Finished(&record);
+        let scope = Finished(&record, open);
+        judge(&to.conditions.before, &scope).await?;
         let exprs: Vec<_> = to.triggers.iter().chain([&to.config]).collect();
         let trial = |resolver: &mut Resolver| {
             for expr in &exprs {
@@ -89,11 +114,16 @@ impl<S: Store> StepRun<'_, S> {
     }
 }
 
-/// Resolves references to the resources whose steps are done. The others are still unknown.
-struct Finished<'a>(&'a Record);
+/// Resolves references to the resources whose steps are done, and to what is open. The others are still unknown.
+pub struct Finished<'a>(pub &'a Record, pub &'a BTreeMap<ResourceId, Opened>);
 
 impl Scope for Finished<'_> {
     fn lookup(&self, reference: &Reference) -> Result<Value, String> {
+        if let Reference::Output { resource, path } = reference
+            && let Some(opened) = self.1.get(resource)
+        {
+            return part_of(&opened.outputs, path, reference);
+        }
         match reference.resource().and_then(|id| self.0.report.progress(id)) {
             None | Some(Progress::Placed | Progress::Done(_)) => RecordScope(self.0).lookup(reference),
             Some(_) => Ok(Value::Unknown),

@@ -3,6 +3,7 @@
 
 mod calls;
 mod create;
+mod ephemerals;
 mod intend;
 mod put;
 mod ready;

@@ -6,12 +6,16 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::calls::{Attempt, GivenUp, Repeat};
+use super::intend::judge;
 use super::{StepRun, Trouble};
+use crate::config::part_of;
 use crate::engine::apply::check::{check_result, check_update, outdated};
 use crate::engine::import::{Freshness, Holders};
 use crate::engine::propose::Subject;
 use crate::engine::{Store, current, desired, recorded};
+use crate::expr::{Reference, Scope};
 use crate::model::Object;
+use crate::plan::RecordScope;
 use crate::provisioner::{Desired, Error, PartialState, Planned, Served};
 use crate::record::{Edit, Entry, Existing, Goal, Intent, Outcome, Progress, Record, Soundness, Step};
 use crate::value::{Shape, Value, differences, fits};
@@ -21,7 +25,8 @@ impl<S: Store> StepRun<'_, S> {
         let Some(to) = self.step.to() else { return Ok(()) };
         let served = self.serve(&to.binding).await?;
         let _place = self.run.place(&served).await;
-        let intended = &self.intend(to, &served).await?;
+        let open = self.open_ephemerals(to).await?;
+        let intended = &self.intend(to, &served, &open).await?;
         if !intended.sent().is_known() || !intended.triggers.is_known() {
             return Err(Error::Permanent("a value that it refers to is still unknown".into()).into());
         }
@@ -58,6 +63,16 @@ impl<S: Store> StepRun<'_, S> {
     async fn read_data(&self, to: &Goal, intended: &Intent) -> Result<(), Trouble> {
         let read = |served: Served| async move { self.subject(&served, intended).read_data().await };
         let outputs = self.read(&to.binding, read).await?;
+        {
+            let record = self.run.writer.read().await;
+            let scope = |reference: &Reference| match reference {
+                Reference::Output { resource, path } if resource == self.id => {
+                    part_of(&outputs, path, reference)
+                }
+                _ => RecordScope(&record).lookup(reference),
+            };
+            judge(&to.conditions.after, &scope).await?;
+        }
         Ok(self.save([Edit::Data(self.id.clone(), outputs)], Progress::Done(Outcome::Succeeded)).await?)
     }
 

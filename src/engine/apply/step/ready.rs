@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::intend::evaluate;
+use super::intend::{evaluate, judge};
 use super::{StepRun, Trouble};
 use crate::engine::apply::check::outdated;
 use crate::engine::apply::gate::Exemption;
@@ -13,21 +13,22 @@ use crate::engine::refresh::read_through;
 use crate::engine::{Interrupted, Store, StoreError};
 use crate::expr::{Expr, Resolver};
 use crate::model::{Binding, Object};
-use crate::plan::check_ready;
+use crate::plan::{RecordScope, check_ready};
 use crate::provisioner::{Error, Served};
-use crate::record::{Edit, Entry, Outcome, Progress};
+use crate::record::{Edit, Entry, Goal, Outcome, Progress};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 impl<S: Store> StepRun<'_, S> {
-    /// Saves what a create, an update or an import has made. With `ready-when`, the step has yet to wait.
+    /// Saves what a create, an update or an import has made. With `ready-when` or a postcondition, the step is not done yet.
     pub(super) async fn save_result(
         &self,
         edits: impl IntoIterator<Item = Edit>,
         next: Progress,
     ) -> Result<(), StoreError> {
-        let waits = self.step.to().is_some_and(|to| to.ready_when.is_some());
+        let waits =
+            self.step.to().is_some_and(|to| to.ready_when.is_some() || !to.conditions.after.is_empty());
         let edits = edits.into_iter().map(|edit| match edit {
             Edit::Put(id, mut entry) if id == *self.id => {
                 Arc::make_mut(&mut entry).is_unready = waits;
@@ -40,13 +41,16 @@ impl<S: Store> StepRun<'_, S> {
 
     /// Returns whether what waits for this step may go ahead.
     pub(super) async fn once_ready(self) -> Result<bool, Interrupted> {
-        let to = self.step.to().and_then(|to| Some((&to.binding, to.ready_when.as_ref()?)));
-        let (Some((binding, condition)), Progress::Readying(next)) = (to, self.progress().await) else {
+        let (Some(to), Progress::Readying(next)) = (self.step.to(), self.progress().await) else {
             return Ok(true);
         };
         // Nothing is halfway any more, so any stop ends the wait.
         let waiting = Self { exemption: Exemption::None, ..self };
-        match waiting.wait(binding, condition, *next).await {
+        let result = match &to.ready_when {
+            Some(condition) => waiting.wait(&to.binding, condition, *next).await,
+            None => self.judge_result(to, *next).await,
+        };
+        match result {
             Ok(()) => Ok(true),
             Err(Trouble::Store(error)) => Err(error.into()),
             Err(Trouble::Failed(Error::Stopped)) => match self.run.gate.refusal(self.id, Exemption::None) {
@@ -59,6 +63,13 @@ impl<S: Store> StepRun<'_, S> {
             Err(Trouble::Failed(error)) => self.give_up(Outcome::Failed, self.explain(&error).await).await,
             Err(Trouble::Blocked(reason)) => self.give_up(Outcome::Skipped, reason).await,
         }
+    }
+
+    async fn judge_result(&self, to: &Goal, next: Progress) -> Result<(), Trouble> {
+        let entry = self.entry().await.ok_or_else(|| outdated("the record has changed"))?;
+        judge(&to.conditions.after, &RecordScope(&*self.run.writer.read().await)).await?;
+        let ready = Entry { is_unready: false, ..(*entry).clone() };
+        Ok(self.save([Edit::Put(self.id.clone(), Arc::new(ready))], next).await?)
     }
 
     async fn wait(&self, binding: &Binding, condition: &Expr, next: Progress) -> Result<(), Trouble> {

@@ -86,7 +86,7 @@ impl<S: Store> StepRun<'_, S> {
         real: Option<&Object>,
     ) -> Result<bool, Error> {
         let served = self.serve(&to.binding).await?;
-        let intended = self.intend(to, &served).await?;
+        let intended = self.intend(to, &served, &Default::default()).await?;
         let subject = self.subject(&served, &intended);
         // Once a delete was sent it may still land, so there is no way back to an update.
         let is_untouched = self.step.creates_first() || self.progress().await == Progress::Waiting;

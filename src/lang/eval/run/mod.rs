@@ -3,11 +3,13 @@
 mod loops;
 mod operators;
 
+use std::sync::Arc;
+
 use super::{Evaluator, Given, Purity, access};
 use crate::lang::ast::{Call, Kind, Node};
 use crate::lang::budget::{Budget, check_depth, check_weight};
 use crate::lang::failure::{Failure, Outcome, fail};
-use crate::lang::folder::Folder;
+use crate::lang::folder::{Folder, Within};
 use crate::lang::functions::{self, Host, Patterns};
 use crate::lang::value::{Entries, Marks, Name, Type, Value};
 
@@ -24,7 +26,11 @@ pub struct Run<'a> {
     given: Given<'a>,
     /// The innermost is the last.
     variables: Vec<(Name, Value)>,
+    /// The parts of a `Let`. Their failures count only where they are used.
+    shared: Vec<(Value, Failures)>,
     depth: usize,
+    /// Of the call that is running. The templates that it renders have the same.
+    within: Option<Arc<Within>>,
     pub failures: Failures,
     pub fatal: Option<(usize, Failure)>,
     pub has_seen_marks: bool,
@@ -33,7 +39,17 @@ pub struct Run<'a> {
 impl<'a> Run<'a> {
     pub fn new(evaluator: &'a mut Evaluator, given: Given<'a>) -> Self {
         let (variables, failures) = Default::default();
-        Self { evaluator, given, variables, depth: 0, failures, fatal: None, has_seen_marks: false }
+        Self {
+            evaluator,
+            given,
+            variables,
+            shared: Vec::new(),
+            depth: 0,
+            within: None,
+            failures,
+            fatal: None,
+            has_seen_marks: false,
+        }
     }
 
     pub fn value(&mut self, node: &Node) -> Value {
@@ -94,7 +110,36 @@ impl<'a> Run<'a> {
             },
             Kind::Embed(inner) => functions::json::embedded(&self.value(inner), self.budget()),
             Kind::Call(call) => self.call(call),
+            Kind::Fit(inner, constraint) => constraint.fitted(&self.value(inner), self.budget()),
+            Kind::Blocks(lists) => {
+                let lists = self.values(lists)?;
+                let marks = lists.iter().fold(Marks::NONE, |marks, list| marks | list.marks);
+                let blocks: Vec<_> = lists.iter().flat_map(Value::items).cloned().collect();
+                Ok(match blocks.len() {
+                    _ if lists.iter().any(Value::is_unknown) => Value::anything().marked(marks),
+                    0 => Value::NULL,
+                    _ => Value::tuple(blocks).marked(marks),
+                })
+            }
+            Kind::Fail(message) => match self.value(message).as_text() {
+                Some(message) => Err(Failure::new("the provider's function has failed").detail(message)),
+                None => Ok(Value::anything()),
+            },
+            Kind::Let(parts) => {
+                for part in parts {
+                    let result = self.tentatively(|run| run.value(part));
+                    self.shared.push(result);
+                }
+                Ok(self.shared_value(parts.len().saturating_sub(1)))
+            }
+            Kind::Shared(place) => Ok(self.shared_value(*place)),
         }
+    }
+
+    fn shared_value(&mut self, place: usize) -> Value {
+        let Some((value, failures)) = self.shared.get(place).cloned() else { return Value::anything() };
+        self.keep(failures);
+        value
     }
 
     /// Stops early if they would be too large together.
@@ -191,6 +236,7 @@ impl<'a> Run<'a> {
 
     fn call(&mut self, call: &Call) -> Outcome<Value> {
         let outcome = match (&*call.name, &call.arguments[..]) {
+            _ if call.of_a_provider().is_some() => Ok(Value::anything()),
             ("try" | "can", _) if call.expands => fail("its arguments can't be expanded"),
             ("try", [_, ..]) => self.first_success(&call.arguments),
             ("can", [argument]) => Ok(match self.tentatively(|run| run.value(argument)) {
@@ -203,7 +249,11 @@ impl<'a> Run<'a> {
                 let Some(arguments) = self.checked(|run| run.arguments(call)).transpose()?.flatten() else {
                     return Ok(Value::anything());
                 };
-                function.call(arguments, self)
+                let outer = self.within.clone();
+                self.within = call.within.clone().or_else(|| outer.clone());
+                let result = function.call(arguments, self);
+                self.within = outer;
+                result
             }
         };
         outcome.map_err(|failure| failure.within(&call.name))
@@ -251,6 +301,10 @@ impl Host for Run<'_> {
 
     fn folder(&self) -> Option<&Folder> {
         self.given.folder
+    }
+
+    fn within(&self) -> Option<&Within> {
+        self.within.as_deref()
     }
 
     fn is_pure(&self) -> bool {

@@ -19,7 +19,7 @@ use crate::engine::{self, Context, Reality, UsedOutputs};
 use crate::model::{ResourceId, ambient};
 use crate::operator::environment::schedule::Requeue;
 use crate::plan::PlanOutcome;
-use crate::provisioner::{Directory, Priority};
+use crate::provisioner::{Directory, Offer, Priority};
 use crate::record::{Goal, Intent, Reconfiguration, Record, Step};
 use crate::store::LoadedRecord;
 
@@ -62,7 +62,7 @@ fn rests_on_reads(outcome: &PlanOutcome, file: &File, record: &Record, directory
     };
     // With a new provider config, the plan has looked for the object there.
     !plan.changes.values().any(|it| reads_more(&it.step) || it.reconfiguration != Reconfiguration::None)
-        && file.data.keys().all(is_accounted_for)
+        && file.data.keys().filter(|id| !id.is_ephemeral()).all(is_accounted_for)
         && data_bytes <= MOST_DATA_BYTES
 }
 
@@ -93,7 +93,7 @@ impl Reconciler {
         let data = reality.data.into_iter().map(|(id, read)| (id, read.intended)).collect();
         context.caller.secrets.rest();
         context.caller.priority = Priority::Background;
-        context.directory.0.retain(|offer| offer.admits);
+        context.directory.0.retain(Offer::is_usable);
         context.directory.0.shrink_to_fit();
         let heartbeat = last_refresh.0.min(ambient::now()) + HEARTBEAT;
         let until = retry.map_or(heartbeat, |retry| retry.min(heartbeat));
@@ -140,10 +140,11 @@ impl Reconciler {
         let labels = self.inputs.namespace.peek().and_then(|it| it.metadata.labels.as_ref());
         let now = labels.map(|labels| self.operator.registry.borrow().directory(labels, &[]));
         let admitted = |directory: &Directory| {
-            directory.admitted().map(|offer| Arc::as_ptr(&offer.provisioner)).collect::<Vec<_>>()
+            directory.usable().map(|offer| Arc::as_ptr(&offer.provisioner)).collect::<Vec<_>>()
         };
         if let Some(fast_path) = &self.fast_path
-            && now.as_ref().map(admitted) != Some(admitted(&fast_path.context.directory))
+            && (now.as_ref().map(admitted) != Some(admitted(&fast_path.context.directory))
+                || self.inputs.sources.as_ref().is_some_and(|it| it.has_other_rules()))
         {
             self.fast_path = None;
         }

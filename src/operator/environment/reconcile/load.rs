@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::{Error, Reconciler};
 use crate::allowance;
-use crate::api::{ApprovalMode, EnvironmentObject, EnvironmentSpec, Ids};
+use crate::api::{ApprovalMode, EnvironmentObject, EnvironmentSpec, Ids, REFRESH};
 use crate::approval::{Candidate, Controls, Decision, decide, ids};
 use crate::config::{Expansion, Inputs};
 use crate::engine::{self, Context, Interrupted, PlanRequest, Reality};
@@ -179,6 +179,12 @@ impl Reconciler {
         pass: &Pass<'a>,
         record: &mut LoadedRecord,
     ) -> Result<Declared<'a>, Error> {
+        // Whoever asks for a refresh may just have pushed a commit.
+        let is_asked = self.handled_refresh(pass.object.annotation(REFRESH))
+            != self.reporter.status.last_handled_refresh;
+        if is_asked && record.record().running().is_none() {
+            self.inputs.sources_since = Some(Instant::now());
+        }
         let declared = Declared::load(&mut self.inputs, pass.object, pass.spec, record.record());
         let declared = self.reporter.while_reading(pass.deadline, declared).await?;
         // A running apply may be another operator's, whom a save would fence out. Its gatekeeper saves them.
@@ -199,6 +205,7 @@ impl Reconciler {
         let mut context = self.operator.context(declared.spec, namespace, &declared.inputs, record);
         context.caller.alarm = Arc::downgrade(&self.alarm);
         context.caller.priority = pass.priority;
+        context.caller.workspaces = self.inputs.workspaces(&declared.file, record);
         Ok(context)
     }
 
@@ -230,6 +237,9 @@ impl Reconciler {
         let request = PlanRequest { file, inputs, held, is_destroy, only_observes, reviewed: None };
         let plan = engine::plan_and_save(&context, record, request, &reality);
         let mut outcome = self.reporter.while_reading(pass.deadline, plan).await?;
+        for note in self.inputs.sources.iter().flat_map(|it| it.notes()) {
+            outcome.note(note);
+        }
         outcome::keep_reasons(&mut outcome, self.reporter.status.drift.as_ref());
         self.operator.metrics.refreshed(pass.due, started);
         self.check_leadership().await?;

@@ -176,6 +176,7 @@ impl Reconciler {
             history: history::history(record),
             output_changes: history::output_changes(record),
             operator_namespace: Some(self.operator.namespace.clone()),
+            sources: self.inputs.sources.as_ref().map(|it| it.status()).unwrap_or_default(),
             file_revision: Some(declared.file.revision(&Value::Null)),
             waiting_for,
             ..earlier
@@ -195,7 +196,7 @@ impl Reconciler {
         )
     }
 
-    fn handled_refresh(&self, annotation: Option<&str>) -> Option<String> {
+    pub(super) fn handled_refresh(&self, annotation: Option<&str>) -> Option<String> {
         let asked = annotation.map(|value| shortened(value, 256).into_owned());
         asked.or_else(|| self.reporter.status.last_handled_refresh.clone())
     }

@@ -1,4 +1,4 @@
-//! How far a backend's server is trusted.
+//! How far the server of a backend or a source is trusted.
 
 use std::sync::{Arc, LazyLock};
 
