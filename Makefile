@@ -42,7 +42,7 @@ simulate: ## The seeded simulation, through 100,000 crashes
 chaos: test-tools ## Kill the operator at random moments through 200 applies. SEED picks another run
 	CHAOS_APPLIES=200 CHAOS_SEED=$(or $(SEED),1) cargo test --locked --test e2e chaos:: -- --nocapture
 
-fuzz: ## Fuzz the expression language and joomiz.yaml. SECONDS says for how long
+fuzz: ## Fuzz the expression language, joomiz.yaml and modules. SECONDS says for how long
 	@scripts/fuzz $(or $(SECONDS),600)
 
 bench: test-tools ## The figures of docs/performance.md. ONLY="local fleet" picks some

@@ -4,6 +4,7 @@ mod approvals;
 mod checks;
 mod fleet;
 mod latency;
+mod modules;
 mod released;
 mod scale;
 mod soak;
@@ -14,10 +15,12 @@ mod tenants;
 mod usage;
 mod versus;
 
-const PARTS: [(&str, fn()); 11] = [
+const PARTS: [(&str, fn()); 13] = [
     ("postgres", versus::postgres),
     ("local", versus::local),
     ("aws", versus::aws),
+    ("module", modules::check),
+    ("shared-module", modules::shared),
     ("released", released::run),
     ("latency", latency::run),
     ("scale", scale::run),

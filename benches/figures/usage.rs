@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_long};
 use std::fs::{read_dir, read_to_string};
 
-use crate::support::{World, until};
+use crate::support::{World, is_running, until};
 
 /// The process and all that it has started.
 pub fn family(process: u32) -> Vec<u32> {
@@ -67,6 +67,16 @@ pub fn cpu_of_ended_children() -> f64 {
     let mut usage = ResourceUsage::default();
     assert_eq!(getrusage(RUSAGE_CHILDREN, &mut usage), 0);
     [usage.user, usage.system].iter().map(|time| time.seconds as f64 + time.fraction as f64 / 1e6).sum()
+}
+
+/// Runs it, and returns the CPU that it has taken without its children.
+pub fn own_cpu_of(command: &mut std::process::Command) -> f64 {
+    let mut child = command.spawn().unwrap();
+    // The clock of a process can be read until it is waited for.
+    until("it has ended", || !is_running(child.id()));
+    let seconds = cpu(child.id());
+    assert!(child.wait().unwrap().success());
+    seconds
 }
 
 /// The operator's threads come and go, and the manual doesn't say what becomes of their time.

@@ -147,19 +147,7 @@ impl Work {
             .map(|(n, it)| checks::synced(&self.team, &format!("e{n}"), it))
             .collect();
         let world = &self.team.world;
-        let mut theirs = Vec::new();
-        let mut ours = Vec::new();
-        let mut floors = Vec::new();
-        let mut renewals = 0.0;
-        // The sides take turns, so that a slow minute of the machine tends to hit both.
-        for _ in 0..setting("RUNS", checks::RUNS as u64) {
-            world.stop_operator("TERM");
-            theirs.push(measure_plans(&tofu, setting("TOFU_PLANS", self.plans)));
-            let (cost, floor) = self.measure_checks(&environments);
-            ours.push(cost);
-            floors.push(floor);
-            renewals += usage::metrics(world, "provider_renewals_total", "");
-        }
+        compare_checks(&tofu, self.plans, &environments, self.seconds);
 
         assert!(environments.iter().all(|it| it.status()["phase"] == "InSync"));
         plant_drift("tofu");
@@ -169,49 +157,64 @@ impl Work {
         let planted = world.refreshes();
         environments[0].reaches("Drifted");
         assert!(world.refreshes() <= planted + 2 * environments.len() as u64);
+    }
+}
 
-        checks::print("tofu plan", &theirs);
-        checks::print("Joomiz", &ours);
-        let ratios = theirs.iter().zip(&ours).map(|(theirs, ours)| theirs.cpu / ours.cpu);
-        println!("  times less CPU: {}", usage::spread(ratios, 1));
-        if floors.iter().all(|floor| *floor > 0.0) {
-            let shares = ours.iter().map(|cost| 100.0 * cost.own_share);
-            println!("  percent of Joomiz's CPU that is the operator's own: {}", usage::spread(shares, 0));
-            println!(
-                "  the provider's reads alone: {} ms",
-                usage::spread(floors.iter().map(|it| it * 1e3), 2)
-            );
-            let ratios = ours.iter().zip(&floors).map(|(ours, floor)| ours.cpu / floor);
-            println!("  Joomiz over those: {}; {renewals} renewals in all runs", usage::spread(ratios, 2));
-        }
+/// `plans` and `seconds` are the length of one run, for each side.
+pub fn compare_checks(tofu: &Tofu, plans: u64, environments: &[Environment], seconds: u64) {
+    let world = &environments[0].team.world;
+    let mut theirs = Vec::new();
+    let mut ours = Vec::new();
+    let mut floors = Vec::new();
+    let mut renewals = 0.0;
+    // The sides take turns, so that a slow minute of the machine tends to hit both.
+    for _ in 0..setting("RUNS", checks::RUNS as u64) {
+        world.stop_operator("TERM");
+        theirs.push(measure_plans(tofu, setting("TOFU_PLANS", plans)));
+        let (cost, floor) = measure_checks(environments, seconds);
+        ours.push(cost);
+        floors.push(floor);
+        renewals += usage::metrics(world, "provider_renewals_total", "");
     }
 
-    /// The cost of a check with its share of plans and renewals, and that of only the provider's reads in it.
-    fn measure_checks(&self, environments: &[Environment]) -> (Cost, f64) {
-        let world = &self.team.world;
-        checks::warm_up(world, environments.len());
-        let operator = Operator::of(world);
-        let start = operator.cpu() - operator.own_cpu();
+    checks::print("tofu plan", &theirs);
+    checks::print("Joomiz", &ours);
+    let ratios = theirs.iter().zip(&ours).map(|(theirs, ours)| theirs.cpu / ours.cpu);
+    println!("  times less CPU: {}", usage::spread(ratios, 1));
+    if floors.iter().all(|floor| *floor > 0.0) {
+        let shares = ours.iter().map(|cost| 100.0 * cost.own_share);
+        println!("  percent of Joomiz's CPU that is the operator's own: {}", usage::spread(shares, 0));
+        println!("  the provider's reads alone: {} ms", usage::spread(floors.iter().map(|it| it * 1e3), 2));
+        let ratios = ours.iter().zip(&floors).map(|(ours, floor)| ours.cpu / floor);
+        println!("  Joomiz over those: {}; {renewals} renewals in all runs", usage::spread(ratios, 2));
+    }
+}
 
-        // A renewal within these few reads would make the floor too high.
-        let reads = loop {
-            let renewals = || usage::metrics(world, "provider_renewals_total", "");
-            let earlier = renewals();
-            until("no provider is starting", || usage::family(operator.0).len() <= 2);
-            let meter = Meter::start(world);
-            std::thread::sleep(Duration::from_secs(15) / environments.len() as u32);
-            let reads = meter.stop();
-            if renewals() == earlier {
-                break reads;
-            }
-        };
+/// The cost of a check with its share of plans and renewals, and that of only the provider's reads in it.
+fn measure_checks(environments: &[Environment], seconds: u64) -> (Cost, f64) {
+    let world = &environments[0].team.world;
+    checks::warm_up(world, environments.len());
+    let operator = Operator::of(world);
+    let start = operator.cpu() - operator.own_cpu();
 
+    // A renewal within these few reads would make the floor too high.
+    let reads = loop {
+        let renewals = || usage::metrics(world, "provider_renewals_total", "");
+        let earlier = renewals();
+        until("no provider is starting", || usage::family(operator.0).len() <= 2);
         let meter = Meter::start(world);
-        checks::run_with_plans(environments, setting("CHECK_SECONDS", self.seconds));
-        let mut cost = meter.stop();
-        cost.cpu += start / CHECKS_IN_A_DAY;
-        (cost, if start > 0.001 { reads.cpu * (1.0 - reads.own_share) } else { 0.0 })
-    }
+        std::thread::sleep(Duration::from_secs(15) / environments.len() as u32);
+        let reads = meter.stop();
+        if renewals() == earlier {
+            break reads;
+        }
+    };
+
+    let meter = Meter::start(world);
+    checks::run_with_plans(environments, setting("CHECK_SECONDS", seconds));
+    let mut cost = meter.stop();
+    cost.cpu += start / CHECKS_IN_A_DAY;
+    (cost, if start > 0.001 { reads.cpu * (1.0 - reads.own_share) } else { 0.0 })
 }
 
 /// The mean of several plans that find nothing.

@@ -1,13 +1,14 @@
 //! Watches that never end.
 
+use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::StreamExt;
-use kube::Api;
 use kube::core::Resource;
 use kube::runtime::watcher::{self, Event, watcher};
+use kube::{Api, ResourceExt};
 use serde::de::DeserializeOwned;
 
 const BACKOFF: ExponentialBuilder =
@@ -62,4 +63,35 @@ pub fn labelled_events<K: Kind>(
         }
     });
     events.filter_map(std::future::ready).boxed()
+}
+
+/// All objects of a cluster-scoped kind by their names, as a watch tells of them.
+pub struct Listed<K> {
+    pub objects: BTreeMap<String, K>,
+    /// What a list that is under way has had so far.
+    listing: Option<BTreeMap<String, K>>,
+}
+
+impl<K> Default for Listed<K> {
+    fn default() -> Self {
+        Self { objects: BTreeMap::new(), listing: Some(BTreeMap::new()) }
+    }
+}
+
+impl<K: Kind> Listed<K> {
+    pub fn follow(&mut self, event: Event<K>) {
+        match event {
+            Event::Init => self.listing = Some(BTreeMap::new()),
+            Event::InitApply(object) => {
+                _ = self.listing.get_or_insert_default().insert(object.name_any(), object)
+            }
+            Event::InitDone => self.objects = self.listing.take().unwrap_or_default(),
+            Event::Apply(object) => _ = self.objects.insert(object.name_any(), object),
+            Event::Delete(object) => _ = self.objects.remove(&object.name_any()),
+        }
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.listing.is_none()
+    }
 }

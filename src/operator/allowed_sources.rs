@@ -9,10 +9,9 @@ use std::time::Duration;
 use futures::StreamExt;
 use globset::{GlobBuilder, GlobSet};
 use k8s_openapi::api::core::v1::Secret;
+use kube::Api;
 use kube::api::ListParams;
 use kube::core::Selector;
-use kube::runtime::watcher::Event;
-use kube::{Api, ResourceExt};
 use tokio::sync::{Notify, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -22,7 +21,7 @@ use super::secrets::secret_values;
 use crate::api::{self, AllowedSourceSpec, AllowedSourceStatus, Lenient};
 use crate::k8s::cache::Cached;
 use crate::k8s::describe;
-use crate::k8s::watch::events;
+use crate::k8s::watch::{Listed, events};
 use crate::source::{Login, Trust};
 use crate::status::conditions::{READY, Statement};
 use crate::value::Value;
@@ -43,7 +42,7 @@ pub async fn start(operator: Arc<Operator>) -> AbortOnDropHandle<()> {
     let keeper = Keeper {
         operator,
         wake: Arc::default(),
-        objects: BTreeMap::new(),
+        listed: Listed::default(),
         secrets: BTreeMap::new(),
         built: Vec::new(),
     };
@@ -55,7 +54,7 @@ pub async fn start(operator: Arc<Operator>) -> AbortOnDropHandle<()> {
 struct Keeper {
     operator: Arc<Operator>,
     wake: Arc<Notify>,
-    objects: BTreeMap<String, Object>,
+    listed: Listed<Object>,
     secrets: BTreeMap<String, Cached<Secret>>,
     /// What the registry's are made from: each spec with its Secret, which is null if there is none.
     built: Vec<(Result<AllowedSourceSpec, String>, Value)>,
@@ -64,21 +63,14 @@ struct Keeper {
 impl Keeper {
     async fn run(mut self, mut started: Option<oneshot::Sender<()>>) {
         let mut events = events(Api::<Object>::all(self.operator.cluster.watches.clone()));
-        let mut listing = Some(BTreeMap::new());
         let mut is_behind = false;
         loop {
             tokio::select! {
-                Some(event) = events.next() => match event {
-                    Event::Init => listing = Some(BTreeMap::new()),
-                    Event::InitApply(object) => _ = listing.get_or_insert_default().insert(object.name_any(), object),
-                    Event::InitDone => self.objects = listing.take().unwrap_or_default(),
-                    Event::Apply(object) => _ = self.objects.insert(object.name_any(), object),
-                    Event::Delete(object) => _ = self.objects.remove(&object.name_any()),
-                },
+                Some(event) = events.next() => self.listed.follow(event),
                 () = self.wake.notified() => {}
                 () = tokio::time::sleep(Duration::from_secs(2)), if is_behind => {}
             }
-            if listing.is_none() {
+            if self.listed.is_complete() {
                 let result = self.rebuild(&mut started).await;
                 is_behind = result
                     .inspect_err(|it| {
@@ -90,7 +82,7 @@ impl Keeper {
     }
 
     async fn rebuild(&mut self, started: &mut Option<oneshot::Sender<()>>) -> Result<(), kube::Error> {
-        let Self { operator, wake, objects, secrets, built } = self;
+        let Self { operator, wake, listed: Listed { objects, .. }, secrets, built } = self;
         let name_in = |object: &Object| Some(object.spec.as_ref().ok()?.secret_ref.as_ref()?.name.clone());
         let names: BTreeSet<_> = objects.values().filter_map(name_in).collect();
         secrets.retain(|name, _| names.contains(name));

@@ -175,7 +175,7 @@ pub async fn run(cluster: Cluster, options: Options, stop: CancellationToken) ->
     let count_renewal = move |reason| _ = counters.provider_renewals(reason).inc();
     let operator = Arc::new(Operator {
         providers: Pool::new(Packages::new(provider_sources), provider_limits, count_renewal),
-        sources: source::Cache::new(cluster.requests.clone(), source_memory),
+        sources: source::Cache::new(source::Network(cluster.requests.clone()), source_memory),
         module_registry,
         disks: Disks::default(),
         workload: Workload::new(Limits::default()),

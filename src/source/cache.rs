@@ -13,11 +13,9 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::web::Trust;
-use super::{Download, Error, flux};
+use super::{Content, Error, Fetcher, Origin};
 use crate::allowance::FairSemaphore;
-use crate::api::SourceRef;
-use crate::config::{Location, Package};
-use crate::model::Versions;
+use crate::config::Package;
 use crate::value::text::{printable, shortened, with_causes};
 
 /// Each may hold a download and its files. One namespace gets half.
@@ -28,24 +26,10 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
 const FIRST_RETRY: Duration = Duration::from_secs(5);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Origin {
-    Remote(Location, Versions),
-    /// With its namespace.
-    Flux(Arc<str>, SourceRef),
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Key {
     pub origin: Origin,
     pub trust: Trust,
     pub interval: Duration,
-}
-
-pub struct Content {
-    pub package: Arc<Package>,
-    pub directory: String,
-    pub revision: String,
-    marker: String,
 }
 
 #[derive(Clone, Default)]
@@ -61,7 +45,7 @@ pub struct State {
 }
 
 pub struct Cache {
-    client: kube::Client,
+    fetcher: Box<dyn Fetcher>,
     most_bytes: usize,
     places: Arc<FairSemaphore>,
     entries: Mutex<HashMap<Key, Arc<Entry>>>,
@@ -90,9 +74,15 @@ pub struct Subscription {
 }
 
 impl Cache {
-    pub fn new(client: kube::Client, most_bytes: usize) -> Arc<Self> {
+    pub fn new(fetcher: impl Fetcher, most_bytes: usize) -> Arc<Self> {
         let places = FairSemaphore::new(AT_ONCE, AT_ONCE / 2);
-        Arc::new(Self { client, most_bytes, places, entries: Mutex::default(), packages: Mutex::default() })
+        Arc::new(Self {
+            fetcher: Box::new(fetcher),
+            most_bytes,
+            places,
+            entries: Mutex::default(),
+            packages: Mutex::default(),
+        })
     }
 
     /// `wake` is notified whenever the source's state has changed.
@@ -137,27 +127,19 @@ impl Cache {
     ) -> Result<Option<Content>, Error> {
         let _place = self.places.clone().acquire(namespace.clone(), 1).await;
         let marker = known.as_ref().map_or("", |it| &it.marker);
-        let fetch = async {
-            match &key.origin {
-                Origin::Remote(location, versions) => {
-                    super::fetch(location, versions, &key.trust, marker).await
-                }
-                Origin::Flux(namespace, source) => flux::fetch(&self.client, namespace, source, marker).await,
-            }
+        let fetched = timeout(LONGEST_FETCH, self.fetcher.fetch(&key.origin, &key.trust, marker)).await;
+        let Some(content) = fetched.map_err(|_| format!("it takes longer than {LONGEST_FETCH:?}"))?? else {
+            return Ok(None);
         };
-        let download = timeout(LONGEST_FETCH, fetch)
-            .await
-            .map_err(|_| format!("it takes longer than {LONGEST_FETCH:?}"))??;
-        let Some(Download { folder, directory, revision, marker }) = download else { return Ok(None) };
-        let package = tokio::task::spawn_blocking(|| Package::new(folder)).await?;
-        let package = self.shared(package, namespace, known.as_ref().map(|it| &*it.package.digest))?;
-        Ok(Some(Content { package, directory, revision: printable(&shortened(&revision, 200)), marker }))
+        let package =
+            self.shared(content.package, namespace, known.as_ref().map(|it| &*it.package.digest))?;
+        Ok(Some(Content { package, ..content }))
     }
 
     /// The copy that all use. `replaced` is the digest of the content that it follows.
     fn shared(
         &self,
-        package: Package,
+        package: Arc<Package>,
         namespace: Arc<str>,
         replaced: Option<&str>,
     ) -> Result<Arc<Package>, Error> {
@@ -175,7 +157,6 @@ impl Cache {
             let limit = ByteSize::b(self.most_bytes as u64);
             return Err(format!("there is no room for it in the operator's --source-memory of {limit}, of which a namespace gets half").into());
         }
-        let package = Arc::new(package);
         packages
             .insert(package.digest.clone(), Kept { package: Arc::downgrade(&package), namespace, weight });
         Ok(package)
@@ -234,5 +215,76 @@ impl Subscription {
 
     pub fn has_changed(&self) -> bool {
         self.entry.state.borrow().version != self.seen
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use super::*;
+    use crate::config::{Address, Blueprint, Fetched, Given};
+    use crate::lang::Folder;
+
+    /// Each source has the same module, with as many bytes beside it as its `ref` says.
+    struct Counter(Arc<AtomicUsize>);
+
+    #[async_trait::async_trait]
+    impl Fetcher for Counter {
+        async fn fetch(&self, origin: &Origin, _: &Trust, _: &str) -> Result<Option<Content>, Error> {
+            self.0.fetch_add(1, Ordering::Relaxed);
+            let Origin::Remote(crate::config::Location::Git { reference, .. }, _) = origin else { panic!() };
+            let padding = "x".repeat(reference.as_ref().unwrap().parse()?);
+            let folder =
+                Folder::from_iter([("main.tf", r#"resource "terraform_data" "a" {}"#), ("more", &padding)]);
+            let package = Arc::new(Package::new(folder));
+            Ok(Some(Content { package, directory: ".".into(), revision: "1".into(), marker: "1".into() }))
+        }
+    }
+
+    fn subscribe(cache: &Arc<Cache>, namespace: &str, source: &str) -> Subscription {
+        let Address { location, .. } = format!("git::https://example.com/{source}").parse().unwrap();
+        let origin = Origin::Remote(location, Default::default());
+        let key = Key { origin, trust: Trust::default(), interval: Duration::from_secs(60) };
+        cache.subscribe(key, &namespace.into(), &Arc::default())
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_thousand_environments_share_one_fetch_and_one_parsed_module() {
+        let fetches = Arc::<AtomicUsize>::default();
+        let cache = Cache::new(Counter(fetches.clone()), 1 << 20);
+        let blueprint = Blueprint::parse("{resources: {}, modules: {a: {source: acme/a/null}}}");
+        let request = blueprint.requests(&Given::default()).pop_first().unwrap();
+        let mut all = Vec::new();
+        for n in 0..1000 {
+            let mut subscription =
+                subscribe(&cache, &format!("team-{n}"), ["a?ref=1", "mirror?ref=1"][n % 2]);
+            let package = subscription.state(None).await.content.unwrap().package.clone();
+            let fetched = Fetched { package, directory: ".".into(), spellings: Vec::new() };
+            let given = Given { sources: Some([(request.clone(), Ok(fetched))].into()), ..Given::default() };
+            all.push((subscription, blueprint.tree(&given).unwrap().modules[1].module.clone()));
+        }
+        assert_eq!(fetches.load(Ordering::Relaxed), 2);
+        assert!(all.iter().all(|(_, module)| Arc::ptr_eq(module, &all[0].1)));
+
+        let package = Arc::downgrade(&all[0].0.entry.state.borrow().content.as_ref().unwrap().package);
+        drop(all);
+        sleep(Duration::from_secs(61)).await;
+        assert_eq!(package.strong_count(), 0);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_namespace_gets_half_of_the_memory() {
+        let cache = Cache::new(Counter(Arc::default()), 100_000);
+        let mut kept = Vec::new();
+        for (namespace, bytes, fits) in
+            [("a", 40_000, true), ("a", 40_001, false), ("b", 40_002, true), ("c", 40_003, false)]
+        {
+            let mut subscription = subscribe(&cache, namespace, &format!("a?ref={bytes}"));
+            let State { content, error, .. } = subscription.state(None).await;
+            assert_eq!(content.is_some(), fits, "{namespace} {bytes}");
+            assert_eq!(error.is_some_and(|it| it.contains("--source-memory")), !fits);
+            kept.push(subscription);
+        }
     }
 }

@@ -13,17 +13,59 @@ mod oci;
 mod registry;
 mod web;
 
-pub use self::cache::{Cache, Key, Origin, State, Subscription};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+pub use self::cache::{Cache, Key, State, Subscription};
 pub use self::files::{MOST_FILES, MOST_MIB};
 pub use self::web::{Login, Trust};
 
 use self::web::Web;
-use crate::config::{Location, root_of};
+use crate::api::SourceRef;
+use crate::config::{Location, Package, root_of};
 use crate::lang::Folder;
 use crate::model::Versions;
+use crate::value::text::{printable, shortened};
 
 /// Its message is for the status, so it has no login and no query in it.
-type Error = Box<dyn std::error::Error + Send + Sync>;
+pub type Error = Box<dyn std::error::Error + Send + Sync>;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Origin {
+    Remote(Location, Versions),
+    /// With its namespace.
+    Flux(Arc<str>, SourceRef),
+}
+
+pub struct Content {
+    pub package: Arc<Package>,
+    pub directory: String,
+    pub revision: String,
+    pub marker: String,
+}
+
+#[async_trait]
+pub trait Fetcher: Send + Sync + 'static {
+    /// None if the content still has the `known` marker.
+    async fn fetch(&self, origin: &Origin, trust: &Trust, known: &str) -> Result<Option<Content>, Error>;
+}
+
+/// The client is for Flux's objects.
+pub struct Network(pub kube::Client);
+
+#[async_trait]
+impl Fetcher for Network {
+    async fn fetch(&self, origin: &Origin, trust: &Trust, known: &str) -> Result<Option<Content>, Error> {
+        let download = match origin {
+            Origin::Remote(location, versions) => fetch(location, versions, trust, known).await?,
+            Origin::Flux(namespace, source) => flux::fetch(&self.0, namespace, source, known).await?,
+        };
+        let Some(Download { folder, directory, revision, marker }) = download else { return Ok(None) };
+        let package = Arc::new(tokio::task::spawn_blocking(|| Package::new(folder)).await?);
+        Ok(Some(Content { package, directory, revision: printable(&shortened(&revision, 200)), marker }))
+    }
+}
 
 struct Download {
     folder: Folder,
@@ -41,7 +83,6 @@ impl Download {
     }
 }
 
-/// None if it still has the `known` marker.
 async fn fetch(
     location: &Location,
     versions: &Versions,

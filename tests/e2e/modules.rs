@@ -196,6 +196,24 @@ resource "terraform_data" "stamp" {
 }
 
 #[test]
+fn a_resource_moves_into_a_module_and_out_again_whatever_its_category() {
+    let team = Team::new("module-moves");
+    team.provisioner("random", json!({"category": "chance", "terraform": provider("random", json!({}))}));
+    let environment = beside(&team, json!({}), "resource \"random_pet\" \"it\" {}");
+    let edit = |mut file: Value, from: &str, to: &str| {
+        file["moved"] = json!([{"from": from, "to": to}]);
+        team.world.patch(&team.path("configmaps/code"), &json!({"data": {"joomiz.yaml": file.to_string()}}));
+        let status =
+            environment.wait(|it| it.text().contains(&format!("    {to} (")) && it.text().contains(from));
+        assert_eq!(status.changes(), [format!("move {to}")], "{}", status.text());
+        environment.sync();
+    };
+    environment.sync();
+    edit(json!({"resources": {"pet": {"type": "chance/random_pet"}}}), "module.app.random_pet.it", "pet");
+    edit(json!({"resources": {}, "modules": {"new": {"source": "./"}}}), "pet", "module.new.random_pet.it");
+}
+
+#[test]
 fn what_a_module_may_not_do_is_refused_at_its_line() {
     let team =
         Team::new("module-refusals").with_provider(provider("tls", json!({"proxy": {"from_env": false}})));
@@ -228,7 +246,7 @@ fn what_a_module_may_not_do_is_refused_at_its_line() {
 
 #[test]
 fn a_folder_with_a_joomiz_yaml_is_a_module_and_can_be_previewed() {
-    let team = Team::new("module-yaml").with_postgres(&Postgres::shared()).with_kubernetes();
+    let team = Team::new("module-yaml").with_postgres(Postgres::shared()).with_kubernetes();
     let environment = team.environment("test", "resources: {}");
     let folder = in_project("examples/modules");
     let folder = folder.to_str().unwrap();

@@ -1,4 +1,5 @@
-//! What `make fuzz` runs. An input is read as a joomiz.yaml if it has `resources:` in it, and else as an expression.
+//! What `make fuzz` runs. An input is read as a joomiz.yaml if it has `resources:` in it, as a module's file if it has
+//! `output`, and else as an expression.
 //!
 //! The crate is no library, so its lower folders are compiled into this program too.
 
@@ -27,7 +28,13 @@ use value::{Revealed, Shape, Value};
 const SECRET: &str = "7hunter2";
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    if text.contains("resources:") { file(text) } else { expression(text) }
+    if text.contains("resources:") {
+        file(text, folder());
+    } else if text.contains("output") {
+        module(text);
+    } else {
+        expression(text);
+    }
 });
 
 /// With little of its budget left, so that a costly input doesn't take the fuzzer's time.
@@ -74,10 +81,18 @@ fn expression(source: &str) {
     assert_hidden(source, &format!("{:?}", result.map(|value| expr::to_setting(&value, &Shape::Any))));
 }
 
-fn file(text: &str) {
+fn module(text: &str) {
+    const CALLER: &str =
+        "{resources: {}, modules: {m: {source: ./m}}, outputs: {all: '${{ modules.m.outputs }}'}}";
+    let name = if text.starts_with('{') { "m/main.tf.json" } else { "m/main.tf" };
+    let half = include_str!("../e2e/modules/nested/half/main.tf");
+    file(CALLER, Folder::from_iter([(name, text), ("m/half/main.tf", half)]));
+}
+
+fn file(text: &str, folder: Folder) {
     let vars = Value::from(serde_json::json!({"stage": "dev", "zones": {"a": 0, "b": 1}}));
     let file =
-        Blueprint::parse(text).expand(Given { vars: Some(vars), folder: Some(folder()), ..Given::default() });
+        Blueprint::parse(text).expand(Given { vars: Some(vars), folder: Some(folder), ..Given::default() });
     let scope = |reference: &Reference| match reference {
         Reference::Secret { .. } => Ok(Value::from(SECRET).sensitive()),
         _ => Ok(Value::Unknown),

@@ -1,5 +1,6 @@
 //! Moves to a resource of another type, whose provider takes the recorded object over.
 //!
+//! A module's types have no category of their own, so a move into or out of one may also just rename the type.
 //! A move that it can't make holds the resource back. It never becomes a replacement.
 
 use std::borrow::Cow;
@@ -25,12 +26,13 @@ pub async fn convert(
     reality: &mut Cow<'_, Reality>,
 ) -> BTreeMap<ResourceId, Arc<Entry>> {
     let mut converted = BTreeMap::new();
-    let mut due =
-        if file.calls_modules() { moves::due(file, record, &mut Vec::new()) } else { BTreeMap::new() };
+    let mut due = moves::due(file, record, &mut Vec::new());
     due.retain(|old, new| {
         let both = record.resources.get(old).zip(file.resources.get(new));
         both.is_some_and(|(entry, it)| {
-            it.is_written_in_terraform() && it.type_name.name() != entry.intended.type_name.name()
+            let may_convert = it.is_written_in_terraform()
+                || old.is_in_a_module() && it.type_name.name() == entry.intended.type_name.name();
+            may_convert && it.type_name != entry.intended.type_name
         })
     });
     if due.is_empty() {
@@ -41,7 +43,12 @@ pub async fn convert(
     for (old, new) in due {
         let Some(served) = serving.served(&new) else { continue };
         let entry = &before.resources[&old];
-        match converted_entry(context, served, &new, entry).await {
+        let result = match served.binding.type_name.name() == entry.intended.type_name.name() {
+            true if served.binding.provisioner != entry.intended.provisioner => continue,
+            true => renamed_entry(context, served, &new, entry).await,
+            false => converted_entry(context, served, &new, entry).await,
+        };
+        match result {
             Ok((served, entry, reading)) => {
                 reality.to_mut().replace(&old, served, reading);
                 record.to_mut().edit(Edit::Put(old.clone(), entry.clone()));
@@ -58,6 +65,19 @@ pub async fn convert(
         }
     }
     converted
+}
+
+async fn renamed_entry(
+    context: &Context,
+    served: &Served,
+    id: &ResourceId,
+    old: &Entry,
+) -> Result<(Served, Arc<Entry>, Reading), Error> {
+    let served = served.clone().configured(&old.intended.configuration)?;
+    let mut entry = old.clone();
+    entry.intended.type_name = served.binding.type_name.clone();
+    let reading = read_through(context, &served, id, &entry).await?;
+    Ok((served, Arc::new(entry), reading))
 }
 
 async fn converted_entry(

@@ -12,7 +12,6 @@ use std::time::Duration;
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Secret;
 use kube::core::Selector;
-use kube::runtime::watcher::Event;
 use kube::{Api, ResourceExt};
 use tokio::sync::{Notify, oneshot};
 use tokio_util::task::AbortOnDropHandle;
@@ -24,7 +23,7 @@ use crate::api::{self, Lenient, globs};
 use crate::backends::terraform::Package;
 use crate::k8s::cache::Cached;
 use crate::k8s::describe;
-use crate::k8s::watch::events;
+use crate::k8s::watch::{Listed, events};
 use crate::model::lenient_version;
 use crate::provisioner::{Budget, Limits, ProviderVersion, Provisioner};
 use crate::value::Value;
@@ -37,7 +36,7 @@ pub async fn start(operator: Arc<Operator>) -> AbortOnDropHandle<()> {
     let keeper = Keeper {
         operator,
         wake: Arc::default(),
-        objects: BTreeMap::new(),
+        listed: Listed::default(),
         secrets: BTreeMap::new(),
         built: BTreeMap::new(),
     };
@@ -49,7 +48,7 @@ pub async fn start(operator: Arc<Operator>) -> AbortOnDropHandle<()> {
 struct Keeper {
     operator: Arc<Operator>,
     wake: Arc<Notify>,
-    objects: BTreeMap<String, ProvisionerObject>,
+    listed: Listed<ProvisionerObject>,
     secrets: BTreeMap<String, Cached<Secret>>,
     built: BTreeMap<String, Built>,
 }
@@ -74,21 +73,14 @@ impl Keeper {
     async fn run(mut self, started: oneshot::Sender<()>) {
         let mut events = events(Api::<ProvisionerObject>::all(self.operator.cluster.watches.clone()));
         let mut started = Some(started);
-        let mut listing = Some(BTreeMap::new());
         let mut is_behind = false;
         loop {
             tokio::select! {
-                Some(event) = events.next() => match event {
-                    Event::Init => listing = Some(BTreeMap::new()),
-                    Event::InitApply(object) => _ = listing.get_or_insert_default().insert(object.name_any(), object),
-                    Event::InitDone => self.objects = listing.take().unwrap_or_default(),
-                    Event::Apply(object) => _ = self.objects.insert(object.name_any(), object),
-                    Event::Delete(object) => _ = self.objects.remove(&object.name_any()),
-                },
+                Some(event) = events.next() => self.listed.follow(event),
                 () = self.wake.notified() => {}
                 () = tokio::time::sleep(Duration::from_secs(2)), if is_behind => {}
             }
-            if listing.is_none() {
+            if self.listed.is_complete() {
                 let result = self.rebuild().await;
                 is_behind = result
                     .inspect_err(|e| tracing::warn!("can't read a Provisioner's Secret: {}", describe(e)))
@@ -102,7 +94,7 @@ impl Keeper {
 
     async fn rebuild(&mut self) -> Result<(), kube::Error> {
         let mut recipes = BTreeMap::new();
-        for (name, object) in &self.objects {
+        for (name, object) in &self.listed.objects {
             let mut secrets = BTreeMap::new();
             for name in &object.spec.as_ref().map(secret_names).unwrap_or_default() {
                 let cached = self.secrets.entry(name.clone()).or_insert_with(|| {
@@ -127,7 +119,7 @@ impl Keeper {
         for (name, recipe) in recipes {
             let built = match earlier.remove(name) {
                 Some(built) if built.recipe == recipe => built,
-                earlier => self.build(&self.objects[name], recipe, earlier),
+                earlier => self.build(&self.listed.objects[name], recipe, earlier),
             };
             self.built.insert(name.clone(), built);
         }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value as Json, json};
 
+use super::module::{Module, block_of};
 use crate::model::ResourceId;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -35,11 +36,17 @@ fn name(id: &str) -> &str {
     id.split('[').next().unwrap()
 }
 
+/// The expression for the id of a resource's thing.
+fn thing_of(id: &str) -> String {
+    block_of(id)
+        .map_or_else(|| format!("resources.{id}.outputs.id"), |name| format!("modules.m.outputs.{name}"))
+}
+
 impl Resource {
     fn settings(&self) -> Json {
         let note = match &self.uses {
-            Some(used) if self.zone == 0 => format!("${{{{ resources.{used}.outputs.id }}}}"),
-            Some(used) => format!("${{{{ lower(resources.{used}.outputs.id) }}}}"),
+            Some(used) if self.zone == 0 => format!("${{{{ {} }}}}", thing_of(used)),
+            Some(used) => format!("${{{{ lower({}) }}}}", thing_of(used)),
             None if self.has_secret && self.zone == 0 => "${{ secrets.app.key }}".to_owned(),
             None if self.has_secret => "${{ trimspace(secrets.app.key) }}".to_owned(),
             None if self.reads_the_peer => PEERS_NOTE.to_owned(),
@@ -57,7 +64,7 @@ impl Resource {
             entry["lifecycle"]["ready-when"] = json!("self.settings.size < 100");
         }
         if let Some(used) = self.uses.as_ref().filter(|_| self.is_gated) {
-            entry["enabled"] = json!(format!("${{{{ resources.{used}.outputs.id != \"\" }}}}"));
+            entry["enabled"] = json!(format!("${{{{ {} != \"\" }}}}", thing_of(used)));
         }
         entry
     }
@@ -122,11 +129,25 @@ impl Model {
         }
     }
 
+    pub fn module(&self) -> Module {
+        let mut module = Module::default();
+        for (id, it) in self.resources.iter().filter(|(id, _)| block_of(id).is_some()) {
+            let mut entry = it.entry();
+            entry["settings"] = it.settings();
+            module.add(id, &entry);
+        }
+        module
+    }
+
     pub fn text(&self) -> String {
         let mut file = json!({"resources": {}, FLAT: {}});
         for (id, it) in &self.resources {
             file[FLAT][id] =
                 json!({"settings": it.settings(), "is_protected": it.is_protected, "uses": it.uses});
+            if block_of(id).is_some() {
+                file["modules"]["m"] = self.module().call();
+                continue;
+            }
             let entry = &mut file["resources"][name(id)];
             if entry.is_null() {
                 *entry = it.entry();

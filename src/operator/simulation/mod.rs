@@ -1,6 +1,6 @@
 //! A seeded simulation: the real reconciler, engine, decision and record format, on paused time.
 //!
-//! Only the API server and the cloud are simulated. Between them and the operator lies a `network` that
+//! Only the API server, the cloud and a Git server are simulated. Between them and the operator lies a `network` that
 //! loses, delays and refuses, the operator's `process` crashes at any await, and `people` do all that they
 //! can at any moment. `promises` watches every request. One seed gives one run, so
 //! `SIMULATE_SEED=7 cargo test simulation::` replays a failure with its trace.
@@ -9,6 +9,7 @@
 
 mod api_server;
 mod file;
+mod module;
 mod network;
 mod people;
 mod process;

@@ -1,6 +1,7 @@
 //! The way from the operator to the API server and to the cloud. A request that is sent lands, or not,
 //! whether or not its sender still lives.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -12,8 +13,11 @@ use tokio::time::sleep;
 
 use super::api_server::OPERATOR_NAMESPACE;
 use super::world::{Shared, World};
+use crate::config::{Location, Package};
+use crate::lang::Folder;
 use crate::model::Object;
 use crate::provisioner::Error;
+use crate::source::{self, Content, Fetcher, Origin, Trust};
 use crate::testing::cloud::{Link, Request};
 
 pub const FAULTS: &[&str] = &[
@@ -31,6 +35,7 @@ pub const FAULTS: &[&str] = &[
     "change's answer is late",
     "change lands late",
     "change is slow",
+    "fetch fails",
 ];
 
 /// What becomes of one request.
@@ -178,5 +183,24 @@ impl Link for ToCloud {
             Ok(answer)
         };
         tokio::spawn(journey).await.unwrap()
+    }
+}
+
+pub struct ToGit(pub Shared);
+
+#[async_trait]
+impl Fetcher for ToGit {
+    async fn fetch(&self, origin: &Origin, _: &Trust, known: &str) -> Result<Option<Content>, source::Error> {
+        let Origin::Remote(Location::Git { reference: Some(tag), .. }, _) = origin else { unreachable!() };
+        travel(&self.0, 20).await;
+        let world = &mut *self.0.lock();
+        if world.is_git_away {
+            world.count("fetch fails");
+            return Err("no connection".into());
+        }
+        let package = Arc::new(Package::new(Folder::from_iter([("main.tf", world.modules[tag].as_str())])));
+        let content =
+            Content { package, directory: ".".to_owned(), revision: tag.clone(), marker: tag.clone() };
+        Ok(Some(content).filter(|_| known != tag))
     }
 }

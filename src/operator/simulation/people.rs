@@ -24,13 +24,23 @@ use crate::value::Value;
 /// Nobody but those who may read Secrets is to see it.
 pub const REAL_TEXT: &str = "typed-by-hand";
 
-const IDS: [&str; 7] = ["a", "b", "c", "d", r#"e["x"]"#, r#"e["y, z"]"#, r#"f["x"]"#];
+const IDS: [&str; 9] = [
+    "a",
+    "b",
+    "c",
+    r#"e["x"]"#,
+    r#"e["y, z"]"#,
+    r#"f["x"]"#,
+    "module.m.thing.g",
+    "module.m.thing.h",
+    "module.m.thing.i[0]",
+];
 
 /// None if it can't be done just now.
 type Operation = fn(&mut World) -> Option<()>;
 
 /// Each with its weight.
-const OPERATIONS: [(&str, u32, Operation); 34] = [
+const OPERATIONS: [(&str, u32, Operation); 36] = [
     ("approve", 60, |world| annotate(world, APPROVE, Some(status(world)["plan"]["id"].as_str()?.to_owned()))),
     ("accept", 3, |world| {
         annotate(world, APPROVE, Some(status(world)["drift"]["acceptId"].as_str()?.to_owned()))
@@ -39,7 +49,7 @@ const OPERATIONS: [(&str, u32, Operation); 34] = [
     ("cancel", 5, cancel),
     ("cancel during a replacement", 300, |world| if is_replacing(world) { cancel(world) } else { None }),
     ("hold", 3, |world| {
-        let id = IDS.into_iter().chain(["e"]).choose(&mut world.rng)?;
+        let id = IDS.into_iter().chain(["e", "module.m"]).choose(&mut world.rng)?;
         annotate(world, HOLD, Some(id.to_owned()))
     }),
     ("release", 6, |world| annotate(world, HOLD, None)),
@@ -92,6 +102,8 @@ const OPERATIONS: [(&str, u32, Operation); 34] = [
     ("depend on the peer", 3, |world| {
         (!world.peer.consumes).then(|| set(world, "dependsOn", json!([{"name": PEER}])))?
     }),
+    ("Git goes away", 2, |world| set_git_away(world, true)),
+    ("Git comes back", 15, |world| set_git_away(world, false)),
     ("change by hand", 5, change_by_hand),
     ("delete by hand", 1, |world| {
         let id = world.cloud.things.keys().choose(&mut world.rng)?.clone();
@@ -159,6 +171,7 @@ pub fn tidy_up(world: &mut World) -> bool {
         annotate(world, HOLD, None),
         mend(world),
         mend_peer(world),
+        set_git_away(world, false),
     ];
     let has_undone = undone.iter().any(Option::is_some);
     let has_released = !has_undone && is_stuck && set(world, "deletionPolicy", json!("Retain")).is_some();
@@ -227,9 +240,9 @@ fn create(world: &mut World) -> Option<()> {
     if world.api.etcd.environment.is_some() {
         return None;
     }
-    world.file.align_loops();
+    let text = publish(world);
     let mode = ["Manual", "Manual", "Auto", "Never"].choose(&mut world.rng)?;
-    let spec = json!({"joomizYaml": world.file.text(), "approval": mode, "deletionPolicy": deletion_policy(world), "suspend": false});
+    let spec = json!({"joomizYaml": text, "approval": mode, "deletionPolicy": deletion_policy(world), "suspend": false});
     world.log(format!("  {spec}"));
     world.api.create_environment(spec);
     Some(())
@@ -251,9 +264,21 @@ fn rotate(world: &mut World) {
     world.api.put_secret(NAMESPACE, secret).unwrap();
 }
 
-fn commit(world: &mut World) -> Option<()> {
+/// Tags the file's module, and returns the file.
+fn publish(world: &mut World) -> String {
     world.file.align_loops();
-    set(world, "joomizYaml", json!(world.file.text()))
+    let module = world.file.module();
+    world.modules.insert(module.tag(), module.text);
+    world.file.text()
+}
+
+fn commit(world: &mut World) -> Option<()> {
+    let text = publish(world);
+    set(world, "joomizYaml", json!(text))
+}
+
+fn set_git_away(world: &mut World, is_away: bool) -> Option<()> {
+    (std::mem::replace(&mut world.is_git_away, is_away) != is_away).then_some(())
 }
 
 fn commit_peer(world: &mut World) -> Option<()> {
@@ -356,6 +381,12 @@ fn mend(world: &mut World) -> Option<()> {
     for resource in file.resources.values_mut() {
         resource.is_protected = false;
         resource.waits &= can_be_ready;
+    }
+    // In a module both kinds have one type, so only an edit of the file can undo a change of its Provisioner.
+    for (id, entry) in world.promises.record.resources.iter().filter(|(id, _)| id.is_in_a_module()) {
+        if let Some(resource) = file.resources.get_mut(&**id) {
+            resource.is_keyed = entry.intended.provisioner == "keyed";
+        }
     }
     let protected = world.promises.record.resources.iter().filter(|(_, entry)| entry.intended.is_protected());
     let lost: Vec<_> =

@@ -6,6 +6,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use futures::FutureExt;
+use globset::{Glob, GlobSet};
 use kube::core::Selector;
 use kube::{Api, ResourceExt};
 use rand::RngExt;
@@ -16,7 +17,8 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::api_server::{Event, NAME, NAMESPACE, OPERATOR_NAMESPACE, PEER};
-use super::network::{self, ToCloud};
+use super::module::SOURCE;
+use super::network::{self, ToCloud, ToGit};
 use super::world::Shared;
 use crate::allowance::{FairSemaphore, Lane, Limits, Workload};
 use crate::api::EnvironmentObject;
@@ -27,7 +29,7 @@ use crate::k8s::cache::Cache;
 use crate::k8s::election::Election;
 use crate::model::EnvironmentId;
 use crate::operator::environment::worker;
-use crate::operator::registry::Registry;
+use crate::operator::registry::{AllowedSource, Registry};
 use crate::operator::{AT_THE_API_SERVER, Operator};
 use crate::store::RecordIndex;
 use crate::testing::cloud::{Link, provisioners};
@@ -103,7 +105,14 @@ fn operator(world: &Shared) -> Arc<Operator> {
     let cluster =
         Cluster { requests: client.clone(), for_backends: client.clone(), watches: client, watch_config };
     let link: Arc<dyn Link> = Arc::new(ToCloud(world.clone()));
-    let registry = Registry::new(provisioners(&link).map(|it| (it, Some(Selector::default()))).into());
+    let mut registry = Registry::new(provisioners(&link).map(|it| (it, Some(Selector::default()))).into());
+    registry.sources = Arc::new(vec![AllowedSource {
+        selector: Selector::default(),
+        urls: Arc::new(GlobSet::new(Glob::new(SOURCE)).unwrap()),
+        trust: Default::default(),
+        interval: Duration::from_secs(30),
+        provisioners: Vec::new(),
+    }]);
     let record_index = RecordIndex::new(Api::namespaced(cluster.requests.clone(), OPERATOR_NAMESPACE));
     let workload = Workload::new(limits());
     world.lock().share_memory_with(&workload);
@@ -115,7 +124,7 @@ fn operator(world: &Shared) -> Arc<Operator> {
         config_maps: Cache::new(&cluster, None),
         namespaces: Cache::new(&cluster, None),
         peers: Arc::default(),
-        sources: crate::source::Cache::new(cluster.requests.clone(), 0),
+        sources: crate::source::Cache::new(ToGit(world.clone()), 1 << 20),
         module_registry: None,
         disks: Default::default(),
         record_index,

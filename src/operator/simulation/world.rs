@@ -1,5 +1,6 @@
 //! All that outlasts a crash of the operator.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -23,6 +24,9 @@ pub struct World {
     pub cloud: Cloud,
     /// The file as people have it in Git.
     pub file: Model,
+    /// The text of each tag of its module.
+    pub modules: BTreeMap<String, String>,
+    pub is_git_away: bool,
     pub peer: Peer,
     pub backup: Option<Etcd>,
     pub promises: Promises,
@@ -49,6 +53,8 @@ impl World {
             api: ApiServer::new(),
             cloud: Cloud::default(),
             file: Model::default(),
+            modules: BTreeMap::new(),
+            is_git_away: false,
             peer: Peer::default(),
             backup: None,
             promises: Promises::default(),

@@ -100,7 +100,12 @@ fn compare(team: Team, git: &Git, folder: &Path) -> bool {
     let result = all_steps(&mut comparison, &motos);
     let steps: Vec<_> = comparison.steps.iter().map(|(name, changes)| format!("{name} {changes}")).collect();
     let agrees = comparison.differences.is_empty() && !matches!(result, Err(Stop::Joomiz(_)));
-    println!("{} {}: {}", if agrees { "AGREES" } else { "DIFFERS" }, folder.display(), steps.join(", "));
+    let verdict = match result {
+        _ if !agrees => "DIFFERS",
+        Err(_) => "TOFU FAILS",
+        Ok(()) => "AGREES",
+    };
+    println!("{verdict} {}: {}", folder.display(), steps.join(", "));
     for difference in &comparison.differences {
         println!("  {difference}");
     }

@@ -137,7 +137,11 @@ impl Likeness {
                 !ours.iter().all(is_plain) && theirs.iter().all(|item| take(item).is_some())
             }
             (Value::Object(_), Value::Object(_)) => {
-                names(theirs).chain(names(ours)).all(|key| self.is_alike(&theirs[key], &ours[key]))
+                // Joomiz's plan leaves out what only the provider can set.
+                let is_computed = |key: &String| theirs[key] == UNKNOWN && ours[key].is_null();
+                names(theirs)
+                    .chain(names(ours))
+                    .all(|key| is_computed(key) || self.is_alike(&theirs[key], &ours[key]))
             }
             (Value::Number(theirs), Value::Number(ours)) => theirs.as_f64() == ours.as_f64(),
             _ => false,
@@ -187,10 +191,15 @@ impl Likeness {
             // A value in a plan reads as YAML.
             let value =
                 without_blanks(&serde_yaml::from_str(setting["after"].as_str().unwrap_or("null")).unwrap());
-            let candidates = at(&shown, path);
+            let mut candidates = at(&shown, path);
+            // Each item that a set gains or loses has a line of its own.
+            let is_of_a_set = candidates.iter().any(|it| it.is_array()) && !value.is_array();
+            if is_of_a_set {
+                candidates = candidates.into_iter().flat_map(parts).collect();
+            }
             let is_alike = |it: &&Value| self.is_alike(it, &value) || *it == SENSITIVE && value == UNKNOWN;
-            let is_gone =
-                value.is_null() && (path.contains('[') || at(&after, path).contains(&&json!(UNKNOWN)));
+            let is_gone = value.is_null()
+                && (is_of_a_set || path.contains('[') || at(&after, path).contains(&&json!(UNKNOWN)));
             if !is_gone && !candidates.iter().any(is_alike) && !self.is_loose(address, name) {
                 found.push(format!("{path}: tofu plans {}, and Joomiz {value}", json!(candidates)));
             }

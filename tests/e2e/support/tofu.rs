@@ -48,6 +48,21 @@ impl Tofu {
         std::fs::write(self.folder.path().join("main.tf.json"), configuration.to_string()).unwrap();
     }
 
+    /// Makes the configuration one call of the module in `folder`.
+    #[allow(dead_code, reason = "only the benchmark uses it")]
+    pub fn call(&self, folder: &std::path::Path, inputs: &Value) {
+        let mut configuration = self.preamble.clone();
+        configuration["module"]["main"] = inputs.clone();
+        configuration["module"]["main"]["source"] = json!("./main");
+        let copy = self.folder.path().join("main");
+        super::copy_folder(folder, &copy);
+        // It would ask for the provider of another registry than the installed one.
+        let required = json!({"terraform": self.preamble["terraform"]});
+        std::fs::write(copy.join("override.tf.json"), required.to_string()).unwrap();
+        std::fs::write(self.folder.path().join("main.tf.json"), configuration.to_string()).unwrap();
+        self.run(&["get"]);
+    }
+
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(tool("tofu"));
         command.env_clear().env("HOME", self.folder.path()).env("AWS_EC2_METADATA_DISABLED", "true");

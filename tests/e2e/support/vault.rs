@@ -38,7 +38,7 @@ impl Vault {
 
     pub fn ask(&self, method: &str, path: &str, body: Value) -> Value {
         let (_, body) =
-            http(method, &format!("{}/v1/{path}", self.url), &[("X-Vault-Token", SECRET)], &body.to_string());
+            http(method, &format!("{}/v1/{path}", self.url), &[("X-Vault-Token", SECRET)], body.to_string());
         serde_json::from_str(&body).unwrap_or_default()
     }
 }

@@ -178,6 +178,9 @@ impl World {
             Request::Read { .. } | Request::Find { .. } => return,
         };
         self.count(name);
+        if id.is_in_a_module() {
+            self.count(if self.is_git_away { "change while Git is away" } else { "change in a module" });
+        }
         // An operator that has not yet noticed a restore goes by a newer record than the stored one.
         if self.promises.is_restore_pending() {
             return;
@@ -233,13 +236,16 @@ impl World {
         let (apply, approved) = record.running()?;
         let begun = &self.promises.approvals.begun[&apply.id];
         let is_announced = said.last_apply == *apply.id;
-        let is_protected = said.file[FLAT][&**id]["is_protected"] == true;
+        // What a module says can be known only once it is fetched.
+        let is_protected = said.file[FLAT][&**id]["is_protected"] == true && !id.is_in_a_module();
+        let holds = [&**id, id.name(), id.modules().trim_end_matches('.')];
+        let is_held = holds.contains(&said.annotation(HOLD)) && !said.annotation(HOLD).is_empty();
         let hard_stops = [
             (said.metadata["uid"] != begun.uid, "its Environment is gone"),
             (said.is_deleted() && said.spec["deletionPolicy"] == "Retain", "the policy is Retain"),
             (said.spec["suspend"] == true, "it is suspended"),
             (said.spec["approval"] == "Never", "the mode is Never"),
-            ([&**id, id.name()].contains(&said.annotation(HOLD)) && !completes, "it is on hold"),
+            (is_held && !completes, "it is on hold"),
             (is_protected && matches!(request, Request::Delete { .. }), "it has prevent-destroy"),
         ];
         let is_lowered =

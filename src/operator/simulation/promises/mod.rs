@@ -27,6 +27,8 @@ pub const CHECKS: &[&str] = &[
     "create",
     "update",
     "delete of a thing",
+    "change in a module",
+    "change while Git is away",
     "apply by annotation",
     "apply unasked",
     "destroy",

@@ -14,6 +14,9 @@ impl World {
             "status: {} {} {} last: {}",
             status["phase"], plan["id"], plan["summary"], status["lastApply"]["result"]
         ));
+        if let Some(error) = plan["errors"][0]["message"].as_str() {
+            self.log(format!("  {error}"));
+        }
         self.count_waits(status);
         if let Some(id) = plan["id"].as_str() {
             let earlier = self.promises.approvals.shown.insert(id.to_owned(), plan.clone());

@@ -92,5 +92,5 @@ output "days" {
 }
 
 output "vars" {
-  value = provider::terraform::decode_tfvars(provider::terraform::encode_tfvars({ a = [1, var.name] }))
+  value = provider::terraform::decode_tfvars(provider::terraform::encode_tfvars({ a = [1, "two"] }))
 }
