@@ -68,6 +68,11 @@ spec:
                 maxLength: 240
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
+              executables:
+                description: The paths of those files that are executable.
+                items:
+                  type: string
+                type: array
               files:
                 additionalProperties:
                   type: string

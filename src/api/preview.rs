@@ -43,6 +43,9 @@ pub struct PreviewSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<BTreeMap<String, String>>")]
     pub files: Option<BTreeMap<String, ByteString>>,
+    /// The paths of those files that are executable.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub executables: Vec<String>,
     /// The directory within files that the candidate lies in, if it calls modules above it.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024))]

@@ -154,6 +154,9 @@ async fn candidate(remote: &Remote, path: &Path, args: &Args) -> Result<PlanStat
         environment: args.environment.clone(),
         joomiz_yaml: Some(source.blueprint.text().to_owned()),
         path: directory.filter(|it| it != "."),
+        executables: (folder.iter())
+            .flat_map(|folder| folder.paths().filter(|it| folder.is_executable(it)).map(str::to_owned))
+            .collect(),
         files: folder.map(|folder| {
             folder.files().map(|(name, bytes)| (name.to_owned(), ByteString(bytes.to_vec()))).collect()
         }),

@@ -1,12 +1,11 @@
 //! Where a module comes from, as Terraform writes it, and its one spelling for an AllowedSource to match.
 
 use std::net::IpAddr;
-use std::sync::Arc;
 
 use url::Url;
 
 use crate::lang::clean;
-use crate::value::text::{is_name, mention};
+use crate::value::text::{is_name, mention, printable};
 
 const FORMS: &str = "a source is ./folder, namespace/name/system of a registry, git::https://..., oci://..., or the https:// address of an archive";
 const NO_SSH: &str = "Joomiz doesn't speak SSH; write git::https://..., and give the AllowedSource a token";
@@ -242,21 +241,11 @@ impl std::str::FromStr for Address {
     }
 }
 
-impl Address {
-    /// The last is the whole. A glob that names no directory or no version allows all.
-    pub fn spellings(&self) -> Vec<Arc<str>> {
-        let (package, version) = self.location.parts();
-        let directory = if self.directory == "." { String::new() } else { format!("//{}", self.directory) };
-        let mut all = vec![package.clone(), format!("{package}{version}"), format!("{package}{directory}")];
-        all.push(format!("{package}{directory}{version}"));
-        all.dedup();
-        all.into_iter().map(Into::into).collect()
-    }
-}
-
 impl std::fmt::Display for Address {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&crate::value::text::printable(&self.spellings().pop().unwrap_or_default()))
+        let (package, version) = self.location.parts();
+        let directory = if self.directory == "." { String::new() } else { format!("//{}", self.directory) };
+        f.write_str(&printable(&format!("{package}{directory}{version}")))
     }
 }
 

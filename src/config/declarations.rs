@@ -170,11 +170,14 @@ pub struct Declared {
     /// Only where it is an expression.
     #[serde(serialize_with = "revealed")]
     pub prevent_destroy: Option<Expr>,
-    /// These two are only in a Terraform module.
+    /// These three are only in a Terraform module.
     #[serde(skip)]
     pub count: Option<Expr>,
     #[serde(skip)]
     pub provider: Option<ProviderName>,
+    /// Why Joomiz won't run it. That counts only if it has an instance, since modules make such parts optional.
+    #[serde(skip)]
+    pub refusal: Option<crate::lang::Error>,
 }
 
 /// The keys that say which instances an entry has.

@@ -341,6 +341,15 @@ pub fn destination<'m, T>(
     moves: &'m BTreeMap<ResourceId, (T, ResourceId)>,
     id: &ResourceId,
 ) -> Option<(&'m T, ResourceId)> {
+    let (taken, id) = route(moves, id);
+    Some((taken.first()?.1, id))
+}
+
+/// The moves that `id` takes, and where it ends.
+pub fn route<'m, T>(
+    moves: &'m BTreeMap<ResourceId, (T, ResourceId)>,
+    id: &ResourceId,
+) -> (Vec<(&'m ResourceId, &'m T)>, ResourceId) {
     let mut taken: Vec<(&ResourceId, &T)> = Vec::new();
     let mut id = id.clone();
     while taken.len() < LONGEST_CHAIN {
@@ -356,7 +365,7 @@ pub fn destination<'m, T>(
         taken.push((from, place));
         id = new;
     }
-    Some((taken.first()?.1, id))
+    (taken, id)
 }
 
 pub fn settings_path(id: &ResourceId) -> Path {

@@ -44,8 +44,8 @@ pub struct Fetched {
     pub package: Arc<Package>,
     /// It is clean.
     pub directory: String,
-    /// What an AllowedSource's globs are tried on.
-    pub spellings: Vec<Arc<str>>,
+    /// What an AllowedSource's globs are tried on. None for a folder beside the caller.
+    pub address: Option<Arc<str>>,
 }
 
 /// Each with its content, or with the reason why there is none.
@@ -54,7 +54,8 @@ pub type Sources = BTreeMap<Request, Result<Fetched, String>>;
 impl Package {
     pub fn new(folder: Folder) -> Self {
         let mut hash = Sha256::new();
-        for part in folder.files().flat_map(|(path, content)| [path.as_bytes(), content]) {
+        let mode = |path| if folder.is_executable(path) { &b"x"[..] } else { b"" };
+        for part in folder.files().flat_map(|(path, content)| [path.as_bytes(), mode(path), content]) {
             hash.update((part.len() as u64).to_be_bytes());
             hash.update(part);
         }

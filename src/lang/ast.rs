@@ -114,11 +114,22 @@ pub struct Call {
     /// Where a module's paths start, if the function takes any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub within: Option<Arc<Within>>,
+    /// Set where a local or the like calls a function of the moment, since all its uses must get the same value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub once: Option<Arc<Once>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Once {
+    /// No other call in the file has it.
+    pub number: usize,
+    /// Those of the loops around the call, each turn of which gets a value of its own.
+    pub variables: Vec<Name>,
 }
 
 impl Call {
     pub fn new(name: &str, arguments: Vec<Node>) -> Self {
-        Self { name: name.into(), arguments, expands: false, within: None }
+        Self { name: name.into(), arguments, expands: false, within: None, once: None }
     }
 
     /// The provider and the function, if only a running provider can answer it.

@@ -39,6 +39,17 @@ impl Constraint {
         Self { ty, parts: parts.into_iter().map(Arc::new).collect(), absence: Absence::Nullable }
     }
 
+    /// That of a variable which has just this type.
+    pub fn of_type(ty: &Type) -> Self {
+        let parts = match ty {
+            Type::List(element) | Type::Set(element) | Type::Map(element) => vec![Self::of_type(element)],
+            Type::Tuple(items) => items.iter().map(Self::of_type).collect(),
+            Type::Object(attributes) => attributes.values().map(Self::of_type).collect(),
+            _ => Vec::new(),
+        };
+        Self::of(ty.clone(), parts)
+    }
+
     pub fn with_absence(self, absence: Absence) -> Self {
         Self { absence, ..self }
     }

@@ -1,6 +1,6 @@
 //! The files that an expression may read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use base64::prelude::*;
@@ -13,6 +13,8 @@ const WORKING_DIRECTORY: &str = "/proc/self/cwd";
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Folder {
     files: Arc<BTreeMap<String, Arc<[u8]>>>,
+    /// No expression can tell, but an archive keeps it.
+    executables: Arc<BTreeSet<String>>,
     /// Other folders, each with the path that it lies at, which ends in a slash.
     mounts: Arc<Vec<(String, Folder)>>,
 }
@@ -33,6 +35,17 @@ impl Folder {
     fn content(&self, path: &str) -> Option<&Arc<[u8]>> {
         let mounted = || self.mounts.iter().find_map(|(place, it)| it.content(path.strip_prefix(place)?));
         self.files.get(path).or_else(mounted)
+    }
+
+    pub fn is_executable(&self, path: &str) -> bool {
+        let is_in = |(place, it): &(String, Self)| {
+            path.strip_prefix(place).is_some_and(|rest| it.is_executable(rest))
+        };
+        self.executables.contains(path) || self.mounts.iter().any(is_in)
+    }
+
+    pub fn with_executables(self, paths: impl IntoIterator<Item = String>) -> Self {
+        Self { executables: Arc::new(paths.into_iter().collect()), ..self }
     }
 
     /// Without those of mounted folders.

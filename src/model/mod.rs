@@ -11,6 +11,7 @@ mod problem;
 mod remark;
 mod requirement;
 mod resource_id;
+mod source_globs;
 mod version;
 
 pub use action::{Action, Binding, Graph};
@@ -21,4 +22,5 @@ pub use problem::Problem;
 pub use remark::{Authors, Remark};
 pub use requirement::{BUILT_IN, RequiredProvider, Requirement};
 pub use resource_id::{LONGEST_KEY, ResourceId, WITHIN};
+pub use source_globs::SourceGlobs;
 pub use version::{Version, Versions, lenient_version};

@@ -11,7 +11,7 @@ pub const BUILT_IN: &str = "builtin/terraform";
 pub struct Requirement {
     /// None for an entry of a joomiz.yaml.
     pub provider: Option<RequiredProvider>,
-    /// The spellings of the sources that vouch for the entry. An AllowedSource may grant them a Provisioner.
+    /// The addresses of the sources that vouch for the entry. An AllowedSource may grant them a Provisioner.
     pub sources: Vec<Arc<str>>,
 }
 

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
-use globset::{GlobBuilder, GlobSet};
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 use kube::api::ListParams;
@@ -22,6 +21,7 @@ use crate::api::{self, AllowedSourceSpec, AllowedSourceStatus, Lenient};
 use crate::k8s::cache::Cached;
 use crate::k8s::describe;
 use crate::k8s::watch::{Listed, events};
+use crate::model::SourceGlobs;
 use crate::source::{Login, Trust};
 use crate::status::conditions::{READY, Statement};
 use crate::value::Value;
@@ -126,12 +126,7 @@ impl Keeper {
 
 fn allowed(spec: &AllowedSourceSpec, secret: &Value, namespace: &str) -> Result<AllowedSource, String> {
     let selector = Selector::try_from(spec.namespace_selector.clone());
-    // A question mark starts a source's query, and brackets hold an IPv6 address.
-    let glob = |url: &String| {
-        let escaped = url.replace('?', r"\?").replace('[', r"\[").replace(']', r"\]");
-        GlobBuilder::new(&escaped).literal_separator(true).backslash_escape(true).build()
-    };
-    let urls = spec.urls.iter().map(glob).collect::<Result<Vec<_>, _>>().and_then(GlobSet::new);
+    let urls = SourceGlobs::new(&spec.urls);
     let trust = match &spec.secret_ref {
         None => Trust::default(),
         Some(_) if !names_one_host(&spec.urls) => {

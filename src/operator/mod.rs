@@ -171,6 +171,7 @@ pub async fn run(cluster: Cluster, options: Options, stop: CancellationToken) ->
     tracing::info!("leading, as {} on the Lease {lease}", election.me.identity);
     let (renewal, leader_guard) = LeaderGuard::new(until);
     let record_index = RecordIndex::new(Api::namespaced(cluster.requests.clone(), &namespace));
+    tokio::task::spawn_blocking(crate::provisioner::remove_abandoned_sites);
     let counters = metrics.clone();
     let count_renewal = move |reason| _ = counters.provider_renewals(reason).inc();
     let operator = Arc::new(Operator {

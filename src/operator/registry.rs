@@ -8,7 +8,7 @@ use globset::{Glob, GlobSet};
 use kube::core::{Selector, SelectorExt};
 
 use crate::backends::BuiltIn;
-use crate::model::{BUILT_IN, TypeName};
+use crate::model::{BUILT_IN, SourceGlobs, TypeName};
 use crate::provisioner::{Budget, Directory, Limits, Offer, ProviderVersion, Provisioner};
 use crate::source::Trust;
 
@@ -23,7 +23,7 @@ pub struct Registry {
 
 pub struct AllowedSource {
     pub selector: Selector,
-    pub urls: Arc<GlobSet>,
+    pub urls: Arc<SourceGlobs>,
     pub trust: Trust,
     pub interval: Duration,
     pub provisioners: Vec<String>,

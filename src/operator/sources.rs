@@ -15,8 +15,8 @@ use crate::allowance::{self, Crowded};
 use crate::api::FileSource;
 use crate::api::status::UsedSource;
 use crate::config::{Address, Blueprint, Fetched, Given, Location, Request, Sources};
-use crate::lang::clean;
-use crate::source::{Key, Origin, State, Subscription};
+use crate::lang::{Folder, clean};
+use crate::source::{Content, Key, Origin, State, Subscription};
 use crate::value::text::{mention, shortened};
 
 const MOST_SOURCES: usize = 100;
@@ -32,6 +32,7 @@ pub struct SourceCache {
     subscriptions: HashMap<Key, Subscription>,
     /// Those of the load before, until the next one has ended.
     earlier: HashMap<Key, Subscription>,
+    last: HashMap<Origin, Arc<Content>>,
     /// The AllowedSources that the last load has gone by.
     rules: Arc<Vec<AllowedSource>>,
     /// Sources that were last asked before this are asked again.
@@ -44,7 +45,7 @@ struct Wanted {
     key: Result<Key, String>,
     name: String,
     directory: String,
-    spellings: Vec<Arc<str>>,
+    address: Option<Arc<str>>,
 }
 
 impl SourceCache {
@@ -55,6 +56,7 @@ impl SourceCache {
             wake: wake.clone(),
             subscriptions: HashMap::new(),
             earlier: HashMap::new(),
+            last: HashMap::new(),
             rules: Arc::default(),
             asked_since: None,
             used: Vec::new(),
@@ -78,6 +80,7 @@ impl SourceCache {
 
     pub fn end(&mut self) {
         self.earlier = HashMap::new();
+        self.last.retain(|origin, _| self.subscriptions.keys().any(|key| key.origin == *origin));
     }
 
     /// The folder that has the Environment's file.
@@ -98,7 +101,7 @@ impl SourceCache {
                     key: Ok(Key { origin, trust: Default::default(), interval: INTERVAL_OF_FLUX }),
                     name: format!("{:?}/{}", source.kind, source.name),
                     directory: within(".")?,
-                    spellings: Vec::new(),
+                    address: None,
                 }
             }
             (None, address) => {
@@ -141,20 +144,14 @@ impl SourceCache {
         if let Location::Registry { host: host @ None, .. } = &mut address.location {
             host.clone_from(&self.operator.module_registry);
         }
-        let spellings = address.spellings();
-        let allows = |it: &&AllowedSource| {
-            it.selector.matches(labels) && spellings.iter().any(|url| it.urls.is_match(&**url))
-        };
+        let name = address.to_string();
+        let allows = |it: &&AllowedSource| it.selector.matches(labels) && it.urls.allow(&name);
         let allowing: Vec<_> = self.rules.iter().filter(allows).collect();
         let key = match allowing.iter().map(|it| it.interval).min() {
             _ if matches!(address.location, Location::Registry { host: None, .. }) => {
                 Err("this source names no host, and the operator has no --module-registry".to_owned())
             }
-            None => Err(format!(
-                "no AllowedSource lets namespace {} use {}",
-                self.namespace,
-                mention(&address.to_string())
-            )),
+            None => Err(format!("no AllowedSource lets namespace {} use {}", self.namespace, mention(&name))),
             Some(interval) => {
                 let trust = allowing
                     .iter()
@@ -169,7 +166,7 @@ impl SourceCache {
                 })
             }
         };
-        Wanted { key, name: address.to_string(), directory: address.directory, spellings }
+        Wanted { key, address: Some(name.as_str().into()), name, directory: address.directory }
     }
 
     async fn fetch(&mut self, wanted: Vec<Wanted>) -> Vec<Result<Fetched, String>> {
@@ -186,8 +183,12 @@ impl SourceCache {
         let states = join_all(asked.map(async |(key, it)| (key.clone(), it.state(since).await)));
         let states: HashMap<_, _> =
             self.operator.stop.run_until_cancelled(states).await.into_iter().flatten().collect();
-        let found = wanted.into_iter().map(|Wanted { key, name, directory, spellings }| {
-            let State { content, error, .. } = states.get(&key?).cloned().unwrap_or_default();
+        let found = wanted.into_iter().map(|Wanted { key, name, directory, address }| {
+            let key = key?;
+            let State { content, error, .. } = states.get(&key).cloned().unwrap_or_default();
+            // Another login or interval makes another subscription, which may have had nothing yet.
+            let content = content.or_else(|| self.last.get(&key.origin).cloned());
+            self.last.extend(content.clone().map(|it| (key.origin, it)));
             let source = shortened(&name, 300).into_owned();
             self.used.push(UsedSource {
                 source,
@@ -197,7 +198,8 @@ impl SourceCache {
             let content =
                 content.ok_or_else(|| format!("{name} can't be fetched: {}", error.unwrap_or_default()))?;
             let directory = clean(&format!("{}/{directory}", content.directory));
-            Ok(Fetched { package: content.package.clone(), directory, spellings })
+            let directory = lone_match(&content.package.folder, &directory).unwrap_or(directory);
+            Ok(Fetched { package: content.package.clone(), directory, address })
         });
         found.collect()
     }
@@ -218,4 +220,12 @@ impl SourceCache {
         shown.truncate(MOST_SHOWN);
         shown
     }
+}
+
+/// An archive often has all its files in one directory, for which a source's own may start with `*`.
+fn lone_match(folder: &Folder, directory: &str) -> Option<String> {
+    let rest = directory.strip_prefix('*').filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
+    let mut tops = folder.paths().filter_map(|path| Some(path.split_once('/')?.0));
+    let top = tops.next()?;
+    tops.all(|other| other == top).then(|| format!("{top}{rest}"))
 }

@@ -1,6 +1,7 @@
 //! Which directory on the disk belongs to which module of which Environment.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -14,9 +15,12 @@ use crate::record::Record;
 #[derive(Default)]
 pub struct Disks(Mutex<HashMap<EnvironmentId, Weak<OwnDisks>>>);
 
-/// By what the ids of their modules start with.
 #[derive(Default)]
-pub struct OwnDisks(Mutex<BTreeMap<String, Arc<Disk>>>);
+pub struct OwnDisks {
+    /// By what the ids of their modules start with.
+    disks: Mutex<BTreeMap<String, Arc<Disk>>>,
+    used: Arc<AtomicUsize>,
+}
 
 impl Disks {
     pub fn of(&self, environment: &EnvironmentId) -> Arc<OwnDisks> {
@@ -33,7 +37,7 @@ impl Disks {
 impl OwnDisks {
     /// A module that has left the file, or whose source is away, keeps its directory for as long as it has resources.
     pub fn workspaces(&self, file: &Expansion, record: &Record) -> Workspaces {
-        let mut disks = self.0.lock();
+        let mut disks = self.disks.lock();
         let recorded = record.resources.keys().chain(record.creating.keys()).filter(|id| id.is_in_a_module());
         let outermost = recorded.filter_map(|id| Some(format!("{}.", id.enclosing().next()?)));
         let approved =
@@ -48,15 +52,26 @@ impl OwnDisks {
                 Content::Files { folder: folder.clone(), directory: directory.to_owned(), digest },
             );
         }
-        disks.retain(|name, _| contents.contains_key(name));
+        let is_running = record.running().is_some();
+        // After that apply, a plan makes anew what is missing.
+        disks.retain(|name, disk| contents.contains_key(name) && (is_running || !disk.is_after_a_restart));
         let all = contents.into_iter().map(|(name, content)| {
-            let disk = disks.entry(name.clone()).or_default().clone();
+            let disk =
+                disks.entry(name.clone()).or_insert_with(|| Disk::new(&self.used, is_running).into()).clone();
             (name, Workspace { content, disk })
         });
         let mut workspaces = Workspaces(all.collect());
         if let Some((_, approved)) = record.running() {
             workspaces.hold_to(&approved.workspaces);
+            let writers = file.entries().filter(|(_, it)| writes_files(it.type_name.name()));
+            for (id, _) in writers {
+                workspaces.give_up_if_restarted(id);
+            }
         }
         workspaces
     }
+}
+
+fn writes_files(type_name: &str) -> bool {
+    type_name.starts_with("archive_") || type_name.starts_with("local_")
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use globset::GlobSet;
 
 use super::{Backend, Budget, Call, Caller, Error};
-use crate::model::{Binding, HoldsData, Requirement, ResourceId, TypeName, TypeSchema, Version};
+use crate::model::{Binding, HoldsData, Requirement, ResourceId, SourceGlobs, TypeName, TypeSchema, Version};
 use crate::value::Value;
 
 /// A resource type and a data source can have the same name.
@@ -197,7 +197,7 @@ pub struct Offer {
     /// The Environment names it in `spec.provisioners`.
     pub preferred: bool,
     /// The sources whose modules may use it all the same.
-    pub grants: Vec<Arc<GlobSet>>,
+    pub grants: Vec<Arc<SourceGlobs>>,
 }
 
 impl Offer {
@@ -206,9 +206,8 @@ impl Offer {
         self.admits || !self.grants.is_empty()
     }
 
-    pub(super) fn is_open_to(&self, requirement: &Requirement) -> bool {
-        self.admits
-            || self.grants.iter().any(|urls| requirement.sources.iter().any(|it| urls.is_match(&**it)))
+    pub fn is_open_to(&self, requirement: &Requirement) -> bool {
+        self.admits || self.grants.iter().any(|urls| requirement.sources.iter().any(|it| urls.allow(it)))
     }
 }
 

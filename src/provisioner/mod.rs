@@ -26,4 +26,4 @@ pub use function::{answer, function_schema};
 pub use intake::{Intake, TooMuch, read_each};
 pub use leader_guard::LeaderGuard;
 pub use read_health::ReadHealth;
-pub use workspace::{Content, Disk, Site, Workspace, Workspaces};
+pub use workspace::{Content, Disk, Site, Workspace, Workspaces, remove_abandoned_sites};

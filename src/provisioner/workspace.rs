@@ -6,8 +6,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 use tempfile::TempDir;
@@ -15,6 +17,10 @@ use tempfile::TempDir;
 use super::Error;
 use crate::lang::{Folder, Within, clean};
 use crate::model::ResourceId;
+
+const PREFIX: &str = "joomiz-module-";
+/// For the copies of one Environment's modules.
+const MOST_MIB: usize = 256;
 
 /// By what the ids of their modules start with.
 #[derive(Clone, Default)]
@@ -40,8 +46,25 @@ pub enum Content {
 }
 
 /// Where a module's files were last written.
-#[derive(Default)]
-pub struct Disk(Mutex<Option<Arc<Site>>>);
+pub struct Disk {
+    site: Mutex<Option<Arc<Site>>>,
+    writing: Mutex<()>,
+    /// The bytes of all sites of its Environment.
+    used: Arc<AtomicUsize>,
+    /// It came to be in the middle of an apply, so it lacks what providers had written before.
+    pub is_after_a_restart: bool,
+}
+
+struct Claim {
+    used: Arc<AtomicUsize>,
+    bytes: usize,
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.used.fetch_sub(self.bytes, Ordering::Relaxed);
+    }
+}
 
 /// It is deleted when the last process in it has ended.
 pub struct Site {
@@ -50,6 +73,19 @@ pub struct Site {
     digest: String,
     /// The files that came from the module, and not from a provider.
     written: BTreeSet<String>,
+    _claim: Claim,
+    /// It shows other operators that the directory is in use.
+    _lock: fs::File,
+}
+
+/// Deletes the sites that an operator which was killed has left.
+pub fn remove_abandoned_sites() {
+    for entry in fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten() {
+        let is_a_site = entry.file_name().to_string_lossy().starts_with(PREFIX);
+        if is_a_site && fs::File::open(entry.path()).is_ok_and(|it| it.try_lock().is_ok()) {
+            _ = fs::remove_dir_all(entry.path());
+        }
+    }
 }
 
 impl Workspaces {
@@ -67,6 +103,16 @@ impl Workspaces {
         known.collect()
     }
 
+    /// `writer` may have left a file that later steps count on.
+    pub fn give_up_if_restarted(&mut self, writer: &ResourceId) {
+        let Some(disk) = self.of(writer).map(|it| it.disk.clone()).filter(|it| it.is_after_a_restart) else {
+            return;
+        };
+        for workspace in self.0.values_mut().filter(|it| Arc::ptr_eq(&it.disk, &disk)) {
+            workspace.content = Content::Outdated;
+        }
+    }
+
     /// For an apply that is taken up again, and was approved with these.
     pub fn hold_to(&mut self, approved: &BTreeMap<String, String>) {
         for (name, digest) in approved {
@@ -80,14 +126,37 @@ impl Workspaces {
 }
 
 impl Disk {
+    pub fn new(used: &Arc<AtomicUsize>, is_after_a_restart: bool) -> Self {
+        Self { site: Mutex::default(), writing: Mutex::default(), used: used.clone(), is_after_a_restart }
+    }
+
+    fn claim(&self, bytes: usize) -> io::Result<Claim> {
+        let claim = Claim { used: self.used.clone(), bytes };
+        if self.used.fetch_add(bytes, Ordering::Relaxed) + bytes > MOST_MIB << 20 {
+            return Err(io::Error::other(format!(
+                "the Environment's copies would take more than {MOST_MIB} MiB"
+            )));
+        }
+        Ok(claim)
+    }
+
     fn site(&self) -> Option<Arc<Site>> {
-        self.0.lock().clone()
+        self.site.lock().clone()
     }
 }
 
 impl Workspace {
     pub fn digest(&self) -> Option<&str> {
         if let Content::Files { digest, .. } = &self.content { Some(digest) } else { None }
+    }
+
+    /// Whether there is no telling which files the module has, or had.
+    pub fn is_lost(&self) -> bool {
+        match self.content {
+            Content::Files { .. } => false,
+            Content::Unknown => self.disk.site().is_none_or(|site| site.digest.is_empty()),
+            Content::Outdated => true,
+        }
     }
 
     /// Whether a file or a directory is at this path, from the module or from a provider.
@@ -99,8 +168,7 @@ impl Workspace {
                     .relative(path)
                     .is_some_and(|path| folder.get(&path).is_some() || !folder.below(&path).is_empty())
             }
-            Content::Unknown => false,
-            Content::Outdated => path.starts_with('.'),
+            Content::Unknown | Content::Outdated => false,
         };
         is_in_the_module || self.disk.site().is_some_and(|site| site.resolve(path).is_some())
     }
@@ -119,12 +187,14 @@ impl Workspace {
         };
         let disk = self.disk.clone();
         let write = move || {
-            let earlier = disk.site();
-            let site = Arc::new(Site::write(&folder, directory, digest, earlier.as_deref())?);
             // Calls that came together have to share one.
-            let mut current = disk.0.lock();
-            let kept = current.take().filter(|other| other.digest == site.digest);
-            Ok(current.insert(kept.unwrap_or(site)).clone())
+            let _alone = disk.writing.lock();
+            let earlier = disk.site();
+            if let Some(site) = earlier.as_ref().filter(|site| site.digest == digest) {
+                return Ok(site.clone());
+            }
+            let site = Arc::new(Site::write(&disk, &folder, directory, digest, earlier.as_deref())?);
+            Ok(disk.site.lock().insert(site).clone())
         };
         let written = tokio::task::spawn_blocking(write).await.map_err(io::Error::other).flatten();
         written.map_err(|error| Error::transient(format!("its module's files can't be written: {error}")))
@@ -132,17 +202,29 @@ impl Workspace {
 }
 
 impl Site {
-    fn write(folder: &Folder, directory: String, digest: String, earlier: Option<&Self>) -> io::Result<Self> {
-        let root = tempfile::Builder::new().prefix("joomiz-module-").tempdir()?;
+    fn write(
+        disk: &Disk,
+        folder: &Folder,
+        directory: String,
+        digest: String,
+        earlier: Option<&Self>,
+    ) -> io::Result<Self> {
+        let root = tempfile::Builder::new().prefix(PREFIX).tempdir()?;
+        let lock = fs::File::open(root.path())?;
+        lock.lock()?;
         let is_within = |path: &String| clean(path) == *path && !path.starts_with('/');
         let written: BTreeSet<_> = folder.below(".").into_iter().filter(is_within).collect();
+        let claim = disk.claim(written.iter().filter_map(|path| folder.get(path)).map(<[u8]>::len).sum())?;
         let place = |path: &str| {
             let file = root.path().join(path);
             fs::create_dir_all(file.parent().unwrap_or(&file)).map(|()| file)
         };
         fs::create_dir_all(root.path().join(&directory))?;
         for path in &written {
-            fs::write(place(path)?, folder.get(path).unwrap_or_default())?;
+            let file = place(path)?;
+            fs::write(&file, folder.get(path).unwrap_or_default())?;
+            let mode = if folder.is_executable(path) { 0o755 } else { 0o644 };
+            fs::set_permissions(file, fs::Permissions::from_mode(mode))?;
         }
         for (site, path) in
             earlier.iter().flat_map(|site| site.files().into_iter().map(move |path| (site, path)))
@@ -152,7 +234,14 @@ impl Site {
                 _ = place(&path).and_then(|file| fs::hard_link(site.root().join(&path), file));
             }
         }
-        Ok(Self { root, within: Within { root: String::new(), directory }, digest, written })
+        Ok(Self {
+            root,
+            within: Within { root: String::new(), directory },
+            digest,
+            written,
+            _claim: claim,
+            _lock: lock,
+        })
     }
 
     /// Links are not followed, since a provider may have made one that leads anywhere.

@@ -97,6 +97,9 @@ pub struct Approved {
     /// The digest of the files that each module had.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub workspaces: BTreeMap<String, String>,
+    /// What `uuid()` and its kin are made from, where a step calls one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seed: Option<String>,
 }
 
 holds_secrets!(Approved);

@@ -8,8 +8,8 @@ use sha2::{Digest, Sha256};
 use tar::EntryType;
 
 use super::files::{Files, MOST_MIB};
-use super::web::{Web, body, header, send, success};
-use super::{Download, Error, blocking};
+use super::web::{Web, header, send, success};
+use super::{Download, Error, Room, blocking};
 use crate::config::Format;
 use crate::lang::Folder;
 
@@ -28,13 +28,13 @@ pub async fn fetch(web: &Web<'_>, url: &Url, format: Format, known: &str) -> Res
         return Ok(None);
     }
     let marker = header(&response, "etag").unwrap_or_default().to_owned();
-    let bytes = body(success(response)?, MOST_MIB << 20).await?;
+    let bytes = web.body(success(response)?, MOST_MIB << 20).await?;
     let revision = digest_of(&bytes);
-    Ok(Some(Download { marker, ..Download::new(unpack(bytes, format).await?, revision) }))
+    Ok(Some(Download { marker, ..Download::new(unpack(web.room, bytes, format).await?, revision) }))
 }
 
-pub async fn unpack(bytes: Vec<u8>, format: Format) -> Result<Folder, Error> {
-    blocking(move || match format {
+pub async fn unpack(room: &Room, bytes: Vec<u8>, format: Format) -> Result<Folder, Error> {
+    blocking(room, move || match format {
         Format::Zip => zip(&bytes),
         Format::Tar => tar(&bytes[..]),
         Format::TarGz => tar(MultiGzDecoder::new(&bytes[..])),
@@ -53,7 +53,7 @@ fn zip(bytes: &[u8]) -> Result<Folder, Error> {
         } else if entry.is_symlink() {
             files.link(&path, &std::io::read_to_string(entry.take(4096))?)?;
         } else {
-            files.add(&path, entry)?;
+            files.add(&path, entry.unix_mode().unwrap_or(0), entry)?;
         }
     }
     files.finish()
@@ -69,7 +69,9 @@ fn tar(bytes: impl Read) -> Result<Folder, Error> {
         let target =
             entry.link_name_bytes().map(|it| String::from_utf8_lossy(&it).into_owned()).unwrap_or_default();
         match entry.header().entry_type() {
-            EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => files.add(&path, entry)?,
+            EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
+                files.add(&path, entry.header().mode().unwrap_or(0), entry)?
+            }
             EntryType::Symlink => files.link(&path, &target)?,
             // Its target starts at the archive's root.
             EntryType::Link => files.link(
@@ -81,7 +83,10 @@ fn tar(bytes: impl Read) -> Result<Folder, Error> {
     }
     // Only the end of the stream has the checksum, and shows that no file is cut off.
     let mut rest = archive.into_inner();
-    std::io::copy(&mut rest, &mut std::io::sink())?;
+    // The reader stops after the first of the two empty blocks at the end, or else where the stream does.
+    if std::io::copy(&mut rest, &mut std::io::sink())? == 0 && rest.limit() > 0 {
+        return Err("the archive is cut off".into());
+    }
     if rest.limit() == 0 {
         return Err(format!("unpacked, it has more than the limit of {MOST_MIB} MiB").into());
     }
@@ -115,12 +120,17 @@ mod tests {
 
     #[test]
     fn links_become_copies_and_nothing_leads_outside() {
-        let entries =
-            [("./a/main.tf", "x"), ("b/main.tf", "->../c/main.tf"), ("c", "->a"), ("key", "->/etc/passwd")];
+        let entries = [
+            ("./a/main.tf", "x"),
+            ("b/main.tf", "->../c/main.tf"),
+            ("c", "->a"),
+            ("a/key", "->/etc/passwd"),
+            ("a2", "->b"),
+        ];
         let folder = tar(&packed(&entries)[..]).unwrap();
         assert_eq!(
             folder.files().collect::<Vec<_>>(),
-            ["a", "b", "c"]
+            ["a", "a2", "b", "c"]
                 .map(|it| format!("{it}/main.tf"))
                 .iter()
                 .map(|it| (&**it, &b"x"[..]))
@@ -145,6 +155,7 @@ mod tests {
         bomb.write_all(&vec![0; (MOST_MIB << 20) + 1]).unwrap();
         assert!(zip(&bomb.finish().unwrap().into_inner()).unwrap_err().to_string().contains("limit"));
 
+        assert!(tar(&packed(&[("main.tf", "x"), ("more.tf", "x")])[..1024]).is_err());
         let mut packer = flate2::write::GzEncoder::new(Vec::new(), Default::default());
         packer.write_all(&packed(&[("main.tf", "x")])).unwrap();
         let whole = packer.finish().unwrap();

@@ -1,6 +1,6 @@
 //! Gathering the files of a source in memory, within limits.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::sync::Arc;
 
@@ -13,13 +13,14 @@ pub const MOST_MIB: usize = 64;
 pub const MOST_FILES: usize = 20_000;
 const LONGEST_PATH: usize = 1024;
 /// Of links that lead to links.
-const LONGEST_CHAIN: usize = 8;
+const LONGEST_CHAIN: usize = 32;
 
 #[derive(Default)]
 pub struct Files {
     files: BTreeMap<String, Arc<[u8]>>,
+    executables: BTreeSet<String>,
     /// Each with the path that it leads to.
-    links: Vec<(String, String)>,
+    links: BTreeMap<String, String>,
     bytes: usize,
     entries: usize,
 }
@@ -50,11 +51,15 @@ impl Files {
         Ok(())
     }
 
-    pub fn add(&mut self, path: &str, content: impl Read) -> Result<(), Error> {
+    pub fn add(&mut self, path: &str, mode: u32, content: impl Read) -> Result<(), Error> {
         let mut bytes = Vec::new();
         content.take(((MOST_MIB << 20) - self.bytes + 1) as u64).read_to_end(&mut bytes)?;
         self.count(path.len() + bytes.len())?;
-        self.files.insert(inner_path(path)?, bytes.into());
+        let path = inner_path(path)?;
+        if mode & 0o100 != 0 {
+            self.executables.insert(path.clone());
+        }
+        self.files.insert(path, bytes.into());
         Ok(())
     }
 
@@ -64,42 +69,59 @@ impl Files {
         let path = inner_path(path)?;
         let target =
             if target.starts_with('/') { target.to_owned() } else { clean(&format!("{path}/../{target}")) };
-        self.links.push((path, target));
+        self.links.insert(path, target);
         Ok(())
     }
 
     /// Each link becomes a copy of what it leads to. One that leads to nothing in the source is left out.
     pub fn finish(mut self) -> Result<Folder, Error> {
-        let mut links = std::mem::take(&mut self.links);
         for _ in 0..LONGEST_CHAIN {
-            let mut left = Vec::new();
-            for (path, target) in links {
-                let directory = if target == "." { String::new() } else { format!("{target}/") };
-                let below = self.files.range(directory.clone()..).map_while(|(inner, content)| {
-                    Some((format!("{path}/{}", inner.strip_prefix(&directory)?), content.clone()))
-                });
-                let copies: Vec<_> = self
-                    .files
-                    .get(&target)
-                    .map(|it| (path.clone(), it.clone()))
-                    .into_iter()
-                    .chain(below)
-                    .collect();
-                left.extend(copies.is_empty().then_some((path, target)));
-                for (path, content) in copies {
-                    self.count(path.len() + content.len())?;
-                    self.files.insert(path, content);
-                }
+            // A directory is copied only once the links within it are.
+            let mut ready = self.links.clone();
+            ready.retain(|path, target| below(&self.links, target).all(|(other, _)| other == path));
+            let mut has_copied = false;
+            for (path, target) in &ready {
+                has_copied |= self.copy(path, target)?;
             }
-            links = left;
+            // Those that lead nowhere must not hold up the others. Without a module's file its resources would be deleted.
+            if !has_copied {
+                self.links.retain(|path, _| is_code(path) || !ready.contains_key(path));
+            }
         }
-        // Without that file, the resources in it would be deleted.
-        let is_code = |path: &str| {
-            [".tf", ".tf.json", ".tofu", ".tofu.json", FILE_NAME].iter().any(|it| path.ends_with(it))
-        };
-        match links.iter().find(|(path, _)| is_code(path)) {
-            Some((path, _)) => Err(format!("its link {} leads to nothing within it", mention(path)).into()),
-            None => Ok(self.files.into()),
+        let has_code = |target: &str| below(&self.files, target).any(|(path, _)| is_code(path));
+        match self.links.iter().find(|(path, target)| is_code(path) || has_code(target)) {
+            Some((path, _)) => {
+                Err(format!("its link {} leads to nothing within it, or in a circle", mention(path)).into())
+            }
+            None => Ok(Folder::from(self.files).with_executables(self.executables)),
         }
     }
+
+    /// Returns false if nothing is at `target`.
+    fn copy(&mut self, link: &str, target: &str) -> Result<bool, Error> {
+        let found = self.files.get_key_value(target).into_iter().chain(below(&self.files, target));
+        let found: Vec<_> = found.map(|(path, content)| (path.clone(), content.clone())).collect();
+        for (path, content) in &found {
+            let rest = if target == "." { path } else { &path[target.len()..] };
+            let copy = clean(&format!("{link}/{rest}"));
+            self.count(copy.len() + content.len())?;
+            if self.executables.contains(path) {
+                self.executables.insert(copy.clone());
+            }
+            self.files.insert(copy, content.clone());
+        }
+        Ok(!found.is_empty() && self.links.remove(link).is_some())
+    }
+}
+
+fn below<'a, T>(
+    all: &'a BTreeMap<String, T>,
+    directory: &str,
+) -> impl Iterator<Item = (&'a String, &'a T)> + use<'a, T> {
+    let start = if directory == "." { String::new() } else { format!("{directory}/") };
+    all.range(start.clone()..).take_while(move |(path, _)| path.starts_with(&start))
+}
+
+fn is_code(path: &str) -> bool {
+    [".tf", ".tf.json", ".tofu", ".tofu.json", FILE_NAME].iter().any(|it| path.ends_with(it))
 }

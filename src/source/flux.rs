@@ -7,8 +7,8 @@ use serde::Deserialize;
 
 use super::archive::{digest_of, unpack};
 use super::files::MOST_MIB;
-use super::web::{Trust, Web, body, send, success};
-use super::{Download, Error};
+use super::web::{Trust, Web, send, success};
+use super::{Download, Error, Room};
 use crate::api::{FluxKind, SourceRef};
 use crate::config::{Format, is_loopback};
 use crate::k8s::describe;
@@ -25,6 +25,7 @@ pub async fn fetch(
     namespace: &str,
     source: &SourceRef,
     known: &str,
+    room: &Room,
 ) -> Result<Option<Download>, Error> {
     let plural = match source.kind {
         FluxKind::GitRepository => "gitrepositories",
@@ -57,10 +58,10 @@ pub async fn fetch(
         return Err("its artifact is not served by a Service of this cluster".into());
     }
     let trust = Trust::default();
-    let bytes =
-        body(success(send(Web::new(url.clone(), &trust)?.get(&url)?).await?)?, MOST_MIB << 20).await?;
+    let web = Web::new(url.clone(), &trust, room)?;
+    let bytes = web.body(success(send(web.get(&url)?).await?)?, MOST_MIB << 20).await?;
     if digest_of(&bytes) != digest {
         return Err("its artifact doesn't have the sha256 digest that its status gives".into());
     }
-    Ok(Some(Download { marker, ..Download::new(unpack(bytes, Format::TarGz).await?, revision) }))
+    Ok(Some(Download { marker, ..Download::new(unpack(web.room, bytes, Format::TarGz).await?, revision) }))
 }

@@ -11,6 +11,7 @@ mod flux;
 mod git;
 mod oci;
 mod registry;
+mod room;
 mod web;
 
 use std::sync::Arc;
@@ -19,6 +20,7 @@ use async_trait::async_trait;
 
 pub use self::cache::{Cache, Key, State, Subscription};
 pub use self::files::{MOST_FILES, MOST_MIB};
+pub use self::room::Room;
 pub use self::web::{Login, Trust};
 
 use self::web::Web;
@@ -48,7 +50,13 @@ pub struct Content {
 #[async_trait]
 pub trait Fetcher: Send + Sync + 'static {
     /// None if the content still has the `known` marker.
-    async fn fetch(&self, origin: &Origin, trust: &Trust, known: &str) -> Result<Option<Content>, Error>;
+    async fn fetch(
+        &self,
+        origin: &Origin,
+        trust: &Trust,
+        known: &str,
+        room: &Room,
+    ) -> Result<Option<Content>, Error>;
 }
 
 /// The client is for Flux's objects.
@@ -56,10 +64,16 @@ pub struct Network(pub kube::Client);
 
 #[async_trait]
 impl Fetcher for Network {
-    async fn fetch(&self, origin: &Origin, trust: &Trust, known: &str) -> Result<Option<Content>, Error> {
+    async fn fetch(
+        &self,
+        origin: &Origin,
+        trust: &Trust,
+        known: &str,
+        room: &Room,
+    ) -> Result<Option<Content>, Error> {
         let download = match origin {
-            Origin::Remote(location, versions) => fetch(location, versions, trust, known).await?,
-            Origin::Flux(namespace, source) => flux::fetch(&self.0, namespace, source, known).await?,
+            Origin::Remote(location, versions) => fetch(location, versions, trust, known, room).await?,
+            Origin::Flux(namespace, source) => flux::fetch(&self.0, namespace, source, known, room).await?,
         };
         let Some(Download { folder, directory, revision, marker }) = download else { return Ok(None) };
         let package = Arc::new(tokio::task::spawn_blocking(|| Package::new(folder)).await?);
@@ -88,8 +102,9 @@ async fn fetch(
     versions: &Versions,
     trust: &Trust,
     known: &str,
+    room: &Room,
 ) -> Result<Option<Download>, Error> {
-    let web = Web::new(home_of(location)?, trust)?;
+    let web = Web::new(home_of(location)?, trust, room)?;
     let Location::Registry { module, .. } = location else { return package(&web, location, known).await };
     let (version, address) = registry::locate(&web, module, versions).await?;
     let stamp = format!("{version} {} ", address.directory);
@@ -122,6 +137,10 @@ async fn package(web: &Web<'_>, location: &Location, known: &str) -> Result<Opti
 }
 
 /// Unpacking takes too long for a thread that others share.
-async fn blocking(work: impl FnOnce() -> Result<Folder, Error> + Send + 'static) -> Result<Folder, Error> {
+async fn blocking(
+    room: &Room,
+    work: impl FnOnce() -> Result<Folder, Error> + Send + 'static,
+) -> Result<Folder, Error> {
+    room.claim().await;
     tokio::task::spawn_blocking(work).await.map_err(|_| "it can't be unpacked")?
 }

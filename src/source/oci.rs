@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::archive::{digest_of, unpack};
 use super::files::MOST_MIB;
-use super::web::{LARGEST_DOCUMENT, Web, body, header, json, send, success};
+use super::web::{LARGEST_DOCUMENT, Web, header, json, send, success};
 use super::{Download, Error};
 use crate::config::{Format, root_of};
 
@@ -38,8 +38,9 @@ pub async fn fetch(
 ) -> Result<Option<Download>, Error> {
     let base = root_of(host)?.join(&format!("v2/{repository}/"))?;
     let mut session = Session { web, repository, token: None };
-    let manifest =
-        body(session.get(&base.join(&format!("manifests/{reference}"))?).await?, LARGEST_DOCUMENT).await?;
+    let manifest = web
+        .body(session.get(&base.join(&format!("manifests/{reference}"))?).await?, LARGEST_DOCUMENT)
+        .await?;
     let digest = digest_of(&manifest);
     if reference.contains(':') && reference != digest {
         return Err("the registry gives a manifest with another digest".into());
@@ -55,11 +56,11 @@ pub async fn fetch(
     let Ok([(layer, format)]) = <[_; 1]>::try_from(archives.collect::<Vec<_>>()) else {
         return Err("the artifact must have one layer that is an archive, such as archive/zip".into());
     };
-    let bytes = body(session.get(&base.join(&format!("blobs/{layer}"))?).await?, MOST_MIB << 20).await?;
+    let bytes = web.body(session.get(&base.join(&format!("blobs/{layer}"))?).await?, MOST_MIB << 20).await?;
     if digest_of(&bytes) != layer {
         return Err("the registry gives a layer with another digest".into());
     }
-    Ok(Some(Download::new(unpack(bytes, format).await?, digest)))
+    Ok(Some(Download::new(unpack(web.room, bytes, format).await?, digest)))
 }
 
 impl Session<'_> {
@@ -93,7 +94,7 @@ impl Session<'_> {
             .extend_pairs(service)
             .append_pair("scope", &format!("repository:{}:pull", self.repository));
         let response = success(send(self.web.with_password(Method::GET, &url)?).await?)?;
-        let Grant { token, access_token } = json(&body(response, LARGEST_DOCUMENT).await?)?;
+        let Grant { token, access_token } = json(&self.web.body(response, LARGEST_DOCUMENT).await?)?;
         Ok(token.or(access_token))
     }
 }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::Error;
-use super::web::{LARGEST_DOCUMENT, Web, body, header, json, send, success};
+use super::web::{LARGEST_DOCUMENT, Web, header, json, send, success};
 use crate::config::Address;
 use crate::model::{Versions, lenient_version};
 
@@ -50,7 +50,7 @@ pub async fn locate(web: &Web<'_>, module: &str, wanted: &Versions) -> Result<(S
     let url = response.url().clone();
     let mut location = match header(&response, "x-terraform-get") {
         Some(location) => location.to_owned(),
-        None => json::<Whereabouts>(&body(response, LARGEST_DOCUMENT).await?)?.location,
+        None => json::<Whereabouts>(&web.body(response, LARGEST_DOCUMENT).await?)?.location,
     };
     if ["/", "./", "../"].iter().any(|start| location.starts_with(start)) {
         location = url.join(&location)?.into();

@@ -7,6 +7,7 @@ use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, Url};
 use serde::de::DeserializeOwned;
 
 use super::Error;
+use super::room::{Room, SMALL};
 use crate::config::is_loopback;
 use crate::tls::{self, Verify};
 use crate::value::text::{printable, shortened};
@@ -36,6 +37,7 @@ pub struct Web<'a> {
     clients: [Client; 2],
     pub home: Url,
     login: Option<&'a Login>,
+    pub room: &'a Room,
 }
 
 /// A server elsewhere must not send the operator to its own loopback.
@@ -48,7 +50,7 @@ fn may_follow(home: &Url, url: &Url) -> bool {
 }
 
 impl<'a> Web<'a> {
-    pub fn new(home: Url, trust: &'a Trust) -> Result<Self, Error> {
+    pub fn new(home: Url, trust: &'a Trust, room: &'a Room) -> Result<Self, Error> {
         let client = |ca: Option<&str>| {
             let home = home.clone();
             // reqwest takes the login off when a redirect leaves the host.
@@ -69,7 +71,12 @@ impl<'a> Web<'a> {
                 .read_timeout(LONGEST_SILENCE);
             Ok::<_, Error>(builder.build()?)
         };
-        Ok(Self { clients: [client(trust.ca.as_deref())?, client(None)?], home, login: trust.login.as_ref() })
+        Ok(Self {
+            clients: [client(trust.ca.as_deref())?, client(None)?],
+            home,
+            login: trust.login.as_ref(),
+            room,
+        })
     }
 
     pub fn anonymous(&self, method: Method, url: &Url) -> Result<RequestBuilder, Error> {
@@ -102,11 +109,29 @@ impl<'a> Web<'a> {
         self.login.filter(|_| url.origin() == self.home.origin())
     }
 
+    pub async fn body(&self, mut response: Response, most_bytes: usize) -> Result<Vec<u8>, Error> {
+        let too_large = || format!("it is larger than the limit of {} MiB", most_bytes >> 20).into();
+        if response.content_length().is_some_and(|length| length > most_bytes as u64) {
+            return Err(too_large());
+        }
+        let mut bytes = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
+            if bytes.len() + chunk.len() > most_bytes {
+                return Err(too_large());
+            }
+            if bytes.len() > SMALL {
+                self.room.claim().await;
+            }
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(bytes)
+    }
+
     /// With the address after all redirects, against which the document's links are resolved.
     pub async fn document<T: DeserializeOwned>(&self, url: &Url) -> Result<(T, Url), Error> {
         let response = success(send(self.get(url)?).await?)?;
         let url = response.url().clone();
-        Ok((json(&body(response, LARGEST_DOCUMENT).await?)?, url))
+        Ok((json(&self.body(response, LARGEST_DOCUMENT).await?)?, url))
     }
 }
 
@@ -125,21 +150,6 @@ pub fn success(response: Response) -> Result<Response, Error> {
         .into()),
         status => Err(format!("{host} answers {status}").into()),
     }
-}
-
-pub async fn body(mut response: Response, most_bytes: usize) -> Result<Vec<u8>, Error> {
-    let too_large = || format!("it is larger than the limit of {} MiB", most_bytes >> 20).into();
-    if response.content_length().is_some_and(|length| length > most_bytes as u64) {
-        return Err(too_large());
-    }
-    let mut bytes = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
-        if bytes.len() + chunk.len() > most_bytes {
-            return Err(too_large());
-        }
-        bytes.extend_from_slice(&chunk);
-    }
-    Ok(bytes)
 }
 
 /// The parser's own message could quote the answer.

@@ -108,6 +108,8 @@ fn every_kind_of_source_gives_its_module() {
         (json!({"source": format!("oci://{oci}/modules/app?digest={pinned}")}), "\"pinned\""),
         (json!({"source": format!("{web}/app.zip")}), "\"zipped\""),
         (json!({"source": format!("{web}/get//app?archive=tar.gz")}), "\"packed\""),
+        (json!({"source": format!("{web}/get//*?archive=tar.gz")}), "\"packed\""),
+        (json!({"source": format!("{}?ref=tags/v1.2.0", repository.source)}), "\"1.2.0\""),
         (json!({"source": format!("{web}/none.zip")}), "404 Not Found"),
     ];
     for (call, expected) in cases {
@@ -203,11 +205,19 @@ fn a_vetted_module_uses_a_provisioner_that_its_namespace_may_not() {
     let mut imported: Value =
         serde_json::from_str(&with("modules", json!({"app": call, "new": call}))).unwrap();
     imported["imports"] = json!([{"to": "module.new.random_pet.it", "id": "other"}]);
+    let moved = |from: &str, to: &str| {
+        json!({"resources": {}, "modules": {"new": call}, "moved": [{"from": from, "to": to}]}).to_string()
+    };
+    assert_eq!(
+        environment.edit_file(&moved("module.app", "module.new")).changes(),
+        ["move module.new.random_pet.it"]
+    );
     let refused = [
         with("resources", json!({"raw": {"type": "terraform/random_pet"}})),
         with("modules", json!({"app": call, "mine": {"source": own.source}})),
         calling(json!({"source": own.source, "inputs": {"prefix": "other"}})),
         imported.to_string(),
+        moved("module.app.random_pet.it", "module.new.random_pet.it"),
     ];
     for file in refused {
         let status = environment.edit_file(&file);

@@ -57,7 +57,7 @@ fn edit_by_hand(comparison: &Comparison) {
 fn variables_loops_data_sources_and_functions() {
     let mut both = comparison("values", &["cloudinit", "local", "null", "random", "time"]);
     let inputs = json!({"name": "shop", "zone": null});
-    assert_eq!(both.agree("create", Some(&inputs)), 8);
+    assert_eq!(both.agree("create", Some(&inputs)), 9);
     assert_eq!(both.agree("after it", Some(&inputs)), 0);
     assert_has(both.refuse(&json!({"name": "Shop1"}), "has more than letters"), "variables.tf");
     both.refuse(&json!({"name": "a"}), "Too many copies");
@@ -67,7 +67,7 @@ fn variables_loops_data_sources_and_functions() {
     edit_by_hand(&both);
     assert_eq!(both.agree("change by hand", Some(&inputs)), 1);
     assert_lacks(both.joomiz.environment.public_record(), "not-to-be-shown");
-    assert_eq!(both.agree("destroy", None), 8);
+    assert_eq!(both.agree("destroy", None), 9);
 }
 
 #[test]
@@ -116,6 +116,18 @@ fn providers_find_the_modules_files_and_each_others() {
     let mut both = comparison("files", &["archive", "local"]);
     assert_eq!(both.agree("create", Some(&json!({}))), 2);
     assert_eq!(both.agree("after it", Some(&json!({}))), 0);
+    // A preview makes the archive anew, among the candidate's files.
+    let candidate = tempfile::tempdir().unwrap();
+    copy_folder(&both.folders()[1], &candidate.path().join("main"));
+    std::fs::write(
+        candidate.path().join("joomiz.yaml"),
+        "{resources: {}, modules: {main: {source: ./main}}}",
+    )
+    .unwrap();
+    let team = &both.joomiz.environment.team;
+    let plan = team
+        .joomiz(&["plan", "test", "-f", candidate.path().to_str().unwrap(), "--strict", "-o", "diff"], "");
+    assert_lacks(plan.ok(), "local_file");
     both.take_next_files();
     assert_eq!(both.agree("changed input", Some(&json!({"greeting": "hi"}))), 1);
     edit_by_hand(&both);
@@ -136,16 +148,19 @@ fn an_ephemeral_value_is_used_and_never_stored() {
         vec![postgresql, provider("random", json!({}))]
     });
     let mut both = comparison_on("ephemeral", &Providers { tofu, joomiz });
-    let password = || servers[1].sql("SELECT rolpassword FROM pg_authid WHERE rolname = 'module_ephemeral'");
-    assert_eq!(both.agree("create", Some(&json!({}))), 1);
-    let first = password();
+    let hashes = || {
+        let query = "SELECT rolpassword FROM pg_authid WHERE rolname LIKE 'module_ephemeral%'";
+        servers[1].sql(query)
+    };
+    assert_eq!(both.agree("create", Some(&json!({}))), 2);
+    let first = hashes();
     assert_has(&first, "SCRAM");
     assert_eq!(both.agree("after it", Some(&json!({}))), 0);
-    assert_eq!(both.agree("changed input", Some(&json!({"revision": 2}))), 1);
-    assert_ne!(password(), first);
+    assert_eq!(both.agree("changed input", Some(&json!({"revision": 2}))), 2);
+    assert_ne!(hashes(), first);
     let record = both.joomiz.environment.team.joomiz(&["record", "export", "test"], "").ok();
     assert!(!regex::Regex::new(r"never-stored-\w{20}").unwrap().is_match(&record), "{record}");
-    assert_eq!(both.agree("destroy", None), 1);
+    assert_eq!(both.agree("destroy", None), 2);
 }
 
 /// The Environment `test`, whose ConfigMap has a joomiz.yaml that calls the `main.tf` beside it.
@@ -193,6 +208,66 @@ resource "terraform_data" "stamp" {
     environment.annotate("hold", None);
     environment.refresh();
     environment.sync();
+}
+
+#[test]
+fn all_that_use_one_ephemeral_resource_or_one_random_local_get_the_same_value() {
+    let module = r#"
+locals { ids = [for n in ["a", "b"] : uuid()] }
+ephemeral "random_password" "it" { length = 20 }
+resource "kubernetes_secret_v1" "copy" {
+  count = 2
+  metadata {
+    name      = "copy-${count.index}"
+    namespace = "module-same"
+  }
+  data_wo          = { password = ephemeral.random_password.it.result, first = local.ids[0], second = local.ids[1] }
+  data_wo_revision = 1
+}"#;
+    let team = Team::new("module-same").with_provider(crate::terraform_drift::in_cluster("kubernetes"));
+    team.provisioner(
+        "random",
+        json!({"category": "terraform", "dataTypes": ["*"], "terraform": provider("random", json!({}))}),
+    );
+    beside(&team, json!({}), module).sync();
+    let [first, second] = ["copy-0", "copy-1"].map(|name| team.secret(name));
+    assert_eq!(first, second);
+    assert_eq!(first["password"].len(), 20);
+    assert_ne!(first["first"], first["second"]);
+}
+
+#[test]
+fn after_a_restart_in_an_apply_no_step_is_sent_with_other_files() {
+    let module = r#"
+resource "local_file" "first" {
+  filename = "main.tf"
+  content  = "generated"
+}
+resource "time_sleep" "wait" {
+  create_duration = "3s"
+  depends_on      = [local_file.first]
+}
+resource "local_file" "copy" {
+  source     = "main.tf"
+  filename   = "copy.txt"
+  depends_on = [time_sleep.wait]
+}"#;
+    let team = Team::within(World::own(), "module-restart");
+    let team = team.with_provider(provider("local", json!({}))).with_provider(provider("time", json!({})));
+    let environment = beside(&team, json!({}), module);
+    environment.begin_apply();
+    environment.wait(|it| it["lastApply"]["ended"] == 1);
+    environment.edit(json!({"suspend": true}));
+    environment.wait(|it| it["lastApply"]["ended"] == 2);
+    team.world.stop_operator("KILL");
+    team.world.start_operator();
+    until("the files that it has left are gone", || {
+        written_files(&team.world, "main.tf", "generated").is_empty()
+    });
+    environment.edit(json!({"suspend": false}));
+    assert_has(environment.reaches("Failed").report(), "no longer at hand");
+    environment.sync();
+    assert_eq!(written_files(&team.world, "copy.txt", "generated").len(), 1);
 }
 
 #[test]

@@ -15,6 +15,11 @@ pub fn reads_only_files(provider: &str) -> bool {
     OF_FILES.contains(&provider)
 }
 
+/// Whether these are the settings of an archive in its module's directory.
+pub fn lies_within(settings: &Value) -> bool {
+    settings.field("output_path").reveal_text().is_some_and(|path| !path.starts_with('/'))
+}
+
 pub fn names_a_file(settings: &Value, workspace: &Workspace) -> bool {
     has_a_path("", settings, workspace)
 }
@@ -30,8 +35,15 @@ fn has_a_path(name: &str, value: &Value, workspace: &Workspace) -> bool {
                 && !text.starts_with('/')
                 && !text.contains('\n') =>
         {
-            let looks_like_one = text.contains('/') || OF_SOME_PATHS.iter().any(|it| name.ends_with(it));
-            OF_ANY_PATH.iter().any(|it| name.ends_with(it)) || looks_like_one && workspace.has(text)
+            let is_named_so = OF_SOME_PATHS.iter().any(|it| name.ends_with(it));
+            let is_there = match workspace.is_lost() {
+                // The shared process may have another tenant's file of that name.
+                true => {
+                    text.starts_with("./") || text.starts_with("../") || is_named_so && !text.contains(':')
+                }
+                false => (is_named_so || text.contains('/')) && workspace.has(text),
+            };
+            is_there || OF_ANY_PATH.iter().any(|it| name.ends_with(it))
         }
         _ => false,
     }

@@ -53,10 +53,11 @@ use self::session::Schemas;
 pub use self::session::{Setup, TokenSource};
 pub use self::sources::{Packages, Sources};
 pub use self::wear::Renewal;
+use crate::allowance::Permit;
 use crate::model::{Incarnation, Key, Object, ResourceId, TypeSchema};
 use crate::provisioner::{
-    Backend, Call, Current, Desired, Error, Failure, Found, Imported, Opened, Own, PartialState, Planned,
-    Recorded, function_schema, read_each,
+    Backend, Call, Caller, Current, Desired, Error, Failure, Found, Imported, Opened, Own, PartialState,
+    Planned, Priority, Recorded, function_schema, read_each,
 };
 use crate::value::Value;
 
@@ -107,17 +108,28 @@ impl Terraform {
         }
     }
 
-    /// The provider for a call with these settings.
+    /// The provider for a call with these settings. The permit has to be held for as long as the call runs.
     async fn provider_for(
         &self,
         call: Call<'_>,
         id: &ResourceId,
         settings: &Value,
-    ) -> Result<Arc<Provider>, Error> {
-        match call.caller.workspaces.of(id).filter(|it| files::names_a_file(settings, it)) {
-            Some(workspace) => self.provider.within(workspace).await,
-            None => Ok(self.provider.clone()),
-        }
+    ) -> Result<(Arc<Provider>, Option<Arc<Permit>>), Error> {
+        let Some(workspace) = call.caller.workspaces.of(id).filter(|it| files::names_a_file(settings, it))
+        else {
+            return Ok((self.provider.clone(), None));
+        };
+        let provider = self.provider.within(workspace).await?;
+        let Caller { environment, priority, stop, .. } = call.caller;
+        let limits = call.budget.limits;
+        let patience =
+            if *priority == Priority::Approved { limits.apply_timeout } else { limits.read_timeout };
+        let turn =
+            stop.run_until_cancelled(tokio::time::timeout(patience, provider.turn(&environment.namespace)));
+        let is_busy =
+            |_| Error::transient("other modules' providers take all processes that the namespace may have");
+        let turn = turn.await.ok_or(Error::Stopped)?.map_err(is_busy)?;
+        Ok((provider, Some(turn)))
     }
 
     /// Few providers read a file to find an object, so the shared process is asked first.
@@ -125,13 +137,24 @@ impl Terraform {
         let workspace =
             call.caller.workspaces.of(resource.id).filter(|it| files::names_a_file(resource.config, it));
         let Some(workspace) = workspace else { return self.provider.read(call, resource).await };
-        if !files::reads_only_files(&self.provider.setup().package.name)
-            && let found @ (Ok(Some(_)) | Err(Error::Transient { .. } | Error::Stopped)) =
-                self.provider.read(call, resource).await
-        {
-            return found;
+        let reads_only_files = files::reads_only_files(&self.provider.setup().package.name);
+        if !reads_only_files {
+            let found = self.provider.read(call, resource).await;
+            // Without the files, another process could tell no more.
+            if workspace.is_lost()
+                || matches!(found, Ok(Some(_)) | Err(Error::Transient { .. } | Error::Stopped))
+            {
+                return found;
+            }
         }
-        self.provider.within(workspace).await?.read(call, resource).await
+        let (provider, _turn) = self.provider_for(call, resource.id, resource.config).await?;
+        match provider.read(call, resource).await {
+            // An archive is made again to be read, and this one went with its module's directory.
+            Err(Error::Permanent(_)) if workspace.is_lost() && files::lies_within(resource.config) => {
+                Ok(None)
+            }
+            other => other,
+        }
     }
 
     async fn call_function(
@@ -160,7 +183,7 @@ impl Terraform {
     ) -> Result<Planned, Error> {
         let config = &*current.map_or(Cow::Borrowed(desired.config), |it| desired.config_for(it.real));
         let question = Question { config, ..Question::about(desired, Purpose::Plan) };
-        let provider = self.provider_for(call, desired.id, config).await?;
+        let (provider, _turn) = self.provider_for(call, desired.id, config).await?;
         let mut planned = provider
             .ask(call, question, |access| async move { access.plan(desired, config, current).await })
             .await?;
@@ -208,7 +231,7 @@ impl Terraform {
         real: Option<&Object>,
         change: Change<'_>,
     ) -> Result<Changed, Failure> {
-        let provider = self.provider_for(call, id, config).await.map_err(Failure::without_effect)?;
+        let (provider, _turn) = self.provider_for(call, id, config).await.map_err(Failure::without_effect)?;
         let (access, _expected, prior) = call
             .read(Self::prepare(&provider, id, type_name, real))
             .await
@@ -421,7 +444,7 @@ impl Backend for Terraform {
             let object = access.kind.object(&access.calls().import(id).await?, desired.config, &Value::Null);
             Ok(Imported { object, mark: None })
         };
-        let provider = self.provider_for(call, desired.id, desired.config).await?;
+        let (provider, _turn) = self.provider_for(call, desired.id, desired.config).await?;
         provider.ask(call, Question::about(desired, Purpose::Read), import).await
     }
 
@@ -442,7 +465,7 @@ impl Backend for Terraform {
             let instance = access.calls().read_data(desired.config).await?;
             Ok(access.kind.object(&instance, desired.config, &Value::Null).outputs)
         };
-        let provider = self.provider_for(call, desired.id, desired.config).await?;
+        let (provider, _turn) = self.provider_for(call, desired.id, desired.config).await?;
         provider.ask(call, Question::about(desired, Purpose::Read), read).await
     }
 
@@ -462,7 +485,7 @@ impl Backend for Terraform {
     }
 
     async fn open(&self, call: Call<'_>, desired: Desired<'_>) -> Result<Opened, Error> {
-        let provider = self.provider_for(call, desired.id, desired.config).await?;
+        let (provider, _turn) = self.provider_for(call, desired.id, desired.config).await?;
         provider
             .ask(call, Question::about(desired, Purpose::Read), |access| lease::open(access, desired.config))
             .await

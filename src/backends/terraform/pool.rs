@@ -9,6 +9,7 @@ use tokio::time::{Instant, sleep};
 
 use super::sources::Packages;
 use super::wear::{Footprint, Renewal};
+use crate::allowance::FairSemaphore;
 
 /// How long a start waits for a free place before it evicts an idle provider, and again before the next.
 pub const PATIENCE: Duration = Duration::from_millis(200);
@@ -32,6 +33,8 @@ pub trait Tenant: Send + Sync {
 pub struct Pool {
     pub(super) packages: Packages,
     pub(super) count_renewal: Box<dyn Fn(Renewal) + Send + Sync>,
+    /// For processes in a module's directory that are at work. A namespace gets a quarter of the pool, and all get three.
+    pub(super) turns_in_modules: Arc<FairSemaphore>,
     limits: PoolLimits,
     places: Mutex<Vec<Weak<Place>>>,
     tenants: Mutex<Vec<Weak<dyn Tenant>>>,
@@ -75,6 +78,10 @@ impl Pool {
         Arc::new(Self {
             packages,
             count_renewal: Box::new(count_renewal),
+            turns_in_modules: FairSemaphore::new(
+                (limits.processes * 3 / 4).max(1),
+                (limits.processes / 4).max(1),
+            ),
             limits,
             places: Mutex::default(),
             tenants: Mutex::default(),

@@ -17,6 +17,7 @@ use super::activity::{ExpectedChange, RunningRead};
 use super::pool::{PATIENCE, Place, Pool, Tenant};
 use super::session::{Schemas, Session, Setup};
 use super::wear::{CallId, Footprint, Renewal, Stage};
+use crate::allowance::Permit;
 use crate::provisioner::{Disk, Error, Workspace};
 
 /// The least time between two attempts to start a provider.
@@ -42,6 +43,8 @@ pub struct Provider {
     pub(super) absent: Mutex<HashSet<CallId>>,
     /// The same provider in the directories of modules, each with the disk that its directory belongs to.
     local: Mutex<Vec<(Weak<Disk>, Arc<Self>)>>,
+    /// The calls of one process in a module's directory share it.
+    turn: tokio::sync::Mutex<Weak<Permit>>,
     me: Weak<Self>,
 }
 
@@ -90,6 +93,7 @@ impl Provider {
                 schemas: OnceLock::new(),
                 absent: Mutex::default(),
                 local: Mutex::default(),
+                turn: Default::default(),
                 me: me.clone(),
             }
         })
@@ -118,6 +122,17 @@ impl Provider {
         }
         local.push((disk, provider.clone()));
         Ok(provider)
+    }
+
+    /// Keeps one namespace's modules from taking every process.
+    pub async fn turn(&self, namespace: &Arc<str>) -> Arc<Permit> {
+        let mut shared = self.turn.lock().await;
+        if let Some(turn) = shared.upgrade() {
+            return turn;
+        }
+        let turn = Arc::new(self.pool.turns_in_modules.clone().acquire(namespace.clone(), 1).await);
+        *shared = Arc::downgrade(&turn);
+        turn
     }
 
     /// Ends the processes of modules that no Environment has any more.

@@ -150,7 +150,9 @@ impl Expander<'_> {
             (Some(node), _) if !self.is_sound(&node, &path) => unknown(),
             (Some(node), Some(var)) => {
                 let at = written.and_then(|it| Some(it.formulas().first()?.1.node.at())).unwrap_or(0);
-                self.fitted(node, var, default.as_ref(), name, lang::Error::new(at, "").problem(&path))
+                let instance = Some(ResourceId::verbatim(self.scopes[inner].prefix.trim_end_matches('.')));
+                let place = Problem { instance, ..lang::Error::new(at, "").problem(&path) };
+                self.fitted(node, var, default.as_ref(), name, place)
             }
             (node, _) => node.unwrap_or_else(unknown),
         };
@@ -193,6 +195,10 @@ impl Expander<'_> {
             return;
         };
         if !self.order.used_outputs.contains(&id.within(prefix)) {
+            // Modules let an output fail in order to refuse their inputs.
+            let path = self.id_of(&id).path();
+            let node = self.simplified(&module.written.outputs[name], &path);
+            self.is_sound(&node, &path);
             return;
         }
         let mut node = self.local(&module.written.outputs[name], &self.id_of(&id).path());

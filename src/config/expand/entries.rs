@@ -1,6 +1,7 @@
 //! What each instance of a resource or a data entry is.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::Expander;
 use super::instances::{Instance, Undecided};
@@ -9,7 +10,7 @@ use crate::config::MAX_RESOURCES;
 use crate::config::declarations::{Declared, Selector};
 use crate::config::file::{Resource, settings_path};
 use crate::expr::{Expr, Reference};
-use crate::lang::{self, Node, Type};
+use crate::lang::{self, Constraint, Kind, Node, Type};
 use crate::model::{Problem, ResourceId};
 use crate::value::{Path, Value};
 
@@ -25,7 +26,13 @@ impl Expander<'_> {
             return self.meaning_of(&id);
         };
         let mut depends_on = self.written_dependencies(&id, declared);
-        let instances = match self.instances(&id, declared, &mut depends_on) {
+        let instances = self.instances(&id, declared, &mut depends_on);
+        let has_none = instances.as_ref().is_ok_and(|it| it.iter().next().is_none());
+        if let Some(refusal) = declared.refusal.clone().filter(|_| !has_none) {
+            self.refuse(refusal.problem(&id.path()));
+            return unknown();
+        }
+        let instances = match instances {
             Ok(instances) => instances,
             Err(Undecided::Invalid) => return unknown(),
             Err(Undecided::Pending(selector)) => {
@@ -44,8 +51,10 @@ impl Expander<'_> {
             return unknown();
         }
         self.scope_mut().expanded.insert(name.clone(), instances.iter().map(|it| it.id.clone()).collect());
+        let mut typed = BTreeMap::new();
         for Instance { id, each } in instances.iter() {
             self.scope_mut().meanings.each.clone_from(each);
+            typed.extend(self.typed_data(id, written).map(|it| (id, it)));
             let earlier = self.problems.len();
             let instance = self.instance(id, written, declared, &depends_on);
             let problems = self.problems.split_off(earlier);
@@ -53,7 +62,27 @@ impl Expander<'_> {
             self.add(id.clone(), instance);
         }
         self.scope_mut().meanings.each = None;
-        instances.meaning(|it| self.meaning_of(&it.id))
+        instances.meaning(|it| typed.remove(&it.id).unwrap_or_else(|| self.meaning_of(&it.id)))
+    }
+
+    /// The output of a `terraform_data` has the type of its input, which no schema tells and the record doesn't keep.
+    fn typed_data(&mut self, id: &ResourceId, written: &Resource) -> Option<Node> {
+        let Expr::Map(settings) = &written.settings else { return None };
+        let is_meant =
+            written.type_name.name() == "terraform_data" && written.lifecycle.ignore_changes.is_empty();
+        let input = settings.get("input").filter(|_| is_meant && self.module().is_terraform())?;
+        let problems = self.problems.len();
+        let node = self.local(input, &id.path());
+        let ty = self.sound_value(&node, &id.path()).map(|it| it.ty());
+        // The settings report them.
+        self.problems.truncate(problems);
+        let constraint = Arc::new(Constraint::of_type(&ty.filter(|it| !it.is_open() && !it.is_primitive())?));
+        let all = names::attributes(id);
+        Some(names::fields(["id", "input", "output", "triggers_replace"].map(|name| {
+            let attribute = all.indexed(&name.into());
+            let is_typed = name == "input" || name == "output";
+            (name, if is_typed { Node::new(Kind::Fit(attribute, constraint.clone()), 0) } else { attribute })
+        })))
     }
 
     pub(super) fn meaning_of(&self, id: &ResourceId) -> Node {

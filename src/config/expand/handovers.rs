@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::Expander;
-use crate::config::file::{File, destination};
+use crate::config::file::{File, destination, route};
 use crate::model::{Problem, ResourceId};
 use crate::value::Path;
 use crate::value::text::printable;
@@ -18,6 +18,8 @@ pub struct Statements {
     removals: BTreeMap<ResourceId, bool>,
     /// The blocks of resources and of modules.
     pub(super) protected: BTreeSet<ResourceId>,
+    /// The moves that reach into a module, by their old ids, each with the sources that vouch for its author.
+    intruding: BTreeMap<ResourceId, Vec<Arc<str>>>,
     /// The blocks of all resources, also of those that have no instance.
     declared: BTreeSet<ResourceId>,
 }
@@ -68,6 +70,16 @@ impl Expander<'_> {
         let scope = &self.scopes[self.current];
         let placed = scope.placed;
         self.statements.add(&placed.module.written, &scope.prefix, &placed.path);
+        let of_terraform = placed.module.declarations.terraform.iter().flat_map(|it| &it.moves);
+        let of_yaml = placed.module.written.handovers.moved.iter().map(|(from, (_, to))| (from, to));
+        for (from, to) in of_terraform.map(|(from, to)| (from, to)).chain(of_yaml) {
+            if from.is_in_a_module() || to.is_in_a_module() {
+                let is_whole = |id: &ResourceId| id.is_module() && id.steps().count() == 1;
+                if !is_whole(from) || !is_whole(to) {
+                    self.statements.intruding.insert(from.within(&scope.prefix), placed.vouchers.clone());
+                }
+            }
+        }
         if self.scopes_of[scope.place].first() == Some(&self.current) {
             self.statements.declare(&placed.module.written, &placed.prefix);
         }
@@ -119,6 +131,9 @@ pub fn cover_recorded(file: &mut Arc<File>, statements: &Statements, recorded: &
             moved = (twin != *id && !recorded.contains(&twin)).then(|| (twin.path(), twin)).or(moved);
         }
         let last = moved.as_ref().filter(|_| !is_in_the_file).map_or(id, |(_, new)| new).clone();
+        if !is_in_the_file && file.resources.contains_key(&last) {
+            withdraw_offers(file, statements, id, &last);
+        }
         // An instance whose key is lost together with the move is deleted under its old id. A typing error is reported.
         let has_a_place = |(path, new): &(Path, ResourceId)| {
             file.resources.contains_key(new)
@@ -153,6 +168,17 @@ pub fn cover_recorded(file: &mut Arc<File>, statements: &Statements, recorded: &
         let message = format!("{id} is removed, but {why}; delete one of the two");
         let errors = file.diagnose(vec![Problem::new(Path::of(["removed"]), message)]);
         Arc::make_mut(file).errors = errors;
+    }
+}
+
+/// A caller must not give one object of a vetted module the place of another, so a move of its making ends the offer.
+fn withdraw_offers(file: &mut Arc<File>, statements: &Statements, old: &ResourceId, new: &ResourceId) {
+    let taken = route(&statements.moves, old).0;
+    for vouchers in taken.into_iter().filter_map(|(from, _)| statements.intruding.get(from)) {
+        let resource = Arc::make_mut(file).resources.get_mut(new);
+        if let Some(requirement) = resource.and_then(|it| it.requirement.as_mut()) {
+            Arc::make_mut(requirement).sources.retain(|it| vouchers.contains(it));
+        }
     }
 }
 

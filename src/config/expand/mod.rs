@@ -92,6 +92,8 @@ struct Expander<'a> {
     statements: Statements,
     evaluator: Evaluator,
     shared: lang::SharedParts,
+    /// How many calls of `uuid()` and its kin have got a number.
+    numbered_calls: usize,
     file: File,
     /// Of all values in `file`.
     weight: usize,
@@ -149,7 +151,7 @@ pub fn evaluate(node: &Node, outline: &mut Outline, given: &Given) -> Result<lan
     let mut expander = Expander::run(outline, given);
     expander.enter(0);
     let meanings = &expander.scope().meanings;
-    let mut errors = lang::check_calls(node, false);
+    let mut errors = lang::check_calls(node);
     errors.extend(
         paths_in(node).filter_map(|(path, at)| Some(lang::Error::new(at, meanings.check(&path).err()?))),
     );
@@ -160,7 +162,12 @@ pub fn evaluate(node: &Node, outline: &mut Outline, given: &Given) -> Result<lan
     let mut evaluator = Evaluator::default();
     let simple = lang::simplify(node, meanings, &mut evaluator, folder).map_err(|error| vec![error])?;
     evaluator.purity = lang::Purity::Impure;
-    evaluator.evaluate(&expander.shared.whole(&simple), lang::Given { inputs: &[], folder })
+    let value = evaluator.evaluate(&expander.shared.whole(&simple), lang::Given { inputs: &[], folder })?;
+    // A module's output that has an error is unknown.
+    match expander.problems.first().filter(|_| outline.tree.modules.len() > 1 && !value.is_wholly_known()) {
+        Some(problem) => Err(vec![lang::Error::new(0, &problem.message)]),
+        None => Ok(value),
+    }
 }
 
 impl<'a> Expander<'a> {
@@ -191,6 +198,7 @@ impl<'a> Expander<'a> {
             statements: Statements::default(),
             evaluator: Evaluator::default(),
             shared: Default::default(),
+            numbered_calls: 0,
             file,
             weight: 0,
             problems: tree.problems.iter().chain(&order.problems).take(MAX_PROBLEMS).cloned().collect(),

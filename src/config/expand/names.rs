@@ -139,7 +139,11 @@ impl Names for Meanings {
 
     /// Below an attribute, only its type tells a null from a key that is missing.
     fn reaches_into(&self, path: &Path) -> bool {
-        path.key(0) != Some(PROVIDED) || path.len() == 3
+        match path.key(0) {
+            Some(PROVIDED) => path.len() == 3,
+            Some("secrets") if self.within.is_some() => path.len() < 3,
+            _ => true,
+        }
     }
 
     fn within(&self) -> Option<&Arc<Within>> {

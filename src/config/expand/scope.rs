@@ -115,7 +115,7 @@ impl<'a> Expander<'a> {
 }
 
 impl Scope<'_> {
-    /// Those that nothing uses are never worked out. A few of them are there all the same, for a hint to name.
+    /// Those that nothing uses are not kept. A few of them are there all the same, for a hint to name.
     fn all_outputs(&self) -> Node {
         const FEW: usize = 32;
         let declared = &self.placed.module.written.outputs;

@@ -39,7 +39,7 @@ pub struct Placed {
     pub home: Option<Fetched>,
     /// The name of its source. It is empty for the Environment's own folder.
     pub source: Arc<str>,
-    /// The spellings of the sources that vouch for it.
+    /// The addresses of the sources that vouch for it.
     pub vouchers: Vec<Arc<str>>,
     pub within: Option<Arc<Within>>,
     /// Its `path.module`.
@@ -77,7 +77,7 @@ impl Tree {
         let own = |folder: &Folder| Fetched {
             package: Arc::new(Package::new(folder.clone())),
             directory: ".".to_owned(),
-            spellings: Vec::new(),
+            address: None,
         };
         let has_calls = !root.declarations.calls.is_empty();
         let home = given.home.clone().or_else(|| given.folder.as_ref().filter(|_| has_calls).map(own));
@@ -215,7 +215,7 @@ impl Builder<'_> {
         let module = home.package.module(&home.directory, is_from_there).map_err(invalid_source)?;
         // What a vetted module calls is vetted too, unless its caller could have chosen that.
         let is_written_out = outer.module.named_in(&call.source).is_empty();
-        let mut vouchers = home.spellings.clone();
+        let mut vouchers = Vec::from_iter(home.address.clone());
         vouchers.extend(outer.vouchers.iter().filter(|_| is_written_out).cloned());
         let prefix = format!("{id}.");
         let (workspace, within, directory) = match &outer.within {
@@ -272,7 +272,7 @@ impl Builder<'_> {
         }
         let package = home.package.clone();
         self.tree.directories.extend(outer.source.is_empty().then(|| directory.clone()));
-        Ok(Fetched { package, directory, spellings: Vec::new() })
+        Ok(Fetched { package, directory, address: None })
     }
 
     /// With the name of its source.

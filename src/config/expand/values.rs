@@ -133,9 +133,11 @@ impl Expander<'_> {
         if self.is_sound(&node, path) && self.take_room(node.weight(), path) { node } else { unknown() }
     }
 
-    /// For a value that others can name. Only modules chain enough of those to need it.
+    /// For a value that others can name.
     pub(super) fn share(&mut self, node: &Node) -> Node {
-        if self.file.calls_modules() { self.shared.share(node) } else { node.clone() }
+        let node = lang::numbered(node, &mut self.numbered_calls);
+        // Only modules chain enough of those to need it.
+        if self.file.calls_modules() { self.shared.share(&node) } else { node }
     }
 
     pub(super) fn expr(&mut self, expr: &Expr, path: &Path) -> Expr {

@@ -8,7 +8,7 @@ use super::settings::rest_of;
 use crate::config::declarations::{Declared, ProviderName, Selector};
 use crate::config::file::{Resource, settings_path};
 use crate::expr::{Condition, Conditions, Expr};
-use crate::lang::{Block, Body, Kind, Node};
+use crate::lang::{Block, Body, Error, Kind, Node};
 use crate::model::{Lifecycle, ResourceId, TypeName};
 use crate::value::{Path, PathStep};
 
@@ -19,18 +19,23 @@ const LIFECYCLE: [&str; 5] =
 const NO_PROVISIONERS: &str = "Joomiz runs no commands, so it has no provisioner or connection blocks; use a provider's resource, cloud-init, or a Kubernetes Job";
 const NO_REMOTE_STATE: &str = "Joomiz reads no terraform_remote_state; declare a variable, and give it environments.<name>.outputs.<key> as an input";
 
+pub fn refusal_of_provisioners(body: &Body) -> Option<Error> {
+    let block = body.blocks_of("provisioner").chain(body.blocks_of("connection")).next()?;
+    Some(Error::new(block.at, NO_PROVISIONERS))
+}
+
 impl Reader<'_> {
     pub(super) fn entry(&mut self, id: ResourceId, block: &Block) {
         let Block { body, labels, at, .. } = block;
         let kind = &labels[0];
-        if &**kind == "terraform_remote_state" {
-            return self.error(*at, NO_REMOTE_STATE);
-        }
-        self.refuse_provisioners(body);
         let lifecycle = self.lifecycle_of(body);
         let valid = if id.is_data() { &LIFECYCLE[..1] } else { &LIFECYCLE };
         self.expect(&lifecycle, valid, &["precondition", "postcondition"]);
         let mut declared = self.instances(&id, body, &lifecycle);
+        declared.refusal = match &**kind {
+            "terraform_remote_state" => Some(Error::new(*at, NO_REMOTE_STATE)),
+            _ => refusal_of_provisioners(body),
+        };
         let usual = ProviderName { name: kind.split('_').next().unwrap_or(kind).to_owned(), key: None };
         declared.provider =
             Some(body.value("provider").and_then(|it| self.provider_name(it)).unwrap_or(usual));
@@ -60,12 +65,6 @@ impl Reader<'_> {
         };
         self.declarations.entries.insert(id.clone(), declared);
         if id.is_data() { &mut self.file.data } else { &mut self.file.resources }.insert(id, resource);
-    }
-
-    pub(super) fn refuse_provisioners(&mut self, body: &Body) {
-        if let Some(block) = body.blocks_of("provisioner").chain(body.blocks_of("connection")).next() {
-            self.error(block.at, NO_PROVISIONERS);
-        }
     }
 
     pub(super) fn lifecycle_of(&mut self, body: &Body) -> Body {

@@ -12,6 +12,8 @@ mod overrides;
 mod providers;
 mod settings;
 mod statements;
+#[cfg(test)]
+mod tests;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet};

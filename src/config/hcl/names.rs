@@ -49,14 +49,8 @@ impl Reader<'_> {
         self.node(written).into()
     }
 
-    pub(super) fn node(&mut self, written: &Node) -> Node {
-        for error in lang::check_calls(written, true) {
-            self.error(error.at, error.message);
-        }
-        self.named(written)
-    }
-
-    fn named(&mut self, node: &Node) -> Node {
+    /// As in Terraform, a call is an error only where it is evaluated.
+    pub(super) fn node(&mut self, node: &Node) -> Node {
         if node.variables().is_empty() {
             return node.clone();
         }
@@ -65,16 +59,16 @@ impl Reader<'_> {
         }
         let kind = match node.kind() {
             Kind::For(each) => {
-                let collection = self.named(&each.collection);
+                let collection = self.node(&each.collection);
                 let outer = self.bound.len();
                 self.bound.extend(each.names().map(|name| (name.clone(), None)));
-                let key = each.key.as_ref().map(|it| self.named(it));
-                let condition = each.condition.as_ref().map(|it| self.named(it));
-                let value = self.named(&each.value);
+                let key = each.key.as_ref().map(|it| self.node(it));
+                let condition = each.condition.as_ref().map(|it| self.node(it));
+                let value = self.node(&each.value);
                 self.bound.truncate(outer);
                 Kind::For(Box::new(For { collection, key, value, condition, ..For::clone(each) }))
             }
-            other => other.map(|child| self.named(child)),
+            other => other.map(|child| self.node(child)),
         };
         Node::new(kind, node.at())
     }
@@ -101,6 +95,10 @@ impl Reader<'_> {
         }
         let names: Vec<_> = keys.iter().map_while(|key| Some(&**key.as_constant()?.as_text()?)).collect();
         let kind = self.meaning(root, &names).unwrap_or_else(|why| {
+            // Terraform looks at the content of a dynamic block only once it has an element.
+            if self.bound.iter().any(|(_, meaning)| meaning.is_some()) {
+                return Kind::Fail(Node::constant(why.as_str(), start.at()));
+            }
             self.error(start.at(), why);
             Kind::Constant(Value::NULL)
         });

@@ -1,6 +1,7 @@
 //! `moved`, `removed` and `import` blocks.
 
 use super::Reader;
+use super::entries::refusal_of_provisioners;
 use super::names::traversal;
 use crate::config::declarations::Import;
 use crate::lang::{Block, Node};
@@ -57,8 +58,10 @@ impl Reader<'_> {
         if from.is_module() != to.is_module() {
             return self.error(block.at, "a move is between two resources, or between two modules");
         }
-        if self.terraform.moves.iter().any(|(other, _)| *other == from) {
-            return self.error(block.at, format!("{from} is moved twice"));
+        match self.terraform.moves.iter().find(|(other, _)| *other == from) {
+            Some((_, other)) if *other == to => return,
+            Some(_) => return self.error(block.at, format!("{from} is moved twice")),
+            None => {}
         }
         self.place(Path::of(["moved"]).child(self.terraform.moves.len()), block.at);
         self.terraform.moves.push((from, to));
@@ -66,7 +69,7 @@ impl Reader<'_> {
 
     pub(super) fn removed(&mut self, block: &Block) {
         self.expect(&block.body, &["from"], &["lifecycle", "provisioner", "connection"]);
-        self.refuse_provisioners(&block.body);
+        self.errors.extend(refusal_of_provisioners(&block.body));
         let lifecycle = self.lifecycle_of(&block.body);
         self.expect(&lifecycle, &["destroy"], &[]);
         // As in OpenTofu, the object stays unless the block says otherwise.

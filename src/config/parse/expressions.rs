@@ -82,7 +82,7 @@ impl Parser<'_> {
         }
         let mut faults = Vec::new();
         for (_, formula) in expr.formulas() {
-            faults.extend(lang::check_calls(&formula.node, false));
+            faults.extend(lang::check_calls(&formula.node));
             let names = paths_in(&formula.node).map(|(path, at)| (self.check_name(&path), at));
             faults
                 .extend(names.filter_map(|(result, at)| Some(lang::Error::new(at, result.err()?))).take(20));

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rand::RngExt;
+
 use crate::engine::{Context, Reality, RecordWriter, Store, StoreError};
+use crate::lang::Needs;
 use crate::model::{ApplyId, Incarnation, Key, PlanId, ambient};
 use crate::plan::{Drift, DriftState, Plan, accepted};
 use crate::record::{Apply, Approved, Authority, Edit, Outcome, Owner, Progress, Record, Step, Verdict};
@@ -47,7 +50,11 @@ pub async fn approve(
     let created = plan.changes.iter().filter(|(_, change)| change.step.creates());
     let incarnations =
         created.map(|(id, _)| (id.clone(), Incarnation::new(Key::of_create(seed, id)))).collect();
-    let approved = Approved { owner: Some(owner), incarnations, ..plan.approved() };
+    let goals = plan.changes.values().filter_map(|change| change.step.to());
+    let mut formulas = goals.flat_map(|to| to.config.formulas());
+    let needs_chance = formulas.any(|(_, it)| it.node.call_needing(Needs::TheMoment).is_some());
+    let seed = needs_chance.then(|| hex::encode(ambient::rng().random::<[u8; 32]>()));
+    let approved = Approved { owner: Some(owner), incarnations, seed, ..plan.approved() };
     let mut edits = begin(id, &plan.revision, plan.summary(), unasked, approved);
     edits.extend(paperwork(plan, &*writer.read().await));
     writer.save(edits).await

@@ -12,7 +12,7 @@ use super::serving::Serving;
 use crate::config::File;
 use crate::engine::refresh::read_through;
 use crate::engine::{Context, Reality, recorded};
-use crate::model::ResourceId;
+use crate::model::{Requirement, ResourceId};
 use crate::plan::Reading;
 use crate::provisioner::{Error, Served};
 use crate::record::{Edit, Entry, Intent, Record, Traits};
@@ -46,7 +46,10 @@ pub async fn convert(
         let result = match served.binding.type_name.name() == entry.intended.type_name.name() {
             true if served.binding.provisioner != entry.intended.provisioner => continue,
             true => renamed_entry(context, served, &new, entry).await,
-            false => converted_entry(context, served, &new, entry).await,
+            false => {
+                let requirement = file.resources[&new].requirement.clone().unwrap_or_default();
+                converted_entry(context, served, &new, entry, &requirement).await
+            }
         };
         match result {
             Ok((served, entry, reading)) => {
@@ -85,13 +88,14 @@ async fn converted_entry(
     served: &Served,
     id: &ResourceId,
     old: &Entry,
+    requirement: &Requirement,
 ) -> Result<(Served, Arc<Entry>, Reading), Error> {
     let provisioner = &served.binding.provisioner;
     let stays = *provisioner == old.intended.provisioner;
-    if !stays && !context.directory.admitted().any(|offer| offer.provisioner.name == *provisioner) {
-        return Err(Error::Permanent(format!(
-            "Provisioner {provisioner} takes over no objects of this namespace"
-        )));
+    for name in [provisioner, &old.intended.provisioner].into_iter().filter(|_| !stays) {
+        if !context.directory.0.iter().any(|it| it.provisioner.name == *name && it.is_open_to(requirement)) {
+            return Err(Error::Permanent(format!("Provisioner {name} is not open to this move")));
+        }
     }
     let served = served.clone().configured(if stays { &old.intended.configuration } else { &Value::Null })?;
     let type_name = &served.binding.type_name;

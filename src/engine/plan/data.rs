@@ -7,11 +7,11 @@ use futures::future::try_join_all;
 use super::{Draft, Planner};
 use crate::config::{Check, File};
 use crate::expr::{Expr, Reference, Scope};
-use crate::lang::Purity;
+use crate::lang::{Purity, reads_one_file};
 use crate::model::{Object, ResourceId};
 use crate::plan::{Cause, Change, DataRead, Judge, Obstacle};
 use crate::provisioner::{Error, Intake, TooMuch};
-use crate::record::Step;
+use crate::record::{Intent, Step};
 use crate::value::Value;
 
 pub enum Read {
@@ -37,6 +37,12 @@ pub fn for_checks_only(file: &File) -> BTreeSet<&ResourceId> {
         .flat_map(|it| &it.depends_on)
         .chain(named(file.outputs.values().chain(assertions)));
     &file.through_data(named(file.checks.values().flat_map(Check::exprs))) - &file.through_data(needed)
+}
+
+fn is_an_archive_of_a_module(id: &ResourceId, intended: &Intent) -> bool {
+    let path = intended.config.field("output_path").reveal_text();
+    let is_within = path.is_some_and(|it| !it.starts_with('/') && !it.contains(".."));
+    id.is_in_a_module() && intended.type_name.name() == "archive_file" && is_within
 }
 
 impl<'a> Planner<'a> {
@@ -67,11 +73,19 @@ impl<'a> Planner<'a> {
                 && it.intended.configuration == intended.configuration
                 && it.intended.config == intended.config
         };
-        // A provider's function reaches no service, so a preview may call it too.
-        let is_harmless = id.is_function() && !intended.config.holds_sensitive();
+        let is_reviewed = self.request.reviewed.is_some_and(|it| it.data.get(*id).filter(is_same).is_some());
+        // A provider's function reaches no service, so a preview may call it too. One that reads a resource's file can't,
+        // since that is in the Environment's directory.
+        let reads_what_is_applied =
+            reads_one_file(intended.type_name.name()) && !entry.depends_on.iter().all(ResourceId::is_data);
+        let is_harmless = id.is_function() && !intended.config.holds_sensitive() && !reads_what_is_applied;
         match self.request.reviewed.filter(|_| !is_harmless) {
             _ if id.is_ephemeral() => Ok(Read::Ephemeral),
             _ if waits => Ok(Read::Deferred),
+            // It has to be made of the candidate's files, and lands among them.
+            Some(_) if is_reviewed && is_an_archive_of_a_module(id, intended) => {
+                self.subject(draft).read_data().await.map(Read::Done)
+            }
             Some(reviewed) => Ok(reviewed
                 .data
                 .get(*id)

@@ -1,4 +1,4 @@
-//! Ephemeral resources. To a plan their values are unknown, and each step opens those that it needs.
+//! Ephemeral resources. To a plan their values are unknown, and the apply opens them.
 //!
 //! So they may go only where nothing keeps them: into write-only settings, other ephemeral resources and preconditions.
 

@@ -152,7 +152,7 @@ impl<'a> Planner<'a> {
     pub(super) fn note_stray_holds(&mut self) {
         let file = self.file;
         let record = self.record;
-        let all = file.resources.keys().chain(record.resources.keys());
+        let all = file.resources.keys().chain(record.resources.keys()).chain(self.old_ids.values().copied());
         let groups: BTreeSet<_> =
             all.filter(|_| !self.request.held.is_empty()).flat_map(ResourceId::enclosing).collect();
         let is_known = |id: &str| {

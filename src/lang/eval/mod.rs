@@ -17,6 +17,7 @@ use super::value::{Marks, Value};
 #[derive(Default)]
 pub struct Evaluator {
     pub purity: Purity,
+    pub occasion: Option<super::occasion::Occasion>,
     pub(super) budget: Budget,
     patterns: Patterns,
 }

@@ -2,7 +2,6 @@
 
 use base64::prelude::*;
 use md5::Md5;
-use rand::RngExt;
 use rsa::pkcs1::DecodeRsaPrivateKey;
 use rsa::pkcs8::DecodePrivateKey;
 use rsa::{BigUint, Pkcs1v15Encrypt, RsaPrivateKey};
@@ -15,7 +14,6 @@ use super::signature::{Function, GIVES_TEXT, Host, NUMBER, Needs, TEXT, integer}
 use super::texts::of_texts;
 use crate::lang::failure::{Failure, Outcome, fail};
 use crate::lang::value::Value;
-use crate::model::ambient;
 
 pub const FUNCTIONS: &[Function] = &[
     of_texts!("md5", GIVES_TEXT, |text| in_hex::<Md5>(text.as_bytes())),
@@ -26,8 +24,8 @@ pub const FUNCTIONS: &[Function] = &[
     of_texts!("base64sha512", GIVES_TEXT, |text| in_base64::<Sha512>(text.as_bytes())),
     of_texts!("uuidv5", GIVES_TEXT, |space, name| Uuid::new_v5(&namespace(space)?, name.as_bytes())
         .to_string()),
-    Function::new("uuid", &[], GIVES_TEXT, |_, _| {
-        Ok(uuid::Builder::from_random_bytes(ambient::rng().random()).into_uuid().to_string().into())
+    Function::new("uuid", &[], GIVES_TEXT, |_, host| {
+        Ok(uuid::Builder::from_random_bytes(host.chance()).into_uuid().to_string().into())
     })
     .needing(Needs::TheMoment),
     Function::new("bcrypt", &[TEXT], GIVES_TEXT, bcrypt).and_up_to(1, NUMBER).needing(Needs::TheMoment),
@@ -68,7 +66,7 @@ fn bcrypt(args: &[Value], host: &mut dyn Host) -> Outcome<Value> {
         return fail(format!("it takes at most {LONGEST} bytes, and a cost of at most 31"));
     }
     host.budget().spend(500 << cost)?;
-    let hash = bcrypt::hash_with_salt(args[0].text(), cost as u32, ambient::rng().random());
+    let hash = bcrypt::hash_with_salt(args[0].text(), cost as u32, host.chance());
     Ok(hash
         .map_err(|_| Failure::new("this text can't be hashed"))?
         .format_for_version(bcrypt::Version::TwoA)

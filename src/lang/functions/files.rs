@@ -129,14 +129,19 @@ fn matcher(pattern: &str) -> Outcome<GlobMatcher> {
 }
 
 fn file_set(args: &[Value], host: &mut dyn Host) -> Outcome<Value> {
-    let directory = in_folder(args[0].text(), host.within())?;
-    let pattern = args[1].text();
+    // As in OpenTofu, the pattern goes on from the path, and may lead upwards.
+    let whole = clean(args[1].text().trim_start_matches('/'));
+    let pattern = whole.trim_start_matches("../");
+    let upwards = &whole[..whole.len() - pattern.len()];
+    let start =
+        if upwards.is_empty() { args[0].text().to_owned() } else { format!("{}/{upwards}", args[0].text()) };
+    let directory = in_folder(&start, host.within())?;
     let glob = matcher(pattern)?;
     let folder = host.folder().cloned().unwrap_or_default();
     let paths = folder.below(&directory);
     host.budget().spend(2000 + pattern.len() * (100 + paths.len()))?;
     let found = paths.into_iter().filter(|path| glob.is_match(path));
-    Ok(Value::set(Type::Text, found.map(Value::from).collect()))
+    Ok(Value::set(Type::Text, found.map(|path| format!("{upwards}{path}").into()).collect()))
 }
 
 fn render(source: &str, variables: &Value, host: &mut dyn Host) -> Outcome<Value> {

@@ -65,11 +65,10 @@ pub fn named(name: &str) -> Outcome<&'static Function> {
     })
 }
 
-/// The calls that are wrong whatever their arguments come to. Only a module `has_providers`, whose functions it can call.
-pub fn check_calls(node: &Node, has_providers: bool) -> Vec<Error> {
+/// The calls that are wrong whatever their arguments come to.
+pub fn check_calls(node: &Node) -> Vec<Error> {
     let wrong = node.calls().into_iter().filter_map(|(call, at)| {
         let failure = match named(&call.name) {
-            _ if call.of_a_provider().is_some() && has_providers => return None,
             Ok(_) if call.expands => return None,
             Ok(function) => function.check_count(call.arguments.len()).err()?.within(&call.name),
             Err(failure) => failure,

@@ -15,15 +15,19 @@ const MOST_KEPT: usize = 8;
 
 /// The last few that were compiled, since loops use them again and again.
 #[derive(Default)]
-pub struct Patterns(HashMap<String, Arc<Pattern>>);
+pub struct Patterns(HashMap<(String, bool), Arc<Pattern>>);
 
 pub struct Pattern {
     pub regex: Regex,
 }
 
 impl Patterns {
-    pub fn get(&mut self, source: &str, budget: &mut Budget) -> Outcome<Arc<Pattern>> {
-        if let Some(pattern) = self.0.get(source) {
+    /// The pattern is good only for `text`. A Unicode class takes tens of kB for each time that it may repeat, so
+    /// for a text in ASCII it is cut down to that.
+    pub fn get(&mut self, source: &str, text: &str, budget: &mut Budget) -> Outcome<Arc<Pattern>> {
+        let is_ascii = text.is_ascii() && (source.contains("\\p") || source.contains("\\P"));
+        let key = (source.to_owned(), is_ascii);
+        if let Some(pattern) = self.0.get(&key) {
             return Ok(pattern.clone());
         }
         // Nothing can interrupt compiling. To ignore case in a large class takes it milliseconds.
@@ -33,19 +37,19 @@ impl Patterns {
         budget.spend(500 + 20 * source.len() + classes * if may_fold { 30_000 } else { 300 })?;
         let regex = Regex::builder()
             .configure(Regex::config().nfa_size_limit(Some(LARGEST_AUTOMATON)).hybrid_cache_capacity(1 << 18))
-            .build(&translated(source));
+            .build(&translated(source, is_ascii));
         budget.spend_bytes(8 * regex.as_ref().map_or(LARGEST_AUTOMATON / 8, Regex::memory_usage))?;
         let regex = regex.map_err(|error| match error.syntax_error() {
             Some(regex_syntax::Error::Parse(cause)) => {
                 Failure::new("this is no regular expression").detail(cause.kind())
             }
             Some(_) => Failure::new("this is no regular expression"),
-            None => Failure::new("this regular expression repeats too much"),
+            None => Failure::fatal("this regular expression repeats too much"),
         })?;
         if self.0.len() >= MOST_KEPT {
             self.0.clear();
         }
-        Ok(self.0.entry(source.to_owned()).or_insert(Arc::new(Pattern { regex })).clone())
+        Ok(self.0.entry(key).or_insert(Arc::new(Pattern { regex })).clone())
     }
 }
 
@@ -69,7 +73,7 @@ impl Pattern {
 }
 
 /// The same in the dialect of `regex_syntax`. There `\d` and its kin are not only ASCII, and more is special.
-fn translated(source: &str) -> String {
+fn translated(source: &str, is_ascii: bool) -> String {
     let mut out = String::new();
     let mut rest = source;
     // Within a class, how many characters it has so far.
@@ -78,6 +82,18 @@ fn translated(source: &str) -> String {
         rest = &rest[next.len_utf8()..];
         let within = class.replace(class.map_or(0, |count| count + 1));
         match (next, within) {
+            ('\\', _) if is_ascii && rest.starts_with(['p', 'P']) => {
+                out.push('[');
+                let length = if rest[1..].starts_with('{') {
+                    0
+                } else {
+                    rest[1..].chars().next().map_or(0, char::len_utf8)
+                };
+                let after = escape(rest, &mut out);
+                out.push_str(&after[..length]);
+                out.push_str("&&[:ascii:]]");
+                rest = &after[length..];
+            }
             ('\\', _) => rest = escape(rest, &mut out),
             ('[', None) => {
                 let is_negated = rest.starts_with('^');

@@ -34,7 +34,7 @@ fn match_type(args: &[Value]) -> Outcome<Type> {
     // Compiling here is not counted, so only a short pattern gets to tell its type.
     const LONGEST: usize = 200;
     match args[0].as_text().filter(|source| source.len() <= LONGEST) {
-        Some(source) => groups_type(&*Patterns::default().get(source, &mut Budget::default())?),
+        Some(source) => groups_type(&*Patterns::default().get(source, "", &mut Budget::default())?),
         None => Ok(Type::Any),
     }
 }
@@ -52,7 +52,7 @@ fn groups_type(pattern: &Pattern) -> Outcome<Type> {
 
 fn matches(args: &[Value], most: usize, host: &mut dyn Host) -> Outcome<Value> {
     let (patterns, budget) = host.patterns();
-    let pattern = patterns.get(args[0].text(), budget)?;
+    let pattern = patterns.get(args[0].text(), args[1].text(), budget)?;
     let ty = groups_type(&pattern)?;
     let text = args[1].text();
     let part =
@@ -77,7 +77,7 @@ fn matches(args: &[Value], most: usize, host: &mut dyn Host) -> Outcome<Value> {
 
 fn replace(text: &str, source: &str, new: &str, host: &mut dyn Host) -> Outcome<Value> {
     let (patterns, budget) = host.patterns();
-    let pattern = patterns.get(source, budget)?;
+    let pattern = patterns.get(source, text, budget)?;
     let insertions = new.matches('$').count();
     let mut out = String::new();
     let mut done = 0;

@@ -18,6 +18,8 @@ pub trait Host {
     fn folder(&self) -> Option<&Folder>;
     fn within(&self) -> Option<&Within>;
     fn is_pure(&self) -> bool;
+    fn now(&self) -> jiff::Timestamp;
+    fn chance(&self) -> [u8; 16];
     /// The error has its offset in the template.
     fn render(&mut self, template: &Node, variables: Vec<(Name, Value)>) -> Result<Value, (usize, Failure)>;
 }

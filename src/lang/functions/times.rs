@@ -10,7 +10,6 @@ use super::signature::{Function, GIVES_NUMBER, GIVES_TEXT, Host, Needs, TEXT};
 use super::texts::of_texts;
 use crate::lang::failure::{Failure, Outcome, fail};
 use crate::lang::value::{Number, Value};
-use crate::model::ambient;
 
 pub const FUNCTIONS: &[Function] = &[
     Function::new("timestamp", &[], GIVES_TEXT, now).needing(Needs::TheMoment),
@@ -31,8 +30,8 @@ pub const FUNCTIONS: &[Function] = &[
     of_texts!("formatdate", GIVES_TEXT, |layout, time| Time::parse(time)?.formatted(layout)?),
 ];
 
-fn now(_: &[Value], _: &mut dyn Host) -> Outcome<Value> {
-    Ok(ambient::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string().into())
+fn now(_: &[Value], host: &mut dyn Host) -> Outcome<Value> {
+    Ok(host.now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string().into())
 }
 
 /// It keeps its offset from UTC, as OpenTofu's results do.

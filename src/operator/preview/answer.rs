@@ -99,17 +99,19 @@ pub async fn answer(operator: &Arc<Operator>, namespace: &str, preview: &Preview
 /// With `path`, the candidate lies in a directory of it.
 fn sent_folder(
     files: &BTreeMap<String, ByteString>,
-    path: Option<&str>,
+    spec: &PreviewSpec,
 ) -> Result<(Folder, Option<Fetched>), Error> {
+    let path = spec.path.as_deref();
     let leads_out = |path: &str| path.starts_with('/') || clean(path).split('/').next() == Some("..");
     if let Some(wrong) = files.keys().map(String::as_str).chain(path).find(|it| leads_out(it)) {
         return Err(Error::Refused(format!("the path {} leads out of the folder", mention(wrong))));
     }
     let folder: Folder = files.iter().map(|(name, it)| (clean(name), &it.0)).collect();
+    let folder = folder.with_executables(spec.executables.iter().map(|it| clean(it)));
     let home = |path| Fetched {
         package: Arc::new(Package::new(folder.clone())),
         directory: clean(path),
-        spellings: Vec::new(),
+        address: None,
     };
     Ok((folder.clone(), path.map(home)))
 }
@@ -173,7 +175,7 @@ impl Subject {
             vars.set(&[name.as_str().into()], value.clone().into());
         }
         let (folder, home) = match &spec.files {
-            Some(files) => sent_folder(files, spec.path.as_deref())?,
+            Some(files) => sent_folder(files, spec)?,
             None => (self.folder, self.file.given().home.clone()),
         };
         let given =

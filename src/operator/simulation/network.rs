@@ -17,7 +17,7 @@ use crate::config::{Location, Package};
 use crate::lang::Folder;
 use crate::model::Object;
 use crate::provisioner::Error;
-use crate::source::{self, Content, Fetcher, Origin, Trust};
+use crate::source::{self, Content, Fetcher, Origin, Room, Trust};
 use crate::testing::cloud::{Link, Request};
 
 pub const FAULTS: &[&str] = &[
@@ -190,7 +190,13 @@ pub struct ToGit(pub Shared);
 
 #[async_trait]
 impl Fetcher for ToGit {
-    async fn fetch(&self, origin: &Origin, _: &Trust, known: &str) -> Result<Option<Content>, source::Error> {
+    async fn fetch(
+        &self,
+        origin: &Origin,
+        _: &Trust,
+        known: &str,
+        _: &Room,
+    ) -> Result<Option<Content>, source::Error> {
         let Origin::Remote(Location::Git { reference: Some(tag), .. }, _) = origin else { unreachable!() };
         travel(&self.0, 20).await;
         let world = &mut *self.0.lock();

@@ -6,7 +6,6 @@ use std::task::Poll;
 use std::time::Duration;
 
 use futures::FutureExt;
-use globset::{Glob, GlobSet};
 use kube::core::Selector;
 use kube::{Api, ResourceExt};
 use rand::RngExt;
@@ -27,7 +26,7 @@ use crate::backends::terraform::{Packages, Pool, PoolLimits};
 use crate::k8s::Cluster;
 use crate::k8s::cache::Cache;
 use crate::k8s::election::Election;
-use crate::model::EnvironmentId;
+use crate::model::{EnvironmentId, SourceGlobs};
 use crate::operator::environment::worker;
 use crate::operator::registry::{AllowedSource, Registry};
 use crate::operator::{AT_THE_API_SERVER, Operator};
@@ -108,7 +107,7 @@ fn operator(world: &Shared) -> Arc<Operator> {
     let mut registry = Registry::new(provisioners(&link).map(|it| (it, Some(Selector::default()))).into());
     registry.sources = Arc::new(vec![AllowedSource {
         selector: Selector::default(),
-        urls: Arc::new(GlobSet::new(Glob::new(SOURCE)).unwrap()),
+        urls: Arc::new(SourceGlobs::new(&[SOURCE]).unwrap()),
         trust: Default::default(),
         interval: Duration::from_secs(30),
         provisioners: Vec::new(),

@@ -11,7 +11,7 @@ use gix_packetline::decode::{Stream, streaming};
 use reqwest::{Method, Url};
 
 use super::files::MOST_MIB;
-use super::web::{LARGEST_DOCUMENT, Web, body, send, success};
+use super::web::{LARGEST_DOCUMENT, Web, send, success};
 use super::{Download, Error, blocking};
 use crate::value::text::{mention, printable, shortened};
 
@@ -43,7 +43,7 @@ pub async fn fetch(
         return Ok(None);
     }
     let pack = server.pack_of(wanted).await?;
-    let folder = blocking(move || pack::files_of(pack, wanted)).await?;
+    let folder = blocking(web.room, move || pack::files_of(pack, wanted)).await?;
     Ok(Some(Download::new(folder, commit)))
 }
 
@@ -85,7 +85,7 @@ impl<'a> Server<'a> {
         let response =
             success(send(web.with_password(Method::GET, &url)?.header("git-protocol", "version=2")).await?)?;
         let upload_pack = response.url().join("../git-upload-pack")?;
-        let greeting = lines(&body(response, LARGEST_DOCUMENT).await?)?;
+        let greeting = lines(&web.body(response, LARGEST_DOCUMENT).await?)?;
         let references = (!greeting.iter().any(|line| line == "version 2")).then_some(greeting);
         Ok(Self { web, upload_pack, references })
     }
@@ -96,7 +96,7 @@ impl<'a> Server<'a> {
             request = request.header("git-protocol", "version=2");
         }
         let request = request.header("content-type", "application/x-git-upload-pack-request").body(question);
-        body(success(send(request).await?)?, most_bytes).await
+        self.web.body(success(send(request).await?)?, most_bytes).await
     }
 
     /// The object to ask for, and its commit. They differ for an annotated tag.
@@ -106,7 +106,7 @@ impl<'a> Server<'a> {
         if let Some(commit) = id_of(name) {
             return Ok((commit, commit));
         }
-        let names = [name.to_owned(), format!("refs/tags/{name}"), format!("refs/heads/{name}")];
+        let names = ["", "refs/", "refs/tags/", "refs/heads/"].map(|start| format!("{start}{name}"));
         let listed = match &self.references {
             _ if name.contains(char::is_control) => &Vec::new(),
             Some(all) => all,

@@ -74,7 +74,9 @@ pub fn files_of(pack: Vec<u8>, id: ObjectId) -> Result<Folder, Error> {
                     let blob = || objects.get(entry.oid).map(|(_, content)| &content[..]).ok_or(DAMAGED);
                     match entry.mode.kind() {
                         EntryKind::Tree => open.push((path, entry.oid.to_owned())),
-                        EntryKind::Blob | EntryKind::BlobExecutable => files.add(&path, blob()?)?,
+                        EntryKind::Blob | EntryKind::BlobExecutable => {
+                            files.add(&path, entry.mode.value().into(), blob()?)?
+                        }
                         EntryKind::Link => files.link(&path, &String::from_utf8_lossy(blob()?))?,
                         EntryKind::Commit => files.count(0)?,
                     }

@@ -87,7 +87,7 @@ fn all_steps(comparison: &mut Comparison, motos: &[Moto; 2]) -> Result<(), Stop>
 fn compare(team: Team, git: &Git, folder: &Path) -> bool {
     let root = folder.ancestors().find(|it| it.join(".git").exists() && !it.join("Cargo.toml").exists());
     let root = root.unwrap_or(folder);
-    let motos = [(); 2].map(|()| Moto::start());
+    let motos = [(); 2].map(|()| Moto::seeded());
     let [tofu, joomiz] = motos.each_ref().map(|moto| {
         WITHOUT_A_SERVER
             .iter()

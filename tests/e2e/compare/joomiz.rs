@@ -1,10 +1,11 @@
 //! Joomiz's side.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::State;
+use super::{LONGEST_COMMAND, State};
 use crate::support::*;
 
 const PREFIX: &str = "module.main.";
@@ -39,7 +40,11 @@ impl Joomiz {
     }
 
     fn command(&self, args: &[&str]) -> Output {
-        self.environment.team.joomiz(args, "")
+        let Team { world, namespace } = &self.environment.team;
+        let joomiz = world.joomiz_command(args);
+        let mut command = Command::new("timeout");
+        command.args(["--verbose", LONGEST_COMMAND]).arg(joomiz.get_program()).args(joomiz.get_args());
+        run(command.args(["-n", namespace]), "")
     }
 
     /// Its changes, with the addresses that OpenTofu has. None for `inputs` destroys.

@@ -17,6 +17,15 @@ pub struct Likeness {
     generated: BTreeMap<String, String>,
     /// The attributes in which the sides have generated different values, each with its address.
     loose: BTreeSet<(String, String)>,
+    /// Joomiz reads an object after its apply, and OpenTofu only with its next plan. So that one has the last word.
+    doubts: Vec<Doubt>,
+}
+
+struct Doubt {
+    address: String,
+    name: String,
+    ours: Value,
+    difference: String,
 }
 
 fn changes_in(plan: &Value) -> impl Iterator<Item = (&str, &Value)> {
@@ -148,8 +157,14 @@ impl Likeness {
         }
     }
 
-    pub fn of_plans(&self, theirs: &Value, ours: &[Value]) -> Vec<String> {
+    pub fn of_plans(&mut self, theirs: &Value, ours: &[Value]) -> Vec<String> {
         let mut found = Vec::new();
+        for Doubt { address, name, ours, difference } in std::mem::take(&mut self.doubts) {
+            let read = parts(&theirs["resource_drift"]).into_iter().find(|it| it["address"] == address);
+            if !read.is_some_and(|it| self.is_alike(&without_blanks(&it["change"]["after"][&name]), &ours)) {
+                found.push(difference);
+            }
+        }
         let mut ours: BTreeMap<_, _> = ours.iter().map(|it| (it["id"].as_str().unwrap(), it)).collect();
         for (address, resource) in changes_in(theirs) {
             // A check's data source is read at every apply, and Joomiz reads it with every plan.
@@ -229,7 +244,9 @@ impl Likeness {
                 .map(|(_, it)| &it["change"]["after_unknown"]);
             let block: String = address.split(['[', ']']).step_by(2).collect();
             for name in names(their_values) {
-                let is_written = configured.contains(&format!("{block}.{name}"));
+                // A module writes both a name and its prefix, and one of them is null.
+                let has_prefix = !without_blanks(&their_values[format!("{name}_prefix")]).is_null();
+                let is_written = configured.contains(&format!("{block}.{name}")) && !has_prefix;
                 let is_generated =
                     unknown.is_some_and(|it| has_true(&it[name])) || their_values[name].is_array();
                 if let Some(our_values) = ours.0.get(address).filter(|_| is_generated && !is_written) {
@@ -248,7 +265,13 @@ impl Likeness {
             for name in names(theirs).chain(names(ours)).collect::<BTreeSet<_>>() {
                 let [theirs, ours] = [&theirs[name], &ours[name]].map(without_blanks);
                 if !self.is_alike(&theirs, &ours) && !self.is_loose(address, name) {
-                    found.push(format!("{address}.{name}: tofu has {theirs}, and Joomiz {ours}"));
+                    let difference = format!("{address}.{name}: tofu had {theirs}, and Joomiz {ours}");
+                    self.doubts.push(Doubt {
+                        address: address.to_owned(),
+                        name: name.clone(),
+                        ours,
+                        difference,
+                    });
                 }
             }
         }
@@ -260,7 +283,7 @@ impl Likeness {
             return;
         }
         self.loose.insert((address.to_owned(), name.to_owned()));
-        if let (Some(theirs), Some(ours)) = (theirs.as_str(), ours.as_str()) {
+        if let (Some(theirs), Some(ours)) = (theirs.as_str().filter(|it| !it.is_empty()), ours.as_str()) {
             self.generated.insert(ours.to_owned(), theirs.to_owned());
         }
         // Which item is which can be told only if there is one.

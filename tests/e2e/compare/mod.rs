@@ -19,6 +19,9 @@ use self::likeness::Likeness;
 use self::tofu::Root;
 use crate::support::*;
 
+/// In seconds. Where moto lacks a feature, a provider may wait for it for most of an hour.
+const LONGEST_COMMAND: &str = "300";
+
 /// The attributes of each resource, by its address.
 type State = BTreeMap<String, Value>;
 

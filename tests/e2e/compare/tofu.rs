@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::State;
+use super::{LONGEST_COMMAND, State};
 use crate::support::*;
 
 pub struct Root {
@@ -50,7 +50,8 @@ impl Root {
     }
 
     fn run(&self, args: &[&str]) -> Result<String, String> {
-        let mut command = Command::new(tool("tofu"));
+        let mut command = Command::new("timeout");
+        command.args(["--verbose", "--kill-after=5", LONGEST_COMMAND]).arg(tool("tofu"));
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.home.path());
         // Anything but loopback ends at a port where nothing listens.
         command.envs(["HTTP_PROXY", "HTTPS_PROXY"].map(|name| (name, "http://127.0.0.1:1")));

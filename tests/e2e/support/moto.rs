@@ -15,9 +15,24 @@ pub struct Moto {
 impl Moto {
     pub fn start() -> Self {
         let (mut command, log) = (Command::new(tool("moto_server")), tempfile::NamedTempFile::new().unwrap());
-        command.env_clear().env("AWS_EC2_METADATA_DISABLED", "true").args(["-H", "127.0.0.1", "-p", "0"]);
+        command
+            .env_clear()
+            .env("AWS_EC2_METADATA_DISABLED", "true")
+            .env("MOTO_IAM_LOAD_MANAGED_POLICIES", "true")
+            .args(["-H", "127.0.0.1", "-p", "0"]);
         let server = Daemon::start(&mut command, log.path());
         Self { url: server.announced("Running on "), _server: server, _log: log }
+    }
+
+    /// Its default network in eu-west-1 has the same ids in every run.
+    pub fn seeded() -> Self {
+        let moto = Self::start();
+        let seed = |seed: u32| moto.call("ec2", "POST", &format!("/moto-api/seed?a={seed}"), &[], "");
+        seed(1);
+        let form = [("Content-Type", "application/x-www-form-urlencoded")];
+        moto.call("ec2", "POST", "/", &form, "Action=DescribeVpcs&Version=2016-11-15");
+        seed(rand::random());
+        moto
     }
 
     pub fn provider(&self) -> Value {

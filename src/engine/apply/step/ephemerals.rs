@@ -1,6 +1,7 @@
-//! Opening the ephemeral resources that a step needs, for as long as it runs.
+//! Opening the ephemeral resources that a step needs. Each is opened once, so all steps of a run get the same value.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::StepRun;
 use super::intend::{Finished, evaluate, judge};
@@ -12,22 +13,28 @@ use crate::provisioner::{Desired, Error, Opened, Purpose};
 use crate::record::{Ephemeral, Goal};
 use crate::value::Path;
 
-/// They are closed when this is dropped.
-pub type Open = BTreeMap<ResourceId, Opened>;
+/// They are closed when the run ends.
+pub type Open = BTreeMap<ResourceId, Arc<Opened>>;
 
 impl<S: Store> StepRun<'_, S> {
     pub(super) async fn open_ephemerals(&self, to: &Goal) -> Result<Open, Error> {
         let mut open = Open::new();
         for ephemeral in &to.ephemerals {
+            let mut all = self.run.ephemerals.lock().await;
+            if let Some(opened) = all.get(&ephemeral.id) {
+                open.insert(ephemeral.id.clone(), opened.clone());
+                continue;
+            }
             let opened = self.open_one(ephemeral, &open).await.map_err(|error| match error {
                 Error::Stopped => error,
                 _ => Error::Permanent(format!("{} can't be opened: {}", ephemeral.id, error.message(&[]))),
             })?;
-            let opened = Opened { outputs: opened.outputs.sensitive(), ..opened };
+            let opened = Arc::new(Opened { outputs: opened.outputs.sensitive(), ..opened });
             // An error of the step may quote it.
             self.run.credentials.lock().push(opened.outputs.clone());
-            open.insert(ephemeral.id.clone(), opened);
+            open.insert(ephemeral.id.clone(), opened.clone());
             judge(&ephemeral.conditions.after, &Finished(&*self.run.writer.read().await, &open)).await?;
+            all.insert(ephemeral.id.clone(), opened);
         }
         Ok(open)
     }

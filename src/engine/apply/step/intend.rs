@@ -1,6 +1,7 @@
 //! Working out a step's settings, within the file's allowance.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::StepRun;
 use crate::allowance;
@@ -8,7 +9,7 @@ use crate::config::part_of;
 use crate::engine::Store;
 use crate::engine::apply::gate::Exemption;
 use crate::expr::{Condition, Expr, Reference, Resolver, Scope, within_allowance};
-use crate::lang::Purity;
+use crate::lang::{Occasion, Purity};
 use crate::model::ResourceId;
 use crate::plan::RecordScope;
 use crate::provisioner::{Error, Opened, Served};
@@ -56,7 +57,7 @@ impl<S: Store> StepRun<'_, S> {
         &self,
         to: &Goal,
         served: &Served,
-        open: &BTreeMap<ResourceId, Opened>,
+        open: &BTreeMap<ResourceId, Arc<Opened>>,
     ) -> Result<Intent, Error> {
         // A replacement whose old object is gone must not fail for what other steps have taken.
         let is_alone = self.exemption == Exemption::Completion;
@@ -76,6 +77,9 @@ impl<S: Store> StepRun<'_, S> {
             let mut shared = self.run.resolver.lock();
             let resolver = if is_alone { &mut Resolver::default() } else { &mut *shared };
             resolver.start_over();
+            resolver.evaluator.occasion = record.running().and_then(|(apply, approved)| {
+                Some(Occasion { began: apply.started, seed: approved.seed.clone()? })
+            });
             resolver.evaluator.purity = Purity::Impure;
             let mut resolve = |expr: &Expr, shape| resolver.resolve(expr, shape, &Path::default(), &scope);
             let resolved = resolve(&to.config, &served.schema.settings);
@@ -115,7 +119,7 @@ impl<S: Store> StepRun<'_, S> {
 }
 
 /// Resolves references to the resources whose steps are done, and to what is open. The others are still unknown.
-pub struct Finished<'a>(pub &'a Record, pub &'a BTreeMap<ResourceId, Opened>);
+pub struct Finished<'a>(pub &'a Record, pub &'a BTreeMap<ResourceId, Arc<Opened>>);
 
 impl Scope for Finished<'_> {
     fn lookup(&self, reference: &Reference) -> Result<Value, String> {

@@ -50,6 +50,7 @@ pub struct Run<'a, S> {
     stored: AtomicUsize,
     /// Every credential that a Provisioner has had during the apply. An error may quote any of them.
     credentials: Mutex<Vec<Value>>,
+    ephemerals: tokio::sync::Mutex<ephemerals::Open>,
 }
 
 impl<'a, S: Store> Run<'a, S> {
@@ -73,6 +74,7 @@ impl<'a, S: Store> Run<'a, S> {
             resolver: Mutex::default(),
             stored: stored.into(),
             credentials: Mutex::default(),
+            ephemerals: Default::default(),
         }
     }
 

@@ -5,6 +5,9 @@ mod operators;
 
 use std::sync::Arc;
 
+use rand::RngExt;
+use sha2::{Digest, Sha256};
+
 use super::{Evaluator, Given, Purity, access};
 use crate::lang::ast::{Call, Kind, Node};
 use crate::lang::budget::{Budget, check_depth, check_weight};
@@ -12,6 +15,7 @@ use crate::lang::failure::{Failure, Outcome, fail};
 use crate::lang::folder::{Folder, Within};
 use crate::lang::functions::{self, Host, Patterns};
 use crate::lang::value::{Entries, Marks, Name, Type, Value};
+use crate::model::{ambient, digest};
 
 /// Templates can call each other, so this is more than one expression nests.
 const MAX_RECURSION: usize = 256;
@@ -31,6 +35,8 @@ pub struct Run<'a> {
     depth: usize,
     /// Of the call that is running. The templates that it renders have the same.
     within: Option<Arc<Within>>,
+    /// What tells that call from all others, if its value has to be the same throughout an apply.
+    once: Option<String>,
     pub failures: Failures,
     pub fatal: Option<(usize, Failure)>,
     pub has_seen_marks: bool,
@@ -46,6 +52,7 @@ impl<'a> Run<'a> {
             shared: Vec::new(),
             depth: 0,
             within: None,
+            once: None,
             failures,
             fatal: None,
             has_seen_marks: false,
@@ -122,7 +129,8 @@ impl<'a> Run<'a> {
                 })
             }
             Kind::Fail(message) => match self.value(message).as_text() {
-                Some(message) => Err(Failure::new("the provider's function has failed").detail(message)),
+                Some(why) if message.as_constant().is_some() => Err(Failure::new(why.to_string())),
+                Some(why) => Err(Failure::new("the function has failed").detail(why)),
                 None => Ok(Value::anything()),
             },
             Kind::Let(parts) => {
@@ -251,12 +259,21 @@ impl<'a> Run<'a> {
                 };
                 let outer = self.within.clone();
                 self.within = call.within.clone().or_else(|| outer.clone());
+                self.once = self.identity(call);
                 let result = function.call(arguments, self);
                 self.within = outer;
                 result
             }
         };
         outcome.map_err(|failure| failure.within(&call.name))
+    }
+
+    fn identity(&self, call: &Call) -> Option<String> {
+        let Some(once) = &call.once else { return (&*call.name == "plantimestamp").then(String::new) };
+        let values =
+            once.variables.iter().filter_map(|name| self.variables.iter().rfind(|(own, _)| own == name));
+        let values: Vec<_> = values.map(|(_, value)| Node::constant(value.unmarked(), 0)).collect();
+        Some(digest(&(once.number, values)))
     }
 
     /// None if not even their number is known.
@@ -309,6 +326,22 @@ impl Host for Run<'_> {
 
     fn is_pure(&self) -> bool {
         self.evaluator.purity == Purity::Pure
+    }
+
+    fn now(&self) -> jiff::Timestamp {
+        self.evaluator
+            .occasion
+            .as_ref()
+            .filter(|_| self.once.is_some())
+            .map_or_else(ambient::now, |it| it.began)
+    }
+
+    fn chance(&self) -> [u8; 16] {
+        let Some((occasion, once)) = self.evaluator.occasion.as_ref().zip(self.once.as_ref()) else {
+            return ambient::rng().random();
+        };
+        let hash = Sha256::new().chain_update(&occasion.seed).chain_update(once).finalize();
+        std::array::from_fn(|place| hash[place])
     }
 
     fn render(&mut self, template: &Node, variables: Vec<(Name, Value)>) -> Result<Value, (usize, Failure)> {

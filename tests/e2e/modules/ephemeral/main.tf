@@ -8,7 +8,8 @@ ephemeral "random_password" "this" {
 }
 
 resource "postgresql_role" "this" {
-  name                = "module_ephemeral"
+  count               = 2
+  name                = "module_ephemeral_${count.index}"
   login               = true
   password_wo         = "never-stored-${ephemeral.random_password.this.result}"
   password_wo_version = var.revision
@@ -16,5 +17,5 @@ resource "postgresql_role" "this" {
 
 output "plain" {
   sensitive = true
-  value = ephemeralasnull({ name = postgresql_role.this.name, password = ephemeral.random_password.this.result })
+  value = ephemeralasnull({ name = postgresql_role.this[0].name, password = ephemeral.random_password.this.result })
 }

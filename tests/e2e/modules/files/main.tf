@@ -20,5 +20,5 @@ resource "local_file" "page" {
 }
 
 output "code" {
-  value = [file("code/handler.txt"), local_file.deployed.content_sha256 == data.archive_file.code.output_sha256]
+  value = [data.archive_file.code.output_sha256, fileset("code", "../*.tftpl"), file("code/handler.txt"), local_file.deployed.content_sha256 == data.archive_file.code.output_sha256]
 }

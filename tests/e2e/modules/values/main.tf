@@ -94,3 +94,11 @@ output "days" {
 output "vars" {
   value = provider::terraform::decode_tfvars(provider::terraform::encode_tfvars({ a = [1, "two"] }))
 }
+
+resource "terraform_data" "typed" {
+  input = { people = toset(["b", "a"]), tag = can(regex("^[\\p{L}\\p{Z}\\pN_.:/=+\\-@]{1,256}$", var.name)) }
+}
+
+output "typed" {
+  value = { for key, it in terraform_data.typed.output.people : key => it }
+}

@@ -3,7 +3,7 @@
 //! Those with different logins share no fetch, so nobody gets what only another's login can reach. They do share
 //! content that turns out to be the same.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -12,14 +12,19 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout};
 
+use super::room::{Room, any_permit};
 use super::web::Trust;
 use super::{Content, Error, Fetcher, Origin};
 use crate::allowance::FairSemaphore;
 use crate::config::Package;
 use crate::value::text::{printable, shortened, with_causes};
 
-/// Each may hold a download and its files. One namespace gets half.
-const AT_ONCE: usize = 4;
+/// Most only wait for a server. A namespace gets a quarter.
+const AT_ONCE: usize = 64;
+/// Each may hold a large download and its files. A namespace gets half.
+const LARGE_AT_ONCE: usize = 4;
+/// After this long, Environments go on without the fetch.
+const PATIENCE: Duration = Duration::from_secs(20);
 const LONGEST_FETCH: Duration = Duration::from_secs(120);
 /// However often people ask for a refresh.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
@@ -42,12 +47,15 @@ pub struct State {
     version: u64,
     /// When that attempt began.
     attempted: Option<Instant>,
+    /// An attempt is still running that nobody should wait for.
+    is_overdue: bool,
 }
 
 pub struct Cache {
     fetcher: Box<dyn Fetcher>,
     most_bytes: usize,
     places: Arc<FairSemaphore>,
+    large_places: Arc<FairSemaphore>,
     entries: Mutex<HashMap<Key, Arc<Entry>>>,
     /// By their digests.
     packages: Mutex<HashMap<String, Kept>>,
@@ -55,7 +63,7 @@ pub struct Cache {
 
 struct Kept {
     package: Weak<Package>,
-    /// The one that has asked for it first.
+    /// The one that it counts for.
     namespace: Arc<str>,
     weight: usize,
 }
@@ -64,7 +72,8 @@ struct Kept {
 struct Entry {
     state: watch::Sender<State>,
     is_asked_for: Notify,
-    subscribers: Mutex<Vec<Weak<Notify>>>,
+    /// Each with its namespace.
+    subscribers: Mutex<Vec<(Weak<Notify>, Arc<str>)>>,
 }
 
 /// The source is kept for as long as one of these is, and one interval more.
@@ -75,11 +84,11 @@ pub struct Subscription {
 
 impl Cache {
     pub fn new(fetcher: impl Fetcher, most_bytes: usize) -> Arc<Self> {
-        let places = FairSemaphore::new(AT_ONCE, AT_ONCE / 2);
         Arc::new(Self {
             fetcher: Box::new(fetcher),
             most_bytes,
-            places,
+            places: FairSemaphore::new(AT_ONCE, AT_ONCE / 4),
+            large_places: FairSemaphore::new(LARGE_AT_ONCE, LARGE_AT_ONCE / 2),
             entries: Mutex::default(),
             packages: Mutex::default(),
         })
@@ -88,26 +97,35 @@ impl Cache {
     /// `wake` is notified whenever the source's state has changed.
     pub fn subscribe(self: &Arc<Self>, key: Key, namespace: &Arc<str>, wake: &Arc<Notify>) -> Subscription {
         let start = |key: &Key| {
-            tokio::spawn(self.clone().keep(key.clone(), namespace.clone()));
+            tokio::spawn(self.clone().keep(key.clone()));
             Arc::default()
         };
-        let entry: Arc<Entry> = self.entries.lock().entry(key).or_insert_with_key(start).clone();
-        entry.subscribers.lock().push(Arc::downgrade(wake));
+        let mut entries = self.entries.lock();
+        let entry: Arc<Entry> = entries.entry(key).or_insert_with_key(start).clone();
+        entry.subscribers.lock().push((Arc::downgrade(wake), namespace.clone()));
         Subscription { entry, seen: 0 }
     }
 
-    async fn keep(self: Arc<Self>, key: Key, namespace: Arc<str>) {
+    async fn keep(self: Arc<Self>, key: Key) {
         let Some(entry) = self.entries.lock().get(&key).cloned() else { return };
         let mut retry = FIRST_RETRY;
         loop {
             let began = Instant::now();
             let known = entry.state.borrow().content.clone();
             // A defect that one source brings out must not leave its Environments waiting.
-            let attempt = tokio::spawn(self.clone().attempt(key.clone(), namespace.clone(), known));
-            let result = attempt.await.unwrap_or_else(|_| Err("fetching it has failed".into()));
+            let mut attempt = tokio::spawn(self.clone().attempt(key.clone(), entry.namespaces(), known));
+            let ended = match timeout(PATIENCE, &mut attempt).await {
+                Ok(ended) => ended,
+                Err(_) => {
+                    let why = entry.state.borrow().error.clone().unwrap_or("it is slow to answer".to_owned());
+                    entry.publish(Err(why.into()), None);
+                    attempt.await
+                }
+            };
+            let result = ended.unwrap_or_else(|_| Err("fetching it has failed".into()));
             let pause = if result.is_ok() { key.interval } else { retry.min(key.interval) };
             retry = if result.is_ok() { FIRST_RETRY } else { 2 * pause };
-            entry.publish(result, began);
+            entry.publish(result, Some(began));
             sleep(SHORTEST_PAUSE).await;
             _ = timeout(pause.saturating_sub(SHORTEST_PAUSE), entry.is_asked_for.notified()).await;
             let mut entries = self.entries.lock();
@@ -119,20 +137,23 @@ impl Cache {
         }
     }
 
+    /// It counts for whichever of its namespaces has room, so that none can hold up a source that others use too.
     async fn attempt(
         self: Arc<Self>,
         key: Key,
-        namespace: Arc<str>,
+        namespaces: Vec<Arc<str>>,
         known: Option<Arc<Content>>,
     ) -> Result<Option<Content>, Error> {
-        let _place = self.places.clone().acquire(namespace.clone(), 1).await;
+        let _place = any_permit(&self.places, &namespaces).await;
+        let room = Room::new(self.large_places.clone(), namespaces.clone());
         let marker = known.as_ref().map_or("", |it| &it.marker);
-        let fetched = timeout(LONGEST_FETCH, self.fetcher.fetch(&key.origin, &key.trust, marker)).await;
+        let fetched =
+            timeout(LONGEST_FETCH, self.fetcher.fetch(&key.origin, &key.trust, marker, &room)).await;
         let Some(content) = fetched.map_err(|_| format!("it takes longer than {LONGEST_FETCH:?}"))?? else {
             return Ok(None);
         };
         let package =
-            self.shared(content.package, namespace, known.as_ref().map(|it| &*it.package.digest))?;
+            self.shared(content.package, &namespaces, known.as_ref().map(|it| &*it.package.digest))?;
         Ok(Some(Content { package, ..content }))
     }
 
@@ -140,7 +161,7 @@ impl Cache {
     fn shared(
         &self,
         package: Arc<Package>,
-        namespace: Arc<str>,
+        namespaces: &[Arc<str>],
         replaced: Option<&str>,
     ) -> Result<Arc<Package>, Error> {
         let mut packages = self.packages.lock();
@@ -152,11 +173,15 @@ impl Cache {
         let others =
             packages.iter().filter(|(digest, _)| Some(digest.as_str()) != replaced).map(|(_, it)| it);
         let all: usize = others.clone().map(|kept| kept.weight).sum();
-        let own: usize = others.filter(|kept| kept.namespace == namespace).map(|kept| kept.weight).sum();
-        if all + weight > self.most_bytes || own + weight > self.most_bytes / 2 {
+        let has_room = |namespace: &&Arc<str>| {
+            let own: usize =
+                others.clone().filter(|kept| kept.namespace == **namespace).map(|kept| kept.weight).sum();
+            all + weight <= self.most_bytes && own + weight <= self.most_bytes / 2
+        };
+        let Some(namespace) = namespaces.iter().find(has_room).cloned() else {
             let limit = ByteSize::b(self.most_bytes as u64);
             return Err(format!("there is no room for it in the operator's --source-memory of {limit}, of which a namespace gets half").into());
-        }
+        };
         packages
             .insert(package.digest.clone(), Kept { package: Arc::downgrade(&package), namespace, weight });
         Ok(package)
@@ -164,7 +189,16 @@ impl Cache {
 }
 
 impl Entry {
-    fn publish(&self, result: Result<Option<Content>, Error>, began: Instant) {
+    /// Some of those that use it, and never none.
+    fn namespaces(&self) -> Vec<Arc<str>> {
+        const ENOUGH: usize = 8;
+        let all: BTreeSet<_> =
+            self.subscribers.lock().iter().map(|(_, namespace)| namespace.clone()).collect();
+        if all.is_empty() { vec![Arc::default()] } else { all.into_iter().take(ENOUGH).collect() }
+    }
+
+    /// `began` is None for an attempt that is still running.
+    fn publish(&self, result: Result<Option<Content>, Error>, began: Option<Instant>) {
         let mut has_changed = false;
         self.state.send_modify(|state| {
             let error = result.as_ref().err().map(|error| printable(&shortened(&with_causes(&**error), 400)));
@@ -180,12 +214,13 @@ impl Entry {
             }
             state.error = error;
             state.version += u64::from(has_changed);
-            state.attempted = Some(began);
+            state.attempted = began.or(state.attempted);
+            state.is_overdue = began.is_none();
         });
         let mut subscribers = self.subscribers.lock();
-        subscribers.retain(|wake| wake.strong_count() > 0);
+        subscribers.retain(|(wake, _)| wake.strong_count() > 0);
         if has_changed {
-            for wake in subscribers.iter().filter_map(Weak::upgrade) {
+            for wake in subscribers.iter().filter_map(|(wake, _)| wake.upgrade()) {
                 wake.notify_one();
             }
         }
@@ -195,7 +230,8 @@ impl Entry {
 impl Subscription {
     /// Waits for the first attempt, and for one that has begun `since`, if that is given.
     pub async fn state(&mut self, since: Option<Instant>) -> State {
-        let is_fresh = |state: &State| state.attempted.is_some() && state.attempted >= since;
+        let is_fresh =
+            |state: &State| state.is_overdue || state.attempted.is_some() && state.attempted >= since;
         let mut states = self.entry.state.subscribe();
         if states.borrow().attempted.is_some() && !is_fresh(&states.borrow()) {
             self.entry.is_asked_for.notify_one();
@@ -219,72 +255,4 @@ impl Subscription {
 }
 
 #[cfg(test)]
-mod tests {
-    use std::sync::atomic::{AtomicUsize, Ordering};
-
-    use super::*;
-    use crate::config::{Address, Blueprint, Fetched, Given};
-    use crate::lang::Folder;
-
-    /// Each source has the same module, with as many bytes beside it as its `ref` says.
-    struct Counter(Arc<AtomicUsize>);
-
-    #[async_trait::async_trait]
-    impl Fetcher for Counter {
-        async fn fetch(&self, origin: &Origin, _: &Trust, _: &str) -> Result<Option<Content>, Error> {
-            self.0.fetch_add(1, Ordering::Relaxed);
-            let Origin::Remote(crate::config::Location::Git { reference, .. }, _) = origin else { panic!() };
-            let padding = "x".repeat(reference.as_ref().unwrap().parse()?);
-            let folder =
-                Folder::from_iter([("main.tf", r#"resource "terraform_data" "a" {}"#), ("more", &padding)]);
-            let package = Arc::new(Package::new(folder));
-            Ok(Some(Content { package, directory: ".".into(), revision: "1".into(), marker: "1".into() }))
-        }
-    }
-
-    fn subscribe(cache: &Arc<Cache>, namespace: &str, source: &str) -> Subscription {
-        let Address { location, .. } = format!("git::https://example.com/{source}").parse().unwrap();
-        let origin = Origin::Remote(location, Default::default());
-        let key = Key { origin, trust: Trust::default(), interval: Duration::from_secs(60) };
-        cache.subscribe(key, &namespace.into(), &Arc::default())
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn a_thousand_environments_share_one_fetch_and_one_parsed_module() {
-        let fetches = Arc::<AtomicUsize>::default();
-        let cache = Cache::new(Counter(fetches.clone()), 1 << 20);
-        let blueprint = Blueprint::parse("{resources: {}, modules: {a: {source: acme/a/null}}}");
-        let request = blueprint.requests(&Given::default()).pop_first().unwrap();
-        let mut all = Vec::new();
-        for n in 0..1000 {
-            let mut subscription =
-                subscribe(&cache, &format!("team-{n}"), ["a?ref=1", "mirror?ref=1"][n % 2]);
-            let package = subscription.state(None).await.content.unwrap().package.clone();
-            let fetched = Fetched { package, directory: ".".into(), spellings: Vec::new() };
-            let given = Given { sources: Some([(request.clone(), Ok(fetched))].into()), ..Given::default() };
-            all.push((subscription, blueprint.tree(&given).unwrap().modules[1].module.clone()));
-        }
-        assert_eq!(fetches.load(Ordering::Relaxed), 2);
-        assert!(all.iter().all(|(_, module)| Arc::ptr_eq(module, &all[0].1)));
-
-        let package = Arc::downgrade(&all[0].0.entry.state.borrow().content.as_ref().unwrap().package);
-        drop(all);
-        sleep(Duration::from_secs(61)).await;
-        assert_eq!(package.strong_count(), 0);
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn a_namespace_gets_half_of_the_memory() {
-        let cache = Cache::new(Counter(Arc::default()), 100_000);
-        let mut kept = Vec::new();
-        for (namespace, bytes, fits) in
-            [("a", 40_000, true), ("a", 40_001, false), ("b", 40_002, true), ("c", 40_003, false)]
-        {
-            let mut subscription = subscribe(&cache, namespace, &format!("a?ref={bytes}"));
-            let State { content, error, .. } = subscription.state(None).await;
-            assert_eq!(content.is_some(), fits, "{namespace} {bytes}");
-            assert_eq!(error.is_some_and(|it| it.contains("--source-memory")), !fits);
-            kept.push(subscription);
-        }
-    }
-}
+mod tests;
