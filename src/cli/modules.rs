@@ -9,6 +9,7 @@ use super::Error;
 use crate::config::{Blueprint, Fetched, Given, Package};
 use crate::lang::{Folder, clean};
 use crate::source::{MOST_FILES, MOST_MIB};
+use crate::value::text::printable;
 
 /// By their absolute paths, without the first slash, each with whether it is executable.
 type Files = BTreeMap<String, (Arc<[u8]>, bool)>;
@@ -90,7 +91,16 @@ fn add_directory(files: &mut Files, directory: &str) -> Result<(), Error> {
         let is_named = || code_in(files).any(|(_, text)| text.contains(&format!("{name}\"")));
         let is_private =
             name == ".git" || name == ".terraform" || name.contains(".tfstate") || name.contains(".tfvars");
-        if is_private || name.starts_with('.') && !path.ends_with(directory) && !is_named() {
+        if is_private {
+            continue;
+        }
+        if name.starts_with('.') && !path.ends_with(directory) && !is_named() {
+            let takes_all =
+                code_in(files).any(|(_, text)| text.contains("fileset(") || text.contains("source_dir"));
+            if takes_all && path.parent() != Some(Path::new(&format!("/{directory}"))) {
+                let path = printable(&path.to_string_lossy());
+                eprintln!("note: {path} is hidden, so it is left out of any fileset or archive here");
+            }
             continue;
         }
         // What is missing is reported where it is called.

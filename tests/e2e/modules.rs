@@ -63,7 +63,7 @@ fn variables_loops_data_sources_and_functions() {
     both.refuse(&json!({"name": "a"}), "Too many copies");
     let teams = json!({"web": {"size": 2}, "ops": {"roles": ["admin"]}});
     let inputs = json!({"name": "shop", "copies": "3", "teams": teams, "extra": true});
-    assert_eq!(both.agree("changed input", Some(&inputs)), 7);
+    assert_eq!(both.agree("changed input", Some(&inputs)), 9);
     edit_by_hand(&both);
     assert_eq!(both.agree("change by hand", Some(&inputs)), 1);
     assert_lacks(both.joomiz.environment.public_record(), "not-to-be-shown");

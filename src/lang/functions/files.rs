@@ -38,10 +38,11 @@ pub const FUNCTIONS: &[Function] = &[
         // For joomiz.yaml the folder is the root, and the only place there is.
         Ok(host.within().map_or_else(|| clean(&format!("/{path}")), |it| it.absolute(path)).into())
     }),
-    of_texts!("pathexpand", GIVES_TEXT, |path| if path.starts_with('~') {
-        return fail("there is no home folder");
-    } else {
-        path
+    Function::new("pathexpand", &[TEXT], GIVES_TEXT, |args, host| match args[0].text().strip_prefix('~') {
+        None => Ok(args[0].clone()),
+        // Modules tell the operating system by it.
+        Some(rest) if host.within().is_some() => Ok(clean(&format!("/nonexistent/{rest}")).into()),
+        Some(_) => fail("there is no home folder"),
     }),
     Function::new("file", &[TEXT], GIVES_TEXT, |args, host| Ok(read_text(&args[0], host)?.into()))
         .needing(Needs::TheFolder),
@@ -73,7 +74,7 @@ pub const FUNCTIONS: &[Function] = &[
 impl Call {
     /// Whether it takes a path, or renders a template that may.
     pub fn minds_paths(&self) -> bool {
-        reads(&self.name) || &*self.name == "abspath"
+        reads(&self.name) || ["abspath", "pathexpand"].contains(&&*self.name)
     }
 }
 

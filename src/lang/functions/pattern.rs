@@ -1,6 +1,6 @@
 //! Regular expressions in Go's dialect, which OpenTofu has.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt::Write;
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ const MOST_KEPT: usize = 8;
 
 /// The last few that were compiled, since loops use them again and again.
 #[derive(Default)]
-pub struct Patterns(HashMap<(String, bool), Arc<Pattern>>);
+pub struct Patterns(HashMap<(String, Option<String>), Arc<Pattern>>);
 
 pub struct Pattern {
     pub regex: Regex,
@@ -23,10 +23,14 @@ pub struct Pattern {
 
 impl Patterns {
     /// The pattern is good only for `text`. A Unicode class takes tens of kB for each time that it may repeat, so
-    /// for a text in ASCII it is cut down to that.
+    /// it is cut down to ASCII and the text's other characters.
     pub fn get(&mut self, source: &str, text: &str, budget: &mut Budget) -> Outcome<Arc<Pattern>> {
-        let is_ascii = text.is_ascii() && (source.contains("\\p") || source.contains("\\P"));
-        let key = (source.to_owned(), is_ascii);
+        const MOST_OTHERS: usize = 256;
+        let has_classes = source.contains(r"\p") || source.contains(r"\P");
+        let others: BTreeSet<_> =
+            if has_classes { text } else { "" }.chars().filter(|c| !c.is_ascii()).collect();
+        let others = (others.len() <= MOST_OTHERS).then(|| String::from_iter(others));
+        let key = (source.to_owned(), others.clone());
         if let Some(pattern) = self.0.get(&key) {
             return Ok(pattern.clone());
         }
@@ -37,7 +41,7 @@ impl Patterns {
         budget.spend(500 + 20 * source.len() + classes * if may_fold { 30_000 } else { 300 })?;
         let regex = Regex::builder()
             .configure(Regex::config().nfa_size_limit(Some(LARGEST_AUTOMATON)).hybrid_cache_capacity(1 << 18))
-            .build(&translated(source, is_ascii));
+            .build(&translated(source, others.as_deref()));
         budget.spend_bytes(8 * regex.as_ref().map_or(LARGEST_AUTOMATON / 8, Regex::memory_usage))?;
         let regex = regex.map_err(|error| match error.syntax_error() {
             Some(regex_syntax::Error::Parse(cause)) => {
@@ -73,7 +77,7 @@ impl Pattern {
 }
 
 /// The same in the dialect of `regex_syntax`. There `\d` and its kin are not only ASCII, and more is special.
-fn translated(source: &str, is_ascii: bool) -> String {
+fn translated(source: &str, others: Option<&str>) -> String {
     let mut out = String::new();
     let mut rest = source;
     // Within a class, how many characters it has so far.
@@ -82,17 +86,9 @@ fn translated(source: &str, is_ascii: bool) -> String {
         rest = &rest[next.len_utf8()..];
         let within = class.replace(class.map_or(0, |count| count + 1));
         match (next, within) {
-            ('\\', _) if is_ascii && rest.starts_with(['p', 'P']) => {
-                out.push('[');
-                let length = if rest[1..].starts_with('{') {
-                    0
-                } else {
-                    rest[1..].chars().next().map_or(0, char::len_utf8)
-                };
-                let after = escape(rest, &mut out);
-                out.push_str(&after[..length]);
-                out.push_str("&&[:ascii:]]");
-                rest = &after[length..];
+            ('\\', _) if let Some((others, (class, after))) = others.zip(unicode_class(rest)) => {
+                _ = write!(out, "[{class}&&[[:ascii:]{others}]]");
+                rest = after;
             }
             ('\\', _) => rest = escape(rest, &mut out),
             ('[', None) => {
@@ -119,6 +115,17 @@ fn translated(source: &str, is_ascii: bool) -> String {
         class = class.filter(|_| within.is_some());
     }
     out
+}
+
+/// The class that follows a backslash, if one does, and the rest.
+fn unicode_class(rest: &str) -> Option<(String, &str)> {
+    let after = rest.strip_prefix(['p', 'P'])?;
+    let (name, after) = match after.strip_prefix('{') {
+        Some(inner) => inner.split_once('}')?,
+        None => after.split_at_checked(1)?,
+    };
+    let letter = if rest.starts_with('P') == name.starts_with('^') { 'p' } else { 'P' };
+    Some((format!(r"\{letter}{{{}}}", name.trim_start_matches('^')), after))
 }
 
 fn literal(c: char, out: &mut String) {

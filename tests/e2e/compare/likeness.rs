@@ -249,7 +249,13 @@ impl Likeness {
                 let is_written = configured.contains(&format!("{block}.{name}")) && !has_prefix;
                 let is_generated =
                     unknown.is_some_and(|it| has_true(&it[name])) || their_values[name].is_array();
-                if let Some(our_values) = ours.0.get(address).filter(|_| is_generated && !is_written) {
+                // Joomiz's record takes over what a provider computes anew only if something uses it.
+                let read = parts(&plan["resource_drift"]).into_iter().find(|it| it["address"] == *address);
+                let is_read_anew =
+                    read.is_some_and(|it| it["change"]["before"][name] != it["change"]["after"][name]);
+                if let Some(our_values) =
+                    ours.0.get(address).filter(|_| (is_generated || is_read_anew) && !is_written)
+                {
                     self.learn(address, name, &their_values[name], &our_values[name]);
                 }
             }

@@ -96,7 +96,7 @@ output "vars" {
 }
 
 resource "terraform_data" "typed" {
-  input = { people = toset(["b", "a"]), tag = can(regex("^[\\p{L}\\p{Z}\\pN_.:/=+\\-@]{1,256}$", var.name)) }
+  input = { people = toset(["b", "a"]), tag = can(regex("^[\\p{L}\\p{Z}\\pN_.:/=+\\-@]{1,256}$", "Zürich 東京")), root = substr(pathexpand("~"), 0, 1), letters = regexall("(?i)[^\\p{^L}]+", "Ab1ü") }
 }
 
 output "typed" {
