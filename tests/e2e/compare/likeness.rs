@@ -161,7 +161,10 @@ impl Likeness {
         let mut found = Vec::new();
         for Doubt { address, name, ours, difference } in std::mem::take(&mut self.doubts) {
             let read = parts(&theirs["resource_drift"]).into_iter().find(|it| it["address"] == address);
-            if !read.is_some_and(|it| self.is_alike(&without_blanks(&it["change"]["after"][&name]), &ours)) {
+            let output = &theirs["prior_state"]["values"]["outputs"][&name]["value"];
+            let read =
+                read.map(|it| &it["change"]["after"][&name]).or((address == "output").then_some(output));
+            if !read.is_some_and(|it| self.is_alike(&without_blanks(it), &ours)) {
                 found.push(difference);
             }
         }
@@ -226,6 +229,8 @@ impl Likeness {
             if is_update && before != after && !has_true(&theirs["after_unknown"][name]) && name != "tags_all"
             {
                 found.push(format!("{name}: only tofu changes it, from {before} to {after}"));
+            } else if theirs["actions"] == json!(["create"]) && after[0].is_object() {
+                found.push(format!("{name}: only tofu has this block: {after}"));
             }
         }
         found
@@ -290,11 +295,22 @@ impl Likeness {
         }
         self.loose.insert((address.to_owned(), name.to_owned()));
         if let (Some(theirs), Some(ours)) = (theirs.as_str().filter(|it| !it.is_empty()), ours.as_str()) {
-            self.generated.insert(ours.to_owned(), theirs.to_owned());
+            self.generated.entry(ours.to_owned()).or_insert_with(|| theirs.to_owned());
         }
-        // Which item is which can be told only if there is one.
-        if let ([theirs], [ours]) = (&parts(theirs)[..], &parts(ours)[..]) {
-            self.learn(address, name, theirs, ours);
+        if let (Value::Array(theirs), Value::Array(ours)) = (theirs, ours) {
+            let mut left: Vec<_> = theirs.iter().collect();
+            for item in ours {
+                // Its twin is the one that it has most in common with.
+                let shared = |it: &Value| {
+                    usize::from(self.is_alike(it, item))
+                        + names(item).filter(|key| self.is_alike(&it[key], &item[key])).count()
+                };
+                let Some(best) = (0..left.len()).max_by_key(|at| shared(left[*at])) else { break };
+                let twin = left.remove(best);
+                if !self.is_alike(twin, item) {
+                    self.learn(address, name, twin, item);
+                }
+            }
         }
         for key in names(theirs) {
             self.learn(address, name, &theirs[key], &ours[key]);
