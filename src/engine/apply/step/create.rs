@@ -75,7 +75,9 @@ impl<S: Store> StepRun<'_, S> {
         // After a restore to before the approval, only an edit by hand shows that the object is an earlier one.
         let is_edited = |object: &Object| {
             let found = differences(&intended.config, &object.settings, &served.schema.settings);
-            found.iter().any(|it| it.before.reveal_text().is_some() && it.after.reveal_text().is_some())
+            let mut texts = found.iter().filter_map(|it| it.before.reveal_text().zip(it.after.reveal_text()));
+            // Backends like to respell a text in their own case.
+            texts.any(|(written, real)| !written.eq_ignore_ascii_case(real))
         };
         let is_repeat = earlier.is_some()
             || attempts.load(Ordering::Relaxed) > 1
