@@ -171,10 +171,10 @@ fn only_what_is_allowed_is_fetched_and_a_login_goes_only_to_its_host() {
     assert_lacks(environment.public_record(), SECRET);
 
     // Another namespace gets nothing from the cache.
-    let stranger = Team::new("source-stranger");
-    stranger.allow("outer", json!({"urls": [outer.source]}));
+    let outsider = Team::new("source-outsider");
+    outsider.allow("outer", json!({"urls": [outer.source]}));
     assert_has(
-        stranger.environment("test", &calling(json!({"source": outer.source}))).status().text(),
+        outsider.environment("test", &calling(json!({"source": outer.source}))).status().text(),
         "401",
     );
 }

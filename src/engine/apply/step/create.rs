@@ -16,6 +16,12 @@ use crate::provisioner::{Error, Own, PartialState, Planned, Served};
 use crate::record::{Creating, Edit, Entry, Goal, Intent, Outcome, Progress, Soundness, Step};
 use crate::value::differences;
 
+/// Backends like to give a text back in their own way, such as `UTF8` for `utf-8`.
+fn is_respelled(written: &str, real: &str) -> bool {
+    let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    letters(written) == letters(real)
+}
+
 impl<S: Store> StepRun<'_, S> {
     /// `old` is the recorded entry: an absent object, or one that is deleted after the create.
     pub(super) async fn create(
@@ -76,8 +82,7 @@ impl<S: Store> StepRun<'_, S> {
         let is_edited = |object: &Object| {
             let found = differences(&intended.config, &object.settings, &served.schema.settings);
             let mut texts = found.iter().filter_map(|it| it.before.reveal_text().zip(it.after.reveal_text()));
-            // Backends like to respell a text in their own case.
-            texts.any(|(written, real)| !written.eq_ignore_ascii_case(real))
+            texts.any(|(written, real)| !is_respelled(written, real))
         };
         let is_repeat = earlier.is_some()
             || attempts.load(Ordering::Relaxed) > 1
