@@ -1,10 +1,14 @@
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 export JOOMIZ := $(abspath $(TARGET)/debug/joomiz)
 
-.PHONY: demo up down test test-aws test-upgrade test-install compare simulate chaos fuzz bench image build tools test-tools crds
+.PHONY: demo demo-terraform up down test test-aws test-upgrade test-install compare simulate chaos fuzz bench image build tools test-tools crds
 
 demo: tools build ## Walk through plan, approval, drift and repair on throwaway servers
 	@scripts/demo
+
+demo-terraform: build ## Observe and adopt what OpenTofu has made, on the same servers
+	@scripts/install-tools env providers
+	@scripts/demo-terraform
 
 up: tools build ## Start those servers and keep them running
 	@scripts/playground up
@@ -42,7 +46,7 @@ simulate: ## The seeded simulation, through 100,000 crashes
 chaos: test-tools ## Kill the operator at random moments through 200 applies. SEED picks another run
 	CHAOS_APPLIES=200 CHAOS_SEED=$(or $(SEED),1) cargo test --locked --test e2e chaos:: -- --nocapture
 
-fuzz: ## Fuzz the expression language, joomiz.yaml and modules. SECONDS says for how long
+fuzz: ## Fuzz the expression language, joomiz.yaml, modules and states. SECONDS says for how long
 	@scripts/fuzz $(or $(SECONDS),600)
 
 bench: test-tools ## The figures of docs/performance.md. ONLY="local fleet" picks some

@@ -349,6 +349,23 @@ spec:
                     description: Ties that id to the whole drift.
                     nullable: true
                     type: string
+                  baseline:
+                    description: The settings of observed resources in which their state is stale, since other resources have filled them in. What those account for is no drift.
+                    items:
+                      properties:
+                        id:
+                          description: The observed resource's id.
+                          type: string
+                        settings:
+                          description: The names of its settings that others have filled in.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - id
+                      - settings
+                      type: object
+                    type: array
                   count:
                     description: How many resources are changed or absent.
                     format: int64
@@ -882,6 +899,38 @@ spec:
                       type: string
                   required:
                   - source
+                  type: object
+                type: array
+              states:
+                description: The Terraform states that the file observes or imports. Those with a message come first.
+                items:
+                  properties:
+                    changedSinceImport:
+                      description: It has changed since it was imported, so Terraform still runs somewhere.
+                      type: boolean
+                    id:
+                      description: The entry of observe, or the `to` of the import.
+                      type: string
+                    location:
+                      description: Where the state lies.
+                      type: string
+                    message:
+                      description: What a person should know of it.
+                      nullable: true
+                      type: string
+                    objects:
+                      default: 0
+                      description: How many of its objects are observed, or have been imported.
+                      format: int64
+                      type: integer
+                    serial:
+                      description: Its serial, which grows with each change. Left out while it can't be read.
+                      format: int64
+                      nullable: true
+                      type: integer
+                  required:
+                  - id
+                  - location
                   type: object
                 type: array
               unreadSince:

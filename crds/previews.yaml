@@ -162,6 +162,23 @@ spec:
                     description: Ties that id to the whole drift.
                     nullable: true
                     type: string
+                  baseline:
+                    description: The settings of observed resources in which their state is stale, since other resources have filled them in. What those account for is no drift.
+                    items:
+                      properties:
+                        id:
+                          description: The observed resource's id.
+                          type: string
+                        settings:
+                          description: The names of its settings that others have filled in.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - id
+                      - settings
+                      type: object
+                    type: array
                   count:
                     description: How many resources are changed or absent.
                     format: int64

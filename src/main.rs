@@ -24,6 +24,7 @@ mod status;
 mod store;
 #[cfg(test)]
 mod testing;
+mod tfstate;
 mod tls;
 mod value;
 

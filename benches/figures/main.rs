@@ -5,6 +5,7 @@ mod checks;
 mod fleet;
 mod latency;
 mod modules;
+mod observe;
 mod released;
 mod scale;
 mod soak;
@@ -15,7 +16,7 @@ mod tenants;
 mod usage;
 mod versus;
 
-const PARTS: [(&str, fn()); 13] = [
+const PARTS: [(&str, fn()); 14] = [
     ("postgres", versus::postgres),
     ("local", versus::local),
     ("aws", versus::aws),
@@ -25,6 +26,7 @@ const PARTS: [(&str, fn()); 13] = [
     ("latency", latency::run),
     ("scale", scale::run),
     ("loops", scale::loops),
+    ("observe", observe::run),
     ("tenants", tenants::run),
     ("fleet", fleet::run),
     ("soak-local", soak::local),

@@ -14,7 +14,7 @@ use super::OBJECT_NAME;
     kind = "AllowedSource",
     category = "joomiz",
     status = "AllowedSourceStatus",
-    doc = "Lets the Environments of chosen namespaces take modules and files from chosen sources. Nothing else is fetched.",
+    doc = "Lets the Environments of chosen namespaces take modules, files and Terraform states from chosen sources. Nothing else is fetched.",
     printcolumn(
         name = "Ready",
         type_ = "string",
@@ -31,7 +31,7 @@ pub struct AllowedSourceSpec {
     #[schemars(length(min = 1, max = 100), inner(length(max = 1024)))]
     pub urls: Vec<String>,
 
-    /// A Secret in the operator's namespace, with token, or with username and password, and perhaps with ca.crt. All urls must then name one host.
+    /// A Secret in the operator's namespace, with token, with username and password, or with the login for a store of states, and perhaps with ca.crt. All urls must then name one host.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<SecretRef>,
 

@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::link::Link;
-use crate::plan::StepSummary;
 use crate::plan::document::Omitted;
+use crate::plan::{StateSummary, StepSummary};
 use crate::record::OutputNames;
 
 /// What Joomiz last saw. It stays under 64 KiB: counts are exact, and lists and texts may be cut.
@@ -41,6 +41,9 @@ pub struct EnvironmentStatus {
     /// What was fetched for the file and its modules. Those with a message come first, and there are up to 20.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<UsedSource>,
+    /// The Terraform states that the file observes or imports. Those with a message come first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub states: Vec<StateSummary>,
     /// A digest of the parsed file without its vars, which sameFile in spec.dependsOn compares.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file_revision: Option<String>,
@@ -120,6 +123,9 @@ pub struct Drift {
     /// The settings that hold a reference, and so are not compared.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub not_compared: Vec<NotCompared>,
+    /// The settings of observed resources in which their state is stale, since other resources have filled them in. What those account for is no drift.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub baseline: Vec<Baseline>,
     /// Whether a list here was cut.
     #[serde(default)]
     pub truncated: bool,
@@ -189,6 +195,14 @@ pub struct NotCompared {
     /// The resource's id in the file.
     pub id: String,
     /// The paths of its settings that hold a reference.
+    pub settings: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Baseline {
+    /// The observed resource's id.
+    pub id: String,
+    /// The names of its settings that others have filled in.
     pub settings: Vec<String>,
 }
 

@@ -147,6 +147,8 @@ impl Facts {
             drift: Drift::default(),
             plan: Ok(plan),
             not_compared: Default::default(),
+            baseline: Vec::new(),
+            states: Vec::new(),
         });
         let candidate = outcome.as_ref().map(|outcome| Candidate { outcome, ids: &ids });
         decide(Some(&self.controls).filter(|_| !self.is_gone), &self.record, candidate, NOW)

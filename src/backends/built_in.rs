@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use async_trait::async_trait;
 
 use crate::lang::{self, Evaluator, Folder, Node};
-use crate::model::{Incarnation, Key, Object, TypeSchema};
+use crate::model::{Incarnation, Key, Object, State, TypeSchema};
 use crate::provisioner::{
     Backend, Call, Current, Desired, Error, Failure, Found, Imported, Own, Planned, Recorded, Site, answer,
     function_schema,
@@ -167,6 +167,12 @@ impl Backend for BuiltIn {
             &Value::map([(TRIGGERS, old.object.outputs.field("triggers").clone())]),
             &old.object.external_id,
         ))
+    }
+
+    async fn take_over(&self, _: Call<'_>, _: &str, State { json, .. }: State) -> Result<Object, Error> {
+        // A state has each of these beside its type.
+        let config = Value::map([INPUT, TRIGGERS].map(|name| (name, json[name]["value"].clone().into())));
+        Ok(applied(&config, json["id"].as_str().unwrap_or_default()))
     }
 
     async fn function_schema(&self, _: Call<'_>, name: &str) -> Result<Option<Arc<TypeSchema>>, Error> {

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::output::{Format, print_json, print_lines};
 use super::{Error, Exit, ask};
 use crate::api::EnvironmentObject;
-use crate::api::status::{Drift, DriftState, DriftedResource, DriftedSetting};
+use crate::api::status::{Baseline, Drift, DriftState, DriftedResource, DriftedSetting};
 use crate::client::{Operators, Remote};
 use crate::plan::document::Omitted;
 use crate::plan::render::comment;
@@ -146,6 +146,9 @@ pub fn lines(drift: &Drift) -> String {
         format!("  {} {}: {state} (since {})\n{settings}", it.type_name, it.id, it.since.0)
     };
     let mut lines: String = drift.resources.iter().map(resource).collect();
+    for Baseline { id, settings } in &drift.baseline {
+        lines += &format!("  baseline: {id}: other resources fill in {}\n", settings.join(", "));
+    }
     if drift.truncated {
         lines +=
             &format!("  … cut short: {} changed or absent, {} unchecked\n", drift.count, drift.unchecked);

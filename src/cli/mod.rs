@@ -17,6 +17,7 @@ mod hold;
 mod import;
 mod local;
 mod markdown;
+mod migrate;
 mod modules;
 mod operator;
 mod output;
@@ -68,6 +69,8 @@ enum Command {
     Release(hold::Args),
     /// Print a resource and its imports entry, drafted from an existing object
     Import(import::Args),
+    /// Print the manifests that adopt or observe a Terraform root module, without a cluster
+    Migrate(migrate::Args),
     /// Check a joomiz.yaml, or an Environment that holds one, without a cluster
     Validate(validate::Args),
     /// Print the value of an expression as JSON, without a cluster
@@ -131,6 +134,7 @@ async fn run(Cli { connection, command }: Cli) -> Result<Exit, Error> {
         Command::Hold(args) => hold::run(&remote.await?, &args, true).await,
         Command::Release(args) => hold::run(&remote.await?, &args, false).await,
         Command::Import(args) => import::run(&remote.await?, &args).await,
+        Command::Migrate(args) => return migrate::run(connection.namespace.as_deref(), &args),
         Command::Validate(args) => validate::run(&args),
         Command::Eval(args) => eval::run(&args),
         Command::Schema => print_json(&crate::config::json_schema()),

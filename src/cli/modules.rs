@@ -47,6 +47,16 @@ pub fn folder_of(
     Ok(fetched(&files, &root.unwrap_or(Path::new("")).to_string_lossy(), &own))
 }
 
+/// A package that lies in `root`, with the module in this `directory` of it.
+pub fn package_at(root: &Path, directory: &Path) -> Result<Fetched, Error> {
+    let relative =
+        |path: &Path| Ok::<_, Error>(clean(&format!("./{}", std::path::absolute(path)?.display())));
+    let mut files = Files::new();
+    add_directory(&mut files, &relative(root)?)
+        .map_err(|error| format!("{} can't be read: {error}", root.display()))?;
+    Ok(fetched(&files, &relative(root)?, &relative(directory)?))
+}
+
 fn fetched(files: &Files, root: &str, directory: &str) -> Fetched {
     let within =
         |path: &str| clean(&Path::new(path).strip_prefix(root).unwrap_or(Path::new(path)).to_string_lossy());

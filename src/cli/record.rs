@@ -12,7 +12,9 @@ use crate::api::{EnvironmentObject, OPERATOR_NAMESPACE};
 use crate::client::Remote;
 use crate::model::EnvironmentId;
 use crate::record::export;
+use crate::record::tfstate::{self, Export};
 use crate::store::Archive;
+use crate::value::text::printable;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,8 +32,15 @@ enum Command {
         #[arg(short, long, value_enum, default_value_t)]
         output: Format,
     },
-    /// Print a record, passwords and all, as a backup
-    Export { environment: String },
+    /// Print a record, passwords and all, as a backup or as a Terraform state
+    Export {
+        environment: String,
+        #[arg(short, long, value_enum, default_value_t)]
+        output: ExportFormat,
+        /// For tfstate: the module that Terraform is to run as its root module. All else is left out
+        #[arg(long, value_name = "NAME")]
+        module: Option<String>,
+    },
     /// Store a backup as the record of an Environment that has none
     Import {
         environment: String,
@@ -50,15 +59,33 @@ enum Command {
     },
 }
 
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum ExportFormat {
+    /// For `joomiz record import`
+    #[default]
+    Backup,
+    /// For Terraform or OpenTofu
+    Tfstate,
+}
+
 pub async fn run(remote: &Remote, Args { operator_namespace, command }: Args) -> Result<(), Error> {
     let archive = Archive::new(&remote.cluster, &operator_namespace);
     let id = |name: &str| EnvironmentId::new(&remote.namespace, name);
     let missing = |name: &str| format!("namespace {operator_namespace} holds no record of {}", id(name));
     match command {
         Command::List { output } => list(remote, &archive, output).await,
-        Command::Export { environment } => {
+        Command::Export { output: ExportFormat::Backup, module: Some(_), .. } => {
+            Err("--module needs -o tfstate".into())
+        }
+        Command::Export { environment, output, module } => {
             let filed = archive.load(&id(&environment)).await?.ok_or_else(|| missing(&environment))?;
-            print(&export::write(&id(&environment), &filed.record))
+            if output == ExportFormat::Backup {
+                return print(&export::write(&id(&environment), &filed.record));
+            }
+            let Export { state, notes } =
+                tfstate::export(&id(&environment), &filed.record, module.as_deref())?;
+            notes.iter().for_each(|note| eprintln!("note: {}", printable(note)));
+            print_json(&state)
         }
         Command::Import { environment, file } => {
             let (origin, record) =

@@ -1,10 +1,9 @@
 //! Where a module comes from, as Terraform writes it, and its one spelling for an AllowedSource to match.
 
-use std::net::IpAddr;
-
 use url::Url;
 
 use crate::lang::clean;
+use crate::model::{check_url, is_loopback};
 use crate::value::text::{is_name, mention, printable};
 
 const FORMS: &str = "a source is ./folder, namespace/name/system of a registry, git::https://..., oci://..., or the https:// address of an archive";
@@ -55,11 +54,6 @@ pub fn is_local(source: &str) -> bool {
     matches!(source.split('/').next(), Some("." | ".."))
 }
 
-pub fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default();
-    host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
-}
-
 /// The root of a registry's host. Only loopback is spoken to without TLS.
 pub fn root_of(host: &str) -> Result<Url, String> {
     let mut url = Url::parse(&format!("https://{host}/")).ok().filter(|url| {
@@ -75,17 +69,7 @@ fn web_url(text: &str) -> Result<Url, String> {
     let url = Url::parse(text).map_err(|_| FORMS)?;
     match url.scheme() {
         "ssh" => Err(NO_SSH.into()),
-        _ if !url.username().is_empty() || url.password().is_some() => {
-            Err("a source shows everywhere, so it can't hold a login; give the AllowedSource a secretRef"
-                .into())
-        }
-        // A server may read these as a way out of the path that a glob allows.
-        _ if ["%2f", "%5c", "%2e", "%25", ".;"].iter().any(|it| url.path().to_lowercase().contains(it)) => {
-            Err("the path of a source can't have an escaped slash or dot".into())
-        }
-        "https" => Ok(url),
-        "http" if is_loopback(&url) => Ok(url),
-        "http" => Err("only loopback is spoken to without TLS; write https://".into()),
+        "https" | "http" => Ok(check_url(&url).map(|()| url)?),
         _ => Err(FORMS.into()),
     }
 }

@@ -66,6 +66,11 @@ impl Expansion {
         next
     }
 
+    /// The file with these `selected` instances, and with [`File::typed`].
+    pub fn with_all(&self, selected: BTreeMap<(ResourceId, Selector), lang::Value>) -> Arc<File> {
+        self.blueprint.expand(Given { selected, wants_all: true, ..self.given.clone() }).file
+    }
+
     pub fn file(&self) -> Arc<File> {
         self.file.clone()
     }

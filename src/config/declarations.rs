@@ -7,7 +7,8 @@ use serde::Serialize;
 use crate::expr::{Condition, Expr};
 use crate::lang::{Constraint, Node};
 use crate::model::{BUILT_IN, RequiredProvider, ResourceId};
-use crate::value::revealed;
+use crate::tfstate::Pattern;
+use crate::value::{Path, Value, revealed};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Declarations {
@@ -20,9 +21,55 @@ pub struct Declarations {
     pub provisioners: BTreeMap<String, Configured>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub calls: BTreeMap<String, Call>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub estates: BTreeMap<ResourceId, WrittenEstate>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub adoptions: Vec<WrittenAdoption>,
     /// None for a joomiz.yaml.
     #[serde(skip)]
     pub terraform: Option<Terraform>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct WrittenEstate {
+    pub state: WrittenLocation,
+    #[serde(serialize_with = "revealed")]
+    pub provisioners: BTreeMap<String, Expr>,
+    pub ignored: Vec<Pattern>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct WrittenAdoption {
+    pub index: usize,
+    pub to: ResourceId,
+    pub from: Option<ResourceId>,
+    pub state: WrittenLocation,
+}
+
+#[derive(Debug, Serialize)]
+pub enum WrittenLocation {
+    Url(#[serde(serialize_with = "revealed")] Expr),
+    Secret {
+        #[serde(serialize_with = "revealed")]
+        name: Expr,
+        #[serde(serialize_with = "revealed")]
+        key: Expr,
+    },
+}
+
+impl WrittenAdoption {
+    pub fn path(&self) -> Path {
+        Path::of(["imports"]).child(self.index)
+    }
+}
+
+impl WrittenLocation {
+    fn exprs(&self) -> Vec<&Expr> {
+        match self {
+            Self::Url(url) => vec![url],
+            Self::Secret { name, key } => vec![name, key],
+        }
+    }
 }
 
 /// The call of a module.
@@ -62,8 +109,17 @@ pub struct Terraform {
     /// Each with whether it is to be destroyed.
     pub removals: Vec<(ResourceId, bool)>,
     pub imports: Vec<Import>,
+    pub backend: Option<Backend>,
     /// What has no effect in Joomiz.
     pub notes: Vec<String>,
+}
+
+/// Where Terraform keeps the state of a root module.
+#[derive(Clone, Debug)]
+pub struct Backend {
+    pub kind: String,
+    /// Those that are written out.
+    pub settings: Value,
 }
 
 #[derive(Debug)]
@@ -130,7 +186,9 @@ impl Declarations {
         let locations = self.environments.values().flat_map(|it| it.name.iter().chain(&it.namespace));
         let provisioners = self.provisioners.values().flat_map(|it| [&it.provisioner, &it.config]);
         let calls = self.calls.values().flat_map(|it| it.exprs().chain(it.inputs.values()));
-        self.locals.values().chain(entries).chain(locations).chain(provisioners).chain(calls)
+        let estates = self.estates.values().flat_map(|it| it.provisioners.values().chain(it.state.exprs()));
+        let states = estates.chain(self.adoptions.iter().flat_map(|it| it.state.exprs()));
+        self.locals.values().chain(entries).chain(locations).chain(provisioners).chain(calls).chain(states)
     }
 }
 

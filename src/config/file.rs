@@ -8,6 +8,7 @@ use super::declarations::Selector;
 use super::diagnostic::{Diagnostic, folded};
 use super::graph;
 use super::places::Places;
+use super::states::{Adoption, Estate};
 use crate::allowance::checkpoint;
 use crate::expr::{Condition, Conditions, Expr, Formula, Reference, type_of};
 use crate::model::{EnvironmentId, Graph, Lifecycle, Problem, Requirement, ResourceId, TypeName, digest};
@@ -44,6 +45,14 @@ pub struct File {
     pub import_paths: BTreeMap<ResourceId, Path>,
     /// The calls of modules whose sources are not at hand, as without a cluster.
     pub unfetched: BTreeSet<ResourceId>,
+    /// The entries of `observe`.
+    pub estates: BTreeMap<ResourceId, Estate>,
+    pub adoptions: Vec<Adoption>,
+    /// Those of all modules, if the file has `adoptions`.
+    pub(super) moves: BTreeMap<ResourceId, (Path, ResourceId)>,
+    /// Only with `Given::wants_all`: the outputs of the Terraform modules that it calls itself, and the settings of
+    /// each `terraform_data`. A state has these with their types.
+    pub typed: BTreeMap<(ResourceId, String), TypedFormula>,
     pub notes: BTreeSet<String>,
     pub errors: Vec<Diagnostic>,
     pub(super) digest: String,
@@ -93,8 +102,17 @@ pub struct Config {
     pub path: Path,
     /// It is a module's `provider` block, which may repeat the Provisioner's own settings.
     pub is_a_block: bool,
+    /// The `namespace/name` of that block's provider.
+    pub source: Option<String>,
     /// If no entry picks it, it still has the credentials for deleting those that did.
     pub is_used: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct TypedFormula {
+    pub formula: Formula,
+    /// What an output declares. Terraform goes by that, and not by the marks of its value.
+    pub is_sensitive: Option<bool>,
 }
 
 impl Resource {
@@ -266,7 +284,9 @@ impl File {
         exprs.extend(conditions.into_iter().flat_map(|it| [&mut it.holds, &mut it.message]));
         exprs.into_iter().for_each(|it| *it = expr(it));
         self.checks.values_mut().for_each(|check| *check = check.map(expr));
-        self.selectors.values_mut().for_each(|formula| *formula = typed(formula));
+        for formula in self.selectors.values_mut().chain(self.typed.values_mut().map(|it| &mut it.formula)) {
+            *formula = typed(formula);
+        }
         self
     }
 

@@ -1,10 +1,12 @@
 //! What a file can refer to besides its own resources.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::links::Links;
 use crate::expr::{Reference, Scope};
 use crate::model::EnvironmentId;
+use crate::tfstate::{Snapshot, StateLocation};
 use crate::value::text::{hint, mention};
 use crate::value::{PathStep, Value};
 
@@ -15,6 +17,8 @@ pub struct Inputs {
     /// The Secrets that exist among those that the file names. A value that isn't text is null.
     pub secrets: BTreeMap<String, Value>,
     pub links: Links,
+    /// Those that the file imports, each with the reason if it can't be read.
+    pub states: BTreeMap<StateLocation, Result<Arc<Snapshot>, String>>,
 }
 
 impl Scope for Inputs {

@@ -25,24 +25,27 @@ mod parse;
 pub mod pattern;
 mod places;
 mod schema;
+mod states;
 mod template;
 #[cfg(test)]
 mod tests;
 mod yaml;
 
-pub use address::{Address, Format, Location, is_loopback, root_of};
+pub use address::{Address, Format, Location, root_of};
 pub use blueprint::{Blueprint, Expansion};
 pub use check::{Check, Comparison};
-pub use declarations::Selector;
+pub use declarations::{Backend, Selector};
 pub use diagnostic::{Diagnostic, Position};
 pub use edit::{Correction, absorb, escaped};
 pub use expand::Given;
-pub use file::{File, Handovers, Resource, destination, output_path, settings_path};
+pub use file::{Config, File, Handovers, Resource, destination, output_path, settings_path};
 pub use inputs::{Inputs, part_of};
 pub use links::{Awaited, Consumer, Links, Shared, UsedKeys};
 pub use manifest::Source;
+pub use module::Module;
 pub use package::{FILE_NAME, Fetched, Package, Request, Sources};
 pub use schema::json_schema;
+pub use states::{Adoption, Estate};
 pub use template::embedded;
 
 use crate::value::Value;
@@ -53,6 +56,7 @@ const MAX_RESOURCES: usize = 5000;
 const MAX_SECRETS: usize = 500;
 const MAX_ENVIRONMENTS: usize = 25;
 const MAX_PROVISIONERS: usize = 20;
+const MAX_STATES: usize = 20;
 const IMPORT_ID: &str = "an import's id is text, which may refer only to vars and environment";
 
 /// The list or map that a text holds as JSON or YAML, if it is one and has no faults.

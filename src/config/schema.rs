@@ -52,6 +52,26 @@ pub fn json_schema() -> Json {
     for key in ["depends-on", "for-each", "enabled"] {
         module["properties"][key] = data["properties"][key].clone();
     }
+    let mut state = closed(
+        &[],
+        json!({
+            "url": {"description": "s3://, gs://, az:// or https://, as an AllowedSource allows it.", "type": ["string", "null"]},
+            "secretKeyRef": closed(&["name", "key"], json!({"name": {"type": ["string", "null"]}, "key": text})),
+        }),
+    );
+    state["oneOf"] = json!([{"required": ["url"]}, {"required": ["secretKeyRef"]}]);
+    let estate = closed(
+        &["state"],
+        json!({
+            "state": state,
+            "provisioners": {"description": "The Provisioner for each provider block, where several could serve.", "type": "object", "additionalProperties": text},
+            "ignore-changes": list("Patterns such as aws_autoscaling_group.*.desired_capacity.", text.clone()),
+        }),
+    );
+    let import = json!({"oneOf": [
+        closed(&["to", "id"], json!({"to": address, "id": {"type": ["string", "number"]}})),
+        closed(&["to", "state"], json!({"to": address, "from": text, "state": state})),
+    ]});
     let mut check = closed(&["value"], json!({"value": {}, "message": text}));
     let comparisons = Comparison::ALL.map(Comparison::key);
     for key in &comparisons {
@@ -80,7 +100,8 @@ pub fn json_schema() -> Json {
             "data": by_id("Read at every refresh, and never changed.", data),
             "modules": by_id("Terraform modules and folders with a joomiz.yaml, for use as modules.<name>.outputs.", module),
             "checks": by_id("What should hold. A failed check is a warning.", check),
-            "imports": list("Existing objects to take over.", closed(&["to", "id"], json!({"to": address, "id": {"type": ["string", "number"]}}))),
+            "observe": by_id("Terraform states whose objects are checked for drift, and never changed.", estate),
+            "imports": list("Existing objects to take over, by their id or from a Terraform state.", import),
             "moved": list("Resources that have got another id.", closed(&["from", "to"], json!({"from": address, "to": address}))),
             "removed": list("Resources that have left the file.", closed(&["from", "destroy"], json!({"from": address, "destroy": switch("False keeps the real object.")}))),
             "outputs": {"description": "Keys and values for the outputs Secret.", "type": "object"},

@@ -39,6 +39,7 @@ fn resolved(yaml: &str, shape: Shape) -> Result<Value, String> {
         vars: value!({"size": 20, "none": null, "sly": "${{ vars.size }}", "list": [{"a.b": true}]}),
         secrets: BTreeMap::from([("db".into(), value!({"password": "hunter2"}))]),
         links: Default::default(),
+        states: Default::default(),
     };
     let mut resolver = Resolver::default();
     let value = resolver.resolve(&file.outputs["it"], &shape, &Path::default(), &inputs).value;

@@ -9,7 +9,7 @@ use futures::future::join_all;
 
 use super::refresh::read_through;
 use super::{Context, Interrupted, Reality, RecordWriter, Store};
-use crate::config::{File, Inputs, part_of};
+use crate::config::{Config, File, Inputs, part_of};
 use crate::expr::{Reference, Resolver, Scope};
 use crate::model::{Object, ResourceId};
 use crate::plan::RecordScope;
@@ -96,6 +96,18 @@ fn rotated(
     record: &Record,
 ) -> Option<Value> {
     let config = file.configs.get(intended.traits.config_name.as_ref()?)?;
+    let new = applied_config(config, file, inputs, record);
+    let new =
+        if config.is_a_block { context.directory.without_repeats(&intended.provisioner, new) } else { new };
+    let is_rotated =
+        config.provisioner.as_ref().map_or(config.is_a_block, |name| *name == intended.provisioner)
+            && new.is_known()
+            && intended.compare_configuration(&new) == Reconfiguration::OfSecrets;
+    is_rotated.then_some(new)
+}
+
+/// What a config comes to with the record as it is. What would need a read stays unknown.
+pub fn applied_config(config: &Config, file: &File, inputs: &Inputs, record: &Record) -> Value {
     let scope = |reference: &Reference| match reference {
         Reference::Output { resource, path }
             if let Some((_, Ok(shared))) = inputs.links.producer(file, resource) =>
@@ -105,14 +117,7 @@ fn rotated(
         _ if reference.resource().is_some() => RecordScope(record).lookup(reference),
         _ => inputs.lookup(reference),
     };
-    let new = configuration_of(
+    configuration_of(
         Resolver::for_a_trial().resolve(&config.settings, &Shape::Any, &Path::default(), &scope).value,
-    );
-    let new =
-        if config.is_a_block { context.directory.without_repeats(&intended.provisioner, new) } else { new };
-    let is_rotated =
-        config.provisioner.as_ref().map_or(config.is_a_block, |name| *name == intended.provisioner)
-            && new.is_known()
-            && intended.compare_configuration(&new) == Reconfiguration::OfSecrets;
-    is_rotated.then_some(new)
+    )
 }

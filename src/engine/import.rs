@@ -1,6 +1,7 @@
 //! Taking over an object that Joomiz didn't make, unless some Environment holds it.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 
@@ -68,8 +69,7 @@ pub trait OwnershipIndex: Send + Sync {
 /// all other Environments has caught up.
 pub struct Holders {
     by_key: HashMap<Key, ResourceId>,
-    /// Each with its resource, its Provisioner and its type.
-    by_external_id: HashMap<String, Vec<(ResourceId, String, TypeName)>>,
+    by_external_id: HashMap<String, Vec<(ResourceId, Arc<Entry>)>>,
 }
 
 impl Holders {
@@ -83,15 +83,18 @@ impl Holders {
         let mut holders = Self { by_key: HashMap::new(), by_external_id: HashMap::new() };
         for (id, entry) in own.resources.iter().filter(|(id, _)| !forgotten.contains(*id)) {
             holders.by_key.insert(entry.key.clone(), id.clone());
-            let holder = (id.clone(), entry.intended.provisioner.clone(), entry.intended.type_name.clone());
+            let holder = (id.clone(), entry.clone());
             holders.by_external_id.entry(entry.object.external_id.clone()).or_default().push(holder);
         }
         Ok(holders)
     }
 
-    fn own(&self, Sought { key, name, is_alike }: &Sought<'_>) -> Option<&ResourceId> {
-        let mut named = name.and_then(|name| self.by_external_id.get(name)).into_iter().flatten();
-        let alike = named.find(|(_, provisioner, type_name)| is_alike(provisioner, type_name));
+    /// Terraform lets two resources of one state have the same id, so those of this `lineage` count only by their keys.
+    fn own(&self, Sought { key, name, is_alike }: &Sought<'_>, lineage: Option<&str>) -> Option<&ResourceId> {
+        let named = name.and_then(|name| self.by_external_id.get(name)).into_iter().flatten();
+        let mut others =
+            named.filter(|(_, it)| it.origin.as_ref().is_none_or(|origin| Some(&*origin.lineage) != lineage));
+        let alike = others.find(|(_, it)| is_alike(&it.intended.provisioner, &it.intended.type_name));
         alike.map(|(id, ..)| id).or_else(|| self.by_key.get(*key))
     }
 }
@@ -106,22 +109,27 @@ impl Subject<'_> {
             served.backend.import(served.call(&context.caller), desired(id, intended), external_id, &key);
         let Imported { object, mark } = import.await?;
         let entry = Entry::imported(mark.unwrap_or(key), intended.clone(), object, &served.schema.settings);
+        self.check_is_free(&entry, holders)?;
+        Ok(entry)
+    }
+
+    pub fn check_is_free(self, entry: &Entry, holders: &Holders) -> Result<(), Error> {
+        let Self { context, served, .. } = self;
         let is_alike = &|provisioner: &str, type_name: &TypeName| {
             context.directory.is_alike(provisioner, type_name, served)
         };
         let object = Sought { key: &entry.key, name: entry.object.name(), is_alike };
-        if let Some(holder) = holders.own(&object) {
+        if let Some(holder) = holders.own(&object, entry.origin.as_ref().map(|it| &*it.lineage)) {
             return Err(Error::refusal(format!(
                 "this Environment holds the object already, as {holder}; `moved` renames it"
             )));
         }
         if context.ownership.is_held_by_another(&context.caller.environment, &object) {
-            Err(Error::refusal(
+            return Err(Error::refusal(
                 "another Environment holds this object, and has to let go of it first: under `removed`, with `destroy: false`",
-            ))
-        } else {
-            Ok(entry)
+            ));
         }
+        Ok(())
     }
 
     /// Nobody imports an object in order to lose it, so a replacement is an error.

@@ -4,10 +4,12 @@
 //! gate is open. It saves each intent before the call and each result right after, so it can be
 //! taken up again from its record after a crash at any point.
 
+mod adopt;
 mod apply;
 mod configuration;
 mod fingerprint;
 mod import;
+mod observe;
 mod plan;
 mod propose;
 mod real_values;
@@ -26,6 +28,7 @@ pub use apply::{
 pub use configuration::renew_credentials;
 pub use fingerprint::UsedOutputs;
 pub use import::{Freshness, Holding, OwnershipIndex, Sought};
+pub use observe::{ObservedEstate, read_state};
 #[cfg(test)]
 pub use plan::plan;
 pub use plan::{PlanRequest, Reviewed, plan_bounded};

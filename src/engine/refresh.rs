@@ -47,6 +47,11 @@ impl Reality {
         Drift(recorded.chain(unfound).collect())
     }
 
+    /// Whether nothing is unchecked.
+    pub(super) fn is_whole(&self) -> bool {
+        self.readings.keys().all(|id| self.obstacle(id).is_none())
+    }
+
     /// None if it is absent, unchecked, or was not read at all.
     pub(super) fn object(&self, id: &ResourceId) -> Option<&Object> {
         self.readings.get(id)?.object()

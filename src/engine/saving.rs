@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::plan::typed_values;
 use super::{Context, Interrupted, PlanRequest, Reality, RecordWriter, Store, plan_bounded, refresh};
 use crate::allowance::Crowded;
 use crate::config::File;
@@ -45,6 +46,8 @@ pub async fn plan_and_save(
                 with_output_changes(writer.record(), edits, &plan.revision).await?
             };
             writer.save(edits).await?;
+            let typed = typed_values(context, request, &plan, writer.record(), reality).await?;
+            writer.save(typed).await?;
             Ok(plan)
         }
         Err(invalid) => Err(invalid.errors),
@@ -62,7 +65,9 @@ pub async fn plan_and_save(
             count(settings, "setting")
         ));
     }
-    Ok(PlanOutcome { drift: reality.drift(context, record), plan, is_past_its_allowance, not_compared })
+    let states = plan.as_mut().map(|plan| std::mem::take(&mut plan.states)).unwrap_or_default();
+    let drift = reality.drift(context, record);
+    Ok(PlanOutcome { drift, plan, is_past_its_allowance, not_compared, baseline: Vec::new(), states })
 }
 
 /// The edits, and a note of what they change in the outputs Secret.

@@ -32,7 +32,7 @@ impl Folder {
         self.content(path).map(AsRef::as_ref)
     }
 
-    fn content(&self, path: &str) -> Option<&Arc<[u8]>> {
+    pub fn content(&self, path: &str) -> Option<&Arc<[u8]>> {
         let mounted = || self.mounts.iter().find_map(|(place, it)| it.content(path.strip_prefix(place)?));
         self.files.get(path).or_else(mounted)
     }

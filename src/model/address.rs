@@ -118,6 +118,16 @@ impl Key {
         Self(format!("k-{}", &digest(&(environment, type_name, external_id))[..24]).into())
     }
 
+    /// The same for each Environment that imports this object of a state, so that even one without a name is held.
+    pub fn of_state_object(
+        lineage: &str,
+        address: &str,
+        deposed_key: Option<&str>,
+        external_id: &str,
+    ) -> Self {
+        Self(format!("k-{}", &digest(&(lineage, address, deposed_key, external_id))[..24]).into())
+    }
+
     /// The key that an object is marked with, if that can be one.
     pub fn in_mark(mark: &str) -> Option<Self> {
         (mark.starts_with("k-") && is_short_name(mark)).then(|| Self(mark.into()))

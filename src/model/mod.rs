@@ -5,6 +5,7 @@
 mod action;
 mod address;
 pub mod ambient;
+mod attribute_path;
 mod digest;
 mod object;
 mod problem;
@@ -12,10 +13,12 @@ mod remark;
 mod requirement;
 mod resource_id;
 mod source_globs;
+mod url_rules;
 mod version;
 
 pub use action::{Action, Binding, Graph};
 pub use address::{ApplyId, EnvironmentId, Key, PlanId, TypeName, unique_name};
+pub use attribute_path::{AttributePath, AttributeStep, TypedKey};
 pub use digest::digest;
 pub use object::{HoldsData, Incarnation, Lifecycle, Mirror, Object, State, TypeSchema};
 pub use problem::Problem;
@@ -23,4 +26,5 @@ pub use remark::{Authors, Remark};
 pub use requirement::{BUILT_IN, RequiredProvider, Requirement};
 pub use resource_id::{LONGEST_KEY, ResourceId, WITHIN};
 pub use source_globs::SourceGlobs;
+pub use url_rules::{check_url, is_loopback};
 pub use version::{Version, Versions, lenient_version};

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rand::distr::{Alphanumeric, SampleString};
 use serde::{Deserialize, Serialize};
 
-use super::{Key, ambient};
+use super::{AttributePath, Key, ambient};
 use crate::value::{Marks, Path, Redactor, Reveal, Revealed, Shape, Value, holds_secrets, revealed};
 
 #[derive(Debug, Default)]
@@ -136,6 +136,10 @@ impl Object {
         self
     }
 
+    pub fn marked(self, marks: &Marks) -> Self {
+        Self { settings: marks.put_on(self.settings), outputs: marks.put_on(self.outputs), ..self }
+    }
+
     /// Marks what quotes one of `secrets`.
     pub fn tainted(mut self, secrets: &Redactor) -> Self {
         self.settings = secrets.taint(self.settings);
@@ -158,11 +162,19 @@ pub struct State {
     pub private: Vec<u8>,
     #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "revealed")]
     pub identity: Option<Box<State>>,
+    /// The settings that were given as sensitive, for an export to Terraform.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sensitive: Vec<AttributePath>,
 }
 
 holds_secrets!(State);
 
 impl State {
+    /// The `namespace/name` of the provider whose state this is, if it is a provider's.
+    pub fn provider(&self) -> Option<&str> {
+        Some(self.writer.split_once(' ')?.0).filter(|source| source.contains('/'))
+    }
+
     pub fn holding(content: &impl Reveal) -> Option<Box<Self>> {
         Some(Box::new(Self { json: serde_json::json!(Revealed(content)), ..Self::default() }))
     }

@@ -24,6 +24,7 @@ const FUNCTION: &str = "data.provider::";
 const LOCALS: &str = "locals.";
 const ENVIRONMENTS: &str = "environments.";
 const MODULE: &str = "module.";
+const OBSERVE: &str = "observe.";
 
 name!(
     /// An instance's key is spelled as printable JSON, so an id is always one line, and has one spelling.
@@ -119,6 +120,18 @@ impl ResourceId {
     /// The call of a module, which stands for all within.
     pub fn of_module(name: &str) -> Self {
         Self(format!("{MODULE}{name}").into())
+    }
+
+    /// An address within a Terraform root module.
+    pub fn in_terraform(address: &str) -> Result<Self, InvalidName> {
+        let steps = Self::verbatim(address);
+        let steps = steps.steps().map(|step| respelled(step, true));
+        Ok(Self(steps.collect::<Result<Vec<_>, _>>()?.join(".").into()))
+    }
+
+    /// An entry of `observe`, which stands for all objects in its state.
+    pub fn of_estate(name: &str) -> Result<Self, InvalidName> {
+        Self::named(name).map(|name| Self(format!("{OBSERVE}{name}").into()))
     }
 
     /// An id again, from the text of one.
@@ -237,6 +250,16 @@ impl ResourceId {
 
     pub fn is_environment(&self) -> bool {
         self.starts_with(ENVIRONMENTS)
+    }
+
+    /// Whether Terraform is in charge of it, so that no record has it.
+    pub fn is_observed(&self) -> bool {
+        self.starts_with(OBSERVE)
+    }
+
+    /// Whether it is `outer`, an instance of that, or a part of that module.
+    pub fn is_within(&self, outer: &str) -> bool {
+        self.enclosing().any(|it| it == outer)
     }
 
     pub fn is_module(&self) -> bool {

@@ -22,7 +22,7 @@ use crate::k8s::cache::Cached;
 use crate::k8s::describe;
 use crate::k8s::watch::{Listed, events};
 use crate::model::SourceGlobs;
-use crate::source::{Login, Trust};
+use crate::source::{Login, STORE_KEYS, Trust};
 use crate::status::conditions::{READY, Statement};
 use crate::value::Value;
 
@@ -137,7 +137,7 @@ fn allowed(spec: &AllowedSourceSpec, secret: &Value, namespace: &str) -> Result<
             return Err(format!("there is no Secret {} in namespace {namespace}", it.name));
         }
         Some(it) => trust_in(secret).ok_or_else(|| {
-            format!("the Secret {} has no token, no username with a password, and no ca.crt", it.name)
+            format!("the Secret {} has no token, no username with a password, no login for a store, and no ca.crt", it.name)
         })?,
     };
     Ok(AllowedSource {
@@ -161,5 +161,9 @@ fn trust_in(secret: &Value) -> Option<Trust> {
     let text = |key: &str| secret.field(key).reveal_text().map(|it| it.trim().to_owned());
     let login =
         text("password").or_else(|| text("token")).map(|secret| Login { user: text("username"), secret });
-    Some(Trust { login, ca: text("ca.crt") }).filter(|trust| *trust != Trust::default())
+    let store = STORE_KEYS
+        .into_iter()
+        .filter_map(|key| Some((key, text(key).filter(|it| !it.is_empty())?)))
+        .collect();
+    Some(Trust { login, ca: text("ca.crt"), store }).filter(|trust| *trust != Trust::default())
 }

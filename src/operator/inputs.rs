@@ -1,6 +1,6 @@
 //! What an Environment reads from the cluster: its file, and the Secrets, Environments and sources that this names.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
@@ -12,15 +12,18 @@ use super::Operator;
 use super::links::LinkCache;
 use super::secrets::secret_values;
 use super::sources::{Labels, SourceCache};
+use super::states::StateCache;
 use super::workspaces::OwnDisks;
 use crate::allowance::Crowded;
 use crate::api::{EnvironmentSpec, KeyRef};
 use crate::config::{Blueprint, Diagnostic, Expansion, FILE_NAME, Fetched, Given, Inputs};
+use crate::engine::read_state;
 use crate::k8s::cache::Cached;
 use crate::lang::{Folder, clean};
 use crate::model::EnvironmentId;
 use crate::provisioner::Workspaces;
 use crate::record::Record;
+use crate::tfstate::{MOST_MIB, Snapshot, StateLocation};
 use crate::value::Value;
 use crate::value::text::{hint, mention};
 
@@ -40,9 +43,12 @@ pub struct InputCache {
     config_map: Option<Cached<ConfigMap>>,
     secrets: BTreeMap<String, Cached<Secret>>,
     links: LinkCache,
-    /// These two are there only while the file needs them, since most Environments of a fleet don't.
+    /// These three are there only while the file needs them, since most Environments of a fleet don't.
     pub sources: Option<Box<SourceCache>>,
     disks: Option<Arc<OwnDisks>>,
+    states: Option<Box<StateCache>>,
+    /// Imported states that were last asked before this are asked again by the next load.
+    states_since: Option<Instant>,
     /// Sources that were last asked before this are asked again by the next load.
     pub sources_since: Option<Instant>,
     /// Parsed again only when its text changes.
@@ -65,6 +71,8 @@ impl InputCache {
             links: LinkCache::new(operator, id, wake),
             sources: None,
             disks: None,
+            states: None,
+            states_since: None,
             sources_since: None,
             parsed: None,
         }
@@ -76,6 +84,12 @@ impl InputCache {
             || self.secrets.values().any(Cached::has_changed)
             || self.links.has_changed()
             || self.sources.as_ref().is_some_and(|it| it.has_changed())
+            || self.states.as_ref().is_some_and(|it| it.has_changed())
+    }
+
+    pub fn has_other_rules(&self) -> bool {
+        self.sources.as_ref().is_some_and(|it| it.has_other_rules())
+            || self.states.as_ref().is_some_and(|it| it.has_other_rules())
     }
 
     /// A parsed file can be many times the size of its text, so it is kept for one reconcile only.
@@ -88,6 +102,8 @@ impl InputCache {
         self.namespace.invalidate();
         self.invalidate_file();
         self.links.invalidate();
+        self.states.iter_mut().for_each(|it| it.invalidate());
+        self.states_since = Some(Instant::now());
         self.secrets.values_mut().for_each(Cached::invalidate);
     }
 
@@ -121,7 +137,7 @@ impl InputCache {
             )
             .await?,
         );
-        self.sources_since = None;
+        self.states_since = self.states_since.max(self.sources_since.take());
         if let Some(sources) = &mut self.sources {
             sources.end();
         }
@@ -140,7 +156,48 @@ impl InputCache {
             secrets.extend(cached.get().await?.map(|secret| (name.clone(), secret_values(secret))));
         }
         let links = self.links.load(spec, &file, &mut self.namespace).await?;
-        Ok((file, Inputs { environment: self.id.clone(), vars, secrets, links }))
+        // An apply has all that it takes from a state, and the next plan loads them anew.
+        let imported = file.adoptions.iter().map(|it| &it.state).filter(|_| record.running().is_none());
+        let states = self.states(imported.collect()).await?;
+        Ok((file, Inputs { environment: self.id.clone(), vars, secrets, links, states }))
+    }
+
+    pub async fn states(
+        &mut self,
+        locations: BTreeSet<&StateLocation>,
+    ) -> Result<BTreeMap<StateLocation, Result<Arc<Snapshot>, String>>, Error> {
+        let mut states = BTreeMap::new();
+        let since = self.states_since.take();
+        if locations.is_empty() {
+            self.states = None;
+            return Ok(states);
+        }
+        let labels = self.labels().await?;
+        let cache = self
+            .states
+            .get_or_insert_with(|| Box::new(StateCache::new(&self.operator, &self.id.namespace, &self.wake)));
+        cache.keep_only(|it| locations.contains(it));
+        // They are all in memory while the file is planned.
+        let mut room = Snapshot::MOST_MEMORY;
+        for location in locations {
+            let snapshot = match cache.get(location, &labels, since).await? {
+                Ok(bytes) if let Some(left) = room.checked_sub(Snapshot::memory_for(&bytes)) => {
+                    room = left;
+                    read_state(&bytes).await?.map(Arc::new)
+                }
+                Ok(_) => {
+                    Err(format!("with it, the states that the file imports have more than {MOST_MIB} MiB"))
+                }
+                Err(why) => Err(why),
+            };
+            states.insert(location.clone(), snapshot);
+        }
+        Ok(states)
+    }
+
+    /// Those of the namespace.
+    pub async fn labels(&mut self) -> Result<Labels, kube::Error> {
+        Ok(self.namespace.get().await?.and_then(|it| it.metadata.labels.clone()).unwrap_or_default())
     }
 
     /// Fetches what its modules need first.
@@ -154,8 +211,7 @@ impl InputCache {
 
     /// With the labels of the namespace.
     async fn sources(&mut self) -> Result<(&mut SourceCache, Labels), Error> {
-        let labels =
-            self.namespace.get().await?.and_then(|it| it.metadata.labels.clone()).unwrap_or_default();
+        let labels = self.labels().await?;
         let sources = self.sources.get_or_insert_with(|| {
             let mut sources = SourceCache::new(&self.operator, &self.id.namespace, &self.wake);
             sources.begin();

@@ -29,6 +29,17 @@ pub struct AllowedSource {
     pub provisioners: Vec<String>,
 }
 
+/// The login and the interval for a source, if one of the `rules` lets a namespace with these labels use it.
+pub fn access(
+    rules: &[AllowedSource],
+    labels: &BTreeMap<String, String>,
+    source: &str,
+) -> Option<(Trust, Duration)> {
+    let allowing = || rules.iter().filter(|it| it.selector.matches(labels) && it.urls.allow(source));
+    let trust = allowing().map(|it| &it.trust).find(|it| **it != Trust::default());
+    Some((trust.cloned().unwrap_or_default(), allowing().map(|it| it.interval).min()?))
+}
+
 impl Registry {
     pub fn new(provisioners: Vec<(Arc<Provisioner>, Option<Selector>)>) -> Self {
         Self { provisioners, sources: Arc::default(), built_in: Arc::new(built_in()) }

@@ -5,12 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
-use kube::core::SelectorExt;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::Operator;
-use super::registry::AllowedSource;
+use super::registry::{AllowedSource, access};
 use crate::allowance::{self, Crowded};
 use crate::api::FileSource;
 use crate::api::status::UsedSource;
@@ -145,26 +144,16 @@ impl SourceCache {
             host.clone_from(&self.operator.module_registry);
         }
         let name = address.to_string();
-        let allows = |it: &&AllowedSource| it.selector.matches(labels) && it.urls.allow(&name);
-        let allowing: Vec<_> = self.rules.iter().filter(allows).collect();
-        let key = match allowing.iter().map(|it| it.interval).min() {
+        let key = match access(&self.rules, labels, &name) {
             _ if matches!(address.location, Location::Registry { host: None, .. }) => {
                 Err("this source names no host, and the operator has no --module-registry".to_owned())
             }
             None => Err(format!("no AllowedSource lets namespace {} use {}", self.namespace, mention(&name))),
-            Some(interval) => {
-                let trust = allowing
-                    .iter()
-                    .map(|it| &it.trust)
-                    .find(|it| **it != Default::default())
-                    .cloned()
-                    .unwrap_or_default();
-                Ok(Key {
-                    origin: Origin::Remote(address.location.clone(), versions.clone()),
-                    trust,
-                    interval,
-                })
-            }
+            Some((trust, interval)) => Ok(Key {
+                origin: Origin::Remote(address.location.clone(), versions.clone()),
+                trust,
+                interval,
+            }),
         };
         Wanted { key, address: Some(name.as_str().into()), name, directory: address.directory }
     }

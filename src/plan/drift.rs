@@ -24,7 +24,7 @@ impl Reading {
     }
 }
 
-/// The recorded resources that are changed, absent or unchecked.
+/// The recorded and the observed resources that are changed, absent or unchecked.
 #[derive(Debug, Default)]
 pub struct Drift(pub BTreeMap<ResourceId, Drifted>);
 
@@ -47,9 +47,9 @@ pub enum DriftState {
 }
 
 impl Drift {
-    /// The resources that are changed or absent.
+    /// The recorded resources that are changed or absent.
     pub fn differing(&self) -> impl Iterator<Item = (&ResourceId, &Drifted)> {
-        self.0.iter().filter(|(_, it)| !matches!(it.state, DriftState::Unchecked(_)))
+        self.0.iter().filter(|(id, it)| !matches!(it.state, DriftState::Unchecked(_)) && !id.is_observed())
     }
 
     pub fn unchecked(&self) -> impl Iterator<Item = (&ResourceId, &TypeName, &str)> {
@@ -74,7 +74,7 @@ impl Drift {
     }
 
     pub fn absent(&self) -> impl Iterator<Item = &ResourceId> {
-        self.0.iter().filter(|(_, it)| matches!(it.state, DriftState::Absent)).map(|(id, _)| id)
+        self.differing().filter(|(_, it)| matches!(it.state, DriftState::Absent)).map(|(id, _)| id)
     }
 }
 

@@ -8,6 +8,7 @@ mod checks;
 mod diff;
 pub mod document;
 mod drift;
+mod observation;
 mod omission;
 mod outcome;
 mod outputs;
@@ -26,6 +27,7 @@ use std::sync::Arc;
 pub use checks::{CheckResult, Judge};
 pub use document::Document;
 pub use drift::{Drift, DriftState, Drifted, Reading, accepted, synced};
+pub use observation::{Filled, Observation, StateSummary};
 pub use omission::{Cause, Obstacle, Omission};
 pub use outcome::PlanOutcome;
 pub use outputs::{RecordScope, lookup_in, outputs_secret_values};
@@ -34,10 +36,11 @@ pub use references::Uncompared;
 pub use report::{StepResult, StepSummary, apply_text};
 pub use show::Detail;
 
-use crate::config::File;
+use crate::config::{File, Selector};
 use crate::expr::Expr;
+use crate::lang;
 use crate::model::{Action, Binding, HoldsData, Remark, ResourceId, digest};
-use crate::record::{Approved, Entry, Ephemeral, Intent, OutputNames, Reconfiguration, Step};
+use crate::record::{Approved, Entry, Ephemeral, ImportedState, Intent, OutputNames, Reconfiguration, Step};
 use crate::value::{Difference, Line, Path, Revealed, Value};
 
 /// The changes that take reality to the file.
@@ -64,6 +67,11 @@ pub struct Plan {
     pub context: Approved,
     /// The entries that a move gives another type, by their old ids.
     pub converted: BTreeMap<ResourceId, Arc<Entry>>,
+    /// What the record is to say of each state that this plan imports from.
+    pub imported_states: BTreeMap<ResourceId, Arc<ImportedState>>,
+    pub states: Vec<StateSummary>,
+    /// The values that the instances of `file` come from.
+    pub selected: BTreeMap<(ResourceId, Selector), lang::Value>,
 }
 
 #[derive(Debug)]

@@ -122,10 +122,23 @@ pub(super) fn warnings(lines: &mut Lines, document: &Document) {
 }
 
 fn drift(lines: &mut Lines, document: &Document) {
-    let differing = document.differing().count();
-    if differing == 0 {
-        return;
+    let (observed, recorded): (Vec<_>, Vec<_>) = document.differing().partition(|it| it.id.is_observed());
+    if !recorded.is_empty() {
+        recorded_drift(lines, document, &recorded);
     }
+    if !observed.is_empty() {
+        let subject = differ(observed.len());
+        lines.add(1, format!("Drift detected: {subject} from Terraform's state; Joomiz only observes that"));
+        observed.iter().for_each(|resource| drifted_resource(lines, resource));
+    }
+}
+
+fn differ(resources: usize) -> String {
+    format!("{} differ{}", count(resources, "resource"), if resources == 1 { "s" } else { "" })
+}
+
+fn recorded_drift(lines: &mut Lines, document: &Document, resources: &[&DriftedResource]) {
+    let differing = resources.len();
     let is_restored = |resource: &&DriftedResource| {
         document.change_of(&resource.id).is_some_and(|change| !change.action.changes_only_the_record())
     };
@@ -136,9 +149,9 @@ fn drift(lines: &mut Lines, document: &Document) {
         all if all == differing => "; the plan below restores the file's values",
         _ => "; the plan below restores the file's values in some of them",
     };
-    let subject = format!("{} differ{}", count(differing, "resource"), if differing == 1 { "s" } else { "" });
+    let subject = differ(differing);
     lines.add(1, format!("Drift detected: {subject} from what Joomiz recorded{sequel}"));
-    for resource in document.differing() {
+    for resource in resources {
         drifted_resource(lines, resource);
     }
 }

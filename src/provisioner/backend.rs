@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{Call, Error, Failure};
-use crate::model::{Authors, HoldsData, Incarnation, Key, Object, Remark, ResourceId, TypeSchema};
+use crate::model::{Authors, HoldsData, Incarnation, Key, Object, Remark, ResourceId, State, TypeSchema};
 use crate::value::{Difference, Path, Value};
 
 /// A resource as the file wants it. While planning, parts of `config` may be unknown.
@@ -282,6 +282,11 @@ pub trait Backend: Send + Sync {
     /// The `old` object as one of this type, for a move between types. Nothing real changes.
     async fn convert(&self, _call: Call<'_>, _type_name: &str, _old: Recorded<'_>) -> Result<Object, Error> {
         Err(Error::Permanent("this backend takes over no object of another type".to_owned()))
+    }
+
+    /// The object that a Terraform state has, ready to be read. No request is made.
+    async fn take_over(&self, _call: Call<'_>, _type_name: &str, _state: State) -> Result<Object, Error> {
+        Err(Error::refusal("only a provider's own type can take an object from a state"))
     }
 
     /// Removes what an absent object has left behind. It never removes data.

@@ -95,7 +95,7 @@ impl Directory {
             // Any process of a provider gives a function the same result.
             if served.len() > 1 && need.purpose != Purpose::Function {
                 let names: Vec<_> = served.iter().map(|it| it.binding.provisioner.as_str()).collect();
-                let key = if is_of_a_module { "the module's `provisioners`" } else { "`provisioner`" };
+                let key = if is_of_a_module { "`provisioners`" } else { "`provisioner`" };
                 return Err(Unserved::Invalid(format!(
                     "several Provisioners serve {}: {}; name exactly one under {key} or in spec.provisioners",
                     need.type_name,

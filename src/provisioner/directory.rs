@@ -251,6 +251,17 @@ impl Directory {
         }
     }
 
+    /// A state can name any object, so no module's offer lets a namespace read one.
+    pub fn check_reads_states(&self, served: &Served) -> Result<(), String> {
+        let name = &served.binding.provisioner;
+        if !self.admitted().any(|offer| offer.provisioner.name == *name) {
+            return Err(format!(
+                "Provisioner {name} is offered only to modules, so it reads no state's objects"
+            ));
+        }
+        served.check_allows_import()
+    }
+
     pub fn admitted(&self) -> impl Iterator<Item = &Offer> {
         self.0.iter().filter(|offer| offer.admits)
     }

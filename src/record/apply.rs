@@ -1,11 +1,12 @@
 //! Applies in the record: what was approved, and how far it has come.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Step};
+use super::{Adopted, Entry, Step};
 use crate::expr::Expr;
 use crate::model::{Action, ApplyId, Graph, Incarnation, PlanId, ResourceId, TypeName};
 use crate::value::{Value, holds_secrets, revealed};
@@ -100,6 +101,9 @@ pub struct Approved {
     /// What `uuid()` and its kin are made from, where a step calls one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seed: Option<String>,
+    /// For the steps that import from a state.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty", serialize_with = "revealed")]
+    pub adopted: BTreeMap<ResourceId, Arc<Adopted>>,
 }
 
 holds_secrets!(Approved);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Existing, Intent};
-use crate::model::{Binding, Key, Lifecycle, Object, ResourceId, TypeSchema};
+use crate::model::{AttributePath, Binding, Key, Lifecycle, Object, ResourceId, TypeSchema};
 use crate::value::{Path, RealTexts, Shape, Value, differences, holds_secrets, revealed};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,6 +35,21 @@ pub struct Entry {
     /// Its `ready-when` has not been seen to hold since its last change.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_unready: bool,
+    /// For an object that has come from a Terraform state.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Box<Origin>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Origin {
+    pub lineage: String,
+    /// What Terraform called sensitive. It plans an update for a state that says otherwise.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sensitive: Vec<AttributePath>,
+    /// What the file did at the import. For as long as that stays the same, `sensitive` holds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sensitive_in_the_file: Vec<AttributePath>,
 }
 
 holds_secrets!(Entry);
@@ -70,6 +85,7 @@ impl Entry {
             replaced_by: None,
             is_leaving: false,
             is_unready: false,
+            origin: None,
         }
     }
 
@@ -196,6 +212,7 @@ impl Entry {
             replaced_by,
             is_leaving: self.is_leaving,
             is_unready: self.is_unready,
+            origin: self.origin.clone(),
         }
     }
 }

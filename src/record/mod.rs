@@ -3,6 +3,7 @@
 //! A record changes only by edits, and its log is those edits in order. Every form here is part of a
 //! released format: fields may be added with a default, and never renamed or given another meaning.
 
+mod adoption;
 mod apply;
 mod creating;
 mod entry;
@@ -12,6 +13,7 @@ pub mod log;
 mod outputs;
 mod safeguard;
 mod step;
+pub mod tfstate;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -19,11 +21,12 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use adoption::{Adopted, ImportedState, TypedValues};
 pub use apply::{
     Apply, Approved, Authority, Outcome, Owner, Progress, Report, StepReport, StopReason, Verdict,
 };
 pub use creating::Creating;
-pub use entry::{Entry, Soundness};
+pub use entry::{Entry, Origin, Soundness};
 pub use intent::{Intent, Reconfiguration};
 pub use outputs::{OutputChange, OutputNames};
 pub use safeguard::Safeguard;
@@ -54,6 +57,9 @@ pub struct Record {
     pub data: BTreeMap<ResourceId, Value>,
     /// What the file has gained during this apply. Steps overwrite entries, so it enters them only at the end.
     pub safeguards: BTreeSet<(ResourceId, Safeguard)>,
+    /// By the `to` of their entries in `imports`.
+    pub imported_states: BTreeMap<ResourceId, Arc<ImportedState>>,
+    pub typed_values: Option<Arc<TypedValues>>,
 }
 
 /// A record changes only by edits, so that saving a step costs no more than the step.
@@ -74,6 +80,10 @@ pub enum Edit {
     StopApply(ApplyId, StopReason),
     Safeguard(ResourceId, Safeguard),
     EndApply(Timestamp),
+    ImportState(ResourceId, Arc<ImportedState>),
+    /// The `to` of such an import, and the address of an object that it has brought.
+    TakeFromState(ResourceId, ResourceId),
+    TypedValues(#[serde(serialize_with = "revealed")] Arc<TypedValues>),
     /// Nothing is left of what the last applied plan failed at.
     Settle,
     /// Restates the applies in a snapshot.
@@ -128,6 +138,14 @@ impl Record {
                     apply.is_settled = apply.verdict == Verdict::Succeeded && !apply.is_cancelled;
                 }
             }
+            Edit::ImportState(to, state) => _ = self.imported_states.insert(to, state),
+            Edit::TakeFromState(to, address) => {
+                if let Some(state) = self.imported_states.get_mut(&to).map(Arc::make_mut) {
+                    state.open.remove(&address);
+                    state.taken.insert(address);
+                }
+            }
+            Edit::TypedValues(values) => self.typed_values = Some(values),
             Edit::Settle => {
                 if let Some(apply) = self.applies.iter_mut().find(|apply| !apply.plan.is_refresh_only()) {
                     apply.is_settled = true;
@@ -211,6 +229,8 @@ impl Record {
             .chain(creating)
             .chain(data)
             .chain(safeguards)
+            .chain(self.imported_states.iter().map(|(to, it)| Edit::ImportState(to.clone(), it.clone())))
+            .chain(self.typed_values.clone().map(Edit::TypedValues))
             .chain(self.output_changes.iter().rev().cloned().map(Edit::OutputsChanged))
             .chain([Edit::Outputs(self.outputs.clone()), applies])
             .collect()
@@ -246,6 +266,13 @@ impl Record {
         self.applies.iter().find(|apply| !apply.plan.is_refresh_only())
     }
 
+    /// None once an apply has made them stale.
+    pub fn current_typed_values(&self) -> Option<&TypedValues> {
+        self.typed_values
+            .as_deref()
+            .filter(|it| self.applies.first().is_some_and(|apply| apply.id == it.apply))
+    }
+
     /// The last apply, if it was cancelled and some of its work is still to do.
     pub fn open_cancel(&self) -> Option<&Apply> {
         self.last_change().filter(|apply| apply.is_cancelled && !apply.is_settled)
@@ -261,7 +288,8 @@ impl Record {
         let creating =
             self.creating.values().flat_map(|it| it.intended.values().chain([&it.incarnation.password]));
         let passwords = self.approved.iter().flat_map(|it| it.incarnations.values()).map(|it| &it.password);
-        let entries = self.resources.values().flat_map(|entry| entry.values());
+        let adopted = self.approved.iter().flat_map(|it| it.adopted.values()).map(|it| &it.entry);
+        let entries = self.resources.values().map(AsRef::as_ref).chain(adopted).flat_map(Entry::values);
         entries.chain(creating).chain(passwords).chain(self.data.values())
     }
 }

@@ -19,6 +19,18 @@ pub fn digest_of(bytes: &[u8]) -> String {
 
 /// The marker is the server's ETag.
 pub async fn fetch(web: &Web<'_>, url: &Url, format: Format, known: &str) -> Result<Option<Download>, Error> {
+    let Some((bytes, marker)) = download(web, url, MOST_MIB << 20, known).await? else { return Ok(None) };
+    let revision = digest_of(&bytes);
+    Ok(Some(Download { marker, ..Download::new(unpack(web.room, bytes, format).await?, revision) }))
+}
+
+/// With its ETag. None if that is still the `known` one.
+pub async fn download(
+    web: &Web<'_>,
+    url: &Url,
+    most_bytes: usize,
+    known: &str,
+) -> Result<Option<(Vec<u8>, String)>, Error> {
     let mut request = web.get(url)?;
     if !known.is_empty() {
         request = request.header("if-none-match", known);
@@ -28,9 +40,7 @@ pub async fn fetch(web: &Web<'_>, url: &Url, format: Format, known: &str) -> Res
         return Ok(None);
     }
     let marker = header(&response, "etag").unwrap_or_default().to_owned();
-    let bytes = web.body(success(response)?, MOST_MIB << 20).await?;
-    let revision = digest_of(&bytes);
-    Ok(Some(Download { marker, ..Download::new(unpack(web.room, bytes, format).await?, revision) }))
+    Ok(Some((web.body(success(response)?, most_bytes).await?, marker)))
 }
 
 pub async fn unpack(room: &Room, bytes: Vec<u8>, format: Format) -> Result<Folder, Error> {

@@ -10,8 +10,9 @@ use super::files::MOST_MIB;
 use super::web::{Trust, Web, send, success};
 use super::{Download, Error, Room};
 use crate::api::{FluxKind, SourceRef};
-use crate::config::{Format, is_loopback};
+use crate::config::Format;
 use crate::k8s::describe;
+use crate::model::is_loopback;
 
 #[derive(Deserialize)]
 struct Artifact {

@@ -1,4 +1,5 @@
-//! Fetching the sources of modules and of whole Environments: from Git, registries, OCI, archives and Flux.
+//! Fetching the sources of modules and of whole Environments: from Git, registries, OCI, archives and Flux. Also
+//! Terraform states.
 //!
 //! Whether a source may be fetched is settled before it gets here. A login goes only to the source's own host, and
 //! only loopback and Flux are spoken to without TLS. Content is unpacked in memory and within limits, so no path in it
@@ -12,6 +13,7 @@ mod git;
 mod oci;
 mod registry;
 mod room;
+mod state;
 mod web;
 
 use std::sync::Arc;
@@ -21,6 +23,7 @@ use async_trait::async_trait;
 pub use self::cache::{Cache, Key, State, Subscription};
 pub use self::files::{MOST_FILES, MOST_MIB};
 pub use self::room::Room;
+pub use self::state::{STATE_FILE, STORE_KEYS};
 pub use self::web::{Login, Trust};
 
 use self::web::Web;
@@ -28,6 +31,7 @@ use crate::api::SourceRef;
 use crate::config::{Location, Package, root_of};
 use crate::lang::Folder;
 use crate::model::Versions;
+use crate::tfstate::StateUrl;
 use crate::value::text::{printable, shortened};
 
 /// Its message is for the status, so it has no login and no query in it.
@@ -38,6 +42,7 @@ pub enum Origin {
     Remote(Location, Versions),
     /// With its namespace.
     Flux(Arc<str>, SourceRef),
+    State(StateUrl),
 }
 
 pub struct Content {
@@ -74,6 +79,7 @@ impl Fetcher for Network {
         let download = match origin {
             Origin::Remote(location, versions) => fetch(location, versions, trust, known, room).await?,
             Origin::Flux(namespace, source) => flux::fetch(&self.0, namespace, source, known, room).await?,
+            Origin::State(url) => state::fetch(url, trust, known, room).await?,
         };
         let Some(Download { folder, directory, revision, marker }) = download else { return Ok(None) };
         let package = Arc::new(tokio::task::spawn_blocking(|| Package::new(folder)).await?);

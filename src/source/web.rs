@@ -1,5 +1,6 @@
 //! Requests to the host of one source, and to those that it refers to.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use reqwest::redirect::Policy;
@@ -8,7 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::Error;
 use super::room::{Room, SMALL};
-use crate::config::is_loopback;
+use crate::model::is_loopback;
 use crate::tls::{self, Verify};
 use crate::value::text::{printable, shortened};
 
@@ -23,6 +24,8 @@ pub struct Trust {
     pub login: Option<Login>,
     /// In the place of the system's.
     pub ca: Option<String>,
+    /// For S3, GCS and Azure.
+    pub store: BTreeMap<&'static str, String>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -49,9 +52,21 @@ fn may_follow(home: &Url, url: &Url) -> bool {
     }
 }
 
+pub fn client(ca: Option<&str>, redirects: Policy) -> Result<Client, Error> {
+    let builder = Client::builder()
+        .tls_backend_preconfigured(tls::client(Verify::IssuerAndName, ca)?.with_no_client_auth())
+        // Some Git servers speak their protocol only to an agent whose name starts so.
+        .user_agent(concat!("git/joomiz-", env!("CARGO_PKG_VERSION")))
+        .redirect(redirects)
+        .referer(false)
+        .connect_timeout(LONGEST_CONNECT)
+        .read_timeout(LONGEST_SILENCE);
+    Ok(builder.build()?)
+}
+
 impl<'a> Web<'a> {
     pub fn new(home: Url, trust: &'a Trust, room: &'a Room) -> Result<Self, Error> {
-        let client = |ca: Option<&str>| {
+        let following = |ca: Option<&str>| {
             let home = home.clone();
             // reqwest takes the login off when a redirect leaves the host.
             let redirects = Policy::custom(move |attempt| match attempt.previous().len() {
@@ -61,18 +76,10 @@ impl<'a> Web<'a> {
                 }
                 _ => attempt.follow(),
             });
-            let builder = Client::builder()
-                .tls_backend_preconfigured(tls::client(Verify::IssuerAndName, ca)?.with_no_client_auth())
-                // Some Git servers speak their protocol only to an agent whose name starts so.
-                .user_agent(concat!("git/joomiz-", env!("CARGO_PKG_VERSION")))
-                .redirect(redirects)
-                .referer(false)
-                .connect_timeout(LONGEST_CONNECT)
-                .read_timeout(LONGEST_SILENCE);
-            Ok::<_, Error>(builder.build()?)
+            client(ca, redirects)
         };
         Ok(Self {
-            clients: [client(trust.ca.as_deref())?, client(None)?],
+            clients: [following(trust.ca.as_deref())?, following(None)?],
             home,
             login: trust.login.as_ref(),
             room,
@@ -141,14 +148,21 @@ pub async fn send(request: RequestBuilder) -> Result<Response, Error> {
 }
 
 pub fn success(response: Response) -> Result<Response, Error> {
-    let host = printable(&shortened(response.url().host_str().unwrap_or_default(), 100));
-    match response.status() {
-        status if status.is_success() => Ok(response),
-        status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => Err(format!(
-            "{host} answers {status}; it may not exist, or need a login in the AllowedSource's secretRef"
-        )
-        .into()),
-        status => Err(format!("{host} answers {status}").into()),
+    if response.status().is_success() {
+        return Ok(response);
+    }
+    Err(refusal(response.url().host_str().unwrap_or_default(), response.status()).into())
+}
+
+pub fn refusal(host: &str, status: StatusCode) -> String {
+    let host = printable(&shortened(host, 100));
+    match status {
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+            format!(
+                "{host} answers {status}; it may not exist, or need a login in the AllowedSource's secretRef"
+            )
+        }
+        _ => format!("{host} answers {status}"),
     }
 }
 

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use super::history::time;
 use crate::api::status::{EnvironmentStatus, Phase, Plan};
 use crate::api::{ENVIRONMENTS, approve_command};
-use crate::model::EnvironmentId;
+use crate::model::{EnvironmentId, ResourceId};
 use crate::value::text::{count, shortened};
 
 pub const READY: &str = "Ready";
@@ -217,10 +217,12 @@ fn waiting(status: &EnvironmentStatus, environment: &EnvironmentId, situation: &
 
 fn drifted(status: &EnvironmentStatus) -> Statement {
     let resources = |number: i64| count(number.try_into().unwrap_or(0), "resource");
+    let observes = status.states.iter().any(|it| ResourceId::verbatim(&it.id).is_observed());
+    let reference = if observes { "the record or Terraform's state" } else { "the record" };
     match (&status.drift, &status.unread_since) {
         (Some(drift), _) if drift.count > 0 => Statement::yes(
             "DriftDetected",
-            format!("Reality differs from the record in {}.", resources(drift.count)),
+            format!("Reality differs from {reference} in {}.", resources(drift.count)),
         ),
         (_, Some(since)) => Statement::new(None, "RefreshOverdue", overdue(since)),
         (Some(drift), None) if drift.unchecked > 0 => {

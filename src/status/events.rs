@@ -76,6 +76,9 @@ pub fn between(old: &EnvironmentStatus, new: &EnvironmentStatus) -> Vec<Notice> 
         tell(true, "RefreshOverdue", "Refresh", overdue(since));
     }
 
+    for state in new.states.iter().filter(|it| it.changed_since_import && !old.states.contains(it)) {
+        tell(true, "StateChanged", "Refresh", state.message.clone().unwrap_or_default());
+    }
     let plan_id = |status: &EnvironmentStatus| status.plan.as_ref().and_then(|plan| plan.id.clone());
     if plan_id(old) != plan_id(new)
         && let Some((id, plan)) = plan_id(new).zip(new.plan.as_ref())

@@ -49,7 +49,11 @@ pub fn uses(file: &File, can_be_applied: bool, links: &Links, still_in_use: &[Li
 
 /// The other parts leave no room for links if all are at their longest. The plan Secret has the whole text by then.
 pub fn make_room(status: &mut EnvironmentStatus) {
-    if status.uses.is_empty() && status.sources.is_empty() && status.waiting_for.is_none() {
+    if status.uses.is_empty()
+        && status.sources.is_empty()
+        && status.states.is_empty()
+        && status.waiting_for.is_none()
+    {
         return;
     }
     let conditions = cost(&status.conditions);

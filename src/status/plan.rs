@@ -2,15 +2,15 @@
 
 use super::history::{FirstSeen, number};
 use super::truncate::{
-    CHANGED_SETTINGS, CHANGES_OR_ERRORS, CHECKS, DRIFTED, HELD, NOT_COMPARED, OMITTED, OUTPUTS, PLAN_STATUS,
-    SETTINGS_OF_ONE, Truncator, cost,
+    BASELINE, CHANGED_SETTINGS, CHANGES_OR_ERRORS, CHECKS, DRIFTED, HELD, NOT_COMPARED, OMITTED, OUTPUTS,
+    PLAN_STATUS, SETTINGS_OF_ONE, STATES, Truncator, cost,
 };
 use crate::api::Ids;
 use crate::api::details::{Details, PlanStatus};
 use crate::api::status::{self as api, CheckResult, DriftState};
 use crate::model::{Action, EnvironmentId};
 use crate::plan::document::{self, Omitted, Side};
-use crate::plan::{self, Detail, Document, PlanOutcome};
+use crate::plan::{self, Detail, Document, PlanOutcome, StateSummary};
 use crate::record::OutputNames;
 use crate::value::text::{printable, shortened};
 
@@ -70,6 +70,7 @@ impl PlanFacts<'_> {
             accept_seal: self.ids.accept.as_ref().map(|it| it.seal.clone()),
             resources: truncator.list(resources, DRIFTED),
             not_compared: self.not_compared(&mut truncator),
+            baseline: self.baseline(&mut truncator),
             truncated: truncator.has_cut || settings_truncator.has_cut,
         }
     }
@@ -81,6 +82,17 @@ impl PlanFacts<'_> {
             settings: paths.iter().map(ToString::to_string).collect(),
         });
         truncator.list(referring, NOT_COMPARED)
+    }
+
+    /// A successor goes by the status for what no state shows any more, so that is cut last.
+    fn baseline(&self, truncator: &mut Truncator) -> Vec<api::Baseline> {
+        let mut all: Vec<_> = self.outcome.baseline.iter().collect();
+        all.sort_by_key(|it| !it.has_losses);
+        let all = all.iter().map(|it| api::Baseline {
+            id: it.id.to_string(),
+            settings: it.settings.iter().cloned().collect(),
+        });
+        truncator.list(all, BASELINE)
     }
 
     fn drifted_resource(
@@ -151,6 +163,12 @@ impl PlanFacts<'_> {
             truncated: truncator.has_cut,
         }
     }
+}
+
+pub fn states(outcome: &PlanOutcome) -> Vec<StateSummary> {
+    let mut all = outcome.states.clone();
+    all.sort_by_key(|it| (!it.changed_since_import, it.message.is_none()));
+    Truncator::default().list(all, STATES)
 }
 
 /// `1 held back, 2 deferred`.

@@ -21,6 +21,9 @@ pub const DRIFTED: usize = 10 << 10;
 /// The settings of one drifted resource, which count towards `DRIFTED`.
 pub const SETTINGS_OF_ONE: usize = 3 << 10;
 pub const NOT_COMPARED: usize = 2 << 10;
+/// These two take their room from the plan's text, where all other parts are at their longest.
+pub const BASELINE: usize = 4 << 10;
+pub const STATES: usize = 2 << 10;
 /// The plan's short form gets what the drift, the plan and the checks leave of their allowances.
 pub const PLAN_STATUS: usize =
     PLAN_TEXT + CHANGES_OR_ERRORS + CHANGED_SETTINGS + HELD + OMITTED + CHECKS + DRIFTED + NOT_COMPARED;

@@ -12,7 +12,7 @@ use futures::future::join_all;
 use globset::{Glob, GlobSet};
 use parking_lot::Mutex;
 
-use crate::model::{Incarnation, Key, Object, ResourceId, TypeSchema};
+use crate::model::{Incarnation, Key, Object, ResourceId, State, TypeSchema};
 use crate::provisioner::{
     Backend, Budget, Call, Current, Desired, Error, Failure, Found, Imported, Limits, Own, Planned,
     ProviderVersion, Provisioner, Recorded,
@@ -271,6 +271,17 @@ impl Backend for Things {
         let request =
             Request::Delete { resource: current.recorded.id.clone(), id: current.real.external_id.clone() };
         call.change(self.link.send(request)).await.map(drop)
+    }
+
+    async fn take_over(&self, _: Call<'_>, _: &str, State { json, .. }: State) -> Result<Object, Error> {
+        let external_id = json["id"].as_str().unwrap_or_default().to_owned();
+        let settings = Value::from(json).keeping([&Path::of(["id"])], &Value::Null);
+        Ok(Object {
+            outputs: Value::map([("id", external_id.as_str().into())]),
+            external_id,
+            settings,
+            state: None,
+        })
     }
 
     async fn import(&self, call: Call<'_>, _: Desired<'_>, id: &str, _: &Key) -> Result<Imported, Error> {

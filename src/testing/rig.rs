@@ -61,7 +61,13 @@ impl Rig {
             compare_references: None,
             ownership: Arc::new(Nowhere),
         };
-        let inputs = Inputs { environment, vars: value!({"size": 20}), secrets, links: Default::default() };
+        let inputs = Inputs {
+            environment,
+            vars: value!({"size": 20}),
+            secrets,
+            links: Default::default(),
+            states: Default::default(),
+        };
         let mut rig = Self {
             cloud,
             record: Record::default(),

@@ -16,6 +16,7 @@ mod crashes;
 mod data;
 mod deletion;
 mod differential;
+mod estates;
 mod expressions;
 mod failover;
 mod fast_path;

@@ -1,5 +1,5 @@
-//! What `make fuzz` runs. An input is read as a joomiz.yaml if it has `resources:` in it, as a module's file if it has
-//! `output`, and else as an expression.
+//! What `make fuzz` runs. An input is read as a joomiz.yaml if it has `resources:` in it, as a state if it has
+//! `lineage`, as a module's file if it has `output`, and else as an expression.
 //!
 //! The crate is no library, so its lower folders are compiled into this program too.
 
@@ -16,6 +16,8 @@ mod expr;
 mod lang;
 #[path = "../../src/model/mod.rs"]
 mod model;
+#[path = "../../src/tfstate/mod.rs"]
+mod tfstate;
 #[path = "../../src/value/mod.rs"]
 mod value;
 
@@ -30,6 +32,8 @@ const SECRET: &str = "7hunter2";
 libfuzzer_sys::fuzz_target!(|text: &str| {
     if text.contains("resources:") {
         file(text, folder());
+    } else if text.contains("lineage") {
+        state(text);
     } else if text.contains("output") {
         module(text);
     } else {
@@ -79,6 +83,15 @@ fn expression(source: &str) {
         [lang::Value::from(SECRET).marked(Marks::SENSITIVE)].into_iter().chain(unknowns).map(Ok).collect();
     let result = evaluator.evaluate(&read, lang::Given { inputs: &inputs, folder: Some(&folder) });
     assert_hidden(source, &format!("{:?}", result.map(|value| expr::to_setting(&value, &Shape::Any))));
+}
+
+fn state(text: &str) {
+    let pattern: tfstate::Pattern = "module.*.aws_*.*[0].tags".parse().unwrap();
+    for object in tfstate::Snapshot::read(text.as_bytes()).into_iter().flat_map(|it| it.objects) {
+        assert!(!object.address.contains(|c: char| c.is_ascii_control() && c != '\x7f'));
+        pattern.is_about(&object.address);
+        object.marks().put_on(object.state().json.into());
+    }
 }
 
 fn module(text: &str) {

@@ -18,7 +18,7 @@ use self::kind::{Base, Kind};
 use self::lens::{Lens, Stored, base_of};
 use crate::api::CatalogType;
 use crate::expr::Expr;
-use crate::model::{Authors, HoldsData, Incarnation, Key, Object, TypeSchema};
+use crate::model::{Authors, HoldsData, Incarnation, Key, Object, State, TypeSchema};
 use crate::provisioner::{
     Backend, Call, Current, Desired, Error, Failure, Found, Imported, Links, Opened, Own, Planned, Recorded,
 };
@@ -346,6 +346,13 @@ impl Backend for Catalog {
             return Err(Error::Permanent("a catalog type can't become another".to_owned()));
         }
         self.base.convert(call, type_name, old).await
+    }
+
+    async fn take_over(&self, call: Call<'_>, type_name: &str, state: State) -> Result<Object, Error> {
+        if self.kinds.contains_key(type_name) {
+            return Err(Error::refusal("a catalog type takes no object from a state; import it by its id"));
+        }
+        self.base.take_over(call, type_name, state).await
     }
 
     async fn clean_up(&self, call: Call<'_>, absent: Recorded<'_>) -> Result<(), Error> {

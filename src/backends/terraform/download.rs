@@ -12,7 +12,7 @@ use url::Origin;
 
 use super::checksum::Checksum;
 use super::package::{Package, platform};
-use crate::config::is_loopback;
+use crate::model::is_loopback;
 use crate::tls::{self, Verify};
 
 const LARGEST_PACKAGE: u64 = 2 << 30;

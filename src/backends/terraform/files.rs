@@ -20,6 +20,11 @@ pub fn lies_within(settings: &Value) -> bool {
     settings.field("output_path").reveal_text().is_some_and(|path| !path.starts_with('/'))
 }
 
+pub fn has_a_relative_path(settings: &Value) -> bool {
+    let paths = settings.entries().iter().filter(|(name, _)| OF_ANY_PATH.iter().any(|it| name.ends_with(it)));
+    paths.filter_map(|(_, it)| it.reveal_text()).any(|path| !path.starts_with('/'))
+}
+
 pub fn names_a_file(settings: &Value, workspace: &Workspace) -> bool {
     has_a_path("", settings, workspace)
 }

@@ -73,6 +73,29 @@ impl Kind {
         })
     }
 
+    /// The object in a Terraform state. Unless that has this very schema, it keeps its writer, so a read upgrades it.
+    pub fn taken_over(&self, state: State) -> Object {
+        let identity = state.identity.as_deref();
+        let has_its_identity = identity.is_none_or(|it| {
+            self.identity
+                .as_ref()
+                .is_some_and(|(type_, version)| *version == it.schema_version && type_.admits(&it.json))
+        });
+        let is_current =
+            state.schema_version == self.version && self.type_.admits(&state.json) && has_its_identity;
+        let instance = Instance {
+            state: state.json.clone().into(),
+            private: state.private.clone(),
+            identity: identity.map(|it| it.json.clone().into()).unwrap_or_default(),
+        };
+        let object = self.object(&instance, &Value::Null, &Value::Null);
+        if is_current && !state.json.is_null() {
+            object
+        } else {
+            Object { state: Some(Box::new(state)), ..object }
+        }
+    }
+
     /// `known` are settings whose spelling is kept where it means the same.
     pub fn object(&self, instance: &Instance, config: &Value, known: &Value) -> Object {
         let marks = Marks::of([config]);
@@ -98,6 +121,7 @@ impl Kind {
             writer: self.writer.clone(),
             private: instance.private.clone(),
             identity: identity.map(Box::new),
+            sensitive: self.type_.sensitive_paths(config, &attributes),
         };
         Object {
             external_id: id.reveal_text().unwrap_or_default().to_owned(),

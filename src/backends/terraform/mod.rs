@@ -54,7 +54,7 @@ pub use self::session::{Setup, TokenSource};
 pub use self::sources::{Packages, Sources};
 pub use self::wear::Renewal;
 use crate::allowance::Permit;
-use crate::model::{Incarnation, Key, Object, ResourceId, TypeSchema};
+use crate::model::{Incarnation, Key, Object, ResourceId, State, TypeSchema};
 use crate::provisioner::{
     Backend, Call, Caller, Current, Desired, Error, Failure, Found, Imported, Opened, Own, PartialState,
     Planned, Priority, Recorded, function_schema, read_each,
@@ -136,8 +136,13 @@ impl Terraform {
     async fn read_one(&self, call: Call<'_>, resource: Recorded<'_>) -> Result<Option<Found>, Error> {
         let workspace =
             call.caller.workspaces.of(resource.id).filter(|it| files::names_a_file(resource.config, it));
-        let Some(workspace) = workspace else { return self.provider.read(call, resource).await };
         let reads_only_files = files::reads_only_files(&self.provider.setup().package.name);
+        if reads_only_files && resource.id.is_observed() && files::has_a_relative_path(resource.config) {
+            return Err(Error::Permanent(
+                "its file lies where Terraform runs; list it in ignore-changes".into(),
+            ));
+        }
+        let Some(workspace) = workspace else { return self.provider.read(call, resource).await };
         if !reads_only_files {
             let found = self.provider.read(call, resource).await;
             // Without the files, another process could tell no more.
@@ -489,6 +494,12 @@ impl Backend for Terraform {
         provider
             .ask(call, Question::about(desired, Purpose::Read), |access| lease::open(access, desired.config))
             .await
+    }
+
+    async fn take_over(&self, call: Call<'_>, type_name: &str, state: State) -> Result<Object, Error> {
+        let schemas = self.schemas(call).await?;
+        let kind = schemas.kind(&schemas.resources, type_name)?;
+        Ok(kind.ok_or_else(|| Error::refusal("the provider has no such type"))?.taken_over(state))
     }
 
     async fn convert(&self, call: Call<'_>, type_name: &str, old: Recorded<'_>) -> Result<Object, Error> {

@@ -9,6 +9,7 @@ use rmpv::Value as Pack;
 use serde_json::{Value as Json, json};
 
 use super::proto::DynamicValue;
+use crate::model::{AttributePath, AttributeStep, TypedKey};
 use crate::provisioner::Error;
 use crate::value::{Fields, Shape, Value};
 
@@ -100,6 +101,62 @@ impl Type {
                 Value::List(items.iter().enumerate().map(|(n, it)| convert(self.item(n), it)).collect())
             }
             (_, scalar) => scalar.clone(),
+        }
+    }
+
+    /// Whether a stored value has exactly this type, so that a provider can be given it as it is.
+    pub fn admits(&self, json: &Json) -> bool {
+        match (self, json) {
+            (_, Json::Null) | (Self::Text, Json::String(_)) | (Self::Number, Json::Number(_)) => true,
+            (Self::Bool, Json::Bool(_)) => true,
+            (Self::Dynamic, _) => Self::from_json(&json["type"]).is_some_and(|it| it.admits(&json["value"])),
+            (Self::Tuple(types), Json::Array(items)) if types.len() != items.len() => false,
+            (Self::List(_) | Self::Set(_) | Self::Tuple(_), Json::Array(items)) => {
+                items.iter().enumerate().all(|(index, it)| self.item(index).admits(it))
+            }
+            (Self::Map(item), Json::Object(entries)) => entries.values().all(|it| item.admits(it)),
+            (Self::Object(fields), Json::Object(entries)) => {
+                fields.len() == entries.len()
+                    && entries.iter().all(|(key, it)| fields.get(key).is_some_and(|field| field.admits(it)))
+            }
+            _ => false,
+        }
+    }
+
+    /// Where Terraform would mark the `plain` object that was made from `config`.
+    pub fn sensitive_paths(&self, config: &Value, plain: &Value) -> Vec<AttributePath> {
+        let mut found = Vec::new();
+        self.find_marks(config, plain, &AttributePath(Vec::new()), &mut found);
+        found
+    }
+
+    fn find_marks(
+        &self,
+        config: &Value,
+        plain: &Value,
+        path: &AttributePath,
+        found: &mut Vec<AttributePath>,
+    ) {
+        if !config.holds_sensitive() || plain.is_null() {
+            return;
+        }
+        if config.is_sensitive() || matches!(self, Self::Set(_)) {
+            return found.push(path.clone());
+        }
+        for (index, (item, plain)) in config.items().iter().zip(plain.items()).enumerate() {
+            self.item(index).find_marks(
+                item,
+                plain,
+                &path.child(AttributeStep::Index(TypedKey::Number(index))),
+                found,
+            );
+        }
+        for (key, entry) in config.entries() {
+            let step = match self {
+                Self::Map(_) => AttributeStep::Index(TypedKey::String(key.clone())),
+                _ => AttributeStep::GetAttr(key.clone()),
+            };
+            self.field(key).find_marks(entry, plain.field(key), &path.child(step), found);
         }
     }
 

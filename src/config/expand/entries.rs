@@ -55,6 +55,9 @@ impl Expander<'_> {
         for Instance { id, each } in instances.iter() {
             self.scope_mut().meanings.each.clone_from(each);
             typed.extend(self.typed_data(id, written).map(|it| (id, it)));
+            if self.given.wants_all {
+                self.typed_settings(id, written);
+            }
             let earlier = self.problems.len();
             let instance = self.instance(id, written, declared, &depends_on);
             let problems = self.problems.split_off(earlier);

@@ -19,6 +19,7 @@ mod names;
 mod order;
 mod providers;
 mod scope;
+mod states;
 mod tree;
 mod triggers;
 mod values;
@@ -58,6 +59,8 @@ pub struct Given {
     pub recorded: BTreeSet<ResourceId>,
     /// What a plan has found the selectors to be.
     pub selected: BTreeMap<(ResourceId, Selector), lang::Value>,
+    /// Also what no plan needs is worked out: `File::typed`, and every `provider` block.
+    pub wants_all: bool,
 }
 
 /// All that is the same each time that a file is expanded for one Environment.
@@ -69,7 +72,23 @@ pub struct Outline {
 impl Outline {
     pub fn new(root: Arc<Module>, given: &Given) -> Self {
         let tree = Tree::new(root, given);
-        Self { order: Order::of(&tree), tree }
+        let mut outline = Self { order: Order::of(&tree), tree };
+        if given.wants_all {
+            outline.use_all_outputs();
+        }
+        outline
+    }
+
+    fn use_all_outputs(&mut self) {
+        let outputs = self.tree.modules.iter().flat_map(|placed| {
+            placed
+                .module
+                .written
+                .outputs
+                .keys()
+                .map(|name| super::module::output_id(name).within(&placed.prefix))
+        });
+        self.order.used_outputs.extend(outputs);
     }
 }
 
@@ -111,6 +130,10 @@ pub fn file(outline: &Outline, given: &Given) -> (File, Statements) {
         expander.assertions();
         expander.note_statements();
         expander.configs();
+        if given.wants_all {
+            expander.use_all_blocks();
+            expander.typed_outputs();
+        }
     }
     for scope in 0..expander.scopes.len() {
         expander.enter(scope);
@@ -123,6 +146,7 @@ pub fn file(outline: &Outline, given: &Given) -> (File, Statements) {
         let output = expander.steady(expr, &output_path(name));
         expander.file.outputs.insert(name.clone(), output);
     }
+    expander.states();
     expander.guard_entries();
     expander.locate_environments();
     let Expander { mut file, mut problems, statements, .. } = expander;
@@ -144,10 +168,7 @@ pub fn file(outline: &Outline, given: &Given) -> (File, Statements) {
 }
 
 pub fn evaluate(node: &Node, outline: &mut Outline, given: &Given) -> Result<lang::Value, Vec<lang::Error>> {
-    let outputs = outline.tree.modules.iter().flat_map(|placed| {
-        placed.module.written.outputs.keys().map(|name| super::module::output_id(name).within(&placed.prefix))
-    });
-    outline.order.used_outputs.extend(outputs);
+    outline.use_all_outputs();
     let mut expander = Expander::run(outline, given);
     expander.enter(0);
     let meanings = &expander.scope().meanings;

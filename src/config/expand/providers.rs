@@ -170,17 +170,37 @@ impl Expander<'_> {
         }
     }
 
+    /// Takes the `provider` blocks of the current module for used, also those whose entries are not known yet.
+    pub(super) fn use_all_blocks(&mut self) {
+        let blocks = self.module().declarations.terraform.iter().flat_map(|it| &it.providers);
+        for (name, _) in
+            blocks.filter(|(_, it)| it.for_each.is_none() && it.config != Expr::Map(BTreeMap::new()))
+        {
+            let block =
+                UsedBlock { scope: self.current, name: name.clone(), key: None, below: Pick::default() };
+            self.used_blocks.entry(format!("{}provider.{name}", self.scope().prefix)).or_insert(block);
+        }
+    }
+
     fn config(&mut self, provisioner: Option<String>, written: &Expr, path: Path) -> Config {
         let settings = self.settings(written, &path);
         for (_, formula) in settings.formulas() {
             self.is_steady(&formula.node, &path);
         }
-        Config { provisioner, settings, path, is_a_block: self.module().is_terraform(), is_used: false }
+        Config {
+            provisioner,
+            settings,
+            path,
+            is_a_block: self.module().is_terraform(),
+            source: None,
+            is_used: false,
+        }
     }
 
     fn block_config(&mut self, UsedBlock { scope, name, key, below }: &UsedBlock) -> Option<Config> {
         self.enter(*scope);
-        let written = self.module().declarations.terraform.as_ref()?.providers.get(name)?;
+        let terraform = self.module().declarations.terraform.as_ref()?;
+        let written = terraform.providers.get(name)?;
         let path = self.path_of(["providers", name]);
         let each = written.for_each.as_ref().map(|it| self.known_elements(it, &path));
         let each = each.map(|all| all.get(key.as_ref()?).cloned());
@@ -193,6 +213,7 @@ impl Expander<'_> {
         }
         self.scope_mut().meanings.each = each.flatten();
         let mut config = self.config(below.provisioner.clone(), &written.config, path);
+        config.source = Some(terraform.requirement(name).source);
         self.scope_mut().meanings.each = None;
         if let Some(under) = below.config.as_ref().and_then(|(_, name)| self.file.configs.get(name))
             && let (Expr::Map(own), Expr::Map(others)) = (&mut config.settings, &under.settings)

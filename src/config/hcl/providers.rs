@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use super::Reader;
 use super::names::{traversal, unquoted};
 use super::settings::rest_of;
-use crate::config::declarations::{ProviderBlock, ProviderName};
-use crate::expr::Expr;
+use crate::config::declarations::{Backend, ProviderBlock, ProviderName};
+use crate::expr::{Expr, to_setting};
 use crate::lang::{Attribute, Block, Kind, Node};
 use crate::model::{Version, Versions};
-use crate::value::Path;
 use crate::value::text::{is_name, mention};
+use crate::value::{Path, Shape, Value};
 
 /// The release of OpenTofu whose language Joomiz reads.
 const LANGUAGE: Version = Version::new(1, 11, 5);
@@ -45,6 +45,9 @@ impl Reader<'_> {
             self.error(experiment.at(), "OpenTofu 1.11 has no experiments; take this out");
         }
         for block in &body.blocks {
+            if matches!(&*block.kind, "backend" | "cloud") {
+                self.terraform.backend = Some(self.backend(block));
+            }
             match &*block.kind {
                 "required_providers" => block.body.attributes.iter().for_each(|it| self.require(it)),
                 "provider_meta" => self.note(block.at, "provider_meta", "is not sent to the provider"),
@@ -55,6 +58,14 @@ impl Reader<'_> {
                 ),
             }
         }
+    }
+
+    fn backend(&mut self, Block { kind, labels, body, .. }: &Block) -> Backend {
+        let settings = body.attributes.iter().filter_map(|it| {
+            let value = self.evaluator.evaluate(&it.value, Default::default()).ok()?;
+            Some((&*it.name, to_setting(&value, &Shape::Any).ok()?))
+        });
+        Backend { kind: labels.first().unwrap_or(kind).to_string(), settings: Value::map(settings) }
     }
 
     fn versions(&mut self, written: Option<&Node>) -> Versions {

@@ -85,7 +85,17 @@ impl Parser<'_> {
     ) -> BTreeMap<ResourceId, (usize, Expr)> {
         let mut imports = BTreeMap::new();
         let mut targets = BTreeSet::new();
-        for (index, node) in self.list(root, "imports", ["to", "id"]) {
+        let by_id = self.list(root, "imports", ["to", "id"]);
+        let adopted: Vec<_> =
+            self.declarations.adoptions.iter().map(|it| (it.path(), it.to.clone())).collect();
+        for (path, to) in adopted {
+            let to = crate::config::destination(moved, &to).map_or(to, |(_, end)| end);
+            if !to.enclosing().any(|id| removed.contains_key(id)) {
+                self.check_resource(&to, root.locate(&path.child("to"), false));
+            }
+            targets.insert(to);
+        }
+        for (index, node) in by_id {
             let (Some((to, position)), Some(written)) = (self.id(node, "to"), node.get("id")) else {
                 continue;
             };
@@ -112,6 +122,10 @@ impl Parser<'_> {
             format!("each entry of {section} is a `- ` item with the keys {} and {}", keys[0], keys[1]);
         let mut maps = Vec::new();
         for (index, node) in self.items(root.get(section), &rule).iter().enumerate() {
+            if let Some(state) = node.get("state").filter(|_| section == "imports") {
+                self.adoption(index, node, state);
+                continue;
+            }
             let entries = self.entries(node, &format!("an entry of {section}"));
             self.check_keys(entries.into_iter().flatten(), &keys);
             match keys.into_iter().find(|key| node.get(key).is_none_or(Node::is_null)) {
@@ -126,7 +140,7 @@ impl Parser<'_> {
         maps
     }
 
-    fn id(&mut self, parent: &Node, key: &str) -> Option<(ResourceId, Position)> {
+    pub(super) fn id(&mut self, parent: &Node, key: &str) -> Option<(ResourceId, Position)> {
         let node = parent.get(key)?;
         let id = node.text().unwrap_or_default().parse().map_err(|error| self.error(node.position, error));
         Some((id.ok()?, node.position))

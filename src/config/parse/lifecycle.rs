@@ -10,7 +10,7 @@ use crate::lang;
 use crate::model::Lifecycle;
 use crate::value::{Path, Value};
 
-const MOST_IGNORED: usize = 100;
+pub const MOST_IGNORED: usize = 100;
 
 /// A lifecycle's `prevent-destroy`, if that is an expression.
 pub fn computed_protection(lifecycle: &Node) -> Option<&Node> {

@@ -10,6 +10,7 @@ mod declarations;
 mod expressions;
 mod handovers;
 mod lifecycle;
+mod states;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -35,7 +36,7 @@ use crate::value::{Path, Value};
 /// Errors past this number get no "did you mean", which is the only costly part of one.
 const MAX_HINTS: usize = 100;
 
-const SECTIONS: [&str; 12] = [
+const SECTIONS: [&str; 13] = [
     "vars",
     "locals",
     "environments",
@@ -43,6 +44,7 @@ const SECTIONS: [&str; 12] = [
     "resources",
     "data",
     "modules",
+    "observe",
     "checks",
     "imports",
     "moved",
@@ -168,6 +170,7 @@ impl Parser<'_> {
         self.declarations.environments = self.locations(root);
         self.declarations.provisioners = self.provisioners(root);
         self.declarations.calls = self.calls(root);
+        self.declarations.estates = self.estates(root);
         for (name, entry) in self.section(root, "resources") {
             let id = ResourceId::named(name).map_err(|e| self.error(entry.key_position, e));
             file.resources.extend(self.declare(id.ok(), entry, &[&DATA_KEYS[..], &["lifecycle"]].concat()));

@@ -61,7 +61,8 @@ pub async fn approve(
 }
 
 fn paperwork(plan: &Plan, record: &Record) -> Vec<Edit> {
-    let mut edits = Vec::new();
+    let states = plan.imported_states.iter().map(|(to, state)| Edit::ImportState(to.clone(), state.clone()));
+    let mut edits: Vec<_> = states.collect();
     let mut new_ids = BTreeMap::new();
     for (id, change) in &plan.changes {
         let step = &change.step;

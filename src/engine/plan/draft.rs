@@ -79,7 +79,8 @@ impl<'a> Planner<'a> {
             (.., Some(other)) => self.hold(id, config, Some(other)),
             (Ok(served), None, None, None) => {
                 let unnamed = import.as_ref().and_then(|it| it.as_ref().err()).cloned();
-                if let Some(obstacle) = unconfigured.or(unmet).or(unnamed) {
+                let unadoptable = if entry.is_none() { self.wait_for_a_state(id, served) } else { None };
+                if let Some(obstacle) = unadoptable.or(unconfigured).or(unmet).or(unnamed) {
                     self.block(id, config, own(obstacle), None);
                     return None;
                 }

@@ -5,6 +5,7 @@
 //!
 //! Where the instances of a loop depend on other entries, those are planned first, and the file is expanded again.
 
+mod adoptions;
 mod bounded;
 mod conditions;
 mod configs;
@@ -25,6 +26,7 @@ mod resource;
 mod room;
 mod scope;
 mod serving;
+mod typed_values;
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -33,6 +35,7 @@ use std::sync::Arc;
 use futures::future::join_all;
 use tokio::sync::OnceCell;
 
+use self::adoptions::Adoptions;
 pub use self::bounded::plan_bounded;
 use self::configs::{Config, Reconfigured};
 use self::instances::{Findings, Reach};
@@ -40,6 +43,7 @@ pub use self::preview::Reviewed;
 use self::room::Room;
 use self::scope::Expected;
 use self::serving::Serving;
+pub use self::typed_values::typed_values;
 use super::import::Holders;
 use super::propose::{Known, Subject};
 use super::{Context, Reality};
@@ -87,7 +91,8 @@ pub async fn plan(
             match pass(context, PlanRequest { file: &file, ..request }, &record, &reality, reach).await {
                 Pass::Found(findings) => findings,
                 Pass::Planned(planned) => {
-                    return planned.map(|(plan, edits)| (Plan { converted, ..plan }, edits));
+                    let selected = file.given().selected.clone();
+                    return planned.map(|(plan, edits)| (Plan { converted, selected, ..plan }, edits));
                 }
             };
         // The next pass has to see the very values that the instances come from.
@@ -150,6 +155,7 @@ async fn pass(
         for_checks_only: data::for_checks_only(file),
         under_early_creates: resource::under_early_creates(file),
         holders: OnceCell::new(),
+        adoptions: Adoptions::of(file, inputs, &record),
         scope: Expected::new(inputs, request.reviewed.is_some()),
         resolver,
         blocked: BTreeMap::new(),
@@ -193,6 +199,7 @@ struct Planner<'a> {
     for_checks_only: BTreeSet<&'a ResourceId>,
     under_early_creates: BTreeSet<&'a ResourceId>,
     holders: OnceCell<Result<Holders, Error>>,
+    adoptions: Adoptions<'a>,
     scope: Expected<'a>,
     resolver: Resolver,
     /// The unchecked, the unplannable, and all that depends on them, each with the root cause.
@@ -254,6 +261,7 @@ impl<'a> Planner<'a> {
         }
         let closed = self.plan_open_creates();
         self.pass_on_early_creates();
+        self.conclude_adoptions();
         self.note_stray_holds();
         self.note_configs();
         self.plan.notes.extend(file.notes.iter().take(20).cloned());

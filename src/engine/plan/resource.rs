@@ -1,21 +1,28 @@
 //! From a backend's answer about one resource to its place in the plan.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::{Draft, Planner};
 use crate::allowance::checkpoint;
 use crate::config::File;
 use crate::engine::import::{Freshness, Holders};
 use crate::engine::propose::{Known, Proposal, Subject};
-use crate::model::{Action, Problem, ResourceId};
+use crate::model::{Action, Problem, Remark, ResourceId};
 use crate::plan::{Cause, Change, Detail, Obstacle};
 use crate::provisioner::Error;
-use crate::record::{Entry, Goal, Paperwork, ReplaceOrder, Step};
-use crate::value::{Path, Value};
+use crate::record::{Adopted, Entry, Goal, Paperwork, ReplaceOrder, Soundness, Step};
+use crate::value::text::count;
+use crate::value::{Path, Redactor, Value};
 
 pub struct Proposed {
     proposal: Proposal,
-    imported: Option<Entry>,
+    import: Option<Import>,
+}
+
+enum Import {
+    ById(Box<Entry>),
+    FromAState(Arc<Adopted>),
 }
 
 /// The resources that have `create-before-destroy`, and all that they depend on.
@@ -42,27 +49,52 @@ impl<'a> Planner<'a> {
             real_changes.filter_map(|change| Some(&change.step.to()?.planned)).chain(held).collect();
         let subject = Subject { upcoming: &upcoming, ..self.subject(draft) };
         let attempt = self.record.creating.get(id).map(|creating| &creating.incarnation.key);
+        let may_go_first = self.under_early_creates.contains(id);
+        if let Some(due) = self.adoptions.due(id)
+            && let Some(adopted) = due.adopt(subject, self.holders().await?).await?
+        {
+            let entry = &adopted.entry;
+            let known = Known { entry, served: subject.served, real: Some(&entry.object) };
+            let proposal = subject.propose(Some(known), attempt, may_go_first).await;
+            let proposal = proposal.map_err(|error| error.scrubbed(&Redactor::of(entry.values())))?;
+            return Ok(Proposed { proposal, import: Some(Import::FromAState(Arc::new(adopted))) });
+        }
         let Some(external_id) = &draft.import else {
-            let proposal =
-                subject.propose(self.known(id), attempt, self.under_early_creates.contains(id)).await?;
-            return Ok(Proposed { proposal, imported: None });
+            return Ok(Proposed {
+                proposal: subject.propose(self.known(id), attempt, may_go_first).await?,
+                import: None,
+            });
         };
+        let entry = subject.import(external_id, self.holders().await?).await?;
+        Ok(Proposed {
+            proposal: subject.propose_for_import(&entry).await?,
+            import: Some(Import::ById(Box::new(entry))),
+        })
+    }
+
+    async fn holders(&self) -> Result<&Holders, Error> {
         let holders = self.holders.get_or_init(async || {
             // A held resource is not forgotten yet, so it keeps its object.
             let forgotten = self.file.handovers.forgotten.iter().filter(|id| !self.is_held(id));
             Holders::ask(self.context, self.record, &forgotten.cloned().collect(), Freshness::Recent).await
         });
-        let entry = subject.import(external_id, holders.await.as_ref().map_err(Clone::clone)?).await?;
-        Ok(Proposed { proposal: subject.propose_for_import(&entry).await?, imported: Some(entry) })
+        holders.await.as_ref().map_err(Clone::clone)
     }
 
     pub(super) fn take_proposal(
         &mut self,
         draft: &mut Draft<'a>,
-        Proposed { mut proposal, imported }: Proposed,
+        Proposed { mut proposal, import }: Proposed,
     ) {
         checkpoint();
         draft.intended.traits.left_behind = std::mem::take(&mut proposal.planned.left_behind);
+        let (imported, adopted) = match &import {
+            Some(Import::ById(entry)) => (Some(&**entry), None),
+            Some(Import::FromAState(adopted)) => (Some(&adopted.entry), Some(adopted)),
+            None => (None, None),
+        };
+        // The id of an object may be a secret, so its address stands for it.
+        draft.import = adopted.map(|it| it.address.to_string()).or(draft.import.take());
         let draft = &*draft;
         let id = draft.id;
         for remark in &mut proposal.planned.remarks {
@@ -79,7 +111,7 @@ impl<'a> Planner<'a> {
         let proposal = Some(proposal).filter(|it| it.action.is_some());
         let config = &draft.intended.config;
         let imported =
-            imported.as_ref().map(|entry| Known { entry, served: &draft.served, real: Some(&entry.object) });
+            imported.map(|entry| Known { entry, served: &draft.served, real: Some(&entry.object) });
         let known = imported.or(self.known(id));
         let is_replaced = proposal.as_ref().is_some_and(|it| it.action == Some(Action::Replace));
         let paperwork = Paperwork {
@@ -115,8 +147,9 @@ impl<'a> Planner<'a> {
             .map(|name| format!("{} {name}", draft.served.base_type()));
         self.claim(draft, claim.or_else(|| proposal.as_ref()?.planned.claim.clone()));
 
-        // A protection is lifted by one approval, and what it prevented needs another.
-        let proposal = if is_replaced && paperwork.unprotects { None } else { proposal };
+        // A protection is lifted by one approval, and what it prevented needs another. So does losing what is imported.
+        let is_put_off = is_replaced && (paperwork.unprotects || adopted.is_some());
+        let (proposal, put_off) = if is_put_off { (None, proposal) } else { (proposal, None) };
         let (mut change, object) = match (proposal, known) {
             (Some(proposal), _) => {
                 let object = proposal.planned.object.clone();
@@ -132,6 +165,10 @@ impl<'a> Planner<'a> {
             (None, _) => return,
         };
         change.is_uncertain = change.step.creates() && self.reality.uncertain.contains(id);
+        if let Some(adopted) = adopted {
+            describe(&mut change, adopted, put_off);
+            self.plan.context.adopted.insert(id.clone(), with_soundness(adopted, is_put_off));
+        }
         let is_triggered = |entry: &Entry| draft.intended.triggered_since(&entry.intended).next().is_some();
         self.plan.file_is_applied &= self.applied(id, config).is_some_and(|entry| !is_triggered(entry));
         self.plan.changes.insert(id.clone(), change);
@@ -203,6 +240,7 @@ impl<'a> Planner<'a> {
     fn claim(&mut self, draft: &Draft<'a>, name: Option<String>) {
         if let Some(other) =
             name.and_then(|name| self.claims.insert((draft.served.binding.target.clone(), name), draft.id))
+            && !self.adoptions.are_of_one_state(other, draft.id)
         {
             let verb = if draft.import.is_some() { "import" } else { "make" };
             self.fail(draft, Error::refusal(format!("this would {verb} the same object as {other}")));
@@ -235,4 +273,35 @@ impl<'a> Planner<'a> {
             }
         }
     }
+}
+
+/// Shows what comes along from a state. `put_off` is the replacement that the next plan has.
+fn describe(change: &mut Change, Adopted { entry, deposed, .. }: &Adopted, put_off: Option<Proposal>) {
+    let is_tainted = entry.soundness == Soundness::Tainted;
+    let mut remark = |text: String| change.remarks.push(Remark { path: Path::default(), text });
+    if is_tainted {
+        remark("the state has it as tainted".to_owned());
+    }
+    if !deposed.is_empty() {
+        remark(format!("the next plan deletes {} of it", count(deposed.len(), "deposed object")));
+    }
+    let real_texts = entry.real_texts(&entry.object.settings, &Value::Null);
+    let causes = put_off.into_iter().flat_map(|it| it.planned.forced_by);
+    change.forced_by.extend(causes.map(|path| real_texts.mark_path(path)));
+    let deposed = deposed.iter().map(|it| Value::from(&*it.key));
+    let unseen = [
+        std::mem::take(&mut change.unseen),
+        Value::Bool(is_tainted),
+        Value::Bool(change.replacement_follows),
+    ];
+    change.unseen = Value::List(unseen.into_iter().chain(deposed).collect());
+}
+
+/// An object that is still to be replaced is not as the file has it.
+fn with_soundness(adopted: &Arc<Adopted>, is_to_be_replaced: bool) -> Arc<Adopted> {
+    let mut adopted = adopted.clone();
+    if is_to_be_replaced && adopted.entry.soundness == Soundness::Whole {
+        Arc::make_mut(&mut adopted).entry.soundness = Soundness::Unfinished;
+    }
+    adopted
 }

@@ -183,6 +183,16 @@ impl Subject {
         // The candidate may name a branch that has just been pushed to.
         self.cache.sources_since = Some(tokio::time::Instant::now());
         let candidate = &self.cache.expand(blueprint, Given { home, ..given }).await?;
+        // A state holds secrets, so a candidate gets only those that the Environment's own file names.
+        let own = self
+            .file
+            .estates
+            .values()
+            .map(|it| &it.state)
+            .chain(self.file.adoptions.iter().map(|it| &it.state));
+        let wanted = own.filter(|state| candidate.adoptions.iter().any(|it| it.state == **state));
+        let states = self.cache.states(wanted.collect()).await?;
+        self.inputs.states.extend(states);
         let context = &self.context;
         let held = &self.held;
         let reality = engine::refresh_and_save(context, &mut self.writer, candidate).await?;
@@ -222,6 +232,9 @@ impl Subject {
         let mut outcome = engine::plan_and_save(context, &mut self.writer, request, &reality).await?;
         for note in self.cache.sources.iter().flat_map(|it| it.notes()) {
             outcome.note(note);
+        }
+        if !candidate.estates.is_empty() {
+            outcome.note("a preview doesn't read the objects under `observe`".to_owned());
         }
         if !self.exists {
             outcome.note(format!("there is no Environment {} yet", self.inputs.environment));

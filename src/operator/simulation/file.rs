@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value as Json, json};
 
+use super::estate::{OBSERVED, location};
 use super::module::{Module, block_of};
 use crate::model::ResourceId;
 
@@ -78,6 +79,9 @@ pub struct Model {
     pub forgotten: BTreeSet<String>,
     /// The thing's id for each resource.
     pub imports: BTreeMap<String, String>,
+    /// The same for imports from a state.
+    pub adoptions: BTreeMap<String, String>,
+    pub observes: bool,
     /// The name of its only output.
     pub output: Option<String>,
     /// It has further resources, whose references come to more than any file may take.
@@ -87,6 +91,7 @@ pub struct Model {
 impl Model {
     pub fn take_out(&mut self, id: &str) -> Option<Resource> {
         self.imports.remove(id);
+        self.adoptions.remove(id);
         self.moved.take_if(|(_, new)| new == id);
         for other in self.resources.values_mut() {
             other.uses.take_if(|used| used == id);
@@ -158,13 +163,23 @@ impl Model {
                 entry["settings"] = json!("${{ each.value }}");
             }
         }
+        let adoptions = self
+            .adoptions
+            .iter()
+            .map(|(to, id)| json!({"to": to, "from": format!("thing.{id}"), "state": location(id)}));
         let lists: [(_, Vec<_>); 3] = [
             ("moved", self.moved.iter().map(|(from, to)| json!({"from": from, "to": to})).collect()),
             ("removed", self.forgotten.iter().map(|id| json!({"from": id, "destroy": false})).collect()),
-            ("imports", self.imports.iter().map(|(to, id)| json!({"to": to, "id": id})).collect()),
+            (
+                "imports",
+                self.imports.iter().map(|(to, id)| json!({"to": to, "id": id})).chain(adoptions).collect(),
+            ),
         ];
         for (key, list) in lists.into_iter().filter(|(_, list)| !list.is_empty()) {
             file[key] = list.into();
+        }
+        if self.observes {
+            file["observe"] = json!({"old": {"state": location(OBSERVED)}});
         }
         if let Some(name) = &self.output {
             file["outputs"] = json!({name: "fixed"});

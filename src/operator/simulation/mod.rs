@@ -8,6 +8,7 @@
 //! A new feature gets its operations in `people`, and what it promises in `promises`.
 
 mod api_server;
+mod estate;
 mod file;
 mod module;
 mod network;

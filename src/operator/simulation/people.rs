@@ -40,7 +40,7 @@ const IDS: [&str; 9] = [
 type Operation = fn(&mut World) -> Option<()>;
 
 /// Each with its weight.
-const OPERATIONS: [(&str, u32, Operation); 36] = [
+const OPERATIONS: [(&str, u32, Operation); 41] = [
     ("approve", 60, |world| annotate(world, APPROVE, Some(status(world)["plan"]["id"].as_str()?.to_owned()))),
     ("accept", 3, |world| {
         annotate(world, APPROVE, Some(status(world)["drift"]["acceptId"].as_str()?.to_owned()))
@@ -74,6 +74,23 @@ const OPERATIONS: [(&str, u32, Operation); 36] = [
     }),
     ("move", 3, rename),
     ("import", 2, import),
+    ("adopt", 3, |world| {
+        let id = add(world)?;
+        let thing = world.terraform_hands_over();
+        world.file.adoptions.insert(id.to_owned(), thing);
+        commit(world)
+    }),
+    ("observe or stop observing", 2, |world| {
+        world.file.observes ^= true;
+        commit(world)
+    }),
+    ("Terraform applies", 8, |world| world.file.observes.then(|| world.terraform_applies())),
+    ("Terraform repairs", 6, World::terraform_repairs),
+    ("the states are cut short", 2, |world| {
+        world.estate.is_unreadable = true;
+        world.write_states();
+        Some(())
+    }),
     ("forget", 2, forget),
     ("protect", 2, protect),
     ("mend the file", 30, |world| status(world)["plan"]["errors"].is_array().then(|| mend(world))?),
@@ -107,6 +124,7 @@ const OPERATIONS: [(&str, u32, Operation); 36] = [
     ("change by hand", 5, change_by_hand),
     ("delete by hand", 1, |world| {
         let id = world.cloud.things.keys().choose(&mut world.rng)?.clone();
+        world.note_change_by_hand(&id);
         world.cloud.things.remove(&id).map(drop)
     }),
     ("bloat the file", 1, |world| {
@@ -125,6 +143,7 @@ const OPERATIONS: [(&str, u32, Operation); 36] = [
     ("restore", 2, |world| {
         let backup = world.backup.take()?;
         world.restore(backup);
+        world.write_states();
         Some(())
     }),
 ];
@@ -141,6 +160,8 @@ pub fn begin(world: &mut World) {
         world.file.output = Some("OUT".to_owned());
     }
     commit_peer(world);
+    world.terraform_applies();
+    world.file.observes = world.rng.random_ratio(1, 4);
     for _ in 0..3 {
         add(world);
     }
@@ -172,6 +193,7 @@ pub fn tidy_up(world: &mut World) -> bool {
         mend(world),
         mend_peer(world),
         set_git_away(world, false),
+        world.terraform_repairs(),
     ];
     let has_undone = undone.iter().any(Option::is_some);
     let has_released = !has_undone && is_stuck && set(world, "deletionPolicy", json!("Retain")).is_some();
@@ -376,6 +398,7 @@ fn mend(world: &mut World) -> Option<()> {
     file.moved = None;
     file.is_bloated = false;
     file.imports.clear();
+    file.adoptions.clear();
     // The instances of a loop share their condition.
     let can_be_ready = file.resources.values().all(|it| it.size < 100);
     for resource in file.resources.values_mut() {
@@ -411,7 +434,8 @@ fn change_by_hand(world: &mut World) -> Option<()> {
         0 => ("name", REAL_TEXT.into()),
         _ => ("size", Value::from(world.rng.random_range(100..200_i64))),
     };
-    let thing = world.cloud.things.values_mut().choose(&mut world.rng)?;
-    thing.settings.set(&[setting.into()], value);
+    let id = world.cloud.things.keys().choose(&mut world.rng)?.clone();
+    world.cloud.things.get_mut(&id)?.settings.set(&[setting.into()], value);
+    world.note_change_by_hand(&id);
     Some(())
 }

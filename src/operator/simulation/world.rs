@@ -10,6 +10,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::api_server::{ApiServer, Etcd};
+use super::estate::Estate;
 use super::file::{Model, Peer};
 use super::promises::Promises;
 use super::{Tally, people};
@@ -28,6 +29,7 @@ pub struct World {
     pub modules: BTreeMap<String, String>,
     pub is_git_away: bool,
     pub peer: Peer,
+    pub estate: Estate,
     pub backup: Option<Etcd>,
     pub promises: Promises,
     pub has_faults: bool,
@@ -56,6 +58,7 @@ impl World {
             modules: BTreeMap::new(),
             is_git_away: false,
             peer: Peer::default(),
+            estate: Estate::default(),
             backup: None,
             promises: Promises::default(),
             has_faults: true,

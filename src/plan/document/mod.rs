@@ -34,7 +34,7 @@ pub struct Document {
     /// Why the file is invalid.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<FileError>,
-    /// The recorded resources that are changed, absent or unchecked.
+    /// The recorded and the observed resources that are changed, absent or unchecked.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub drift: Vec<DriftedResource>,
     /// The changes in brief, such as `+1 ~2`.

@@ -2,26 +2,28 @@
 
 use std::process::Command;
 
+use base64::prelude::*;
 use serde_json::{Value, json};
 
 use super::{Daemon, http, provider, tool};
 
 pub struct Moto {
-    url: String,
+    pub url: String,
     _server: Daemon,
-    _log: tempfile::NamedTempFile,
+    _folder: tempfile::TempDir,
 }
 
 impl Moto {
     pub fn start() -> Self {
-        let (mut command, log) = (Command::new(tool("moto_server")), tempfile::NamedTempFile::new().unwrap());
+        let (mut command, folder) = (Command::new(tool("moto_server")), tempfile::tempdir().unwrap());
         command
             .env_clear()
+            .current_dir(&folder)
             .env("AWS_EC2_METADATA_DISABLED", "true")
             .env("MOTO_IAM_LOAD_MANAGED_POLICIES", "true")
             .args(["-H", "127.0.0.1", "-p", "0"]);
-        let server = Daemon::start(&mut command, log.path());
-        Self { url: server.announced("Running on "), _server: server, _log: log }
+        let server = Daemon::start(&mut command, &folder.path().join("log"));
+        Self { url: server.announced("Running on "), _server: server, _folder: folder }
     }
 
     /// Its default network in eu-west-1 has the same ids in every run.
@@ -69,6 +71,32 @@ impl Moto {
             "AWS_ENDPOINT_URL": self.url, "HTTP_PROXY": self.url, "HTTPS_PROXY": self.url,
         });
         aws
+    }
+
+    /// The actions of all requests but those that only read.
+    pub fn writes_during(&self, work: impl FnOnce()) -> Vec<String> {
+        let recorder = |method, order| {
+            self.call("ec2", method, &format!("/moto-api/recorder/{order}-recording"), &[], "")
+        };
+        recorder("POST", "reset");
+        recorder("POST", "start");
+        work();
+        recorder("POST", "stop");
+        let action = |line: &str| {
+            let request: Value = serde_json::from_str(line).unwrap();
+            let body = request["body"].as_str().unwrap_or_default();
+            let body = if request["body_encoded"] == true {
+                BASE64_STANDARD.decode(body).unwrap()
+            } else {
+                body.into()
+            };
+            let action = url::form_urlencoded::parse(&body).find(|(name, _)| name == "Action");
+            action.map_or(request["method"].as_str().unwrap().to_owned(), |(_, it)| it.into_owned())
+        };
+        let only_reads = |it: &String| {
+            ["GET", "HEAD", "Describe", "Get", "List"].iter().any(|start| it.starts_with(start))
+        };
+        recorder("GET", "download").lines().map(action).filter(|it| !only_reads(it)).collect()
     }
 
     /// moto takes the service and region from the signature, unchecked. `service` may be `region/service`.

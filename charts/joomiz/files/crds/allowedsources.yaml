@@ -23,7 +23,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Lets the Environments of chosen namespaces take modules and files from chosen sources. Nothing else is fetched.
+        description: Lets the Environments of chosen namespaces take modules, files and Terraform states from chosen sources. Nothing else is fetched.
         properties:
           spec:
             description: Which sources the Environments of which namespaces may use.
@@ -73,7 +73,7 @@ spec:
                 maxItems: 100
                 type: array
               secretRef:
-                description: A Secret in the operator's namespace, with token, or with username and password, and perhaps with ca.crt. All urls must then name one host.
+                description: A Secret in the operator's namespace, with token, with username and password, or with the login for a store of states, and perhaps with ca.crt. All urls must then name one host.
                 nullable: true
                 properties:
                   name:

@@ -4,6 +4,7 @@
 mod calls;
 mod create;
 mod ephemerals;
+mod import;
 mod intend;
 mod put;
 mod ready;

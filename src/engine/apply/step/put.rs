@@ -10,14 +10,13 @@ use super::intend::judge;
 use super::{StepRun, Trouble};
 use crate::config::part_of;
 use crate::engine::apply::check::{check_result, check_update, outdated};
-use crate::engine::import::{Freshness, Holders};
 use crate::engine::propose::Subject;
 use crate::engine::{Store, current, desired, recorded};
 use crate::expr::{Reference, Scope};
 use crate::model::Object;
 use crate::plan::RecordScope;
 use crate::provisioner::{Desired, Error, PartialState, Planned, Served};
-use crate::record::{Edit, Entry, Existing, Goal, Intent, Outcome, Progress, Record, Soundness, Step};
+use crate::record::{Edit, Entry, Existing, Goal, Intent, Outcome, Progress, Soundness, Step};
 use crate::value::{Shape, Value, differences, fits};
 
 impl<S: Store> StepRun<'_, S> {
@@ -76,34 +75,7 @@ impl<S: Store> StepRun<'_, S> {
         Ok(self.save([Edit::Data(self.id.clone(), outputs)], Progress::Done(Outcome::Succeeded)).await?)
     }
 
-    async fn import(&self, subject: Subject<'_>, from: &Existing, to: &Goal) -> Result<(), Trouble> {
-        let Subject { context, intended, .. } = subject;
-        let external_id = self.step.imports().ok_or_else(|| outdated("the record has changed"))?;
-        let import = |served: Served| async move {
-            // The plan has looked at this Environment's own record, which nobody else changes.
-            let own = Record::default();
-            let forgotten = BTreeSet::new();
-            let holders = self
-                .run
-                .holders
-                .get_or_try_init(|| Holders::ask(context, &own, &forgotten, Freshness::SinceOwnSave))
-                .await?;
-            self.subject(&served, intended).import(external_id, holders).await
-        };
-        let entry = self.read(&to.binding, import).await?;
-        if (&entry.key, &entry.object.external_id) != (&from.key, &from.external_id) {
-            return Err(outdated("another object has taken its place").into());
-        }
-        let edits = |entry| [Edit::Put(self.id.clone(), entry), Edit::EndCreate(self.id.clone())];
-        if matches!(self.step, Step::Keep { .. }) {
-            return Ok(self.save_result(edits(Arc::new(entry)), Progress::Done(Outcome::Succeeded)).await?);
-        }
-        let entry = Arc::new(Entry { soundness: Soundness::Unfinished, ..entry });
-        self.save(edits(entry.clone()), Progress::Waiting).await?;
-        self.update(subject, from, to, &entry).await
-    }
-
-    async fn update(
+    pub(super) async fn update(
         &self,
         subject: Subject<'_>,
         from: &Existing,

@@ -33,6 +33,7 @@ pub struct FastPath {
     data: BTreeMap<ResourceId, Intent>,
     hasher: RandomState,
     fingerprint: u64,
+    observed: u64,
     until: Timestamp,
     /// When a mode that backs off tries again.
     retry: Option<Timestamp>,
@@ -70,7 +71,7 @@ impl Reconciler {
     /// After a plan that has been reported.
     pub(super) fn enter_fast_path(
         &mut self,
-        Planned { mut context, mut reality, outcome, .. }: Planned,
+        Planned { mut context, mut reality, observed, outcome, .. }: Planned,
         declared: &Declared<'_>,
         record: &Record,
         retry: Option<Timestamp>,
@@ -97,7 +98,8 @@ impl Reconciler {
         context.directory.0.shrink_to_fit();
         let heartbeat = last_refresh.0.min(ambient::now()) + HEARTBEAT;
         let until = retry.map_or(heartbeat, |retry| retry.min(heartbeat));
-        self.fast_path = Some(Box::new(FastPath { context, used, data, hasher, fingerprint, until, retry }));
+        self.fast_path =
+            Some(Box::new(FastPath { context, used, data, hasher, fingerprint, observed, until, retry }));
     }
 
     /// Reads every resource and data entry, as any refresh does.
@@ -126,6 +128,9 @@ impl Reconciler {
         if fast_path.hasher.hash_one(reality.fingerprint(used)) != fast_path.fingerprint {
             return Ok(Check::Unsettled(Some((reality, started))));
         }
+        if self.observe(pass, context).await?.fingerprint() != fast_path.observed {
+            return Ok(Check::Unsettled(None));
+        }
         self.operator.metrics.refreshed(pass.due, started);
         self.reporter.report_the_same().await?;
         context.caller.secrets.rest();
@@ -144,7 +149,8 @@ impl Reconciler {
         };
         if let Some(fast_path) = &self.fast_path
             && (now.as_ref().map(admitted) != Some(admitted(&fast_path.context.directory))
-                || self.inputs.sources.as_ref().is_some_and(|it| it.has_other_rules()))
+                || self.inputs.has_other_rules()
+                || self.observer.as_ref().is_some_and(|it| it.states.has_other_rules()))
         {
             self.fast_path = None;
         }

@@ -106,11 +106,16 @@ impl<'a> Declared<'a> {
             && self.inputs.secrets == other.inputs.secrets
             && self.inputs.links.producers == other.inputs.links.producers
             && self.inputs.links.errors == other.inputs.links.errors
+            && self.states().eq(other.states())
             && self.controls.held == other.controls.held
             && self.controls.deletion.destroys() == other.controls.deletion.destroys()
             && self.spec.provisioners == other.spec.provisioners
             && self.spec.service_account_name == other.spec.service_account_name
             && self.spec.compare_references == other.spec.compare_references
+    }
+
+    fn states(&self) -> impl Iterator<Item = Option<(&String, u64)>> {
+        self.inputs.states.values().map(|it| it.as_ref().ok().map(|it| (&it.lineage, it.serial)))
     }
 
     /// The file that is planned: while the Environment is being destroyed, an empty one.
@@ -131,6 +136,8 @@ impl<'a> Declared<'a> {
 pub struct Planned {
     pub context: Context,
     pub reality: Reality,
+    /// The fingerprint of what was found in the observed states.
+    pub observed: u64,
     pub outcome: PlanOutcome,
     pub ids: Ids,
     /// Taken out when it is reported.
@@ -230,6 +237,9 @@ impl Reconciler {
         };
         let renewal = engine::renew_credentials(&context, record, &declared.file, inputs, &mut reality);
         self.reporter.while_reading(pass.deadline, renewal).await?;
+        self.follow_estates(declared, record.record());
+        let observation = self.observe(pass, &context).await?;
+        let observed = observation.fingerprint();
         let is_destroy = controls.deletion.destroys();
         let held =
             &if is_destroy { &controls.held | &controls.held_before_move } else { controls.held.clone() };
@@ -240,6 +250,7 @@ impl Reconciler {
         for note in self.inputs.sources.iter().flat_map(|it| it.notes()) {
             outcome.note(note);
         }
+        outcome.add(observation);
         outcome::keep_reasons(&mut outcome, self.reporter.status.drift.as_ref());
         self.operator.metrics.refreshed(pass.due, started);
         self.check_leadership().await?;
@@ -255,6 +266,6 @@ impl Reconciler {
         self.first_seen.update(&outcome.drift, ambient::now());
         let rendered = render(&self.id, &mut outcome, &self.first_seen, assign_ids).await;
         let (ids, rendered) = rendered.map_err(Interrupted::from)?;
-        Ok(Planned { context, reality, outcome, ids, rendered })
+        Ok(Planned { context, reality, observed, outcome, ids, rendered })
     }
 }

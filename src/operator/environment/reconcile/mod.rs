@@ -8,6 +8,7 @@ mod deletion;
 mod fast_path;
 mod gatekeeper;
 mod load;
+mod observe;
 mod report;
 mod resume;
 mod run;
@@ -29,6 +30,7 @@ use crate::k8s::election::LeaseObserver;
 use crate::k8s::{describe, is_transient};
 use crate::model::{EnvironmentId, ambient};
 use crate::operator::inputs::{self, InputCache};
+use crate::operator::observer::Observer;
 use crate::operator::secrets::{self, EnvironmentSecrets};
 use crate::operator::{OWN_NAMESPACE, Operator, Prefetches, records};
 use crate::record::{Edit, StopReason};
@@ -82,7 +84,9 @@ pub struct Reconciler {
     secrets: EnvironmentSecrets,
     first_seen: FirstSeen,
     /// Of the Lease of a shard that this Environment has come from.
-    observer: LeaseObserver,
+    lease_observer: LeaseObserver,
+    /// None unless the file observes a state.
+    observer: Option<Box<Observer>>,
     fast_path: Option<Box<FastPath>>,
     /// Notified when an input, the record or one of our Secrets may have changed.
     pub wake: Arc<Notify>,
@@ -197,7 +201,8 @@ impl Reconciler {
             records: records::cache(&operator, &id, &wake),
             secrets: EnvironmentSecrets::new(&operator, &id, &wake),
             alarm: Arc::default(),
-            observer: LeaseObserver::default(),
+            lease_observer: LeaseObserver::default(),
+            observer: None,
             fast_path: None,
             operator,
             id,
@@ -221,6 +226,9 @@ impl Reconciler {
     }
 
     pub fn has_changed_inputs(&mut self) -> bool {
-        self.inputs.has_changed() || self.secrets.has_changed() || self.records.has_changed()
+        self.observer.as_ref().is_some_and(|it| it.states.has_changed())
+            || self.inputs.has_changed()
+            || self.secrets.has_changed()
+            || self.records.has_changed()
     }
 }

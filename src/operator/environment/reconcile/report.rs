@@ -15,7 +15,7 @@ use crate::plan::PlanOutcome;
 use crate::record::Record;
 use crate::status::approval::Request;
 use crate::status::conditions::{READY, Readiness, Stall, holding};
-use crate::status::{history, links, outcome};
+use crate::status::{history, links, outcome, plan};
 use crate::store::LoadedRecord;
 use crate::value::Value;
 use crate::value::text::shortened;
@@ -98,6 +98,7 @@ impl Reconciler {
             drift: Some(drift),
             plan: Some(plan),
             checks,
+            states: plan::states(outcome),
             auto_approval: objection.and_then(auto_approval),
             uses: self.uses(declared, outcome, record),
             last_handled_refresh: self.handled_refresh(declared.object.annotation(REFRESH)),

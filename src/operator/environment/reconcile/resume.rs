@@ -46,9 +46,12 @@ impl Reconciler {
         let Some(writer) = record.store().last_writer().filter(|it| it.lease != election.me.lease) else {
             return Ok(false);
         };
-        let lease =
-            election.api.get_opt(&writer.lease).await.inspect_err(|_| self.observer = Default::default())?;
-        Ok(lease.as_ref().and_then(|lease| self.observer.holder(lease)) == Some(&writer.identity))
+        let lease = election
+            .api
+            .get_opt(&writer.lease)
+            .await
+            .inspect_err(|_| self.lease_observer = Default::default())?;
+        Ok(lease.as_ref().and_then(|lease| self.lease_observer.holder(lease)) == Some(&writer.identity))
     }
 
     /// The save also fences out whoever ran this apply before.

@@ -284,6 +284,9 @@ impl World {
                     .all(|key| request.settings().field(key).reveal_json() == written[key]),
             }
         });
+        if matches!(step, Step::Create { .. }) {
+            self.check_is_not_to_be_adopted(id, &begun.files.clone());
+        }
         self.expect(is_shown, || format!("the plan didn't show {request:?}"));
         self.expect(is_as_written, || format!("the file didn't ask for {request:?}"));
     }

@@ -4,6 +4,7 @@
 //! what is stored and what is in the cloud.
 
 mod approval;
+mod estate;
 mod objects;
 mod peer;
 mod status;
@@ -13,6 +14,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use self::approval::Approvals;
+use self::estate::EstateHistory;
 use self::objects::Objects;
 use self::peer::PeerStatus;
 use super::api_server::{Etcd, OPERATOR_NAMESPACE, PEER};
@@ -50,6 +52,9 @@ pub const CHECKS: &[&str] = &[
     "wait for a dependency",
     "wait for a consumer",
     "cycle of Environments",
+    "adopted thing is recorded",
+    "observed drift is shown",
+    "unreadable state is shown",
     "InSync is true",
     "quiet at the end",
     "quiet with drift",
@@ -69,6 +74,7 @@ pub struct Promises {
     /// When file, spec or reality last changed behind the operator's back.
     disturbed: Option<Instant>,
     approvals: Approvals,
+    estate: EstateHistory,
     objects: Objects,
     peer: PeerStatus,
 }
@@ -96,6 +102,7 @@ impl World {
             return 0;
         }
         self.log(format!("> {request:?}"));
+        self.check_is_not_observed(request);
         self.check_is_approved(request);
         self.note_sent(request)
     }
@@ -113,6 +120,7 @@ impl World {
         if path.contains(OPERATOR_NAMESPACE) {
             let before = self.read_record();
             self.note_save(&before);
+            self.note_recorded_things();
             self.check_nothing_is_lost_by_a_save();
         } else if path.contains(PEER)
             || path.ends_with("/secrets") && String::from_utf8_lossy(body).contains("peer-outputs")

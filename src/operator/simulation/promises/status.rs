@@ -18,6 +18,7 @@ impl World {
             self.log(format!("  {error}"));
         }
         self.count_waits(status);
+        self.check_observed_drift(status);
         if let Some(id) = plan["id"].as_str() {
             let earlier = self.promises.approvals.shown.insert(id.to_owned(), plan.clone());
             let is_same = earlier.is_none_or(|earlier| actions(&earlier) == actions(plan));
@@ -92,6 +93,7 @@ impl World {
         self.count("InSync is true");
         let text = self.api.etcd.environment.as_ref().and_then(|it| it["spec"]["joomizYaml"].as_str());
         let file: Json = serde_json::from_str(text.unwrap_or("null")).unwrap();
+        self.check_estate_is_in_sync(&file);
         let record = &self.promises.record;
         let is_as_written = |(id, resource): (&String, &Json)| {
             let thing = record
