@@ -23,6 +23,7 @@ mod module;
 mod package;
 mod parse;
 pub mod pattern;
+mod placement;
 mod places;
 mod schema;
 mod states;

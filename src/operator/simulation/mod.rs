@@ -41,7 +41,13 @@ struct Run {
     broken: Vec<String>,
 }
 
+/// On a thread with as much stack as the operator's have.
 fn run(seed: u64) -> Run {
+    let thread = std::thread::Builder::new().stack_size(8 << 20);
+    thread.spawn(move || run_here(seed)).unwrap().join().unwrap()
+}
+
+fn run_here(seed: u64) -> Run {
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     runtime.block_on(async {

@@ -40,7 +40,7 @@ const IDS: [&str; 9] = [
 type Operation = fn(&mut World) -> Option<()>;
 
 /// Each with its weight.
-const OPERATIONS: [(&str, u32, Operation); 41] = [
+const OPERATIONS: [(&str, u32, Operation); 42] = [
     ("approve", 60, |world| annotate(world, APPROVE, Some(status(world)["plan"]["id"].as_str()?.to_owned()))),
     ("accept", 3, |world| {
         annotate(world, APPROVE, Some(status(world)["drift"]["acceptId"].as_str()?.to_owned()))
@@ -137,8 +137,9 @@ const OPERATIONS: [(&str, u32, Operation); 41] = [
         world.follow_neighbour();
         Some(())
     }),
-    ("back up", 3, |world| {
-        (!world.promises.is_restore_pending()).then(|| world.backup = Some(world.api.etcd.clone()))
+    ("back up", 2, back_up),
+    ("back up during an apply", 15, |world| {
+        world.promises.record.running().is_some().then(|| back_up(world))?
     }),
     ("restore", 2, |world| {
         let backup = world.backup.take()?;
@@ -175,7 +176,9 @@ pub fn act(world: &mut World) {
             OPERATIONS.choose_weighted(&mut world.rng, |(_, weight, _)| *weight).unwrap();
         if operation(world).is_some() {
             world.happen(name);
-            return world.note_what_is_said(!["approve", "withdraw", "back up"].contains(name));
+            return world.note_what_is_said(
+                !["approve", "withdraw", "back up", "back up during an apply"].contains(name),
+            );
         }
     }
 }
@@ -223,6 +226,10 @@ fn annotate(world: &mut World, key: &str, value: Option<String>) -> Option<()> {
         };
     };
     world.api.edit_environment(edit).map(drop)
+}
+
+fn back_up(world: &mut World) -> Option<()> {
+    (!world.promises.is_restore_pending()).then(|| world.backup = Some(world.api.etcd.clone()))
 }
 
 fn cancel(world: &mut World) -> Option<()> {
