@@ -109,6 +109,9 @@ pub enum Phase {
 pub struct Drift {
     /// How many resources are changed or absent.
     pub count: i64,
+    /// How many of those are only observed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed: Option<i64>,
     /// How many resources could not be read.
     pub unchecked: i64,
     /// The value for the annotation joomiz.io/approve that takes this drift into the record and changes nothing real.

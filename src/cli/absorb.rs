@@ -62,6 +62,11 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<(), Error> {
             (_, Ok(value)) => print_lines(&format!("~ {subject}: {}", shortened(&value.to_string(), 200)))?,
         }
     }
+    // Absorbing needs no right to get the Environment.
+    let drift = remote.environment(&args.environment).await.ok().and_then(|it| it.status.drift);
+    if let Some(note) = drift.as_ref().and_then(super::drift::observed_note) {
+        eprintln!("note: {note}");
+    }
     let (name, refused) = (args.file.display(), results.iter().filter(|it| it.is_err()).count());
     print_lines(&match edited == text {
         true => format!("{name} is unchanged"),

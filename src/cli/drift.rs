@@ -133,6 +133,11 @@ impl Seen<'_> {
     }
 }
 
+pub fn observed_note(drift: &Drift) -> Option<String> {
+    let resources = count(drift.observed?.try_into().ok()?, "observed resource");
+    Some(format!("only Terraform can answer the drift of {resources}"))
+}
+
 pub fn lines(drift: &Drift) -> String {
     let resource = |it: &DriftedResource| {
         let state = match it.state {

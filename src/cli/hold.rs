@@ -31,6 +31,9 @@ pub async fn run(remote: &Remote, args: &Args, is_hold: bool) -> Result<(), Erro
 async fn edit(remote: &Remote, args: &Args, is_hold: bool) -> Result<Option<String>, Error> {
     let object = remote.environment(&args.environment).await?;
     let (mut held, asked) = (held_ids(object.annotation(HOLD)), held_ids(Some(&args.ids.join(","))));
+    if let Some(id) = asked.iter().find(|id| is_hold && ResourceId::verbatim(id).is_observed()) {
+        return Err(format!("{} is only observed, so no change to it needs a hold", mention(id)).into());
+    }
     let (file, status) = (remote.file_of(&object).await.unwrap_or_default(), &object.status);
     let drifted = status.drift.iter().flat_map(|it| &it.resources).map(|it| &it.id);
     let changed = status.plan.iter().flat_map(|it| &it.changes).map(|it| &it.id);

@@ -13,7 +13,7 @@ use crate::api::{AnyMap, PreviewSpec};
 use crate::client::{self, Remote};
 use crate::config::{Given, Source};
 use crate::lang::Folder;
-use crate::model::EnvironmentId;
+use crate::model::{EnvironmentId, ResourceId};
 use crate::value::text::count;
 
 /// In base64 that is near all that etcd takes for one object.
@@ -221,6 +221,15 @@ async fn candidate_files(
 }
 
 pub fn refresh_only(name: &str, drift: &status::Drift) -> status::Plan {
+    let left = drift::observed_note(drift).map(|it| format!("  Note: {it}\n")).unwrap_or_default();
+    let mut drift = status::Drift {
+        count: drift.count - drift.observed.unwrap_or(0),
+        baseline: Vec::new(),
+        ..drift.clone()
+    };
+    drift.resources.retain(|it| {
+        it.state == status::DriftState::Unchecked || !ResourceId::verbatim(&it.id).is_observed()
+    });
     let resources = count(drift.count.try_into().unwrap_or(0), "resource");
     let id = drift.accept_id.as_ref().map(|id| format!(" (plan {id})")).unwrap_or_default();
     let incomplete = drift.unchecked > 0;
@@ -230,8 +239,8 @@ pub fn refresh_only(name: &str, drift: &status::Drift) -> status::Plan {
         incomplete,
         truncated: drift.truncated,
         text: format!(
-            "refresh-only plan in environment {name}\n{}  Plan: take the drift of {resources} into the record. Nothing real changes.\nplan succeeded{id}\n{}",
-            drift::lines(drift),
+            "refresh-only plan in environment {name}\n{}{left}  Plan: take the drift of {resources} into the record. Nothing real changes.\nplan succeeded{id}\n{}",
+            drift::lines(&drift),
             if incomplete { "incomplete\n" } else { "" }
         ),
         ..status::Plan::default()

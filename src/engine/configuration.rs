@@ -99,6 +99,7 @@ fn rotated(
     let new = applied_config(config, file, inputs, record);
     let new =
         if config.is_a_block { context.directory.without_repeats(&intended.provisioner, new) } else { new };
+    let new = context.directory.marked_config(&intended.provisioner, new);
     let is_rotated =
         config.provisioner.as_ref().map_or(config.is_a_block, |name| *name == intended.provisioner)
             && new.is_known()

@@ -150,7 +150,10 @@ impl Plan {
     /// without a key, so it must be sealed before anyone sees it.
     pub fn digest(&self) -> String {
         let changes: Vec<_> = self.changes.iter().map(|(id, change)| (id, change.content())).collect();
-        digest(&(&self.context.service_account, changes))
+        let content = (&self.context.service_account, changes);
+        // No step shows all that it takes from a state, such as a password.
+        let states: Vec<_> = self.imported_states.values().map(|it| (&it.lineage, it.serial)).collect();
+        if states.is_empty() { digest(&content) } else { digest(&(content, states)) }
     }
 
     pub fn approved(&self) -> Approved {

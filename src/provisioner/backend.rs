@@ -140,6 +140,11 @@ pub trait Backend: Send + Sync {
         ))
     }
 
+    /// A file's provider settings, with those marked that the provider calls sensitive.
+    fn marked_config(&self, configuration: &Value) -> Value {
+        configuration.clone()
+    }
+
     /// The settings of a module's `provider` block that don't just repeat the Provisioner's own.
     fn without_repeats(&self, configuration: &Value) -> Value {
         configuration.clone()

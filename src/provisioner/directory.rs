@@ -155,8 +155,8 @@ impl Served {
     /// With the provider settings that a file gives, if they are not null.
     pub fn configured(mut self, configuration: &Value) -> Result<Self, Error> {
         if !configuration.is_null() {
-            self.backend = self.backend.configured(configuration)?;
-            self.binding.configuration = configuration.clone();
+            self.binding.configuration = self.backend.marked_config(configuration);
+            self.backend = self.backend.configured(&self.binding.configuration)?;
         }
         Ok(self)
     }
@@ -273,6 +273,12 @@ impl Directory {
     pub fn without_repeats(&self, provisioner: &str, configuration: Value) -> Value {
         self.backend(provisioner)
             .map(|backend| backend.without_repeats(&configuration))
+            .unwrap_or(configuration)
+    }
+
+    pub fn marked_config(&self, provisioner: &str, configuration: Value) -> Value {
+        self.backend(provisioner)
+            .map(|backend| backend.marked_config(&configuration))
             .unwrap_or(configuration)
     }
 

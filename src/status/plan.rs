@@ -65,6 +65,8 @@ impl PlanFacts<'_> {
             .map(|it| self.drifted_resource(it, document.detail, &mut settings_truncator));
         api::Drift {
             count: number(document.differing().count()),
+            observed: Some(number(document.differing().filter(|it| it.id.is_observed()).count()))
+                .filter(|it| *it > 0),
             unchecked: number(document.unchecked().count()),
             accept_id: self.ids.accept.as_ref().map(|it| it.id.clone()),
             accept_seal: self.ids.accept.as_ref().map(|it| it.seal.clone()),

@@ -72,6 +72,10 @@ impl Backend for Catalog {
         Ok(Arc::new(Self { base: self.base.configured(configuration)?, kinds: self.kinds.clone() }))
     }
 
+    fn marked_config(&self, configuration: &Value) -> Value {
+        self.base.marked_config(configuration)
+    }
+
     fn without_repeats(&self, configuration: &Value) -> Value {
         self.base.without_repeats(configuration)
     }

@@ -328,6 +328,11 @@ impl Backend for Terraform {
         Ok(Arc::new(Self { provider, target: self.target.clone(), configurable: None }))
     }
 
+    fn marked_config(&self, configuration: &Value) -> Value {
+        let schemas = self.provider.known_schemas();
+        schemas.map_or_else(|| configuration.clone(), |it| it.provider.marked_as_written(configuration))
+    }
+
     fn without_repeats(&self, configuration: &Value) -> Value {
         let shape = self.provider.known_schemas().map(|it| it.provider.shape()).unwrap_or_default();
         configurable::without_repeats(self.provider.setup().config.as_ref(), configuration, &shape)

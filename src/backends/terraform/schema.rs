@@ -223,6 +223,30 @@ impl Block {
         self.convert(object, &|member, value| value.sensitive_if(member.sensitive || member.write_only))
     }
 
+    /// The same for a provider's config as a file has it, where a block may be a map. Its form stays as it is, and so
+    /// do its maps, which are merged key by key.
+    pub fn marked_as_written(&self, config: &Value) -> Value {
+        fn hidden(value: &Value) -> Value {
+            match value {
+                Value::Map(map) => Value::map(map.iter().map(|(key, it)| (key, hidden(it)))),
+                _ => value.clone().sensitive_if(value.is_known() && !value.is_null()),
+            }
+        }
+        let member = |name: &String, value: &Value| match self.0.get(name) {
+            Some(member) if member.sensitive => hidden(value),
+            Some(Member { nested: Some((Nesting::Map, block)), .. }) => {
+                Nesting::Map.each(value, |it| block.marked_as_written(it))
+            }
+            Some(Member { nested: Some((_, block)), .. }) => block.marked_as_written(value),
+            _ => value.clone(),
+        };
+        match config {
+            Value::Map(map) => Value::map(map.iter().map(|(name, it)| (name, member(name, it)))),
+            Value::List(blocks) => Value::List(blocks.iter().map(|it| self.marked_as_written(it)).collect()),
+            other => other.clone(),
+        }
+    }
+
     /// Checks the least and greatest number of each block, which providers leave to their caller.
     pub fn count_blocks(&self, config: &Value, path: &Path, problems: &mut Vec<Problem>) {
         for (name, member) in &self.0 {

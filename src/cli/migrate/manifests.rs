@@ -55,8 +55,9 @@ fn without_empty(mut object: Json) -> Json {
     object
 }
 
+/// This writer also quotes `on` and `n`, which kubectl would take for true and false.
 pub fn joined(manifests: &[Manifest]) -> Result<String, Error> {
-    manifests.iter().map(|it| Ok(format!("---\n{}", serde_yaml::to_string(it)?))).collect()
+    manifests.iter().map(|it| Ok(format!("---\n{}", serde_saphyr::to_string(it)?))).collect()
 }
 
 impl Migration<'_> {

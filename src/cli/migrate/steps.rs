@@ -6,8 +6,10 @@ use super::code::Code;
 use crate::api::OPERATOR_NAMESPACE;
 use crate::value::text::printable;
 
-/// Under kubectl's own name as the manager, this and a plain `kubectl apply` would remove each other's keys.
-const SERVER_SIDE: &str = "kubectl apply --server-side --field-manager=joomiz-migrate -f -";
+const SERVER_SIDE: &str = "kubectl apply --server-side -f -";
+
+/// The ConfigMap gets its joomiz.yaml from the manifests. With one manager, each would remove the other's keys.
+const BESIDE_THE_MANIFESTS: &str = "kubectl apply --server-side --field-manager=joomiz-migrate -f -";
 
 impl Migration<'_> {
     pub(super) fn steps(&self) -> String {
@@ -36,7 +38,7 @@ impl Migration<'_> {
                 paths.iter().map(|it| format!(" --from-file={}", quoted(&it.to_string_lossy()))).collect();
             steps.push(put(&format!("configmap {} -n {namespace}{files}", self.config_map())));
         }
-        steps.push(format!("{this} | kubectl apply -f -"));
+        steps.push(format!("{this} | {SERVER_SIDE}"));
         steps.push(format!("joomiz plan {name} -n {namespace}"));
         if self.code.is_some() {
             steps.push("# Stop all that runs Terraform on this state. Then:".to_owned());
@@ -68,5 +70,5 @@ impl Migration<'_> {
 
 /// Unlike a bare `kubectl create`, this can be run again.
 fn put(object: &str) -> String {
-    format!("kubectl create {object} --dry-run=client -o yaml | {SERVER_SIDE}")
+    format!("kubectl create {object} --dry-run=client -o yaml | {BESIDE_THE_MANIFESTS}")
 }

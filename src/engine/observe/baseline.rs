@@ -83,10 +83,31 @@ fn twins<'a>(shape: &'a Shape, name: &str) -> Vec<&'a str> {
     fields.named.iter().filter(is_a_twin).map(|(other, _)| other.as_str()).collect()
 }
 
+/// After an apply a state has null for much that the next read gives as 0, false or an empty text.
+fn are_alike(one: &Value, other: &Value, shape: &Shape) -> bool {
+    differences(&without_zeros(one, shape), &without_zeros(other, shape), shape).is_empty()
+}
+
+fn without_zeros(value: &Value, shape: &Shape) -> Value {
+    match (value.reveal(), shape) {
+        (Value::List(items), Shape::List(item) | Shape::Set(item)) if item.is_a_block() => {
+            Value::List(items.iter().map(|it| without_zeros(it, item)).collect())
+        }
+        (Value::Map(map), _) if shape.is_a_block() => {
+            let members = map.iter().map(|(name, it)| (name, without_zeros(it, shape.field(name))));
+            Value::map(members.filter(|(_, it)| !it.is_null()))
+        }
+        (Value::Bool(false), _) => Value::Null,
+        (Value::Number(number), _) if number.to_string() == "0" => Value::Null,
+        (Value::Text(text), _) if text.is_empty() => Value::Null,
+        (other, _) => other.clone(),
+    }
+}
+
 impl Setting<'_> {
     /// `old` with as much of `new` as is accounted for.
     fn expected(&self, old: &Value, new: &Value) -> Value {
-        if self.fillers.iter().any(|it| self.is_all_of(it)) {
+        if are_alike(old, new, self.shape) || self.fillers.iter().any(|it| self.is_all_of(it)) {
             return new.clone();
         }
         match self.shape {
@@ -110,7 +131,11 @@ impl Setting<'_> {
             self.fillers.iter().any(|it| it.leaves.contains(text) && (may_have_departed || !it.has_departed))
         };
         let could_go = leaf(old).is_none_or(|old| self.was_filled || has(&old, true));
-        could_go && leaf(new).is_none_or(|new| has(&new, false))
+        let is_untold = || {
+            leaf(old).is_none()
+                && self.fillers.iter().any(|it| !it.has_departed && it.untold.contains(self.name))
+        };
+        could_go && leaf(new).is_none_or(|new| has(&new, false) || is_untold())
     }
 
     fn expected_entries(&self, old: &Value, new: &Value) -> Value {
@@ -129,7 +154,7 @@ impl Setting<'_> {
     fn expected_items(&self, old: &Value, new: &Value) -> Value {
         let lacks = |all: &Value, item: &Value| {
             checkpoint();
-            !all.items().iter().any(|it| differences(it, item, self.shape.item()).is_empty())
+            !all.items().iter().any(|it| are_alike(it, item, self.shape.item()))
         };
         let (gained, kept): (Vec<_>, Vec<_>) = new.items().iter().partition(|it| lacks(old, it));
         let lost: Vec<_> = old.items().iter().filter(|it| lacks(new, it)).collect();
@@ -163,10 +188,14 @@ impl Setting<'_> {
         // Rules that differ only in their addresses are reported as one item.
         let (own, shared): (Vec<_>, Vec<_>) = item.entries().values().partition(|it| it.items().is_empty());
         let [own, shared] = [own, shared].map(|parts| parts.into_iter().flat_map(leaves).collect::<Vec<_>>());
-        let makers: Vec<_> = fillers.filter(|it| own.iter().all(|leaf| it.leaves.contains(leaf))).collect();
+        let makers: Vec<_> = fillers
+            .filter(|it| own.iter().all(|leaf| it.leaves.contains(leaf)) && !it.contradicts(item))
+            .collect();
+        let mut switched_on = item.entries().iter().filter(|(_, it)| *it.reveal() == Value::Bool(true));
         let says_something = !own.is_empty() || !shared.is_empty();
         says_something
             && !makers.is_empty()
+            && switched_on.all(|(name, _)| makers.iter().any(|it| it.switches.get(name) != Some(&false)))
             && shared.iter().all(|leaf| makers.iter().any(|it| it.leaves.contains(leaf)))
     }
 }

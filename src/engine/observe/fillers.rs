@@ -22,6 +22,9 @@ pub struct Filler {
     /// Its texts and numbers, in the state and in reality.
     pub leaves: HashSet<String>,
     pub switches: BTreeMap<String, bool>,
+    numbers: BTreeMap<String, Value>,
+    /// The kinds of object whose id it should have, and has not been told.
+    pub untold: HashSet<String>,
     /// Terraform's last change has deleted or changed it.
     pub has_departed: bool,
 }
@@ -109,7 +112,11 @@ impl Filler {
             Value::Bool(is_on) => Some((name.clone(), *is_on)),
             _ => None,
         });
+        let numbers = attributes.entries().iter().filter(|(_, it)| matches!(it, Value::Number(_)));
+        let unset = attributes.entries().iter().filter(|(_, it)| it.is_null());
         Self {
+            numbers: numbers.map(|(name, it)| (name.clone(), it.clone())).collect(),
+            untold: unset.filter_map(|(name, _)| Some(name.strip_suffix("_id")?.to_owned())).collect(),
             type_name: object.type_name.name().to_owned(),
             id: leaf(attributes.field("id")).unwrap_or_default(),
             name: leaf(attributes.field("name")).unwrap_or_default(),
@@ -117,6 +124,15 @@ impl Filler {
             switches: switches.collect(),
             has_departed,
         }
+    }
+
+    /// Whether it has another number under one of the item's names. A rule for all protocols has no ports to go by.
+    pub fn contradicts(&self, item: &Value) -> bool {
+        let differs = |(name, it): (&String, &Value)| {
+            matches!(it.reveal(), Value::Number(_))
+                && self.numbers.get(name).is_some_and(|own| own != it.reveal())
+        };
+        leaf(item.field("protocol")).as_deref() != Some("-1") && item.entries().iter().any(differs)
     }
 
     /// Whether it says that it is about this setting, as a rule does with `egress`.

@@ -65,9 +65,19 @@ impl<'a> Adoptions<'a> {
                             && claimed.insert((&snapshot.lineage, &it.address, it.deposed_key()))
                     };
                     let objects: Vec<_> = snapshot.objects.iter().filter(is_unclaimed).collect();
-                    let imported = imported.filter(|it| it.lineage == snapshot.lineage);
-                    all.check_has_objects(file, adoption, snapshot, imported);
-                    all.take(adoption, snapshot, &objects, imported, &Target { file, record, place: &place });
+                    let target = Target { file, record, place: &place };
+                    match imported.filter(|it| !it.taken.is_empty() && it.lineage != snapshot.lineage) {
+                        Some(it) if it.location == adoption.state.to_string() => {
+                            all.refuse_another_lineage(adoption, snapshot, it, &target);
+                        }
+                        _ => {
+                            let imported = imported.filter(|it| it.lineage == snapshot.lineage);
+                            if imported.is_none() {
+                                all.check_fits(adoption, snapshot, &objects, &target);
+                            }
+                            all.take(adoption, snapshot, &objects, imported, &target);
+                        }
+                    }
                 }
                 found => {
                     let imported = imported.filter(|it| it.location == adoption.state.to_string());
@@ -84,23 +94,52 @@ impl<'a> Adoptions<'a> {
         all
     }
 
-    /// A mistyped address, or the state of another workspace, would have all made a second time.
-    fn check_has_objects(
+    /// A mistyped address, or the state of another project, would have all made a second time.
+    fn check_fits(
         &mut self,
-        file: &File,
         adoption: &Adoption,
         snapshot: &Snapshot,
-        imported: Option<&ImportedState>,
+        objects: &[&StateObject],
+        Target { file, place, .. }: &Target<'a, '_>,
     ) {
-        if imported.is_some() || snapshot.objects.iter().any(|it| adoption.id_for(&it.address).is_some()) {
-            return;
-        }
-        let what = adoption.from.as_ref().map_or("no object".to_owned(), |from| {
-            format!("no {from}{}", hint(from, snapshot.objects.iter().map(|it| &*it.address)))
-        });
+        let has_a_place =
+            |it: &&StateObject| adoption.id_for(&it.address).and_then(|id| place(&id)).is_some();
+        let what = match (objects.first(), &adoption.from) {
+            (Some(first), _) if !objects.iter().any(has_a_place) => format!(
+                "no object that {} has a place for; one is {}, so check `from`",
+                adoption.to, first.address
+            ),
+            _ if snapshot.objects.iter().any(|it| adoption.id_for(&it.address).is_some()) => return,
+            (_, Some(from)) => {
+                format!("no {from}{}", hint(from, snapshot.objects.iter().map(|it| &*it.address)))
+            }
+            (_, None) => "no object".to_owned(),
+        };
         let obstacle =
             Obstacle::Unplannable(format!("it is to be imported, but {} has {what}", adoption.state));
         self.waiting.extend(file.reach_of(adoption).into_iter().map(|id| (id, obstacle.clone())));
+    }
+
+    /// The objects of two states must not be mixed.
+    fn refuse_another_lineage(
+        &mut self,
+        adoption: &Adoption,
+        snapshot: &Snapshot,
+        imported: &ImportedState,
+        Target { place, .. }: &Target<'a, '_>,
+    ) {
+        let Adoption { to, state, .. } = adoption;
+        let message = format!(
+            "{state} has another lineage than the state that {to} was imported from, so nothing is taken from it; put \
+             that one back, or take the entry out of imports"
+        );
+        let addresses = imported.open.iter().chain(snapshot.objects.iter().map(|it| &it.address));
+        let open = addresses.filter(|it| !imported.taken.contains(*it));
+        let reach = open.filter_map(|it| place(&adoption.id_for(it)?).cloned());
+        self.waiting.extend(reach.map(|id| (id, Obstacle::Unplannable(message.clone()))));
+        self.notes.push(message.clone());
+        let summary = StateSummary::of(to, state, snapshot, imported.taken.len());
+        self.states.push(StateSummary { changed_since_import: true, message: Some(message), ..summary });
     }
 
     /// Without `why`, it is a state that a preview doesn't get.
@@ -153,6 +192,9 @@ impl<'a> Adoptions<'a> {
                 }
                 // It was absent at the import, and has been made anew.
                 (None, Some(_), None) if imported.is_some() => {}
+                (None, Some(_), None) => {
+                    left.push(format!("{} (its resource has an object)", object.address))
+                }
                 (_, _, None) => left.push(object.address.to_string()),
                 (_, _, Some(_)) => left.push(format!("{} (deposed)", object.address)),
             }

@@ -84,7 +84,8 @@ impl<'a> Planner<'a> {
     ) -> Result<Served, Obstacle> {
         if !self.configs.contains_key(name) {
             let config = self.resolve_config(name, user);
-            self.configs.insert(name, config);
+            self.configs
+                .insert(name, Config { value: served.backend.marked_config(&config.value), ..config });
         }
         let written = &self.file.configs[name];
         let Config { value, is_unreviewed, .. } = &self.configs[name];

@@ -62,7 +62,9 @@ impl<'a> Planner<'a> {
     async fn read(&self, draft: &Draft<'a>) -> Result<Read, Error> {
         let Draft { id, intended, .. } = draft;
         let is_changing = |other| {
-            self.plan.changes.get(other).is_some_and(|it| !it.step.action().changes_only_the_record())
+            let step = self.plan.changes.get(other).map(|it| &it.step);
+            // An import alone leaves its object as it is.
+            step.is_some_and(|it| !it.action().changes_only_the_record() && !matches!(it, Step::Keep { .. }))
         };
         let entry = &self.file.data[*id];
         let awaited = entry.reads_after.as_ref().unwrap_or(&entry.depends_on);

@@ -76,6 +76,11 @@ fn an_object_comes_with_its_taint_its_predecessor_and_its_moves() {
     environment.sync();
 
     project.write("main.tf", &code);
+    let export = "joomiz record export test -n adopt-whole -o tfstate --module main";
+    let refusal = project.shell(&format!("{export} | tofu state push -")).refused();
+    assert_has(&refusal, "the state lacks random_pet.left");
+    assert_has(&refusal, "unrelated state");
+    project.shell("rm terraform.tfstate").ok();
     let mut exported = project.take_back("test", "");
     for (old, new) in [("old", "new"), ("counted", "counted"), ("succeeded", "succeeded"), ("typed", "typed")]
     {
@@ -99,7 +104,14 @@ fn a_state_is_imported_once_by_one_environment_and_is_watched_afterwards() {
     put_state(&team, &state.to_string());
     assert_eq!(environment.wait(|it| it.text().contains("allowImport")).changes(), [""; 0]);
     let team = team.allowing_imports("random");
-    assert_eq!(environment.refresh().changes(), ["import module.main.random_password.token"]);
+    let status = environment.refresh();
+    assert_eq!(status.changes(), ["import module.main.random_password.token"]);
+
+    let another_password = project.apply("-replace=random_password.token");
+    put_state(&team, &another_password.replace(r#""name":"token""#, r#""name":"other""#));
+    assert_eq!(environment.wait(|it| it.text().contains("so check `from`")).changes(), [""; 0]);
+    put_state(&team, &another_password);
+    assert_ne!(environment.refresh().plan_id(), status.plan_id());
     environment.sync();
 
     let rival = adopting(&team, "rival", code).status();
@@ -111,6 +123,10 @@ fn a_state_is_imported_once_by_one_environment_and_is_watched_afterwards() {
     assert_has(status.text(), "Terraform still runs somewhere");
     assert_has(team.event("StateChanged"), "module.main");
     assert_eq!(status.changes(), [""; 0]);
+
+    put_state(&team, &another_password.replace(state["lineage"].as_str().unwrap(), "another"));
+    let status = environment.wait(|it| it.text().contains("has another lineage"));
+    assert_eq!((&status["states"][0]["changedSinceImport"], status.changes()), (&json!(true), vec![]));
 
     team.world.delete(&team.path("secrets/state"));
     assert_eq!(environment.refresh()["phase"], "InSync");

@@ -1,18 +1,20 @@
 //! What `joomiz migrate` writes and says. The round trips carry its manifests out.
 
+use serde_json::json;
+
 use super::{RANDOM, plain_state};
 use crate::support::*;
 
 #[test]
 fn secrets_stay_out_of_the_manifests() {
     let code = r#"
-        variable "declared" { sensitive = true }
+        variable "on" { sensitive = true }
         variable "api_token" {}
         variable "services" {}
-        resource "terraform_data" "it" { input = [var.declared, var.api_token, var.services] }
+        resource "terraform_data" "it" { input = [var.on, var.api_token, var.services] }
     "#;
     let values = format!(
-        "\u{feff}declared = \"{SECRET}\"\r\napi_token = \"{SECRET}\"\r\n\
+        "\u{feff}on = \"{SECRET}\"\r\napi_token = \"{SECRET}\"\r\n\
          services = {{ db = \"postgres://u:{SECRET}@db/shop\", cache = \"$${{{{ plain }}}}\" }}\r\n"
     );
     let team = Team::new("migrate-secrets");
@@ -47,4 +49,24 @@ fn what_stands_in_the_way_is_named() {
     }
     let project = Project::new(&team, &[("main.tf", provisioner), ("terraform.tfstate", &state)]);
     assert_has(project.shell("joomiz migrate . --observe").ok(), "observe:");
+}
+
+#[test]
+fn a_password_that_stands_in_a_provider_block_shows_in_no_plan() {
+    let (team, server) = (Team::new("migrate-literal"), Postgres::shared());
+    let config = server.provider_config();
+    let code = json!({
+        "terraform": {"required_providers": {"postgresql": {"source": "registry.terraform.io/hashicorp/postgresql"}}},
+        "provider": {"postgresql": config},
+        "resource": {"postgresql_role": {"it": {"name": "migrate_literal"}}},
+    });
+    let project = Project::new(&team, &[("main.tf.json", &code.to_string())]);
+    project.init("");
+    project.apply("");
+    let manifests = project.migrate("");
+    let environment = team.existing("migrate-literal");
+    assert_has(environment.wait(|it| it["plan"]["id"].is_string()).text(), "{password: (sensitive)}");
+    let shown = [manifests, environment.full_plan(), environment.public_record()];
+    assert_lacks(shown.concat(), config["password"].as_str().unwrap());
+    environment.sync();
 }

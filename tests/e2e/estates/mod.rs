@@ -80,6 +80,8 @@ fn an_estate_is_observed_adopted_changed_and_given_back() {
     project.apply("");
     assert_eq!((drifted(&environment.refresh()), limit()), (vec![], "30".to_owned()));
 
+    let data = r#"data "tls_public_key" "it" { private_key_pem = tls_private_key.signing.private_key_pem }"#;
+    project.write("data.tf", data);
     let adopting = project.migrate("");
     for manifests in [observing, adopting] {
         assert_lacks(manifests, server.provider_config()["password"].as_str().unwrap());

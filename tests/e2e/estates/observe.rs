@@ -31,6 +31,9 @@ fn observed_objects_are_only_ever_read() {
     let found = ["observe.old.postgresql_database.it changed", "observe.old.postgresql_role.owner absent"];
     assert_eq!((drifted(&status), status.applies()), (found.map(String::from).into(), 0));
     assert_eq!(team.joomiz(&["drift", "test"], "").stdout.matches("observe.old.").count(), 2);
+    let accepting = team.joomiz(&["apply", "test", "--refresh-only"], "").ok();
+    assert_has(accepting, "only Terraform can answer the drift of 2 observed resources");
+    assert_has(team.joomiz(&["hold", "test", "observe.old"], "").refused(), "is only observed");
 
     let status = environment.edit_file(&file(&["postgresql_database.*.connection_*", "typo.*"]));
     assert_eq!(drifted(&status), found[1..]);

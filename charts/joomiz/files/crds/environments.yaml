@@ -387,6 +387,11 @@ spec:
                       - settings
                       type: object
                     type: array
+                  observed:
+                    description: How many of those are only observed.
+                    format: int64
+                    nullable: true
+                    type: integer
                   resources:
                     description: The resources that are changed, absent or unchecked.
                     items:

@@ -156,7 +156,8 @@ impl World {
         let depends = approving.iter().all(|said| said.spec["dependsOn"].is_array());
         self.check_peer_allows(begun.at, begun.is_destroy, depends, record, before);
         self.expect(!begun.files.is_empty(), || format!("{} was saved with no approval in force", apply.id));
-        let is_after_cancel = before.last_change().is_some_and(|it| it.is_cancelled && !it.is_settled);
+        let is_after_cancel = before.last_change().is_some_and(|it| it.is_cancelled && !it.is_settled)
+            && !self.remembers_a_newer_record();
         self.expect(apply.unasked.is_none() || !is_after_cancel, || {
             format!("{} began unasked after a cancel", apply.id)
         });
