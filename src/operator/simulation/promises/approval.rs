@@ -156,8 +156,11 @@ impl World {
         let depends = approving.iter().all(|said| said.spec["dependsOn"].is_array());
         self.check_peer_allows(begun.at, begun.is_destroy, depends, record, before);
         self.expect(!begun.files.is_empty(), || format!("{} was saved with no approval in force", apply.id));
-        let is_after_cancel = before.last_change().is_some_and(|it| it.is_cancelled && !it.is_settled)
-            && !self.remembers_a_newer_record();
+        // An operator that has run through a restore saves a newer record than the stored one.
+        let earlier =
+            if self.promises.is_restore_pending() { &record.applies[1..] } else { &before.applies[..] };
+        let last_change = earlier.iter().find(|it| !it.plan.is_refresh_only());
+        let is_after_cancel = last_change.is_some_and(|it| it.is_cancelled && !it.is_settled);
         self.expect(apply.unasked.is_none() || !is_after_cancel, || {
             format!("{} began unasked after a cancel", apply.id)
         });

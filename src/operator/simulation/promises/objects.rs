@@ -158,11 +158,6 @@ impl World {
         }
     }
 
-    /// Whether the operator has run through a restore, and so goes by more than is stored.
-    pub(super) fn remembers_a_newer_record(&self) -> bool {
-        self.promises.objects.restore.as_ref().is_some_and(|it| it.witness == Some(self.process))
-    }
-
     /// What later applies made than the backup knows of is lost to it, unless an operator remembers them.
     pub(super) fn end_restore(&mut self) {
         let objects = &mut self.promises.objects;
