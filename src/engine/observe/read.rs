@@ -15,6 +15,9 @@ use crate::value::{Redactor, Value, differences};
 /// So much of a state is unpacked and read at once. It takes about ten times that.
 const BYTES_AT_ONCE: usize = 8 << 20;
 
+/// A read that waits for its turn takes memory too, however small its object is.
+const LEAST_BYTES: usize = 16 << 10;
+
 /// An object that is not as its state has it.
 pub enum Seen {
     Changed(Arc<Served>, Box<Changed>),
@@ -42,7 +45,7 @@ impl ObservedEstate {
         let mut bytes = 0;
         let mut seen = Vec::new();
         let is_full = |it: &&StateObject| {
-            bytes = bytes % BYTES_AT_ONCE + it.attribute_text().len().min(BYTES_AT_ONCE);
+            bytes = bytes % BYTES_AT_ONCE + it.attribute_text().len().clamp(LEAST_BYTES, BYTES_AT_ONCE);
             bytes >= BYTES_AT_ONCE
         };
         for batch in objects.split_inclusive(is_full).collect::<Vec<_>>() {

@@ -108,3 +108,12 @@ fn an_estate_is_observed_adopted_changed_and_given_back() {
     project.take_back("roundtrip", "");
     assert_eq!(outputs(), first_outputs);
 }
+
+#[test]
+fn the_demo_finds_drift_and_keeps_the_password() {
+    let mut demo = std::process::Command::new(in_project("scripts/demo-terraform"));
+    let story = run(demo.env("JOOMIZ", JOOMIZ), "").ok();
+    for part in ["connection_limit: recorded 20, real 21", "The password is the one", "No changes."] {
+        assert_has(&story, part);
+    }
+}
