@@ -19,7 +19,7 @@ down: ## Stop them and delete their data
 test: test-tools ## Formatting, lints and all tests but those of test-aws and test-upgrade
 	cargo fmt --check
 	cargo clippy --locked --all-targets --all-features -- -D warnings
-	cargo test --locked -- --test-threads=6
+	cargo test --locked -- --test-threads=4
 	for flavor in 14 icu pooler; do \
 	  POSTGRES_FLAVOR=$$flavor cargo test --locked --test e2e -- --test-threads=4 postgres:: || exit; \
 	done

@@ -15,6 +15,9 @@ pub struct ImportedState {
     pub location: String,
     pub lineage: String,
     pub serial: u64,
+    /// The entry takes less than the whole state.
+    #[serde(default)]
+    pub is_a_part: bool,
     /// The registry of each provider.
     pub hosts: BTreeMap<String, String>,
     /// The addresses that have been imported. None of them is imported again, even after its delete.

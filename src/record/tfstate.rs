@@ -51,10 +51,17 @@ pub fn export(environment: &EnvironmentId, record: &Record, module: Option<&str>
     if !open.is_empty() {
         notes.push(format!("an object may exist for {}, whose create was interrupted", listed(&open, 10)));
     }
-    let is_whole = exporter.note_what_was_not_imported(&mut notes);
+    exporter.note_what_was_not_imported(&mut notes);
     // As the successor of the state that was imported, it can be pushed to that one's backend.
-    let (lineage, serial) = match root.and_then(|root| record.imported_states.get(&root)).filter(|_| is_whole)
-    {
+    let imported = root.and_then(|root| record.imported_states.get(&root));
+    let predecessor = imported.filter(|it| !it.is_a_part && it.open.is_empty());
+    if let Some(imported) = imported.filter(|_| predecessor.is_none()) {
+        notes.push(format!(
+            "only a part of {} was imported, so this state has a lineage of its own; pushing it there by force loses the rest",
+            imported.location
+        ));
+    }
+    let (lineage, serial) = match predecessor {
         Some(imported) => (imported.lineage.clone(), imported.serial.saturating_add(1)),
         None => {
             let name = format!("{environment} {}", exporter.prefix);
@@ -112,28 +119,17 @@ impl Exporter<'_> {
         Ok(resources.into_values().collect())
     }
 
-    /// Returns true if there is no such object.
-    fn note_what_was_not_imported(&self, notes: &mut Vec<String>) -> bool {
-        let Record { imported_states, resources, .. } = self.record;
-        let before = notes.len();
-        for (to, imported) in
-            imported_states.iter().filter(|(to, _)| format!("{to}.").starts_with(&self.prefix))
-        {
-            // What was absent at the import has been made anew.
-            let is_recorded = |address: &ResourceId| {
-                resources.contains_key(to) || resources.contains_key(&address.within(&format!("{to}.")))
-            };
-            let missing: Vec<_> = imported.open.iter().filter(|it| !is_recorded(it)).collect();
-            if !missing.is_empty() {
-                notes.push(format!(
-                    "the state lacks {}, which {to} has not imported from {}; it has a lineage of its own, so that \
-                     only `state push -force` puts it in that one's place",
-                    listed(&missing, 10),
-                    imported.location
-                ));
-            }
+    fn note_what_was_not_imported(&self, notes: &mut Vec<String>) {
+        let within =
+            self.record.imported_states.iter().filter(|(to, _)| format!("{to}.").starts_with(&self.prefix));
+        for (to, imported) in within.filter(|(_, it)| !it.open.is_empty()) {
+            let missing: Vec<_> = imported.open.iter().collect();
+            notes.push(format!(
+                "the state lacks {}, which {to} has not imported from {}",
+                listed(&missing, 10),
+                imported.location
+            ));
         }
-        notes.len() == before
     }
 
     /// A resource of a joomiz.yaml gets its type before its name.

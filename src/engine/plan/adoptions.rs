@@ -204,6 +204,7 @@ impl<'a> Adoptions<'a> {
             location: adoption.state.to_string(),
             lineage: snapshot.lineage.clone(),
             serial: snapshot.serial,
+            is_a_part: adoption.from.is_some() || objects.len() < snapshot.objects.len(),
             hosts: objects.iter().map(|it| (it.provider.source.clone(), it.provider.host.clone())).collect(),
             open: open.iter().map(|it| it.address.clone()).collect(),
             taken,

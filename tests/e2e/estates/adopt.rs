@@ -162,3 +162,25 @@ fn one_object_of_a_state_becomes_a_resource_of_the_file() {
         serde_json::from_str(&team.joomiz(&["record", "export", "test", "-o", "tfstate"], "").ok()).unwrap();
     assert_eq!(instances(&mut exported, "token"), instances(&mut state, "token"));
 }
+
+#[test]
+fn the_export_of_a_part_cannot_take_the_place_of_the_whole() {
+    let team = with_random("adopt-part");
+    let code = r#"resource "random_pet" "it" {}"#;
+    let (project, mut state) = applied(&team, code);
+    state["resources"][0]["module"] = json!("module.app");
+    put_state(&team, &state.to_string());
+    let environment = adopting(&team, "test", code);
+    assert_has(environment.status().text(), "one is module.app.random_pet.it, so check `from`");
+
+    let file = json!({
+        "resources": {}, "modules": {"main": {"source": "./"}},
+        "imports": [{"to": "module.main", "from": "module.app", "state": in_a_secret()}],
+    });
+    team.world.patch(&team.path("configmaps/test"), &json!({"data": {"joomiz.yaml": file.to_string()}}));
+    environment.sync();
+    let push = "joomiz record export test -n adopt-part -o tfstate --module main | tofu state push -";
+    let refusal = project.shell(push).refused();
+    assert_has(&refusal, "only a part of secret://state/tfstate was imported");
+    assert_has(&refusal, "unrelated state");
+}

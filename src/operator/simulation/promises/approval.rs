@@ -1,6 +1,6 @@
 //! Nothing changes that wasn't approved, and no change starts once a person has said stop.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use serde_json::Value as Json;
@@ -56,6 +56,8 @@ pub struct Begun {
     is_destroy: bool,
     /// The files that it can have been planned from.
     files: Vec<Json>,
+    /// The ids that the record had before it.
+    recorded: BTreeSet<ResourceId>,
 }
 
 #[derive(Default)]
@@ -151,6 +153,7 @@ impl World {
             at: Instant::now() - age,
             uid: approving.first().map(|said| said.metadata["uid"].clone()).unwrap_or_default(),
             is_destroy: approving.first().is_some_and(|said| said.is_deleted()),
+            recorded: before.resources.keys().cloned().collect(),
             files: approving.iter().map(|said| said.file.clone()).collect(),
         };
         let depends = approving.iter().all(|said| said.spec["dependsOn"].is_array());
@@ -288,7 +291,8 @@ impl World {
                     .all(|key| request.settings().field(key).reveal_json() == written[key]),
             }
         });
-        if matches!(step, Step::Create { .. }) {
+        // As in Terraform, nothing is imported to an id that has an object, even an absent one.
+        if matches!(step, Step::Create { .. }) && !begun.recorded.contains(id) {
             self.check_is_not_to_be_adopted(id, &begun.files.clone());
         }
         self.expect(is_shown, || format!("the plan didn't show {request:?}"));

@@ -67,7 +67,8 @@ impl World {
         }
     }
 
-    /// Some plans say that another follows: those that leave something out, lift a protection, or keep an old object.
+    /// Some plans say that another follows: those that leave something out, lift a protection, import what has to be
+    /// replaced, or keep an old object.
     fn check_plan_is_empty_after_an_apply(&mut self, status: &Json) {
         let record = &self.promises.record;
         let Some(apply) = record.applies.first().filter(|_| status["lastApply"]["result"] == "Succeeded")
@@ -79,7 +80,10 @@ impl World {
             .shown
             .get(&*apply.plan)
             .is_some_and(|plan| plan["incomplete"] == false && plan["omitted"].is_null());
-        let has_sequel = apply.summary.contains("unprotect") || !record.creating.is_empty();
+        let text = approvals.shown.get(&*apply.plan).and_then(|plan| plan["text"].as_str());
+        let has_sequel = text.is_some_and(|it| it.contains("the next plan replaces it"))
+            || apply.summary.contains("unprotect")
+            || !record.creating.is_empty();
         let is_undisturbed = self.was_settled_at(approvals.begun[&apply.id].at);
         if was_whole && !has_sequel && is_undisturbed {
             self.count("empty plan after an apply");
