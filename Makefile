@@ -71,5 +71,6 @@ test-tools:
 	@scripts/install-tools env providers more-providers old-providers old-postgres pooler deploy
 
 crds: build ## Write crds/ and the chart's copy anew from the types in src/api
-	$(JOOMIZ) crds | awk '/^---$$/ { n++ } { print > ("crds/" (n == 1 ? "environments" : n == 2 ? "previews" : n == 3 ? "provisioners" : "allowedsources") ".yaml") }'
+	$(JOOMIZ) crds | awk 'BEGIN { split("environments previews provisioners allowedsources applypolicies notifiers historyentries", names) } \
+	  /^---$$/ { n++ } { print > ("crds/" names[n] ".yaml") }'
 	cp crds/*.yaml charts/joomiz/files/crds/

@@ -29,7 +29,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Asks for the plan of a candidate file against an Environment's record. It can never be approved, and is deleted after an hour.
+        description: Asks for the plan of a candidate file against an Environment's record. It changes nothing, and is deleted after an hour.
         properties:
           spec:
             description: A question about an Environment, which changes nothing.
@@ -83,6 +83,11 @@ spec:
                 description: The candidate. Data entries and Secret references that the Environment doesn't already have stay unknown.
                 nullable: true
                 type: string
+              labels:
+                additionalProperties:
+                  type: string
+                description: The labels that the Environment will have, for ApplyPolicies to select it by.
+                type: object
               path:
                 description: The directory within files that the candidate lies in, if it calls modules above it.
                 maxLength: 1024
@@ -127,6 +132,21 @@ spec:
             description: The answer.
             nullable: true
             properties:
+              approval:
+                description: How to approve that plan before the candidate is the Environment's file. Only a complete plan with changes has it.
+                nullable: true
+                properties:
+                  expires:
+                    description: From then on the id is rejected.
+                    format: date-time
+                    type: string
+                  id:
+                    description: A value for the annotation joomiz.io/approve. The real plan is then applied, once, if it is the previewed one.
+                    type: string
+                required:
+                - expires
+                - id
+                type: object
               checks:
                 description: The candidate's checks.
                 items:
@@ -484,6 +504,42 @@ spec:
                     description: A digest of the parsed file and its vars. Comments and layout don't move it.
                     nullable: true
                     type: string
+                  rules:
+                    description: The rules of ApplyPolicies that have matched, or that wait for unknown values.
+                    items:
+                      properties:
+                        approvers:
+                          description: How many approvers it asks for.
+                          format: uint8
+                          maximum: 255.0
+                          minimum: 0.0
+                          nullable: true
+                          type: integer
+                        message:
+                          description: The rule's message, and why it has failed if it has.
+                          type: string
+                        policy:
+                          description: The ApplyPolicy's name.
+                          type: string
+                        rule:
+                          description: The rule's name.
+                          type: string
+                        then:
+                          description: Deny, RequireApprovers or Warn.
+                          enum:
+                          - Deny
+                          - RequireApprovers
+                          - Warn
+                          type: string
+                        undecided:
+                          description: Whether it depends on a value that is known only in the apply. If not, it has matched.
+                          type: boolean
+                      required:
+                      - policy
+                      - rule
+                      - then
+                      type: object
+                    type: array
                   seal:
                     description: Ties the id to the plan's whole content, without giving any of it away.
                     nullable: true

@@ -71,7 +71,7 @@ fn measure(fleet: &Fleet, count: u64, approve: impl FnOnce(&[(u64, String)]) + S
     Cost {
         cpu: (cpu - resting_cpu * time / resting_time) / count as f64,
         requests: requests.len() as f64 / count as f64,
-        lists: requests.iter().filter(|it| it.starts_with("list")).count(),
+        lists: requests.iter().filter(|it| it.starts_with("list") && it.contains("/secrets")).count(),
         most_files,
     }
 }
@@ -79,7 +79,7 @@ fn measure(fleet: &Fleet, count: u64, approve: impl FnOnce(&[(u64, String)]) + S
 pub fn print(many: Cost, lone: Cost) {
     for (name, Cost { cpu, requests, lists, most_files }) in [("at once", &many), ("alone", &lone)] {
         println!(
-            "  an approval {name:7}: CPU {:.1} ms, {requests:.1} requests; {lists} lists; at most {most_files} open files",
+            "  an approval {name:7}: CPU {:.1} ms, {requests:.1} requests; {lists} lists of Secrets; at most {most_files} open files",
             cpu * 1e3
         );
     }

@@ -1,4 +1,4 @@
-//! 10,000 Environments of 10 resources on one operator, all drifted.
+//! 10,000 Environments of 10 resources on one operator, all drifted, under a policy and with a webhook that hears of all.
 
 use std::collections::HashSet;
 use std::io::Write;
@@ -32,6 +32,17 @@ fn populate(world: &Arc<World>, mock: &Mock, count: u64) -> String {
     let team = Team::within(world.clone(), "template");
     let selector = json!({"matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["approving"]}]});
     team.provisioner("fleet", json!({"category": "fleet", "namespaceSelector": selector, "http": {"url": mock.url}, "limits": {"requestsPerSecond": 5000}}));
+    let policy = example("policy/production.yaml").replace("stage: production", "");
+    let mut policy: Value = serde_yaml::from_str(&policy).unwrap();
+    policy["spec"]["windows"][0] =
+        json!({"schedule": "0 0 * * *", "duration": "25h", "timeZone": "Europe/Berlin"});
+    team.kubectl(&["apply", "-f", "-"], &policy.to_string());
+    let audit = serve(axum::Router::new().fallback(async || ()));
+    Team { world: world.clone(), namespace: "joomiz-system".to_owned() }.notifier(
+        "audit",
+        &audit,
+        json!({"type": "Webhook"}),
+    );
     let template = team.environment("test", &file());
     template.sync();
     let (export, objects) =
@@ -104,6 +115,9 @@ impl Fleet {
         }
         fleet.world.start_operator();
         fleet.wait_for("all plans wait", || metric(&fleet.world, "waiting_plans") == count as f64);
+        let queue = "/api/v1/namespaces/joomiz-system/configmaps?labelSelector=joomiz.io/notifier&limit=1";
+        fleet
+            .wait_for("the webhook has all events", || fleet.world.get(queue).unwrap()["items"][0].is_null());
         fleet
     }
 

@@ -28,6 +28,7 @@ impersonation:
 identityServiceAccounts: []
 
 # Setting the approval annotation, or a policy that applies or destroys unasked, needs the verb `approve`.
+# Without it, approvers' names are unverified, so they count for no quorum, and no override counts.
 approvalPolicy:
   enabled: true
 crds:
@@ -55,6 +56,15 @@ modules:
   # How much memory the files of all fetched sources may take.
   memory: 256Mi
 
+notifications:
+  # The hosts that tenants' Notifiers may reach. These are Slack's and Teams'. Those in this namespace reach any.
+  hosts: [hooks.slack.com, "*.webhook.office.com", "*.logic.azure.com", "*.api.powerplatform.com"]
+
+history:
+  # How long an entry is kept, and how much all of them may take.
+  age: 90d
+  size: 256Mi
+
 serviceMonitor:
   enabled: false
   labels: {}
@@ -71,7 +81,7 @@ networkPolicy:
   enabled: false
   # The peers that may read /metrics. With none, nobody may.
   metricsFrom: []
-  # Rules for the API server, DNS and every backend. With none, egress is not limited.
+  # Rules for the API server, DNS, every backend and the Notifiers' receivers. With none, egress is not limited.
   egress: []
 
 serviceAccountAnnotations: {}

@@ -1,8 +1,8 @@
-# For a runner that has joomiz, and a kubeconfig with only the Role of examples/preview/role.yaml.
+# For a runner that has joomiz and kubectl, and a kubeconfig with only the Role of examples/preview/role.yaml.
 name: plan
 on:
   pull_request:
-    paths: [examples/kustomize/base/joomiz.yaml]
+    paths: ["examples/kustomize/**"]
 permissions:
   contents: read
   pull-requests: write
@@ -11,7 +11,7 @@ jobs:
     runs-on: self-hosted
     steps:
       - uses: actions/checkout@v4
-      - run: examples/pipeline/plan.sh examples/kustomize/base/joomiz.yaml shop/orders-test shop/orders-production > plan.md
+      - run: examples/pipeline/plan.sh shop examples/kustomize/test examples/kustomize/production > plan.md
       - if: ${{ !cancelled() }}
         run: gh pr comment "$NUMBER" --body-file plan.md --edit-last --create-if-none
         env:

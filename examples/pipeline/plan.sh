@@ -1,12 +1,11 @@
 #!/usr/bin/env bash
-# Prints a pull request's comment: the plan of one joomiz.yaml for each of some Environments.
-# Fails if the file is invalid for one of them, or a plan is incomplete.
+# Prints a pull request's comment: the plans of some Kustomize overlays, grouped, each with the id that approves it.
+# Fails if a file is invalid, a plan is incomplete, or a policy denies one.
 #
-# Usage: plan.sh FILE NAMESPACE/ENVIRONMENT...
-set -uo pipefail
-file=$1 result=0
-for environment in "${@:2}"; do
-  joomiz plan "${environment#*/}" -n "${environment%/*}" -f "$file" -o markdown --strict || result=1
-  echo
-done
-exit "$result"
+# Usage: plan.sh NAMESPACE OVERLAY...
+set -euo pipefail
+manifests=$(for overlay in "${@:2}"; do
+  kubectl kustomize "$overlay" || exit
+  echo ---
+done)
+joomiz plan -n "$1" -f - -o markdown --strict <<<"$manifests"

@@ -1,10 +1,11 @@
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::Duration;
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::OBJECT_NAME;
+use super::ready::ReadyStatus;
 
 /// Which sources the Environments of which namespaces may use.
 #[derive(CustomResource, KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -13,7 +14,7 @@ use super::OBJECT_NAME;
     version = "v1alpha1",
     kind = "AllowedSource",
     category = "joomiz",
-    status = "AllowedSourceStatus",
+    status = "ReadyStatus",
     doc = "Lets the Environments of chosen namespaces take modules, files and Terraform states from chosen sources. Nothing else is fetched.",
     printcolumn(
         name = "Ready",
@@ -56,15 +57,4 @@ pub struct SecretRef {
 
 fn five_minutes() -> Duration {
     std::time::Duration::from_secs(300).into()
-}
-
-/// Whether it is in force.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct AllowedSourceStatus {
-    /// The generation that this status describes.
-    pub observed_generation: i64,
-    /// Ready, whose message says why not.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub conditions: Vec<Condition>,
 }

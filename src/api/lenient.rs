@@ -15,7 +15,7 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::status::EnvironmentStatus;
-use super::{APPROVE, Environment, FIELD_MANAGER, FINALIZER, Ids, SHARD};
+use super::{APPROVE, ARGO_TRACKING, Environment, FIELD_MANAGER, FINALIZER, Ids, SHARD};
 use crate::model::EnvironmentId;
 
 #[derive(Clone, Debug)]
@@ -67,11 +67,10 @@ where
             deletion_timestamp,
             finalizers,
             mut annotations,
-            mut labels,
+            labels,
         } = metadata;
         // kubectl keeps a whole copy of the object in one of the others.
-        annotations.retain(|key, _| key.starts_with("joomiz.io/"));
-        labels.retain(|key, _| key == SHARD);
+        annotations.retain(|key, _| key.starts_with("joomiz.io/") || key == ARGO_TRACKING);
         let annotations = Some(annotations);
         let labels = Some(labels);
         let spec = serde_json::from_str(spec.as_deref().map_or("{}", RawValue::get));
@@ -165,7 +164,7 @@ impl EnvironmentObject {
         self.finalizers().iter().any(|it| it == FINALIZER)
     }
 
-    /// Whether the annotation names an id that `status` offers, and no other Environment is in its way.
+    /// Whether the annotation names an id that `status` offers, and no policy or other Environment is in its way.
     pub fn approves_any_in(&self, status: &EnvironmentStatus) -> bool {
         let is_offered = |value: &str| Ids::in_status(status).includes(value.trim());
         status.waiting_for.is_none() && self.annotation(APPROVE).is_some_and(is_offered)
@@ -178,7 +177,7 @@ impl EnvironmentObject {
             && self.metadata.deletion_timestamp == other.metadata.deletion_timestamp
             && self.has_finalizer() == other.has_finalizer()
             && self.annotations() == other.annotations()
-            && self.shard() == other.shard()
+            && self.labels() == other.labels()
     }
 
     pub fn is_being_destroyed(&self) -> bool {

@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::ByteString;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -17,7 +18,7 @@ use super::{AnyMap, OBJECT_NAME};
     namespaced,
     category = "joomiz",
     status = "PreviewStatus",
-    doc = "Asks for the plan of a candidate file against an Environment's record. It can never be approved, and is deleted after an hour.",
+    doc = "Asks for the plan of a candidate file against an Environment's record. It changes nothing, and is deleted after an hour.",
     validation = Rule::new("size(self.metadata.name) <= 240").message("the name may have up to 240 characters, since Secrets are named after it"),
     printcolumn(name = "Environment", type_ = "string", json_path = ".spec.environment"),
     printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"),
@@ -59,6 +60,9 @@ pub struct PreviewSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), pattern(OBJECT_NAME))]
     pub service_account_name: Option<String>,
+    /// The labels that the Environment will have, for ApplyPolicies to select it by.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
     /// Also put the plan with its real text into a Secret.
     #[serde(default)]
     pub show_real: bool,
@@ -110,6 +114,9 @@ pub struct PreviewStatus {
     /// The changes that would take reality to the candidate. It has no id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<Plan>,
+    /// How to approve that plan before the candidate is the Environment's file. Only a complete plan with changes has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approvable>,
     /// The candidate's checks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<Check>,
@@ -154,4 +161,12 @@ pub struct OfferedSetting {
     pub takes: String,
     /// Whether the map that it is in must have it.
     pub required: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Approvable {
+    /// A value for the annotation joomiz.io/approve. The real plan is then applied, once, if it is the previewed one.
+    pub id: String,
+    /// From then on the id is rejected.
+    pub expires: Time,
 }

@@ -5,7 +5,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::link::Link;
+use crate::model::Consent;
 use crate::plan::document::Omitted;
+use crate::plan::rules::RuleResult;
 use crate::plan::{StateSummary, StepSummary};
 use crate::record::OutputNames;
 
@@ -32,9 +34,12 @@ pub struct EnvironmentStatus {
     /// Why spec.approval or spec.deletionPolicy has not applied the plan unasked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub auto_approval: Option<AutoApproval>,
-    /// Why the plan can't start, even with an approval: spec.dependsOn, or the consumers of one that is deleted.
+    /// Why the plan can't start, even with an approval: an ApplyPolicy, spec.dependsOn, or the consumers of one that is deleted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waiting_for: Option<String>,
+    /// There if any ApplyPolicy selects the Environment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub policy: Option<Box<PolicyStatus>>,
     /// The Environments whose outputs this one uses.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub uses: Vec<Link>,
@@ -71,6 +76,33 @@ pub struct EnvironmentStatus {
     /// The last value of the annotation joomiz.io/refresh that a refresh has answered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_handled_refresh: Option<String>,
+    /// Stands for the drift that the history has as open.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub logged_drift: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PolicyStatus {
+    /// The first ten ApplyPolicies that select the Environment.
+    pub names: Vec<String>,
+    /// What keeps the plan from starting, or the apply from going on: Denied, AwaitingApprovers, Frozen or AwaitingWindow. waitingFor has it in words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub barrier: Option<BarrierReason>,
+    /// When the awaited window opens.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<Time>,
+    /// The longest of their minInterval, in seconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_interval_seconds: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum BarrierReason {
+    Denied,
+    AwaitingApprovers,
+    Frozen,
+    AwaitingWindow,
 }
 
 impl EnvironmentStatus {
@@ -82,6 +114,16 @@ impl EnvironmentStatus {
         if let Some(drift) = &mut self.drift {
             drift.retire_id();
         }
+    }
+
+    pub fn barrier(&self) -> Option<BarrierReason> {
+        self.policy.as_ref()?.barrier
+    }
+
+    /// How often reality is read, for an Environment that has asked for this.
+    pub fn interval(&self, asked: kube::core::Duration) -> std::time::Duration {
+        let least = self.policy.as_ref().and_then(|it| it.min_interval_seconds).unwrap_or(0);
+        std::time::Duration::from_secs(least.unsigned_abs()).max(asked.into())
     }
 
     pub fn running_apply(&self) -> Option<&LastApply> {
@@ -259,12 +301,20 @@ pub struct Plan {
     /// The changes to the outputs Secret that have not taken effect.
     #[serde(default, skip_serializing_if = "OutputNames::is_empty")]
     pub outputs: OutputNames,
+    /// The rules of ApplyPolicies that have matched, or that wait for unknown values.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<RuleResult>,
     /// Why the file is invalid.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<FileError>,
 }
 
 impl Plan {
+    /// Whether a rule asks for named approvers.
+    pub fn needs_approvers(&self) -> bool {
+        self.rules.iter().any(|it| it.approvers.is_some() && !it.undecided)
+    }
+
     /// Its text goes on naming the id.
     pub fn retire_id(&mut self) {
         (self.id, self.seal, self.complete) = Default::default();
@@ -410,6 +460,11 @@ pub struct Approval {
     pub result: ApprovalResult,
     /// Why, and what to do next.
     pub message: String,
+    #[serde(flatten)]
+    pub consent: Box<Consent>,
+    /// For a Preview's id: the id of the real plan, once that is known to be the same.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::barrier::{self, Barrier};
 use super::{Controls, Deletion};
 use crate::api::ApprovalMode;
 use crate::model::{Action, HoldsData, ResourceId};
@@ -21,8 +22,9 @@ const FREE_APPLIES: usize = 5;
 /// Why a plan doesn't start that a mode or a deletion policy could apply unasked.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Objection {
-    /// This one holds against an approval too.
+    /// These two hold against an approval too.
     OtherEnvironments(String),
+    Policy(Barrier),
     NeedsApproval(String),
     BackOff {
         until: Timestamp,
@@ -48,6 +50,22 @@ pub fn authority(
     };
     let needs_approval =
         |why: &str| Err(Some(Objection::NeedsApproval(format!("The plan needs an approval, since {why}."))));
+    if let Some(why) = barrier::refusal_of(controls, authority, controls.deletion.destroys()) {
+        return needs_approval(&why);
+    }
+    if let Some(rule) = barrier::quorum(plan) {
+        return needs_approval(rule.demand().trim_end_matches('.'));
+    }
+    let was_held = |(id, change): &(&ResourceId, &Change)| {
+        !id.is_data()
+            && [Some(*id), change.step.moved_from()]
+                .into_iter()
+                .flatten()
+                .any(|id| id.is_among(&controls.lapsed))
+    };
+    if let Some((id, _)) = plan.changes.iter().find(was_held) {
+        return needs_approval(&format!("the hold on {id} has run out, and only `joomiz release` ends it"));
+    }
     if let Some(apply) = record.open_cancel() {
         return needs_approval(&format!("apply {} was cancelled", apply.id));
     }
@@ -174,6 +192,7 @@ mod tests {
             unasked: Some(vec![changed.to_owned()]),
             stopped: None,
             is_cancelled: false,
+            consent: Default::default(),
         };
         match back_off(&plan, &ago.iter().map(apply).collect::<Vec<_>>(), now)? {
             Objection::BackOff { until, .. } => Some(until.duration_since(now).as_secs()),

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use crate::api::{
-    APPROVE, ApprovalMode, CANCEL, DeletionPolicy, EnvironmentObject, EnvironmentSpec, HOLD, held_ids,
-};
+use super::policy::Policies;
+use crate::api::holds::Holds;
+use crate::api::{APPROVE, ApprovalMode, CANCEL, DeletionPolicy, EnvironmentObject, EnvironmentSpec};
 use crate::config::{File, Inputs};
-use crate::model::{PlanId, ResourceId};
+use crate::model::{Approver, Consent, Override, PlanId, PreviewId, ResourceId, ThroughGit};
 use crate::record::Safeguard;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -28,6 +28,16 @@ impl Deletion {
     }
 }
 
+/// Who stands behind the annotations. Each part comes with the id that it is for.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Signatures {
+    pub approvers: Option<(String, Vec<Approver>)>,
+    /// Of the approval annotation as it is.
+    pub through_git: Option<ThroughGit>,
+    pub overridden: Option<(String, Override)>,
+    pub has_an_unverified_override: bool,
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Controls {
     pub uid: String,
@@ -36,10 +46,17 @@ pub struct Controls {
     pub mode: ApprovalMode,
     pub is_suspended: bool,
     pub approves: Option<PlanId>,
+    /// In its place, the annotation may have the id from a Preview.
+    pub approves_preview: Option<PreviewId>,
+    pub signatures: Signatures,
+    /// Those that select the Environment.
+    pub policies: Policies,
     /// The id of the apply that is to be cancelled.
     pub cancels: Option<String>,
-    /// The ids in the hold annotation.
+    /// The ids in the hold annotation whose holds are in force.
     pub held: BTreeSet<String>,
+    /// Those whose holds have run out.
+    pub lapsed: BTreeSet<String>,
     /// The old ids of those, where the file moves them. A running apply and a destroy know only these.
     pub held_before_move: BTreeSet<String>,
     /// What the file says against losing each object, under its old ids too.
@@ -54,14 +71,21 @@ pub struct Controls {
 }
 
 impl Controls {
-    pub fn of(object: &EnvironmentObject, spec: &EnvironmentSpec, file: &File, inputs: &Inputs) -> Self {
+    /// Without signatures and policies.
+    pub fn of(
+        object: &EnvironmentObject,
+        spec: &EnvironmentSpec,
+        file: &File,
+        inputs: &Inputs,
+        now: Timestamp,
+    ) -> Self {
         let deletion = match spec.deletion_policy {
             _ if object.metadata.deletion_timestamp.is_none() => Deletion::NotRequested,
             DeletionPolicy::DestroyOnApproval if object.has_finalizer() => Deletion::DestroyOnApproval,
             DeletionPolicy::Destroy if object.has_finalizer() => Deletion::Destroy,
             _ => Deletion::Retain,
         };
-        let held = held_ids(object.annotation(HOLD));
+        let (held, lapsed) = Holds::of(object).at(now);
         let guarded = file.resources.iter().filter(|(_, resource)| resource.lifecycle.prevent_destroy);
         let guarded = guarded.map(|(id, _)| id).chain(&file.protected_instances);
         let protected = guarded.map(|id| (id.clone(), Safeguard::Protect));
@@ -86,13 +110,35 @@ impl Controls {
             is_suspended: spec.suspend,
             approves: object.annotation(APPROVE).and_then(|value| value.trim().parse().ok()),
             cancels: object.annotation(CANCEL).map(|value| value.trim().to_owned()),
+            approves_preview: object.annotation(APPROVE).and_then(|value| value.trim().parse().ok()),
+            signatures: Signatures::default(),
+            policies: Policies::default(),
             held,
+            lapsed,
             held_before_move,
             safeguards,
             revision: file.revision(&inputs.vars),
             announced: object.status.last_apply.as_ref().map(|apply| apply.id.clone()),
             unmet_dependency: inputs.links.unmet_dependency.clone(),
             consumers: inputs.links.name_consumers(|_| true),
+        }
+    }
+
+    /// A plan goes by its own id, and by that of the `preview` which is known to stand for it.
+    pub fn override_of(&self, plan: &str, preview: Option<&str>) -> Option<&Override> {
+        let (id, given) = self.signatures.overridden.as_ref()?;
+        Some(given).filter(|_| id == plan || Some(&**id) == preview)
+    }
+
+    /// For a plan that the annotation approves.
+    pub fn consent_to(&self, plan: &str, preview: Option<&str>) -> Consent {
+        let approvers =
+            self.signatures.approvers.as_ref().filter(|(id, _)| id == plan || Some(&**id) == preview);
+        Consent {
+            approvers: approvers.map(|(_, all)| all.clone()).unwrap_or_default(),
+            through_git: self.signatures.through_git.clone(),
+            preview: preview.map(str::to_owned),
+            overridden: self.override_of(plan, preview).cloned(),
         }
     }
 }

@@ -5,18 +5,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::auto::{self, Objection};
-use super::{Controls, Deletion};
+use super::{Controls, Deletion, barrier};
 use crate::api::{ApprovalMode, Ids};
 use crate::engine::{Clearance, Held, Hold};
-use crate::model::{ApplyId, Graph, PlanId, ResourceId};
+use crate::model::{ApplyId, Consent, Graph, PlanId, PreviewId, ResourceId};
 use crate::plan::PlanOutcome;
-use crate::record::{Apply, Approved, Authority, Owner, Record, Safeguard, Step, StopReason, Verdict};
+use crate::record::{Apply, Approved, Authority, Edit, Owner, Record, Safeguard, Step, StopReason, Verdict};
 
 /// A plan that was just made, with its ids.
 #[derive(Clone, Copy)]
 pub struct Candidate<'a> {
     pub outcome: &'a PlanOutcome,
     pub ids: &'a Ids,
+    /// The id of a Preview that has shown this very plan.
+    pub previewed_as: Option<&'a PreviewId>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -30,8 +32,8 @@ pub enum Decision {
     /// Nothing is approved. A mode that would apply the plan says why it doesn't.
     Wait(Option<Objection>),
     /// Take the drift into the record.
-    Accept(PlanId),
-    Start(PlanId, Authority),
+    Accept(PlanId, Consent),
+    Start(PlanId, Authority, Consent),
     /// The record has a running apply.
     Running(Clearance),
 }
@@ -57,7 +59,7 @@ pub fn decide(
     if controls.is_suspended || controls.deletion == Deletion::Retain {
         return Decision::Rest;
     }
-    let Some(Candidate { outcome, ids }) = plan else { return Decision::Plan };
+    let Some(Candidate { outcome, ids, previewed_as }) = plan else { return Decision::Plan };
     if controls.mode == ApprovalMode::Never {
         return Decision::Wait(None);
     }
@@ -65,17 +67,28 @@ pub fn decide(
     if let Some(id) = approved
         && ids.accept.as_ref().is_some_and(|accept| accept.id == **id)
     {
-        return Decision::Accept(id.clone());
+        return Decision::Accept(id.clone(), controls.consent_to(id, None));
     }
-    let Some(id) = ids.current_id() else { return Decision::Wait(None) };
+    let (Some(id), Ok(plan)) = (ids.current_id(), outcome.plan()) else { return Decision::Wait(None) };
     if let Some(objection) = others_to_wait_for(controls, outcome) {
         return Decision::Wait(Some(objection));
     }
-    if approved == Some(&id) {
-        return Decision::Start(id, Authority::Annotation);
+    let preview = previewed_as
+        .filter(|it| controls.approves_preview.as_ref() == Some(it) && record.apply_approved_as(it).is_none())
+        .map(|it| &**it);
+    let is_approved = approved == Some(&id) || preview.is_some();
+    let consent = is_approved.then(|| controls.consent_to(&id, preview));
+    if let Some(barrier) = barrier::to_start(controls, plan, &id, consent.as_ref(), now) {
+        return Decision::Wait(Some(Objection::Policy(barrier)));
+    }
+    if let Some(consent) = consent {
+        return Decision::Start(id, Authority::Annotation, consent);
     }
     match auto::authority(controls, outcome, record, now) {
-        Ok(authority) => Decision::Start(id, authority),
+        Ok(authority) => {
+            let overridden = controls.override_of(&id, None).cloned();
+            Decision::Start(id, authority, Consent { overridden, ..Consent::default() })
+        }
         Err(objection) => Decision::Wait(objection),
     }
 }
@@ -108,13 +121,13 @@ fn clearance(controls: Option<&Controls>, record: &Record, apply: &Apply, approv
     }
     let is_in_a_replacement =
         approved.steps.iter().any(|(id, step)| step.deletes_first() && record.report.is_halfway(id));
+    let is_paused = controls.is_suspended || barrier::to_go_on(controls, apply).is_some();
+    let held = || held(controls, record, approved, owner.authority);
     match reason_to_wind_down(controls, apply, &owner) {
-        Some(reason) if !controls.is_suspended => {
-            Clearance::WindDown(reason, held(controls, record, approved))
-        }
+        Some(reason) if !is_paused => Clearance::WindDown(reason, held()),
         Some(reason) if !is_in_a_replacement => Clearance::Stop(reason),
-        reason if controls.is_suspended => Clearance::Pause(reason),
-        _ => Clearance::Go(held(controls, record, approved)),
+        reason if is_paused => Clearance::Pause(reason),
+        _ => Clearance::Go(held()),
     }
 }
 
@@ -153,13 +166,19 @@ fn reason_to_wind_down(controls: &Controls, apply: &Apply, owner: &Owner) -> Opt
         Authority::Auto => controls.mode == ApprovalMode::Auto,
         Authority::Destroy => controls.deletion == Deletion::Destroy,
     };
-    if !is_still_allowed {
+    let is_refused_by_a_policy = owner.authority != Authority::Annotation
+        && barrier::refusal_of(controls, owner.authority, owner.is_destroy).is_some();
+    if !is_still_allowed || is_refused_by_a_policy {
         return Some(StopReason::ModeLowered);
     }
     // Until the status shows the apply, people still see a plan that they can take back.
     let is_announced = controls.announced.as_deref() == Some(&apply.id);
-    let is_withdrawn =
-        owner.authority == Authority::Annotation && controls.approves.as_ref() != Some(&apply.plan);
+    let is_still_approved = controls.approves.as_ref() == Some(&apply.plan)
+        || controls
+            .approves_preview
+            .as_deref()
+            .is_some_and(|id| apply.consent.preview.as_deref() == Some(id));
+    let is_withdrawn = owner.authority == Authority::Annotation && !is_still_approved;
     let has_another_file = !owner.is_destroy && controls.revision != apply.revision;
     if !is_announced && (is_withdrawn || has_another_file) {
         return Some(StopReason::Withdrawn);
@@ -167,8 +186,11 @@ fn reason_to_wind_down(controls: &Controls, apply: &Apply, owner: &Owner) -> Opt
     None
 }
 
-fn held(controls: &Controls, record: &Record, approved: &Approved) -> Held {
-    let is_named = |id: &ResourceId| id.is_among(&controls.held) || controls.held_before_move.contains(&**id);
+fn held(controls: &Controls, record: &Record, approved: &Approved, authority: Authority) -> Held {
+    let is_named = |id: &ResourceId| {
+        let has_lapsed = authority != Authority::Annotation && id.is_among(&controls.lapsed);
+        id.is_among(&controls.held) || controls.held_before_move.contains(&**id) || has_lapsed
+    };
     let unsaved = new_safeguards(controls, record);
     let guarded: BTreeSet<_> = record.safeguards.iter().chain(&unsaved).map(|(id, _)| id).collect();
     let mut held = Held::new();
@@ -208,8 +230,20 @@ fn dependents<'a>(graph: &'a Graph, ids: Vec<&ResourceId>) -> BTreeSet<&'a Resou
     found
 }
 
+/// What is said during an apply and has to outlast it, as far as the record doesn't have it yet.
+pub fn lasting_edits(controls: &Controls, record: &Record) -> Vec<Edit> {
+    let safeguards = new_safeguards(controls, record).into_iter().map(|(id, it)| Edit::Safeguard(id, it));
+    let running = record.running().map(|(apply, _)| apply).filter(|it| it.consent.overridden.is_none());
+    let overridden =
+        running.and_then(|apply| controls.override_of(&apply.plan, apply.consent.preview.as_deref()));
+    safeguards
+        .chain(overridden.cloned().map(Edit::Override))
+        .chain(controls.policies.bindings(record))
+        .collect()
+}
+
 /// What the file says against losing objects, as far as neither the record nor its running apply has it yet.
-pub fn new_safeguards(controls: &Controls, record: &Record) -> Vec<(ResourceId, Safeguard)> {
+fn new_safeguards(controls: &Controls, record: &Record) -> Vec<(ResourceId, Safeguard)> {
     let Some((_, approved)) = record.running() else { return Vec::new() };
     // The record has the ids after the apply's moves, which the file may have taken back.
     let moves = approved.steps.iter().filter_map(|(id, step)| Some((step.moved_from()?, id)));

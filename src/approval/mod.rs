@@ -5,13 +5,17 @@
 //! up, and before each change that the apply sends. docs/architecture.md has its table.
 
 mod auto;
+pub mod barrier;
 mod controls;
 mod decision;
 pub mod ids;
+mod policy;
 pub mod seal;
 #[cfg(test)]
 mod tests;
+mod window;
 
 pub use auto::Objection;
-pub use controls::{Controls, Deletion};
-pub use decision::{Candidate, Decision, awaited_consumers, decide, new_safeguards};
+pub use controls::{Controls, Deletion, Signatures};
+pub use decision::{Candidate, Decision, awaited_consumers, decide, lasting_edits};
+pub use policy::{Policies, Policy};

@@ -40,3 +40,11 @@ pub async fn preview(
 fn warn_of_partial(error: &Error) {
     eprintln!("warning: only a part is shown, since {error}");
 }
+
+/// None if standard input has ended.
+pub fn agrees(question: &str) -> Result<Option<bool>, Error> {
+    eprint!("\n{question} Type yes: ");
+    let mut answer = String::new();
+    let bytes = std::io::stdin().read_line(&mut answer)?;
+    Ok((bytes > 0).then(|| answer.trim() == "yes"))
+}

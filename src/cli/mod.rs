@@ -6,24 +6,30 @@
 
 mod absorb;
 mod apply;
+mod arguments;
 mod ask;
 mod cancel;
+mod candidate;
 mod connect;
 mod drift;
+mod emergency;
 mod eval;
 mod graph;
 mod history;
 mod hold;
 mod import;
 mod local;
+mod manifests;
 mod markdown;
 mod migrate;
 mod modules;
 mod operator;
 mod output;
 mod plan;
+mod plans;
 mod progress;
 mod record;
+mod rollout;
 mod types;
 mod validate;
 
@@ -51,13 +57,17 @@ struct Cli {
 enum Command {
     /// Refresh an Environment and show its plan, or that of a candidate file
     Plan(plan::Args),
+    /// List the plans that wait, in groups that make the same change
+    Plans(plans::Args),
     /// Show the plan, ask, approve it, and follow its apply to the end
     Apply(apply::Args),
+    /// In an emergency, let one plan pass the windows and freezes of ApplyPolicies
+    Override(emergency::Args),
     /// Stop the running apply, or keep a failed one from being retried. The rest waits for an approval
     Cancel(cancel::Args),
     /// Show the drift of one Environment, of a namespace or of all
     Drift(drift::Args),
-    /// List an Environment's last applies
+    /// List past applies with their approvers, or past drift
     History(history::Args),
     /// Print an Environment's dependency graph
     Graph(graph::Args),
@@ -66,7 +76,7 @@ enum Command {
     /// Plan no change to these resources, and keep reporting their drift
     Hold(hold::Args),
     /// Undo a hold
-    Release(hold::Args),
+    Release(hold::Resources),
     /// Print a resource and its imports entry, drafted from an existing object
     Import(import::Args),
     /// Print the manifests that adopt or observe a Terraform root module, without a cluster
@@ -114,11 +124,14 @@ pub fn main() -> ExitCode {
         }
     };
     let exit = exit.unwrap_or_else(|error| {
-        let message = error.downcast_ref().map_or_else(|| error.to_string(), describe);
-        eprintln!("error: {}", printable(&message));
+        eprintln!("error: {}", printable(&message(&error)));
         Exit::Failure
     });
     ExitCode::from(exit as u8)
+}
+
+fn message(error: &Error) -> String {
+    error.downcast_ref().map_or_else(|| error.to_string(), describe)
 }
 
 async fn run(Cli { connection, command }: Cli) -> Result<Exit, Error> {
@@ -127,12 +140,14 @@ async fn run(Cli { connection, command }: Cli) -> Result<Exit, Error> {
         Command::Plan(args) => return plan::run(&remote.await?, &args).await,
         Command::Apply(args) => return apply::run(&remote.await?, &args).await,
         Command::Drift(args) => return drift::run(&remote.await?, &args).await,
+        Command::Plans(args) => return plans::run(&remote.await?, &args).await,
+        Command::Override(args) => emergency::run(&remote.await?, &args).await,
         Command::Cancel(args) => cancel::run(&remote.await?, &args).await,
         Command::History(args) => history::run(&remote.await?, &args).await,
         Command::Graph(args) => graph::run(&remote.await?, &args).await,
         Command::Absorb(args) => absorb::run(&remote.await?, &args).await,
-        Command::Hold(args) => hold::run(&remote.await?, &args, true).await,
-        Command::Release(args) => hold::run(&remote.await?, &args, false).await,
+        Command::Hold(args) => hold::hold(&remote.await?, &args).await,
+        Command::Release(args) => hold::release(&remote.await?, &args).await,
         Command::Import(args) => import::run(&remote.await?, &args).await,
         Command::Migrate(args) => return migrate::run(connection.namespace.as_deref(), &args),
         Command::Validate(args) => validate::run(&args),

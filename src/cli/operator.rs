@@ -11,13 +11,13 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use super::Error;
 use super::connect::Connection;
 use super::output::Format;
+use super::{Error, arguments};
 use crate::api::OPERATOR_NAMESPACE;
 use crate::backends::terraform::{PoolLimits, Sources};
 use crate::k8s::{Cluster, describe};
-use crate::operator::{self, Options};
+use crate::operator::{self, Host, Options, Retention};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,6 +45,15 @@ pub struct Args {
     /// How much memory the files of all fetched sources may take
     #[arg(long, value_name = "SIZE", default_value = "256Mi")]
     source_memory: ByteSize,
+    /// A host that the Notifiers of tenants may reach, such as hooks.slack.com or *.example.com. May be repeated
+    #[arg(long, value_name = "HOST")]
+    notify_host: Vec<Host>,
+    /// How long the history keeps an entry
+    #[arg(long, value_name = "DURATION", default_value = "90d", value_parser = arguments::duration)]
+    history_age: Duration,
+    /// How much all entries may take together. Past it, the namespaces with the most lose their oldest
+    #[arg(long, value_name = "SIZE", default_value = "256Mi")]
+    history_size: ByteSize,
     /// Take the Environments labelled joomiz.io/shard=NAME, and not the unlabelled ones
     #[arg(long, value_name = "NAME", value_parser = shard_name)]
     shard: Option<String>,
@@ -112,6 +121,8 @@ pub async fn run(connection: &Connection, args: Args) -> Result<(), Error> {
         shard: args.shard,
         pod: args.pod,
         lease_duration,
+        history: Retention { age: args.history_age, bytes: args.history_size.as_u64().try_into()? },
+        notify_hosts: args.notify_host,
     };
     Ok(operator::run(cluster, options, stop).await?)
 }

@@ -1,31 +1,28 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use k8s_openapi::ByteString;
-use serde_json::json;
-
+use super::arguments::SelectArgs;
 use super::ask::{self, WaitArgs};
-use super::output::{is_for_a_person, print, print_json, print_lines};
-use super::{Error, Exit, drift, local, markdown, modules};
-use crate::api::KeyRef;
-use crate::api::details::PlanStatus;
-use crate::api::status::{self, CheckResult, EnvironmentStatus};
-use crate::api::{AnyMap, PreviewSpec};
+use super::candidate::{self, Options, Shown};
+use super::output::{is_for_a_person, print, print_json, print_lines, table};
+use super::{Error, Exit, drift, local, manifests, markdown, plans};
+use crate::api::APPROVE;
+use crate::api::status::{self, EnvironmentStatus};
+use crate::client::groups::grouped;
 use crate::client::{self, Remote};
-use crate::config::{Given, Source};
-use crate::lang::Folder;
+use crate::config::Source;
 use crate::model::{EnvironmentId, ResourceId};
-use crate::value::text::count;
-
-/// In base64 that is near all that etcd takes for one object.
-const MOST_SENT_BYTES: usize = 1 << 20;
+use crate::value::text::{count, printable};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Environment's name
-    environment: String,
-    /// Plan this joomiz.yaml, its folder or an Environment manifest instead, without changing anything. - is standard input
+    /// The Environment's name. Without one, each Environment among the manifests of -f is planned, or one joomiz.yaml for all that -l and -A pick
+    #[arg(required_unless_present = "file", conflicts_with_all = ["selector", "all_namespaces"])]
+    environment: Option<String>,
+    /// Plan this joomiz.yaml, its folder or these manifests instead, without changing anything. - is standard input. May be repeated
     #[arg(short, long, value_parser = local::file_or_folder)]
-    file: Option<PathBuf>,
+    file: Vec<PathBuf>,
+    #[command(flatten)]
+    select: SelectArgs,
     /// With -f: set a var, to a text, or to a number, a boolean, a [list] or a {map} as in YAML
     #[arg(long = "var", value_name = "NAME=VALUE", value_parser = local::var, requires = "file")]
     vars: Vec<(String, serde_json::Value)>,
@@ -38,7 +35,7 @@ pub struct Args {
     /// Exit with 2 if there are changes or drift
     #[arg(long)]
     detailed_exitcode: bool,
-    /// Exit with 1 if the plan is incomplete or out of date, or a check has failed
+    /// Exit with 1 if the plan is incomplete or out of date, a check has failed, or a policy denies it
     #[arg(long)]
     strict: bool,
     /// Show real text too. That takes the right to read the namespace's Secrets
@@ -59,52 +56,118 @@ enum Format {
     Markdown,
 }
 
+impl Args {
+    fn format(&self) -> Format {
+        self.output.unwrap_or(if is_for_a_person() { Format::Diff } else { Format::Text })
+    }
+
+    fn options(&self) -> Options<'_> {
+        Options { vars: &self.vars, show_real: self.show_real, wait: self.wait }
+    }
+
+    fn exit<'a>(&self, all: impl Iterator<Item = &'a Shown> + Clone) -> Result<Exit, Error> {
+        if all.clone().any(|it| !it.found.plan.errors.is_empty()) {
+            return Ok(Exit::Failure);
+        }
+        if let Some((shown, flaw)) = all.clone().find_map(|it| Some((it, it.flaw()?))).filter(|_| self.strict)
+        {
+            return Err(if self.environment.is_some() {
+                flaw
+            } else {
+                format!("{}: {flaw}", shown.environment)
+            }
+            .into());
+        }
+        Ok(if self.detailed_exitcode && all.into_iter().any(Shown::has_changes) {
+            Exit::Changes
+        } else {
+            Exit::Success
+        })
+    }
+}
+
 pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
-    let name = &args.environment;
-    let (mut plan_status, mut objection) = match &args.file {
-        Some(path) => (candidate(remote, path, args).await?, None),
-        None => {
+    let Some(name) = &args.environment else { return many(remote, args).await };
+    let environment = EnvironmentId::new(&remote.namespace, name);
+    let (mut shown, mut advice) = match &args.file[..] {
+        [] => {
             let status = match args.cached {
                 true => cached(remote, name, args.strict).await?,
                 false => client::refresh(remote, name, args.wait.timeout()).await?,
             };
             let objection =
                 status.waiting_for.clone().or_else(|| Some(status.auto_approval.clone()?.message));
-            (ask::plan_status(remote, status, args.show_real).await?, objection)
+            (
+                Shown {
+                    environment,
+                    found: ask::plan_status(remote, status, args.show_real).await?,
+                    approval: None,
+                },
+                objection,
+            )
+        }
+        [path] => {
+            let source = Source::pick(&local::read(path)?, &environment);
+            let shown = candidate::plan(remote, name, path, source, &args.options()).await?;
+            let advice =
+                shown.approval.as_ref().filter(|_| matches!(args.format(), Format::Text | Format::Diff));
+            let advice = advice.map(|it| {
+                format!(
+                    "To approve this plan with its file, set {APPROVE}: {} before {}.",
+                    it.id, it.expires.0
+                )
+            });
+            (shown, advice)
+        }
+        _ => {
+            return Err("one Environment takes one -f; without its name, all in the files are planned".into());
         }
     };
     if args.refresh_only {
-        plan_status.plan = refresh_only(name, &plan_status.drift);
-        objection = None;
+        shown.found.plan = refresh_only(name, &shown.found.drift);
+        advice = None;
     }
-    let PlanStatus { drift, plan, checks } = &mut plan_status;
-    // These fields are the operator's own bookkeeping, and no part of the output.
-    (plan.seal, plan.complete, plan.secret_name, plan.secret_digest, drift.accept_seal) = Default::default();
-    match args.output.unwrap_or(if is_for_a_person() { Format::Diff } else { Format::Text }) {
+    let plan = &shown.found.plan;
+    match args.format() {
         Format::Text => print_lines(&plan.text)?,
         Format::Diff => print_lines(plan.diff.as_ref().unwrap_or(&plan.text))?,
-        Format::Json => print_json(
-            &json!({"namespace": remote.namespace, "environment": name, "plan": plan, "drift": drift, "checks": checks}),
-        )?,
-        Format::Markdown => print(&markdown::render(&format!("{}/{name}", remote.namespace), &plan_status))?,
+        Format::Json => print_json(&shown.json())?,
+        Format::Markdown => print(&markdown::of_one(&shown))?,
     }
-    if let Some(objection) = objection {
-        eprintln!("{objection}");
+    if let Some(advice) = advice {
+        eprintln!("{}", printable(&advice));
     }
-    let PlanStatus { drift, plan, checks } = &plan_status;
-    if !plan.errors.is_empty() {
-        return Ok(Exit::Failure);
-    }
-    if args.strict {
-        if plan.incomplete {
-            return Err("the plan is incomplete".into());
+    args.exit([&shown].into_iter())
+}
+
+async fn many(remote: &Remote, args: &Args) -> Result<Exit, Error> {
+    let selection = args.select.is_given().then(|| args.select.selection());
+    let (all, failures) =
+        manifests::plan_all(remote, &args.file, selection.as_ref(), &args.options()).await?;
+    let groups = grouped(all, |it| (it.environment.clone(), &it.found.plan));
+    let all = groups.iter().flat_map(|group| &group.members);
+    match args.format() {
+        Format::Json => print_json(&all.clone().map(Shown::json).collect::<Vec<_>>())?,
+        Format::Markdown => print(&markdown::of_many(&groups, &failures))?,
+        Format::Text | Format::Diff => {
+            for (number, group) in (1..).zip(&groups) {
+                let Some(first) = group.members.first() else { continue };
+                let row = |it: &Shown| {
+                    [
+                        format!("  {}", it.environment),
+                        it.approval.as_ref().map(|it| it.id.clone()).unwrap_or_default(),
+                    ]
+                };
+                let members = table(group.members.iter().map(row));
+                print_lines(&format!("{}\n", plans::block(number, group, &first.found.plan, &members)))?;
+            }
         }
-        if let Some(check) = checks.iter().find(|check| check.result == CheckResult::Failed) {
-            return Err(format!("the check {} has failed", check.name).into());
-        }
     }
-    let has_changes = drift.count > 0 || !plan.summary.is_empty() || !plan.outputs.is_empty();
-    Ok(if args.detailed_exitcode && has_changes { Exit::Changes } else { Exit::Success })
+    for (environment, why) in &failures {
+        eprintln!("error: {}", printable(&format!("{environment}: {why}")));
+    }
+    let exit = args.exit(all)?;
+    Ok(if failures.is_empty() { exit } else { Exit::Failure })
 }
 
 /// The status as it is, with a warning if it may be out of date, or an error if `is_strict`.
@@ -125,99 +188,6 @@ async fn cached(remote: &Remote, name: &str, is_strict: bool) -> Result<Environm
         return Err(format!("the Environment {name} has no plan yet").into());
     }
     Ok(environment.status)
-}
-
-async fn candidate(remote: &Remote, path: &Path, args: &Args) -> Result<PlanStatus, Error> {
-    let mut source =
-        Source::pick(&local::read(path)?, &EnvironmentId::new(&remote.namespace, &args.environment));
-    if let Some((name, key)) = &source.missing_config_map {
-        let reference = KeyRef { name: name.clone(), key: key.clone() };
-        let (blueprint, folder) = remote.file_in(&reference).await.map_err(|error| {
-            format!(
-                "the file's ConfigMap is not in {}, and the cluster's can't be read: {error}",
-                path.display()
-            )
-        })?;
-        source.blueprint = blueprint;
-        source.folder = Some(folder);
-        eprintln!("note: the ConfigMap {name} is not in {}, so the cluster's is planned", path.display());
-    }
-    // Errors are reported here only if there is no text to send. Otherwise they come back as part of the
-    // plan, in the format that was asked for.
-    let unsendable = if source.blueprint.text().is_empty() { source.blueprint.errors() } else { Vec::new() };
-    local::check(path, &source.place(unsendable))?;
-    let (folder, directory) = candidate_files(remote, path, &source, args).await?.unzip();
-    if folder.as_ref().is_some_and(|it| it.weight() > MOST_SENT_BYTES) {
-        return Err("the folder's modules and files come to more than 1 MiB, which no Preview can hold; push them, and name that source in the file".into());
-    }
-    let spec = PreviewSpec {
-        environment: args.environment.clone(),
-        joomiz_yaml: Some(source.blueprint.text().to_owned()),
-        path: directory.filter(|it| it != "."),
-        executables: (folder.iter())
-            .flat_map(|folder| folder.paths().filter(|it| folder.is_executable(it)).map(str::to_owned))
-            .collect(),
-        files: folder.map(|folder| {
-            folder.files().map(|(name, bytes)| (name.to_owned(), ByteString(bytes.to_vec()))).collect()
-        }),
-        vars: source.vars.as_ref().map(|vars| {
-            AnyMap(vars.entries().iter().map(|(name, it)| (name.clone(), it.reveal_json())).collect())
-        }),
-        var_overrides: AnyMap(args.vars.iter().cloned().collect()),
-        service_account_name: source.service_account,
-        provisioners: source.provisioners,
-        show_real: args.show_real,
-        ..PreviewSpec::default()
-    };
-    let (status, details) = ask::preview(remote, spec, args.wait).await?;
-    let shown = PlanStatus {
-        drift: status.drift.unwrap_or_default(),
-        plan: status.plan.unwrap_or_default(),
-        checks: status.checks,
-    };
-    Ok(details.real.or(details.uncut).unwrap_or(shown))
-}
-
-/// Of the files beside a bare joomiz.yaml, only those leave the disk that it names or matches, or the Environment already has.
-/// The modules that it calls go whole. With the folder comes the directory within it that has the file.
-async fn candidate_files(
-    remote: &Remote,
-    path: &Path,
-    source: &Source,
-    args: &Args,
-) -> Result<Option<(Folder, String)>, Error> {
-    let blueprint = &source.blueprint;
-    if source.folder.is_some() || !blueprint.reads_files() {
-        return Ok(source
-            .folder
-            .clone()
-            .filter(|_| blueprint.reads_files())
-            .map(|folder| (folder, ".".to_owned())));
-    }
-    let Some(beside) = local::files_beside(path)? else { return Ok(None) };
-    let spec = remote
-        .environments()
-        .get_opt(&args.environment)
-        .await?
-        .and_then(|it| it.spec.ok())
-        .unwrap_or_default();
-    let live = match spec.config_map() {
-        Some(reference) => remote.file_in(reference).await?.1,
-        None => Folder::default(),
-    };
-    let beside = beside.only(live.paths().map(str::to_owned).chain(blueprint.named_files(&beside)));
-    let mut vars: crate::value::Value = spec.vars.json().into();
-    for (name, value) in &args.vars {
-        vars.set(&[name.as_str().into()], value.clone().into());
-    }
-    let environment = Some(EnvironmentId::new(&remote.namespace, &args.environment));
-    let home = modules::folder_of(
-        path,
-        blueprint,
-        &Given { environment, vars: Some(vars), ..Given::default() },
-        &beside,
-    )?;
-    Ok(Some((home.package.folder.clone(), home.directory)))
 }
 
 pub fn refresh_only(name: &str, drift: &status::Drift) -> status::Plan {

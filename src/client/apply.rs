@@ -3,7 +3,7 @@ use std::time::Duration;
 use super::wait::Wait;
 use super::{Error, Remote};
 use crate::api::status::{ApplyResult, ApprovalResult, EnvironmentStatus, LastApply, Phase};
-use crate::api::{APPROVE, ENVIRONMENTS};
+use crate::api::{APPROVE, APPROVED_BY, ENVIRONMENTS, EnvironmentObject, OVERRIDE, OVERRIDE_REASON, Signed};
 use crate::k8s::describe;
 
 const NEXT_PLAN: Duration = Duration::from_secs(10);
@@ -15,6 +15,31 @@ pub enum ApplyEnd {
     },
     /// The Environment was being deleted, and its deletion has finished.
     EnvironmentGone,
+    /// The approval stays, and a policy keeps its plan from starting.
+    Waiting(String),
+}
+
+/// Adds the `user` to those who approve the plan, or the Preview, of this id.
+pub async fn approve(remote: &Remote, name: &str, id: &str, user: &str) -> Result<EnvironmentObject, Error> {
+    let annotations = async |object: &EnvironmentObject| {
+        // Names that have outlasted their approval were withdrawn with it.
+        let is_approved = object.annotation(APPROVE).is_some_and(|it| !it.trim().is_empty());
+        let earlier =
+            object.annotation(APPROVED_BY).and_then(Signed::parse).filter(|it| is_approved && it.id == id);
+        let mut signed = earlier.unwrap_or_else(|| Signed { id: id.to_owned(), users: Vec::new() });
+        signed.add(user);
+        Ok(vec![(APPROVE, Some(id.to_owned())), (APPROVED_BY, Some(signed.to_string()))])
+    };
+    remote.edit_annotations(name, annotations).await
+}
+
+/// Lets the plan of this id pass windows and freezes.
+pub async fn override_policies(remote: &Remote, name: &str, id: &str, reason: &str) -> Result<(), Error> {
+    let signed = Signed { id: id.to_owned(), users: vec![remote.user().await?] };
+    let annotations = async |_: &EnvironmentObject| {
+        Ok(vec![(OVERRIDE, Some(signed.to_string())), (OVERRIDE_REASON, Some(reason.to_owned()))])
+    };
+    remote.edit_annotations(name, annotations).await.map(drop)
 }
 
 /// Approves the plan `id`, and follows its apply to the end.
@@ -24,10 +49,11 @@ pub async fn approve_and_follow(
     remote: &Remote,
     name: &str,
     id: &str,
+    user: &str,
     timeout: Duration,
     mut on_progress: impl FnMut(&LastApply),
 ) -> Result<ApplyEnd, Error> {
-    let approved = remote.annotate(name, APPROVE, Some(id), None).await?;
+    let approved = approve(remote, name, id, user).await?;
     let is_deleting = approved.metadata.deletion_timestamp.is_some();
     let mut wait = Wait::start(timeout);
     loop {
@@ -40,9 +66,14 @@ pub async fn approve_and_follow(
             }
         };
         let status = &object.status;
-        let apply = status.last_apply.as_ref().filter(|it| it.plan == id);
-        let past = status.history.iter().find(|it| it.plan == id);
-        match (past.map(|it| it.result), status.approval.as_ref().filter(|it| it.value == id)) {
+        let approval = status.approval.as_ref().filter(|it| it.value == id);
+        let plan = approval.and_then(|it| it.plan.as_deref()).unwrap_or(id);
+        let apply = status.last_apply.as_ref().filter(|it| it.plan == plan);
+        let past = status.history.iter().find(|it| it.plan == plan);
+        match (past.map(|it| it.result), approval) {
+            (Some(ApplyResult::Running), _) if let Some(why) = &status.waiting_for => {
+                return Ok(ApplyEnd::Waiting(format!("The apply has paused. {why}")));
+            }
             (Some(ApplyResult::Running), _) if object.spec.as_ref().is_ok_and(|spec| spec.suspend) => {
                 return Err("the apply has paused, since the Environment is suspended".into());
             }
@@ -55,12 +86,18 @@ pub async fn approve_and_follow(
             (Some(result), _) => {
                 let report = match apply {
                     Some(apply) => apply.text.clone(),
-                    None => short_report(result, id),
+                    None => short_report(result, plan),
                 };
                 return Ok(ApplyEnd::Finished { result, report });
             }
             (None, Some(approval)) if approval.result != ApprovalResult::Waiting => {
                 return Err(approval.message.clone().into());
+            }
+            (None, Some(approval))
+                if status.barrier().is_some()
+                    && approval.consent.approvers.iter().any(|it| it.name == user) =>
+            {
+                return Ok(ApplyEnd::Waiting(approval.message.clone()));
             }
             (None, approval) => {
                 let stall =
@@ -99,5 +136,5 @@ pub(super) fn short_report(result: ApplyResult, plan: &str) -> String {
 }
 
 pub fn withdraw_command(remote: &Remote, name: &str) -> String {
-    format!("kubectl annotate {ENVIRONMENTS} {name} -n {} {APPROVE}-", remote.namespace)
+    format!("kubectl annotate {ENVIRONMENTS} {name} -n {} {APPROVE}- {APPROVED_BY}-", remote.namespace)
 }

@@ -83,7 +83,7 @@ pub async fn cancel(
     let mut has_told_of_suspension = false;
     loop {
         if !is_requested {
-            match remote.annotate(name, CANCEL, Some(&id), None).await {
+            match remote.annotate(name, CANCEL, &id).await {
                 Ok(_) => on_event(CancelEvent::Requested(&id)),
                 Err(error) if is_not_found(&error) => return Ok(gone()),
                 Err(error) => return Err(error),
@@ -228,6 +228,8 @@ mod tests {
         for (annotation, answer, waits) in cases {
             let approval = answer.map(|(value, result)| Approval {
                 value: value.to_owned(),
+                consent: Default::default(),
+                plan: None,
                 result,
                 message: String::new(),
             });

@@ -7,17 +7,20 @@
 mod apply;
 mod cancel;
 mod details;
+pub mod groups;
+pub mod history;
+pub mod hold;
 mod preview;
 mod refresh;
 mod remote;
 mod staleness;
 mod wait;
 
-pub use apply::{ApplyEnd, approve_and_follow, status_after, withdraw_command};
+pub use apply::{ApplyEnd, approve_and_follow, override_policies, status_after, withdraw_command};
 pub use cancel::{CancelEnd, CancelEvent, Cancellation, cancel};
 pub use preview::preview;
 pub use refresh::{plan_status, refresh};
-pub use remote::Remote;
+pub use remote::{Remote, Selection};
 pub use staleness::Operators;
 
 pub type Error = Box<dyn std::error::Error>;

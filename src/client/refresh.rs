@@ -13,11 +13,8 @@ pub async fn refresh(remote: &Remote, name: &str, timeout: Duration) -> Result<E
     let before = remote.environment(name).await?;
     let mut wait = Wait::start(timeout);
     let token = format!("{}-{:04x}", jiff::Timestamp::now().as_second(), rand::random::<u16>());
-    let mut object = if is_suspended(&before) {
-        before.clone()
-    } else {
-        remote.annotate(name, REFRESH, Some(&token), None).await?
-    };
+    let mut object =
+        if is_suspended(&before) { before.clone() } else { remote.annotate(name, REFRESH, &token).await? };
     loop {
         if is_suspended(&object) {
             return Err(format!(

@@ -1,7 +1,6 @@
 //! Whether an operator still keeps an Environment's status up to date.
 
 use std::collections::HashMap;
-use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::coordination::v1::Lease;
@@ -38,11 +37,15 @@ impl Operators {
         if spec.suspend {
             return Some("it is suspended".to_owned());
         }
+        if status.running_apply().is_some() && status.barrier().is_some() {
+            return Some("a freeze has paused its apply".to_owned());
+        }
         if let Some(since) = &status.unread_since {
             return Some(format!("its refresh is overdue, and none has ended since {}", since.0));
         }
         let last = status.last_refresh_time.as_ref().or(environment.metadata.creation_timestamp.as_ref())?;
-        let interval = SignedDuration::try_from(Duration::from(spec.interval)).unwrap_or(SignedDuration::MAX);
+        let interval =
+            SignedDuration::try_from(status.interval(spec.interval)).unwrap_or(SignedDuration::MAX);
         let is_overdue = Timestamp::now().duration_since(last.0)
             > interval.saturating_mul(2).saturating_add(HEARTBEAT + GRACE);
         if is_overdue && status.running_apply().is_none() {

@@ -1,5 +1,6 @@
 //! A file on a person's disk: a joomiz.yaml, or manifests with an Environment among them.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use base64::prelude::*;
@@ -23,6 +24,7 @@ pub struct Source {
     pub vars: Option<Value>,
     pub provisioners: Option<Vec<String>>,
     pub service_account: Option<String>,
+    pub labels: BTreeMap<String, String>,
     pub name: Option<String>,
     pub namespace: Option<String>,
     /// The name and key of a ConfigMap that holds the file, and is not among the manifests.
@@ -145,7 +147,13 @@ impl Source {
         let spec = |key| environment.get("spec").and_then(|spec| spec.get(key));
         let metadata = |key| text_at(environment, &["metadata", key]);
         let provisioners = spec("provisioners").map(parse::plain_value).unwrap_or_default();
+        let labels = environment
+            .get("metadata")
+            .and_then(|it| it.get("labels"))
+            .map(parse::plain_value)
+            .unwrap_or_default();
         let declared = |source| Self {
+            labels: labels.entries().iter().map(|(key, it)| (key.clone(), it.reveal_as_text())).collect(),
             vars: Some(spec("vars").map(parse::plain_value).unwrap_or_default()),
             provisioners: Some(provisioners.items().iter().map(Value::reveal_as_text).collect()),
             service_account: spec("serviceAccountName").and_then(Node::text).map(str::to_owned),

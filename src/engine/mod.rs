@@ -23,7 +23,7 @@ mod tests;
 use std::sync::Arc;
 
 pub use apply::{
-    Clearance, Gate, Held, Hold, Interrupted, Recheck, accept, apply, approve, open_all_creates,
+    Approval, Clearance, Gate, Held, Hold, Interrupted, Recheck, accept, apply, approve, open_all_creates,
 };
 pub use configuration::renew_credentials;
 pub use fingerprint::UsedOutputs;

@@ -105,6 +105,11 @@ pub fn is_transient(error: &kube::Error) -> bool {
     }
 }
 
+/// For a list: the kind's CRD is missing, or the right to it.
+pub fn is_unserved(error: &kube::Error) -> bool {
+    matches!(error, kube::Error::Api(status) if [403, 404].contains(&status.code))
+}
+
 #[cfg(test)]
 mod tests {
     use std::sync::Arc;

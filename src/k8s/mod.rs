@@ -5,7 +5,8 @@
 pub mod cache;
 mod cluster;
 pub mod election;
+pub mod pages;
 pub mod prefetch;
 pub mod watch;
 
-pub use cluster::{Cluster, describe, is_transient};
+pub use cluster::{Cluster, describe, is_transient, is_unserved};

@@ -52,6 +52,10 @@ name!(
     Key
 );
 name!(PlanId);
+name!(
+    /// Stands for the plan that a Preview has shown.
+    PreviewId
+);
 name!(ApplyId);
 
 #[derive(Debug, thiserror::Error)]
@@ -154,12 +158,30 @@ impl PlanId {
     }
 }
 
+fn is_random_id(text: &str, prefix: &str) -> bool {
+    let is_tail = |tail: &str| tail.len() == ID_LENGTH && tail.bytes().all(|b| ALPHABET.contains(&b));
+    text.strip_prefix(prefix).is_some_and(is_tail)
+}
+
+impl PreviewId {
+    pub fn random() -> Self {
+        Self(random("v-", ID_LENGTH))
+    }
+}
+
+impl FromStr for PreviewId {
+    type Err = InvalidName;
+
+    fn from_str(text: &str) -> Result<Self, InvalidName> {
+        if is_random_id(text, "v-") { Ok(Self(text.into())) } else { Err(InvalidName::Plan(text.into())) }
+    }
+}
+
 impl FromStr for PlanId {
     type Err = InvalidName;
 
     fn from_str(text: &str) -> Result<Self, InvalidName> {
-        let is_tail = |t: &str| t.len() == ID_LENGTH && t.bytes().all(|b| ALPHABET.contains(&b));
-        let valid = text.strip_prefix("p-").or(text.strip_prefix("r-")).is_some_and(is_tail);
+        let valid = is_random_id(text, "p-") || is_random_id(text, "r-");
         (valid.then(|| Self(text.into()))).ok_or_else(|| InvalidName::Plan(text.into()))
     }
 }

@@ -15,6 +15,8 @@ use super::digest;
 use crate::value::Path;
 use crate::value::text::{is_name, is_name_char, quoted};
 
+/// In a list of ids, it stands for all resources.
+pub const EVERYTHING: &str = "*";
 pub const LONGEST_KEY: usize = 512;
 /// In a path of a file, what follows lies in the called module's own files.
 pub const WITHIN: &str = "within";
@@ -228,9 +230,9 @@ impl ResourceId {
         })
     }
 
-    /// Whether `ids` name it, all instances of its resource, or a module that it lies in.
+    /// Whether `ids` name it, all instances of its resource, a module that it lies in, or everything.
     pub fn is_among(&self, ids: &BTreeSet<String>) -> bool {
-        self.enclosing().any(|id| ids.contains(id))
+        ids.contains(EVERYTHING) || self.enclosing().any(|id| ids.contains(id))
     }
 
     /// Whether it is only ever read.

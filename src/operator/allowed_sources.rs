@@ -9,21 +9,20 @@ use std::time::Duration;
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
-use kube::api::ListParams;
 use kube::core::Selector;
 use tokio::sync::{Notify, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Operator;
 use super::registry::AllowedSource;
 use super::secrets::secret_values;
-use crate::api::{self, AllowedSourceSpec, AllowedSourceStatus, Lenient};
+use super::{Operator, ready};
+use crate::api::{self, AllowedSourceSpec, Lenient};
 use crate::k8s::cache::Cached;
 use crate::k8s::describe;
 use crate::k8s::watch::{Listed, events};
 use crate::model::SourceGlobs;
 use crate::source::{Login, STORE_KEYS, Trust};
-use crate::status::conditions::{READY, Statement};
+use crate::status::conditions::Statement;
 use crate::value::Value;
 
 type Object = Lenient<api::AllowedSource>;
@@ -31,14 +30,8 @@ type Object = Lenient<api::AllowedSource>;
 /// Returns once the registry holds the AllowedSources that exist.
 pub async fn start(operator: Arc<Operator>) -> AbortOnDropHandle<()> {
     let (started, has_started) = oneshot::channel();
-    let mut started = Some(started);
-    // An upgrade may have left out their CRD or the right to list them. Then there are none until that is mended.
-    let api = Api::<Object>::all(operator.cluster.requests.clone());
-    if let Err(kube::Error::Api(status)) = api.list(&ListParams::default().limit(1)).await
-        && [403, 404].contains(&status.code)
-    {
-        started = None;
-    }
+    let is_listable = ready::is_listable::<Object>(&operator).await;
+    let started = is_listable.then_some(started);
     let keeper = Keeper {
         operator,
         wake: Arc::default(),
@@ -111,14 +104,7 @@ impl Keeper {
                 Some(why) => Statement::no("InvalidSpec", format!("It allows nothing, since {why}.")),
                 None => Statement::yes("InForce", "Its sources may be fetched."),
             };
-            let generation = object.metadata.generation.unwrap_or(0);
-            let conditions =
-                vec![ready.condition(READY, generation, &object.status.conditions, jiff::Timestamp::now())];
-            let status = AllowedSourceStatus { observed_generation: generation, conditions };
-            if status != object.status && operator.leader_guard.holds().await {
-                object.status =
-                    object.write_status(&Api::all(operator.cluster.requests.clone()), &status).await?.status;
-            }
+            ready::report(operator, &Api::all(operator.cluster.requests.clone()), object, ready).await?;
         }
         Ok(())
     }

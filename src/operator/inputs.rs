@@ -4,18 +4,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
-use kube::Api;
+use kube::{Api, ResourceExt};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::Operator;
 use super::links::LinkCache;
+use super::policies::PolicyCache;
 use super::secrets::secret_values;
 use super::sources::{Labels, SourceCache};
 use super::states::StateCache;
+use super::witness::Witness;
 use super::workspaces::OwnDisks;
 use crate::allowance::Crowded;
-use crate::api::{EnvironmentSpec, KeyRef};
+use crate::api::{EnvironmentObject, EnvironmentSpec, KeyRef};
+use crate::approval::{Policies, Signatures};
 use crate::config::{Blueprint, Diagnostic, Expansion, FILE_NAME, Fetched, Given, Inputs};
 use crate::engine::read_state;
 use crate::k8s::cache::Cached;
@@ -43,6 +46,8 @@ pub struct InputCache {
     config_map: Option<Cached<ConfigMap>>,
     secrets: BTreeMap<String, Cached<Secret>>,
     links: LinkCache,
+    policies: PolicyCache,
+    witness: Witness,
     /// These three are there only while the file needs them, since most Environments of a fleet don't.
     pub sources: Option<Box<SourceCache>>,
     disks: Option<Arc<OwnDisks>>,
@@ -69,6 +74,8 @@ impl InputCache {
             config_map: None,
             secrets: BTreeMap::new(),
             links: LinkCache::new(operator, id, wake),
+            policies: PolicyCache::default(),
+            witness: Witness::default(),
             sources: None,
             disks: None,
             states: None,
@@ -83,6 +90,7 @@ impl InputCache {
             || self.config_map.iter().any(Cached::has_changed)
             || self.secrets.values().any(Cached::has_changed)
             || self.links.has_changed()
+            || self.has_other_policies()
             || self.sources.as_ref().is_some_and(|it| it.has_changed())
             || self.states.as_ref().is_some_and(|it| it.has_changed())
     }
@@ -90,6 +98,34 @@ impl InputCache {
     pub fn has_other_rules(&self) -> bool {
         self.sources.as_ref().is_some_and(|it| it.has_other_rules())
             || self.states.as_ref().is_some_and(|it| it.has_other_rules())
+            || self.has_other_policies()
+    }
+
+    fn has_other_policies(&self) -> bool {
+        self.namespace.peek().is_some_and(|it| self.policies.has_changed(&self.operator, it.labels()))
+    }
+
+    /// Those that select an Environment which has any of these sets of labels.
+    pub async fn policies(&mut self, labels: &[&Labels], record: &Record) -> Result<Policies, kube::Error> {
+        let of_the_namespace = self.labels().await?;
+        Ok(self.policies.load(&self.operator, &of_the_namespace).for_environment(labels, record))
+    }
+
+    /// Asks the API server, since the watch may lag.
+    pub async fn reload_policies(&mut self) -> Result<(), kube::Error> {
+        self.policies.reload(&self.operator).await
+    }
+
+    pub async fn signatures(
+        &mut self,
+        object: &EnvironmentObject,
+        record: &Record,
+    ) -> Result<Signatures, kube::Error> {
+        self.witness.signatures(&self.operator.cluster.requests, object, record).await
+    }
+
+    pub async fn namespace_uid(&mut self) -> Result<String, kube::Error> {
+        Ok(self.namespace.get().await?.and_then(ResourceExt::uid).unwrap_or_default())
     }
 
     /// A parsed file can be many times the size of its text, so it is kept for one reconcile only.

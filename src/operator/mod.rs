@@ -1,4 +1,5 @@
-//! Start-up, and the controllers of Environments, Previews, Provisioners and AllowedSources.
+//! Start-up, and the controllers of Environments, Previews, Provisioners, AllowedSources, ApplyPolicies and
+//! Notifiers.
 //!
 //! Only the leader reconciles. When it is told to stop, loses its Lease or loses a background task, it starts
 //! no further call, records those that are running, and ends.
@@ -6,13 +7,19 @@
 mod allowed_sources;
 mod context;
 mod environment;
+mod gitops;
+mod history;
 mod inputs;
 mod links;
+mod notifier;
 mod observer;
 mod peers;
 mod plan_key;
+mod policies;
 mod preview;
+mod previewed;
 mod provisioner;
+mod ready;
 mod records;
 mod registry;
 mod render;
@@ -25,6 +32,7 @@ mod states;
 mod supervisor;
 mod telemetry;
 mod vitals;
+mod witness;
 mod workspaces;
 
 use std::net::SocketAddr;
@@ -38,6 +46,10 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use self::history::OpenDrift;
+pub use self::history::Retention;
+pub use self::notifier::Host;
+use self::notifier::Notifiers;
 use self::peers::Peers;
 use self::registry::Registry;
 use self::startup_limiter::StartupLimiter;
@@ -78,6 +90,8 @@ pub struct Options {
     /// Names the Pod that this process runs in, if it does.
     pub pod: Option<String>,
     pub lease_duration: Duration,
+    pub history: Retention,
+    pub notify_hosts: Vec<Host>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -111,6 +125,7 @@ struct Operator {
     config_maps: Arc<Cache<ConfigMap>>,
     namespaces: Arc<Cache<Namespace>>,
     peers: Arc<Peers>,
+    notifiers: Notifiers,
     registry: watch::Sender<Registry>,
     metrics: Arc<Metrics>,
     ready_probe: ReadyProbe,
@@ -126,6 +141,7 @@ struct Operator {
 struct Prefetches {
     secrets: Arc<Prefetch<Secret>>,
     namespaces: Arc<Prefetch<Namespace>>,
+    open_drift: Option<Arc<OpenDrift>>,
 }
 
 /// Runs until `stop` is cancelled and the calls that were running have been recorded.
@@ -149,6 +165,8 @@ pub async fn run(cluster: Cluster, options: Options, stop: CancellationToken) ->
         shard,
         pod,
         lease_duration,
+        history,
+        notify_hosts,
         ..
     } = options;
     let election = Election::new(&cluster, &namespace, shard.as_deref(), pod.as_deref(), lease_duration);
@@ -186,6 +204,7 @@ pub async fn run(cluster: Cluster, options: Options, stop: CancellationToken) ->
         config_maps: Cache::new(&cluster, None),
         namespaces: Cache::new(&cluster, None),
         peers: Arc::default(),
+        notifiers: Notifiers::new(notify_hosts),
         registry: watch::Sender::new(Registry::new(Vec::new())),
         api_places: FairSemaphore::new(AT_THE_API_SERVER, AT_THE_API_SERVER / 2),
         startup_limiter: StartupLimiter::default(),
@@ -203,7 +222,7 @@ pub async fn run(cluster: Cluster, options: Options, stop: CancellationToken) ->
     // The Lease is kept while the last calls end, so that no successor repeats them.
     supervisor
         .adopt("the renewal of the Lease", vitals.spawn(keep_lease(operator.clone(), lease_keeper, renewal)));
-    let result = supervisor.oversee(&operator.stop, lead(&operator)).await.flatten();
+    let result = supervisor.oversee(&operator.stop, lead(&operator, history)).await.flatten();
     drop(supervisor);
     operator.election.resign().await;
     match result {
@@ -227,14 +246,27 @@ async fn keep_lease(
 }
 
 /// The error names the background task that has ended.
-async fn lead(operator: &Arc<Operator>) -> Result<(), &'static str> {
+async fn lead(operator: &Arc<Operator>, history: Retention) -> Result<(), &'static str> {
     let mut supervisor = Supervisor::default();
     let Some(prefetches) = operator.stop.run_until_cancelled(start_watches(operator, &mut supervisor)).await
     else {
         return Ok(());
     };
     supervisor.spawn("the controller of Previews", preview::run(operator.clone()));
+    supervisor.spawn("the sweeper", sweep(operator.clone(), history));
     supervisor.oversee(&operator.stop, environment::run(operator, prefetches)).await
+}
+
+/// Deletes the old entries of the history, and the previewed plans that have expired.
+async fn sweep(operator: Arc<Operator>, retention: Retention) {
+    loop {
+        for result in [history::sweep(&operator, retention).await, previewed::sweep(&operator).await] {
+            if let Err(error) = result {
+                tracing::warn!("what has expired stays for another hour: {}", describe(&error));
+            }
+        }
+        tokio::time::sleep(Duration::from_secs(3600)).await;
+    }
 }
 
 /// An Environment that started before these were known would report errors that aren't there.
@@ -246,9 +278,12 @@ async fn start_watches(operator: &Arc<Operator>, supervisor: &mut Supervisor) ->
     supervisor.adopt("the watch of namespaces", namespace_watch);
     let client = || operator.cluster.requests.clone();
     let outputs = ListParams::default().fields(&format!("type={}", secrets::OUTPUTS_TYPE));
-    let (provisioners, allowed_sources, peers, ..) = tokio::join!(
+    let (provisioners, allowed_sources, policies, notifiers, open_drift, peers, ..) = tokio::join!(
         provisioner::start(operator.clone()),
         allowed_sources::start(operator.clone()),
+        policies::start(operator.clone()),
+        notifier::start(operator.clone()),
+        OpenDrift::list(operator),
         operator.peers.start(operator.cluster.watches.clone()),
         secrets.fill(Api::namespaced(client(), &operator.namespace), store::all_heads()),
         secrets.fill(Api::all(client()), outputs),
@@ -256,6 +291,8 @@ async fn start_watches(operator: &Arc<Operator>, supervisor: &mut Supervisor) ->
     );
     supervisor.adopt("the controller of Provisioners", provisioners);
     supervisor.adopt("the controller of AllowedSources", allowed_sources);
+    supervisor.adopt("the controller of ApplyPolicies", policies);
+    supervisor.adopt("the controller of Notifiers", notifiers);
     supervisor.adopt("the watch of all Environments", peers);
-    Prefetches { secrets, namespaces }
+    Prefetches { secrets, namespaces, open_drift: open_drift.map(Arc::new) }
 }

@@ -1,4 +1,4 @@
-//! The Provisioners and the AllowedSources that are in force.
+//! The Provisioners, AllowedSources and ApplyPolicies that are in force.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,6 +7,7 @@ use std::time::Duration;
 use globset::{Glob, GlobSet};
 use kube::core::{Selector, SelectorExt};
 
+use crate::approval::Policies;
 use crate::backends::BuiltIn;
 use crate::model::{BUILT_IN, SourceGlobs, TypeName};
 use crate::provisioner::{Budget, Directory, Limits, Offer, ProviderVersion, Provisioner};
@@ -18,6 +19,8 @@ pub struct Registry {
     pub provisioners: Vec<(Arc<Provisioner>, Option<Selector>)>,
     /// In the order of their names. It is another `Arc` after any change.
     pub sources: Arc<Vec<AllowedSource>>,
+    /// It is another `Arc` after any change, and after the watch has listed them anew.
+    pub policies: Arc<Policies>,
     built_in: Arc<Provisioner>,
 }
 
@@ -42,7 +45,12 @@ pub fn access(
 
 impl Registry {
     pub fn new(provisioners: Vec<(Arc<Provisioner>, Option<Selector>)>) -> Self {
-        Self { provisioners, sources: Arc::default(), built_in: Arc::new(built_in()) }
+        Self {
+            provisioners,
+            sources: Arc::default(),
+            policies: Arc::default(),
+            built_in: Arc::new(built_in()),
+        }
     }
 
     pub fn directory(&self, labels: &BTreeMap<String, String>, preferred: &[String]) -> Directory {

@@ -11,7 +11,8 @@ use crate::value::text::{count, shortened};
 
 /// The settings that say which object is meant. They come first, so that a cut leaves them.
 const IDENTITY: [&str; 4] = ["kind", "name", "metadata.name", "metadata.namespace"];
-const LONGEST_VALUE: usize = 8000;
+/// A longer value is folded.
+pub const LONGEST_IN_A_DIFF: usize = 8000;
 
 impl Document {
     /// Each resource gets at most `most_lines` below its own.
@@ -58,7 +59,7 @@ impl Document {
 
 /// A whole schema on one line would bury all that follows it.
 fn folded(value: &str) -> String {
-    if value.len() <= LONGEST_VALUE {
+    if value.len() <= LONGEST_IN_A_DIFF {
         return value.to_owned();
     }
     format!("{} ({} kB; `-o text` has all of it)", shortened(value, 200), value.len() / 1000)

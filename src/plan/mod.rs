@@ -12,11 +12,13 @@ mod observation;
 mod omission;
 mod outcome;
 mod outputs;
+pub mod previewed;
 pub mod published;
 mod readiness;
 mod references;
 pub mod render;
 mod report;
+pub mod rules;
 mod show;
 #[cfg(test)]
 mod tests;
@@ -25,6 +27,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub use checks::{CheckResult, Judge};
+pub use diff::LONGEST_IN_A_DIFF;
 pub use document::Document;
 pub use drift::{Drift, DriftState, Drifted, Reading, accepted, synced};
 pub use observation::{Filled, Observation, StateSummary};
@@ -60,6 +63,8 @@ pub struct Plan {
     pub outputs: OutputNames,
     pub data: BTreeMap<ResourceId, DataRead>,
     pub checks: BTreeMap<String, CheckResult>,
+    /// The policies' rules that have matched, or may.
+    pub rules: Vec<rules::RuleResult>,
     pub notes: BTreeSet<String>,
     /// The file as it stands has been applied. Any change in the plan is there because of drift.
     pub file_is_applied: bool,

@@ -100,6 +100,9 @@ pub(super) fn errors(lines: &mut Lines, document: &Document) {
 }
 
 pub(super) fn warnings(lines: &mut Lines, document: &Document) {
+    for result in &document.rules {
+        lines.add(1, format!("{}: {}", if result.undecided { "Note" } else { "Warning" }, result.line()));
+    }
     for Change { id, type_name, action, .. } in document.changes.iter().filter(|change| change.uncertain) {
         let advice = if *action == Action::Forget { UNCERTAIN_FORGOTTEN } else { UNCERTAIN };
         lines.add(1, format!("Warning: {type_name} {id} is uncertain. {advice}"));

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Adopted, Entry, Step};
 use crate::expr::Expr;
-use crate::model::{Action, ApplyId, Graph, Incarnation, PlanId, ResourceId, TypeName};
+use crate::model::{Action, ApplyId, Consent, Graph, Incarnation, PlanId, ResourceId, TypeName};
 use crate::value::{Value, holds_secrets, revealed};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,6 +31,24 @@ pub struct Apply {
     /// It stays so if a harder reason to stop follows.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_cancelled: bool,
+    #[serde(default, skip_serializing_if = "Consent::is_empty")]
+    pub consent: Box<Consent>,
+}
+
+/// What the history is to say of the newest apply, beyond what the record keeps anyway.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Unlogged {
+    /// The short form, as the status had it.
+    pub plan: String,
+    pub commit: Option<String>,
+}
+
+/// A policy's rule that unknown values have kept from an answer, and that would have stopped the apply.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OpenRule {
+    pub when: String,
+    /// What a step says that it stops.
+    pub refusal: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -104,6 +122,8 @@ pub struct Approved {
     /// For the steps that import from a state.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty", serialize_with = "revealed")]
     pub adopted: BTreeMap<ResourceId, Arc<Adopted>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub open_rules: Vec<OpenRule>,
 }
 
 holds_secrets!(Approved);

@@ -23,7 +23,8 @@ use serde::{Deserialize, Serialize};
 
 pub use adoption::{Adopted, ImportedState, TypedValues};
 pub use apply::{
-    Apply, Approved, Authority, Outcome, Owner, Progress, Report, StepReport, StopReason, Verdict,
+    Apply, Approved, Authority, OpenRule, Outcome, Owner, Progress, Report, StepReport, StopReason, Unlogged,
+    Verdict,
 };
 pub use creating::Creating;
 pub use entry::{Entry, Origin, Soundness};
@@ -33,7 +34,7 @@ pub use safeguard::Safeguard;
 pub use step::{Ephemeral, Existing, Goal, Paperwork, ReplaceOrder, Step, Traits};
 
 use crate::expr::Expr;
-use crate::model::{ApplyId, PlanId, ResourceId};
+use crate::model::{ApplyId, Override, PlanId, ResourceId};
 use crate::value::{Value, holds_secrets, revealed};
 
 const APPLIES_KEPT: usize = 10;
@@ -60,6 +61,10 @@ pub struct Record {
     /// By the `to` of their entries in `imports`.
     pub imported_states: BTreeMap<ResourceId, Arc<ImportedState>>,
     pub typed_values: Option<Arc<TypedValues>>,
+    /// There until the history has the end of the newest apply.
+    pub unlogged: Option<Arc<Unlogged>>,
+    /// The ApplyPolicies that have selected the Environment by its labels, each with a digest of its selector.
+    pub policies: BTreeMap<String, String>,
 }
 
 /// A record changes only by edits, so that saving a step costs no more than the step.
@@ -78,6 +83,11 @@ pub enum Edit {
     BeginApply(Apply, #[serde(serialize_with = "revealed")] Arc<Approved>),
     Progress(ResourceId, Progress),
     StopApply(ApplyId, StopReason),
+    /// Of the running apply.
+    Override(Override),
+    Unlogged(Option<Arc<Unlogged>>),
+    /// A policy's name, and the digest of its selector.
+    Bind(String, String),
     Safeguard(ResourceId, Safeguard),
     EndApply(Timestamp),
     ImportState(ResourceId, Arc<ImportedState>),
@@ -124,6 +134,13 @@ impl Record {
                     apply.is_cancelled |= reason == StopReason::Cancelled;
                 }
             }
+            Edit::Override(given) => {
+                if let Some(apply) = self.applies.first_mut() {
+                    apply.consent.overridden = Some(given);
+                }
+            }
+            Edit::Unlogged(unlogged) => self.unlogged = unlogged,
+            Edit::Bind(policy, selector) => _ = self.policies.insert(policy, selector),
             Edit::Safeguard(id, safeguard) => _ = self.safeguards.insert((id, safeguard)),
             Edit::EndApply(now) => {
                 self.approved = None;
@@ -231,6 +248,8 @@ impl Record {
             .chain(safeguards)
             .chain(self.imported_states.iter().map(|(to, it)| Edit::ImportState(to.clone(), it.clone())))
             .chain(self.typed_values.clone().map(Edit::TypedValues))
+            .chain(self.unlogged.clone().map(|it| Edit::Unlogged(Some(it))))
+            .chain(self.policies.iter().map(|(name, it)| Edit::Bind(name.clone(), it.clone())))
             .chain(self.output_changes.iter().rev().cloned().map(Edit::OutputsChanged))
             .chain([Edit::Outputs(self.outputs.clone()), applies])
             .collect()
@@ -254,6 +273,11 @@ impl Record {
 
     pub fn apply_of(&self, plan: &PlanId) -> Option<&Apply> {
         self.applies.iter().find(|apply| apply.plan == *plan)
+    }
+
+    /// The apply that an approval of this id has started, be it a plan's or a Preview's.
+    pub fn apply_approved_as(&self, id: &str) -> Option<&Apply> {
+        self.applies.iter().find(|apply| *apply.plan == *id || apply.consent.preview.as_deref() == Some(id))
     }
 
     /// The apply that has not ended, with its approved plan.

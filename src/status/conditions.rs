@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 use super::history::time;
-use crate::api::status::{EnvironmentStatus, Phase, Plan};
-use crate::api::{ENVIRONMENTS, approve_command};
+use crate::api::status::{ApprovalResult, BarrierReason, EnvironmentStatus, Phase, Plan};
+use crate::api::{ENVIRONMENTS, apply_command, approve_command};
 use crate::model::{EnvironmentId, ResourceId};
 use crate::value::text::{count, shortened};
 
@@ -188,18 +188,16 @@ fn waiting(status: &EnvironmentStatus, environment: &EnvironmentId, situation: &
         _ if situation.is_suspended => {
             Statement::yes("Suspended", "Nothing is planned or applied while spec.suspend is true.")
         }
+        _ if let Some(barrier) = status.barrier() => held_by_a_policy(status, environment, barrier),
         (Some(apply), _) => Statement::yes("Applying", format!("Plan {} is being applied.", apply.plan)),
         _ if status.waiting_for.is_some() => {
             let reason =
                 if situation.is_being_destroyed { "AwaitingConsumers" } else { "AwaitingDependency" };
             Statement::yes(reason, status.waiting_for.as_deref().unwrap_or_default())
         }
-        (_, Some(Plan { id: Some(id), .. })) => {
+        (_, Some(plan @ Plan { id: Some(id), .. })) => {
             let why = status.auto_approval.as_ref().map(|it| format!("{} ", it.message)).unwrap_or_default();
-            Statement::yes(
-                "AwaitingApproval",
-                format!("{why}To approve plan {id}, run: {}", approve_command(environment, id)),
-            )
+            Statement::yes("AwaitingApproval", format!("{why}{}", how_to_approve(environment, plan, id)))
         }
         (_, Some(Plan { omitted, summary, .. })) if summary.is_empty() && !omitted.is_empty() => {
             let cause = shortened(&omitted[0].cause, 400);
@@ -213,6 +211,31 @@ fn waiting(status: &EnvironmentStatus, environment: &EnvironmentId, situation: &
         }
         _ => Statement::yes("ChangesHeldBack", "Changes are held back; status.plan.text says why."),
     }
+}
+
+fn how_to_approve(environment: &EnvironmentId, plan: &Plan, id: &str) -> String {
+    let command = if plan.needs_approvers() { apply_command } else { approve_command };
+    format!("To approve plan {id}, run: {}", command(environment, id))
+}
+
+fn held_by_a_policy(
+    status: &EnvironmentStatus,
+    environment: &EnvironmentId,
+    barrier: BarrierReason,
+) -> Statement {
+    let why = status.waiting_for.as_deref().unwrap_or_default();
+    let is_approved = status.approval.as_ref().is_some_and(|it| it.result == ApprovalResult::Waiting);
+    let next = match (status.running_apply(), &status.plan, barrier) {
+        (Some(apply), ..) => format!(" Apply {} is paused.", apply.id),
+        (.., BarrierReason::Denied) => String::new(),
+        (_, Some(plan @ Plan { id: Some(id), .. }), _)
+            if !is_approved || barrier == BarrierReason::AwaitingApprovers =>
+        {
+            format!(" {}", how_to_approve(environment, plan, id))
+        }
+        _ => String::new(),
+    };
+    Statement::yes(&format!("{barrier:?}"), format!("{why}{next}"))
 }
 
 fn drifted(status: &EnvironmentStatus) -> Statement {

@@ -10,7 +10,7 @@ use super::truncate::{APPLY_PROGRESS, APPLY_TEXT, OUTPUT_CHANGES, Truncator, cos
 use crate::api::status::{self as api, ApplyResult, DriftState};
 use crate::model::{EnvironmentId, ResourceId};
 use crate::plan::{self, Drift, Drifted, apply_text};
-use crate::record::{Record, StopReason, Verdict};
+use crate::record::{Apply, Record, StopReason, Verdict};
 use crate::value::text::shortened;
 
 /// The API server keeps whole seconds. A finer time would look like a change when read back.
@@ -98,7 +98,11 @@ pub fn last_apply(environment: &EnvironmentId, record: &Record) -> Option<api::L
 }
 
 pub fn history(record: &Record) -> Vec<api::PastApply> {
-    let past = record.applies.iter().map(|apply| api::PastApply {
+    record.applies.iter().map(past_apply).collect()
+}
+
+pub fn past_apply(apply: &Apply) -> api::PastApply {
+    api::PastApply {
         id: apply.id.to_string(),
         plan: apply.plan.to_string(),
         revision: apply.revision.clone(),
@@ -108,8 +112,7 @@ pub fn history(record: &Record) -> Vec<api::PastApply> {
         unasked: apply.unasked.is_some(),
         start_time: time(apply.started),
         end_time: apply.finished.map(time),
-    });
-    past.collect()
+    }
 }
 
 pub fn output_changes(record: &Record) -> Vec<api::OutputChange> {

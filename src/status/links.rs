@@ -53,6 +53,8 @@ pub fn make_room(status: &mut EnvironmentStatus) {
         && status.sources.is_empty()
         && status.states.is_empty()
         && status.waiting_for.is_none()
+        && status.policy.is_none()
+        && status.approval.as_ref().is_none_or(|it| it.consent.is_empty() && !it.value.starts_with("v-"))
     {
         return;
     }

@@ -5,6 +5,7 @@
 
 pub mod approval;
 pub mod conditions;
+pub mod entries;
 pub mod events;
 pub mod history;
 pub mod links;

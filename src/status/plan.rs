@@ -3,7 +3,7 @@
 use super::history::{FirstSeen, number};
 use super::truncate::{
     BASELINE, CHANGED_SETTINGS, CHANGES_OR_ERRORS, CHECKS, DRIFTED, HELD, NOT_COMPARED, OMITTED, OUTPUTS,
-    PLAN_STATUS, SETTINGS_OF_ONE, STATES, Truncator, cost,
+    PLAN_STATUS, RULES, SETTINGS_OF_ONE, STATES, Truncator, cost,
 };
 use crate::api::Ids;
 use crate::api::details::{Details, PlanStatus};
@@ -39,6 +39,15 @@ impl PlanFacts<'_> {
         public.plan.truncated |= public.plan != uncut.plan;
         let uncut = Some(uncut).filter(|uncut| *uncut != public);
         (public, Some(Details { uncut, real: Some(real), ..Details::default() }))
+    }
+
+    /// All that are changed or absent, as the status would list them if it had the room.
+    pub fn drifted_resources(&self) -> Vec<api::DriftedResource> {
+        let document = Document::new(self.environment, &self.outcome.drift, Err(&[]), None, Detail::Public);
+        document
+            .differing()
+            .map(|it| self.drifted_resource(it, Detail::Public, &mut Truncator::default()))
+            .collect()
     }
 
     fn at(&self, detail: Detail) -> PlanStatus {
@@ -161,6 +170,7 @@ impl PlanFacts<'_> {
             secret_digest: None,
             changes,
             held: truncator.list(document.held.iter().map(|it| it.id.to_string()), HELD),
+            rules: truncator.list(document.rules, RULES),
             errors: truncator.list(errors, CHANGES_OR_ERRORS),
             truncated: truncator.has_cut,
         }

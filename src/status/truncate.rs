@@ -11,7 +11,7 @@ pub const PLAN_TEXT: usize = 16 << 10;
 /// A plan has one or the other.
 pub const CHANGES_OR_ERRORS: usize = 7 << 10;
 pub const CHANGED_SETTINGS: usize = 4 << 10;
-pub const HELD: usize = 1 << 10;
+pub const HELD: usize = 960;
 pub const OMITTED: usize = 1536;
 /// For each of the three lists of names.
 pub const OUTPUTS: usize = 160;
@@ -21,9 +21,10 @@ pub const DRIFTED: usize = 10 << 10;
 /// The settings of one drifted resource, which count towards `DRIFTED`.
 pub const SETTINGS_OF_ONE: usize = 3 << 10;
 pub const NOT_COMPARED: usize = 2 << 10;
-/// These two take their room from the plan's text, where all other parts are at their longest.
+/// These three take their room from the plan's text, where all other parts are at their longest.
 pub const BASELINE: usize = 4 << 10;
 pub const STATES: usize = 2 << 10;
+pub const RULES: usize = 2 << 10;
 /// The plan's short form gets what the drift, the plan and the checks leave of their allowances.
 pub const PLAN_STATUS: usize =
     PLAN_TEXT + CHANGES_OR_ERRORS + CHANGED_SETTINGS + HELD + OMITTED + CHECKS + DRIFTED + NOT_COMPARED;
@@ -128,7 +129,7 @@ mod tests {
                 "outputs": {"added": [], "changed": [], "removed": []}},
             "outputChanges": [],
             "operatorNamespace": text(63),
-            "approval": {"value": text(100), "result": "Rejected", "message": text(700)},
+            "approval": {"value": text(100), "result": "Rejected", "message": text(850)},
             "autoApproval": {"reason": "NeedsApproval", "message": text(500), "retryTime": time},
             "checks": [],
             "lastApply": {"id": id, "plan": id, "result": "Succeeded", "steps": 5000, "ended": 5000,
@@ -137,6 +138,7 @@ mod tests {
             "lastRefreshTime": time,
             "unreadSince": time,
             "lastHandledRefresh": text(256),
+        "loggedDrift": text(17),
         });
         // Neither allowance counts the key under which a change has its settings.
         let smallest_settings = cost(&json!([{"path": "a", "after": "1"}])) + 1;

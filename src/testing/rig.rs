@@ -127,7 +127,9 @@ impl Rig {
         let mut writer = RecordWriter::new(self.record.clone(), NoStore);
         let owner = Owner { uid: String::new(), is_destroy: false, authority: Authority::Annotation };
         let id = PlanId::random();
-        engine::approve(&writer, &plan.unwrap(), id.clone(), owner, &id).await.unwrap();
+        let approval =
+            engine::Approval { id: id.clone(), consent: Default::default(), unlogged: Default::default() };
+        engine::approve(&writer, &plan.unwrap(), approval, owner, Vec::new(), &id).await.unwrap();
         let (gate, mut rechecks) = Gate::new(CancellationToken::new());
         let gate = Arc::new(gate);
         gate.set(Clearance::Go(Held::new()));
@@ -147,7 +149,8 @@ impl Rig {
         let drift = reality.drift(&self.context, &self.record);
         let mut writer = RecordWriter::new(self.record.clone(), NoStore);
         let id = PlanId::random_refresh_only();
-        engine::accept(&self.context, &mut writer, &drift, &reality, id, "").await.unwrap();
+        let approval = engine::Approval { id, consent: Default::default(), unlogged: Default::default() };
+        engine::accept(&self.context, &mut writer, &drift, &reality, approval, "").await.unwrap();
         self.record = writer.record().clone();
     }
 

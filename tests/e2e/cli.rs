@@ -78,10 +78,27 @@ fn it_completes_in_a_shell_and_runs_as_a_kubectl_plugin() {
 
 #[test]
 fn crds_prints_the_committed_definitions() {
-    let committed = ["environments", "previews", "provisioners", "allowedsources"]
-        .map(|name| std::fs::read_to_string(in_project(&format!("crds/{name}.yaml"))).unwrap());
+    let committed = [
+        "environments",
+        "previews",
+        "provisioners",
+        "allowedsources",
+        "applypolicies",
+        "notifiers",
+        "historyentries",
+    ]
+    .map(|name| std::fs::read_to_string(in_project(&format!("crds/{name}.yaml"))).unwrap());
     assert!(joomiz(&["crds"], "").ok() == committed.concat(), "run `make crds`");
-    let in_chart = ["environments", "previews", "provisioners", "allowedsources"].map(|name| {
+    let in_chart = [
+        "environments",
+        "previews",
+        "provisioners",
+        "allowedsources",
+        "applypolicies",
+        "notifiers",
+        "historyentries",
+    ]
+    .map(|name| {
         std::fs::read_to_string(in_project(&format!("charts/joomiz/files/crds/{name}.yaml"))).unwrap()
     });
     assert!(in_chart == committed, "run `make crds`");

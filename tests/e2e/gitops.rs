@@ -136,12 +136,11 @@ fn the_kustomize_overlays_share_a_file_whose_edit_moves_the_generation() {
     )
     .unwrap();
     let mut pipeline = Command::new(in_project("examples/pipeline/plan.sh"));
-    let path = format!("{}:/usr/bin:/bin", std::path::Path::new(JOOMIZ).parent().unwrap().display());
-    pipeline.env_clear().env("PATH", path).env("KUBECONFIG", team.world.file("admin.kubeconfig"));
-    let comment =
-        run(pipeline.arg(&file).args(["kustomized/orders-test", "kustomized/orders-production"]), "").ok();
-    assert_has(&comment, "### Plan for `kustomized/orders-test`: `~1`");
-    assert_has(&comment, "### Plan for `kustomized/orders-production`: `~1`");
+    team.as_admin().set_up(&mut pipeline);
+    let overlays = ["test", "production"].map(|it| folder.path().join(it));
+    let comment = run(pipeline.arg("kustomized").args(overlays), "").ok();
+    assert_has(&comment, "### Plan for 2 Environments: `~1`");
+    assert_has(&comment, "| `kustomized/orders-production` | `v-");
     let status = apply("production").status();
     assert!(status["observedGeneration"] != generation && !status.is("Ready"));
 }

@@ -20,6 +20,7 @@ mod estates;
 mod expressions;
 mod failover;
 mod fast_path;
+mod fleet;
 mod gitops;
 mod handover;
 mod http;

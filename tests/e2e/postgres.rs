@@ -40,9 +40,8 @@ fn plan_approve_connect_drift_and_repair() {
     assert_eq!(server.database("shop", "oid"), "");
     assert_eq!(environment.record_secrets(), [""; 0]);
 
-    let command =
-        status.condition("Ready")["message"].as_str().unwrap().split_once("run: kubectl ").unwrap().1;
-    team.kubectl(&command.split(' ').collect::<Vec<_>>(), "");
+    let (_, command) = status.condition("Ready")["message"].as_str().unwrap().split_once("run: ").unwrap();
+    team.as_admin().shell(command).ok();
     team.kubectl(&["wait", "environment/test", "--for=condition=Ready", "--timeout=90s"], "");
     assert_eq!(Postgres::psql(&environment.output("DATABASE_URL"), "SELECT current_user").ok(), "shop\n");
 

@@ -241,8 +241,12 @@ fn applies_imports_and_deletions_list_nothing() {
     environment.sync();
     environment.delete();
     environment.vanishes();
-    let lists: Vec<_> =
-        world.audit().split_off(earlier).into_iter().filter(|it| it.starts_with("list")).collect();
+    let lists: Vec<_> = world
+        .audit()
+        .split_off(earlier)
+        .into_iter()
+        .filter(|it| it.starts_with("list") && it.contains("secrets"))
+        .collect();
     assert_eq!(lists, [""; 0]);
     assert_eq!(environment.record_secrets(), [""; 0]);
 }

@@ -58,6 +58,15 @@ spec:
             {{- with (.modules).memory }}
             - {{ printf "--source-memory=%v" (ternary . (int64 .) (kindIs "string" .)) | quote }}
             {{- end }}
+            {{- range (.notifications).hosts }}
+            - {{ printf "--notify-host=%s" . | quote }}
+            {{- end }}
+            {{- with (.history).age }}
+            - {{ printf "--history-age=%s" . | quote }}
+            {{- end }}
+            {{- with (.history).size }}
+            - {{ printf "--history-size=%v" (ternary . (int64 .) (kindIs "string" .)) | quote }}
+            {{- end }}
           env:
             - name: JOOMIZ_POD
               valueFrom: {fieldRef: {fieldPath: metadata.uid}}

@@ -13,11 +13,16 @@ metadata:
   labels:
     {{- include "joomiz.labels" . | nindent 4 }}
 rules:
-  # Patched only for the finalizer.
+  # Patched only for the finalizer, and in a dry run that shows whether the admission policy is in force.
   - {apiGroups: [joomiz.io], resources: [environments], verbs: [get, list, watch, patch]}
   - {apiGroups: [joomiz.io], resources: [previews], verbs: [list, watch, delete]}
-  - {apiGroups: [joomiz.io], resources: [provisioners, allowedsources], verbs: [list, watch]}
+  - {apiGroups: [joomiz.io], resources: [provisioners, allowedsources, applypolicies, notifiers], verbs: [list, watch]}
   - {apiGroups: [joomiz.io], resources: [environments/status, previews/status, provisioners/status, allowedsources/status], verbs: [patch]}
+  - {apiGroups: [joomiz.io], resources: [applypolicies/status, notifiers/status], verbs: [patch]}
+  - {apiGroups: [joomiz.io], resources: [historyentries], verbs: [get, list, create, patch, delete]}
+  # The history names the commit that Flux or Argo CD has applied.
+  - {apiGroups: [kustomize.toolkit.fluxcd.io], resources: [kustomizations], verbs: [get]}
+  - {apiGroups: [argoproj.io], resources: [applications], verbs: [list]}
   # An Environment may take its folder from a Flux source.
   - {apiGroups: [source.toolkit.fluxcd.io], resources: [gitrepositories, ocirepositories, buckets], verbs: [get]}
   # Files refer to Secrets, and outputs and plans are written to them.
@@ -35,6 +40,8 @@ metadata:
   {{- include "joomiz.metadata" (list . "joomiz-operator") | nindent 2 }}
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+  # The queues of Notifiers.
+  - {apiGroups: [""], resources: [configmaps], verbs: [create, delete]}
   {{- with .Values.identityServiceAccounts }}
   - {apiGroups: [""], resources: [serviceaccounts/token], resourceNames: {{ toJson . }}, verbs: [create]}
   {{- end }}

@@ -7,12 +7,21 @@ use rand::RngExt;
 
 use crate::engine::{Context, Reality, RecordWriter, Store, StoreError};
 use crate::lang::Needs;
-use crate::model::{ApplyId, Incarnation, Key, PlanId, ambient};
+use crate::model::{ApplyId, Consent, Incarnation, Key, PlanId, ambient};
 use crate::plan::{Drift, DriftState, Plan, accepted};
-use crate::record::{Apply, Approved, Authority, Edit, Outcome, Owner, Progress, Record, Step, Verdict};
+use crate::record::{
+    Apply, Approved, Authority, Edit, OpenRule, Outcome, Owner, Progress, Record, Step, Unlogged, Verdict,
+};
+
+/// An approval that is to be saved.
+pub struct Approval {
+    pub id: PlanId,
+    pub consent: Consent,
+    pub unlogged: Unlogged,
+}
 
 fn begin(
-    id: PlanId,
+    Approval { id, consent, unlogged }: Approval,
     revision: &str,
     summary: String,
     unasked: Option<Vec<String>>,
@@ -30,11 +39,15 @@ fn begin(
         unasked,
         stopped: None,
         is_cancelled: false,
+        consent: Box::new(consent),
     };
     let done = approved.steps.iter().filter(|(_, step)| step.action().changes_only_the_record());
     let done: Vec<_> =
         done.map(|(id, _)| Edit::Progress(id.clone(), Progress::Done(Outcome::Succeeded))).collect();
-    [Edit::BeginApply(apply, Arc::new(approved))].into_iter().chain(done).collect()
+    [Edit::BeginApply(apply, Arc::new(approved)), Edit::Unlogged(Some(Arc::new(unlogged)))]
+        .into_iter()
+        .chain(done)
+        .collect()
 }
 
 /// Makes the plan the record's running apply. The keys of its new objects are made from `seed`, which has to
@@ -42,8 +55,9 @@ fn begin(
 pub async fn approve(
     writer: &RecordWriter<impl Store>,
     plan: &Plan,
-    id: PlanId,
+    approval: Approval,
     owner: Owner,
+    open_rules: Vec<OpenRule>,
     seed: &str,
 ) -> Result<(), StoreError> {
     let unasked = (owner.authority != Authority::Annotation).then(|| plan.settings());
@@ -54,8 +68,8 @@ pub async fn approve(
     let mut formulas = goals.flat_map(|to| to.config.formulas());
     let needs_chance = formulas.any(|(_, it)| it.node.call_needing(Needs::TheMoment).is_some());
     let seed = needs_chance.then(|| hex::encode(ambient::rng().random::<[u8; 32]>()));
-    let approved = Approved { owner: Some(owner), incarnations, seed, ..plan.approved() };
-    let mut edits = begin(id, &plan.revision, plan.summary(), unasked, approved);
+    let approved = Approved { owner: Some(owner), incarnations, seed, open_rules, ..plan.approved() };
+    let mut edits = begin(approval, &plan.revision, plan.summary(), unasked, approved);
     edits.extend(paperwork(plan, &*writer.read().await));
     writer.save(edits).await
 }
@@ -96,7 +110,7 @@ pub async fn accept(
     writer: &mut RecordWriter<impl Store>,
     drift: &Drift,
     reality: &Reality,
-    id: PlanId,
+    approval: Approval,
     revision: &str,
 ) -> Result<(), StoreError> {
     let record = writer.record();
@@ -112,6 +126,6 @@ pub async fn accept(
         let entry = accepted(entry, reality.object(id), settings, context.uncompared(&entry.intended), shape);
         puts.push(Edit::Put(id.clone(), Arc::new(entry)));
     }
-    let edits = begin(id, revision, format!("accept:{}", puts.len()), None, approved);
+    let edits = begin(approval, revision, format!("accept:{}", puts.len()), None, approved);
     writer.save(edits.into_iter().chain(puts).chain([Edit::EndApply(ambient::now())])).await
 }

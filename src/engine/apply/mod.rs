@@ -19,7 +19,7 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use petgraph::Direction::Incoming;
 
-pub use self::begin::{accept, approve};
+pub use self::begin::{Approval, accept, approve};
 pub use self::gate::{Clearance, Gate, Held, Hold, Recheck};
 use self::order::order;
 use self::post_apply_read::post_apply_read;

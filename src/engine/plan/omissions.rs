@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::orphans::move_advice;
 use super::{Draft, Planner};
 use crate::config::settings_path;
+use crate::model::EVERYTHING;
 use crate::model::{Problem, ResourceId};
 use crate::plan::{Cause, Obstacle, Omission, Reading};
 use crate::provisioner::{Error, Taken};
@@ -144,7 +145,9 @@ impl<'a> Planner<'a> {
         let held = self.request.held;
         let successor = self.record.resources.get(id).and_then(|entry| entry.replaced_by.as_ref());
         let mut names = [Some(id), self.old_ids.get(id).copied(), successor].into_iter().flatten();
-        let named = names.find_map(|id| id.enclosing().find(|it| held.contains(*it)))?;
+        let everything = Some(EVERYTHING).filter(|it| held.contains(*it));
+        let named =
+            everything.or_else(|| names.find_map(|id| id.enclosing().find(|it| held.contains(*it))))?;
         Some(Cause { obstacle: Obstacle::Held, id: ResourceId::verbatim(named) })
     }
 
@@ -156,7 +159,8 @@ impl<'a> Planner<'a> {
         let groups: BTreeSet<_> =
             all.filter(|_| !self.request.held.is_empty()).flat_map(ResourceId::enclosing).collect();
         let is_known = |id: &str| {
-            groups.contains(id)
+            id == EVERYTHING
+                || groups.contains(id)
                 || record.creating.contains_key(id)
                 || file.handovers.moved.get(id).is_some_and(|(_, to)| self.old_ids.contains_key(to))
         };

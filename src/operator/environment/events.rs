@@ -14,12 +14,10 @@ use crate::value::text::shortened;
 const LONGEST_NOTE: usize = 1024;
 
 /// An event that can't be sent is only logged: the status has the same news.
-pub async fn send(
-    client: &Client,
-    object: &EnvironmentObject,
-    Notice { is_warning, reason, action, note }: Notice,
-) {
+pub async fn send(client: &Client, object: &EnvironmentObject, Notice { reason, action, note }: Notice) {
     let note = shortened(&note, LONGEST_NOTE).into_owned();
+    let is_warning = reason.is_a_warning();
+    let reason = format!("{reason:?}");
     tracing::info!(reason, "{note}");
     let event = Event {
         metadata: ObjectMeta {

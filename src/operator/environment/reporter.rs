@@ -14,11 +14,12 @@ use crate::api::HEARTBEAT;
 use crate::api::status::{ApplyResult, EnvironmentStatus, LastApply};
 use crate::api::{EnvironmentObject, FIELD_MANAGER, FINALIZER};
 use crate::k8s::describe;
-use crate::model::{EnvironmentId, ambient};
+use crate::model::{EnvironmentId, ambient, digest};
 use crate::operator::Operator;
+use crate::operator::notifier::{self, Message};
 use crate::operator::telemetry::metrics::Share;
 use crate::status::conditions::{self, Readiness, Situation, Stall};
-use crate::status::events::between;
+use crate::status::events::{Notice, between};
 use crate::status::history::time;
 
 /// Keeps the sums of times from overflowing.
@@ -221,13 +222,31 @@ impl Reporter {
         if status == self.status || !self.operator.leader_guard.holds().await {
             return Ok(());
         }
+        let notices = between(&self.status, &status);
+        self.notify(&notices, &status).await?;
         let was_outdated = std::mem::replace(&mut self.is_outdated, true);
         let written = self.object.write_status(&self.api, &status).await?;
         self.is_outdated = was_outdated;
-        let earlier = std::mem::replace(&mut self.status, written.status);
-        for notice in between(&earlier, &status) {
+        self.status = written.status;
+        for notice in notices {
             events::send(&self.operator.cluster.requests, &self.object, notice).await;
         }
         Ok(())
+    }
+
+    /// Comes before the write, after which these would be no news. Applies are told of with their history.
+    async fn notify(&self, notices: &[Notice], status: &EnvironmentStatus) -> Result<(), kube::Error> {
+        let notices: Vec<_> = notices.iter().filter(|it| !it.reason.is_of_an_apply()).collect();
+        if notices.is_empty() {
+            return Ok(());
+        }
+        let messages = || {
+            let occasion = digest(&(&self.object.metadata.uid, &self.status));
+            notices
+                .iter()
+                .map(|it| Message::of_a_status(&self.id, it, &occasion, status, ambient::now()))
+                .collect()
+        };
+        notifier::post(&self.operator, &self.object, messages).await
     }
 }

@@ -18,6 +18,8 @@ pub const SLOWEST_RETRY: Duration = Duration::from_secs(60);
 pub enum Requeue {
     Now,
     After(Duration),
+    /// After the interval, and also at this time.
+    AfterAndAt(Duration, Instant),
     OnChange,
 }
 
@@ -61,11 +63,14 @@ impl Schedule {
         self.due = match *next {
             Requeue::Now => Some(self.started),
             // A reconcile that takes longer than its interval still leaves a pause.
-            Requeue::After(interval) => {
+            Requeue::After(interval) | Requeue::AfterAndAt(interval, _) => {
                 Some((self.started + self.gap(interval)).max(Instant::now() + interval / 10))
             }
             Requeue::OnChange => None,
         };
+        if let Requeue::AfterAndAt(_, time) = *next {
+            self.also_at(time);
+        }
     }
 
     /// From the start of this reconcile to its slot, but at least half of the interval.

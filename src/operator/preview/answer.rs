@@ -7,19 +7,21 @@ use k8s_openapi::ByteString;
 use kube::{Api, ResourceExt};
 
 use super::{PreviewObject, types};
-use crate::allowance::Crowded;
+use crate::allowance::{self, Crowded};
 use crate::api::details::{Details, Drafted, PlanStatus};
-use crate::api::{
-    self, Draft, EnvironmentSpec, HOLD, Ids, PreviewPhase, PreviewSpec, PreviewStatus, held_ids,
-};
+use crate::api::holds::Holds;
+use crate::api::{self, Approvable, Draft, EnvironmentSpec, Ids, PreviewPhase, PreviewSpec, PreviewStatus};
+use crate::approval::barrier;
 use crate::config::{Blueprint, Expansion, Fetched, Given, Inputs, Package};
 use crate::engine::{self, Context, Interrupted, NoStore, PlanRequest, RecordWriter, Reviewed};
 use crate::lang::{Folder, clean};
 use crate::model::{EnvironmentId, ambient};
 use crate::operator::inputs::{self, InputCache};
+use crate::operator::previewed::{self, Packed};
 use crate::operator::render::{Rendered, render};
+use crate::operator::sources::Labels;
 use crate::operator::workspaces::OwnDisks;
-use crate::operator::{OWN_NAMESPACE, Operator, records};
+use crate::operator::{OWN_NAMESPACE, Operator, policies, records};
 use crate::plan::PlanOutcome;
 use crate::status::history::FirstSeen;
 use crate::store::LoadError;
@@ -64,6 +66,8 @@ type Answer = Result<(PreviewStatus, Option<Details>), Error>;
 
 /// An Environment as it stands, or as a new one would.
 struct Subject {
+    operator: Arc<Operator>,
+    labels: Labels,
     context: Context,
     cache: InputCache,
     writer: RecordWriter<NoStore>,
@@ -116,6 +120,10 @@ fn sent_folder(
     Ok((folder.clone(), path.map(home)))
 }
 
+fn has_changes(outcome: &PlanOutcome) -> bool {
+    outcome.plan().is_ok_and(|plan| !plan.changes.is_empty())
+}
+
 fn succeeded() -> PreviewStatus {
     PreviewStatus { phase: PreviewPhase::Succeeded, ..PreviewStatus::default() }
 }
@@ -156,11 +164,13 @@ impl Subject {
         let mut context = operator.context(&spec, namespace.as_ref(), &inputs, record.record());
         context.caller.workspaces = cache.workspaces(&file, record.record());
         Ok(Self {
+            operator: operator.clone(),
+            labels: environment.as_ref().map(|it| it.labels().clone()).unwrap_or_default(),
             folder: cache.folder(&spec),
             context,
             cache,
             writer: RecordWriter::new(record.record().clone(), NoStore),
-            held: held_ids(environment.as_ref().and_then(|it| it.annotation(HOLD))),
+            held: environment.as_ref().map(|it| Holds::of(it).at(ambient::now()).0).unwrap_or_default(),
             first_seen: FirstSeen::in_status(environment.as_ref().and_then(|it| it.status.drift.as_ref())),
             has_same_provisioners,
             exists: environment.is_some(),
@@ -176,7 +186,7 @@ impl Subject {
         }
         let (folder, home) = match &spec.files {
             Some(files) => sent_folder(files, spec)?,
-            None => (self.folder, self.file.given().home.clone()),
+            None => (std::mem::take(&mut self.folder), self.file.given().home.clone()),
         };
         let given =
             inputs::given(blueprint, &self.inputs.environment, vars.clone(), folder, self.writer.record());
@@ -243,15 +253,44 @@ impl Subject {
         if let Some(wanted) = spec.service_account_name.as_ref().filter(|wanted| *wanted != account) {
             outcome.note(format!("this is planned with the rights of {account}, the Environment's service account, and not of {wanted}"));
         }
+        let policies = self.cache.policies(&[&self.labels, &spec.labels], self.writer.record()).await?;
+        policies::judge(&policies, &self.inputs.environment, &mut outcome).await?;
+        if let Some(barrier) = barrier::in_time(&policies, ambient::now()).filter(|_| has_changes(&outcome)) {
+            outcome.note(barrier.why);
+        }
+        let approval = self.approvable(&mut outcome).await?;
         self.first_seen.update(&outcome.drift, ambient::now());
         let no_ids = |outcome: &PlanOutcome| Ids { is_incomplete: outcome.is_incomplete(), ..Ids::default() };
         let (_, Rendered { status: PlanStatus { drift, plan, checks }, details }) =
             render(&self.inputs.environment, &mut outcome, &self.first_seen, no_ids).await?;
         let details = details.map(|it| Details { real: it.real.filter(|_| spec.show_real), ..it });
         let phase = if outcome.plan().is_ok() { PreviewPhase::Succeeded } else { PreviewPhase::Failed };
-        let status =
-            PreviewStatus { phase, drift: Some(drift), plan: Some(plan), checks, ..PreviewStatus::default() };
+        let status = PreviewStatus {
+            phase,
+            drift: Some(drift),
+            plan: Some(plan),
+            checks,
+            approval: approval.filter(|_| outcome.plan().is_ok()),
+            ..PreviewStatus::default()
+        };
         Ok((status, details.filter(|it| it.uncut.is_some() || it.real.is_some())))
+    }
+
+    /// Keeps the plan, if an approval could ever stand for it.
+    async fn approvable(&mut self, outcome: &mut PlanOutcome) -> Result<Option<Approvable>, Error> {
+        let Some(plan) =
+            outcome.plan().ok().filter(|_| has_changes(outcome) && !outcome.is_incomplete_beyond_holds())
+        else {
+            return Ok(None);
+        };
+        let last_apply = self.writer.record().last_change().map_or("", |apply| &apply.id);
+        let Ok(Some(packed)) = allowance::bounded(async || Packed::new(plan, last_apply)).await? else {
+            outcome.note("this plan is too large to be approved in advance".to_owned());
+            return Ok(None);
+        };
+        let namespace_uid = &self.cache.namespace_uid().await?;
+        let owner = previewed::Owner { environment: &self.inputs.environment, namespace_uid };
+        Ok(Some(previewed::keep(&self.operator, &owner, packed).await?))
     }
 
     async fn absorb(mut self) -> Answer {

@@ -2,7 +2,7 @@
 //!
 //! An answer is made from a copy of the record, so a Preview changes neither that nor anything real.
 
-mod answer;
+pub(super) mod answer;
 mod types;
 
 use std::collections::HashMap;

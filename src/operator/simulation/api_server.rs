@@ -9,6 +9,7 @@ use kube::ResourceExt;
 use serde_json::{Value as Json, json};
 use tokio::sync::mpsc::UnboundedSender;
 
+use crate::api::history::{OF_OPEN_DRIFT, SUBJECT};
 use crate::k8s::cache::Version;
 use crate::k8s::watch::Address;
 use crate::model::ambient;
@@ -17,6 +18,8 @@ use crate::status::history::time;
 pub const NAMESPACE: &str = "shop";
 pub const NAME: &str = "test";
 pub const PEER: &str = "peer";
+/// The names of the Secrets with previewed plans begin so.
+pub const PREVIEWED: &str = "previewed";
 pub const OPERATOR_NAMESPACE: &str = "joomiz-system";
 
 /// What a backup holds.
@@ -26,6 +29,9 @@ pub struct Etcd {
     /// A second Environment, which has no resources and is never deleted.
     pub peer: Json,
     pub secrets: BTreeMap<Address, Secret>,
+    /// The spec of the one ApplyPolicy, or null.
+    pub policy: Json,
+    pub history: BTreeMap<String, Json>,
     revision: u64,
 }
 
@@ -34,6 +40,8 @@ pub enum Event {
     Environment(Option<Vec<u8>>),
     Peer(Vec<u8>),
     Secret(Address, Version),
+    /// All of them, as a list.
+    Policies(Vec<u8>),
 }
 
 pub struct ApiServer {
@@ -110,6 +118,17 @@ impl ApiServer {
         self.send(|| Event::Peer(self.peer()));
     }
 
+    pub fn policies(&self) -> Vec<u8> {
+        let policy = json!({"metadata": {"name": "policy"}, "spec": self.etcd.policy});
+        let items = Vec::from_iter(self.etcd.policy.is_object().then_some(policy));
+        serde_json::to_vec(&json!({"metadata": {}, "items": items})).unwrap()
+    }
+
+    pub fn set_policy(&mut self, spec: Json) {
+        self.etcd.policy = spec;
+        self.send(|| Event::Policies(self.policies()));
+    }
+
     pub fn head(&self) -> Option<&Secret> {
         self.etcd
             .secrets
@@ -172,13 +191,44 @@ impl ApiServer {
         }
         self.set_environment(self.etcd.environment.clone());
         self.send(|| Event::Peer(self.peer()));
+        self.send(|| Event::Policies(self.policies()));
     }
 
-    pub fn serve(&mut self, method: &Method, path: &str, request: &[u8]) -> Answer {
+    pub fn serve(&mut self, method: &Method, uri: &http::Uri, request: &[u8]) -> Answer {
+        let path = uri.path();
+        let query = uri.query().unwrap_or_default();
+        // The chart's admission policy is in force, and people keep to it.
+        if query.contains("dryRun") {
+            return Err(403);
+        }
         self.writes += u64::from(method != Method::GET && !path.contains(PEER));
         let parts: Vec<_> = path.split('/').skip_while(|part| *part != "namespaces").skip(1).collect();
         match (method.as_str(), &parts[..]) {
             ("GET", []) if path == "/metrics/slis" => body(&()),
+            ("GET", []) if path.ends_with("/applypolicies") => Ok(self.policies()),
+            ("GET", [_, "historyentries"]) => {
+                let is_open = |entry: &&Json| entry["metadata"]["labels"][SUBJECT] == OF_OPEN_DRIFT;
+                body(
+                    &json!({"metadata": {}, "items": Vec::from_iter(self.etcd.history.values().filter(is_open))}),
+                )
+            }
+            ("PATCH", [_, "historyentries", name]) => {
+                self.etcd.history.insert((*name).to_owned(), serde_json::from_slice(request).unwrap());
+                Ok(request.to_vec())
+            }
+            ("GET", [namespace, "secrets"]) => {
+                let is_wanted = |((its, name), _): &(&Address, _)| {
+                    its.as_deref() == Some(namespace)
+                        && name.starts_with(PREVIEWED) == query.contains(PREVIEWED)
+                };
+                let items = self
+                    .etcd
+                    .secrets
+                    .iter()
+                    .filter(is_wanted)
+                    .map(|(_, it)| json!({"metadata": it.metadata}));
+                body(&json!({"metadata": {}, "items": Vec::from_iter(items)}))
+            }
             ("GET", [name]) => {
                 body(&json!({"metadata": {"name": name, "uid": "namespace", "resourceVersion": "1"}}))
             }
@@ -227,12 +277,6 @@ impl ApiServer {
         let address = |name: &str| (Some(namespace.to_owned()), name.to_owned());
         let sent = || serde_json::from_slice::<Secret>(request).unwrap();
         let Some(name) = name else {
-            if method == Method::GET {
-                let within =
-                    self.etcd.secrets.iter().filter(|((its, _), _)| its.as_deref() == Some(namespace));
-                let items: Vec<_> = within.map(|(_, secret)| json!({"metadata": secret.metadata})).collect();
-                return body(&json!({"metadata": {}, "items": items}));
-            }
             let secret = sent();
             let is_taken = self.etcd.secrets.contains_key(&address(&secret.name_any()));
             return if is_taken { Err(409) } else { self.put_secret(namespace, secret) };

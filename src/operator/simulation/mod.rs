@@ -15,6 +15,7 @@ mod network;
 mod people;
 mod process;
 mod promises;
+mod team;
 mod world;
 
 use std::collections::BTreeMap;

@@ -11,7 +11,7 @@ use rand::RngExt;
 use serde_json::json;
 use tokio::time::sleep;
 
-use super::api_server::OPERATOR_NAMESPACE;
+use super::api_server::{OPERATOR_NAMESPACE, PREVIEWED};
 use super::world::{Shared, World};
 use crate::config::{Location, Package};
 use crate::lang::Folder;
@@ -84,7 +84,10 @@ async fn to_api_server(world: Shared, sender: u64, request: http::Request<Body>)
     let body = body.collect_bytes().await.unwrap();
     let path = parts.uri.path();
     let is_write = parts.method != Method::GET;
-    let faults: &[_] = if is_write && path.contains(OPERATOR_NAMESPACE) {
+    let is_of_a_preview =
+        path.contains(PREVIEWED) || String::from_utf8_lossy(&body).contains("joomiz.io/previewed");
+    let is_a_save = is_write && path.contains(OPERATOR_NAMESPACE) && !is_of_a_preview;
+    let faults: &[_] = if is_a_save {
         &[
             ("save fails before it lands", 2, Fate::Lost),
             ("save fails after it lands", 2, Fate::AnswerLost),
@@ -109,9 +112,9 @@ async fn to_api_server(world: Shared, sender: u64, request: http::Request<Body>)
         (Fate::Lost, _) => Err(503),
         (Fate::Refused, _) => Err(422),
         (_, world) => {
-            let answer = world.api.serve(&parts.method, path, &body);
-            if is_write && answer.is_ok() {
-                world.has_loaded_the_record |= sender == world.process && path.contains(OPERATOR_NAMESPACE);
+            let answer = world.api.serve(&parts.method, &parts.uri, &body);
+            if is_write && answer.is_ok() && !is_of_a_preview {
+                world.has_loaded_the_record |= sender == world.process && is_a_save;
                 world.check_write(path, &body);
             }
             if fate == Fate::AnswerLost { Err(504) } else { answer }
@@ -124,9 +127,11 @@ async fn to_api_server(world: Shared, sender: u64, request: http::Request<Body>)
         Ok(body) => (200, body),
         Err(code) => {
             let reason = if code == 404 { "NotFound" } else { "" };
+            let message =
+                if code == 403 { "ValidatingAdmissionPolicy 'joomiz-approval' denied request" } else { "no" };
             (
                 code,
-                json!({"status": "Failure", "code": code, "reason": reason, "message": "no"})
+                json!({"status": "Failure", "code": code, "reason": reason, "message": message})
                     .to_string()
                     .into_bytes(),
             )

@@ -13,6 +13,7 @@ use tokio::time::Instant;
 
 use super::api_server::{NAMESPACE, PEER};
 use super::file::Resource;
+use super::team;
 use super::world::World;
 use crate::api::{APPROVE, CANCEL, HOLD};
 use crate::model::ambient;
@@ -37,7 +38,7 @@ const IDS: [&str; 9] = [
 ];
 
 /// None if it can't be done just now.
-type Operation = fn(&mut World) -> Option<()>;
+pub type Operation = fn(&mut World) -> Option<()>;
 
 /// Each with its weight.
 const OPERATIONS: [(&str, u32, Operation); 42] = [
@@ -150,7 +151,7 @@ const OPERATIONS: [(&str, u32, Operation); 42] = [
 ];
 
 pub fn names() -> Vec<&'static str> {
-    OPERATIONS.iter().map(|(name, ..)| *name).collect()
+    OPERATIONS.iter().chain(&team::OPERATIONS).map(|(name, ..)| *name).collect()
 }
 
 pub fn begin(world: &mut World) {
@@ -171,13 +172,14 @@ pub fn begin(world: &mut World) {
 }
 
 pub fn act(world: &mut World) {
+    let all = [&OPERATIONS[..], &team::OPERATIONS].concat();
     loop {
-        let (name, _, operation) =
-            OPERATIONS.choose_weighted(&mut world.rng, |(_, weight, _)| *weight).unwrap();
+        let (name, _, operation) = all.choose_weighted(&mut world.rng, |(_, weight, _)| *weight).unwrap();
         if operation(world).is_some() {
             world.happen(name);
             return world.note_what_is_said(
-                !["approve", "withdraw", "back up", "back up during an apply"].contains(name),
+                !["approve", "approve by name", "withdraw", "back up", "back up during an apply"]
+                    .contains(name),
             );
         }
     }
@@ -194,6 +196,7 @@ pub fn tidy_up(world: &mut World) -> bool {
         set(world, "approval", json!("Manual")),
         annotate(world, HOLD, None),
         mend(world),
+        team::drop_the_policy(world),
         mend_peer(world),
         set_git_away(world, false),
         world.terraform_repairs(),
@@ -209,11 +212,11 @@ pub fn tidy_up(world: &mut World) -> bool {
     !has_undone && status(world)["phase"] == "InSync"
 }
 
-fn status(world: &World) -> &Json {
+pub fn status(world: &World) -> &Json {
     world.api.etcd.environment.as_ref().map_or(&Json::Null, |object| &object["status"])
 }
 
-fn annotate(world: &mut World, key: &str, value: Option<String>) -> Option<()> {
+pub fn annotate(world: &mut World, key: &str, value: Option<String>) -> Option<()> {
     if world.api.etcd.environment.as_ref()?["metadata"]["annotations"][key] == json!(value) {
         return None;
     }
@@ -294,14 +297,14 @@ fn rotate(world: &mut World) {
 }
 
 /// Tags the file's module, and returns the file.
-fn publish(world: &mut World) -> String {
+pub fn publish(world: &mut World) -> String {
     world.file.align_loops();
     let module = world.file.module();
     world.modules.insert(module.tag(), module.text);
     world.file.text()
 }
 
-fn commit(world: &mut World) -> Option<()> {
+pub fn commit(world: &mut World) -> Option<()> {
     let text = publish(world);
     set(world, "joomizYaml", json!(text))
 }
@@ -354,6 +357,11 @@ fn add(world: &mut World) -> Option<&'static str> {
 }
 
 fn edit(world: &mut World) -> Option<()> {
+    edit_locally(world)?;
+    commit(world)
+}
+
+pub fn edit_locally(world: &mut World) -> Option<()> {
     for _ in 0..world.rng.random_range(1..4) {
         let choice = world.rng.random_range(0..12);
         let Some(id) = some_id(world).filter(|_| choice >= 3) else {
@@ -368,7 +376,7 @@ fn edit(world: &mut World) -> Option<()> {
             _ => _ = world.file.take_out(&id),
         }
     }
-    commit(world)
+    Some(())
 }
 
 fn rename(world: &mut World) -> Option<()> {

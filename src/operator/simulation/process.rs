@@ -6,10 +6,11 @@ use std::task::Poll;
 use std::time::Duration;
 
 use futures::FutureExt;
-use kube::core::Selector;
+use kube::core::{ObjectList, Selector};
 use kube::{Api, ResourceExt};
 use rand::RngExt;
 use rand::seq::IndexedRandom;
+use serde_json::json;
 use tokio::sync::{mpsc, watch};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -19,7 +20,7 @@ use super::api_server::{Event, NAME, NAMESPACE, OPERATOR_NAMESPACE, PEER};
 use super::module::SOURCE;
 use super::network::{self, ToCloud, ToGit};
 use super::world::Shared;
-use crate::allowance::{FairSemaphore, Lane, Limits, Workload};
+use crate::allowance::{self, FairSemaphore, Lane, Limits, Workload};
 use crate::api::EnvironmentObject;
 use crate::approval::seal::Sealer;
 use crate::backends::terraform::{Packages, Pool, PoolLimits};
@@ -29,7 +30,7 @@ use crate::k8s::election::Election;
 use crate::model::{EnvironmentId, SourceGlobs};
 use crate::operator::environment::worker;
 use crate::operator::registry::{AllowedSource, Registry};
-use crate::operator::{AT_THE_API_SERVER, Operator};
+use crate::operator::{AT_THE_API_SERVER, Operator, policies, preview};
 use crate::store::RecordIndex;
 use crate::testing::cloud::{Link, provisioners};
 
@@ -63,7 +64,13 @@ async fn live(world: &Shared) {
     let worker = |name, inbox| {
         operator.workload.run(&NAMESPACE.into(), Lane::Environments, work(operator.clone(), name, inbox))
     };
-    let mut work = pin!(futures::future::join(worker(NAME, inbox), worker(PEER, peers_inbox)).map(drop));
+    let previews = operator.workload.run(
+        &NAMESPACE.into(),
+        Lane::Previews,
+        answer_previews(operator.clone(), world.clone()),
+    );
+    let mut work =
+        pin!(futures::future::join3(worker(NAME, inbox), worker(PEER, peers_inbox), previews).map(drop));
     // Each poll runs the operator from one await to the next.
     let until_the_moment = std::future::poll_fn(|context| {
         if world.lock().has_faults {
@@ -97,6 +104,18 @@ async fn work(operator: Arc<Operator>, name: &'static str, inbox: Inbox) {
     }
 }
 
+async fn answer_previews(operator: Arc<Operator>, world: Shared) {
+    let asked = world.lock().pull_request.asked.clone();
+    while operator.stop.run_until_cancelled(asked.notified()).await.is_some() {
+        let spec = json!({"environment": NAME, "joomizYaml": world.lock().pull_request.file});
+        let preview = serde_json::from_str(&json!({"metadata": {}, "spec": spec}).to_string()).unwrap();
+        let answer = allowance::job(Box::pin(preview::answer::answer(&operator, NAMESPACE, &preview)));
+        if let Some(Ok((status, _))) = operator.stop.run_until_cancelled(answer).await {
+            world.lock().note_preview(json!(status));
+        }
+    }
+}
+
 fn operator(world: &Shared) -> Arc<Operator> {
     let client = network::client(world);
     // Only backends that aren't here would connect by it.
@@ -123,6 +142,7 @@ fn operator(world: &Shared) -> Arc<Operator> {
         config_maps: Cache::new(&cluster, None),
         namespaces: Cache::new(&cluster, None),
         peers: Arc::default(),
+        notifiers: Default::default(),
         sources: crate::source::Cache::new(ToGit(world.clone()), 1 << 20),
         module_registry: None,
         disks: Default::default(),
@@ -165,6 +185,12 @@ fn watch(world: &Shared, operator: &Operator) -> ([Inbox; 2], AbortOnDropHandle<
         peers.put(&EnvironmentId::new(NAMESPACE, name), object.as_deref());
         if name == NAME { &own } else { &other }.send_replace(object);
     };
+    let registry = operator.registry.clone();
+    let show_policies = move |list: Vec<u8>| {
+        let list: ObjectList<_> = serde_json::from_slice(&list).unwrap();
+        registry.send_modify(|it| it.policies = Arc::new(policies::read(&list.items, &it.policies)));
+    };
+    show_policies(world.lock().api.policies());
     show(NAME, world.lock().api.environment());
     show(PEER, Some(world.lock().api.peer()));
     for (address, secret) in &world.lock().api.etcd.secrets {
@@ -187,6 +213,7 @@ fn watch(world: &Shared, operator: &Operator) -> ([Inbox; 2], AbortOnDropHandle<
             match event {
                 Event::Environment(object) => show(NAME, object),
                 Event::Peer(object) => show(PEER, Some(object)),
+                Event::Policies(list) => show_policies(list),
                 Event::Secret(address, version) => secrets.tell(&address, &version),
             }
         }

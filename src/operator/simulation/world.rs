@@ -13,6 +13,7 @@ use super::api_server::{ApiServer, Etcd};
 use super::estate::Estate;
 use super::file::{Model, Peer};
 use super::promises::Promises;
+use super::team::PullRequest;
 use super::{Tally, people};
 use crate::allowance::{Limits, Permit, Workload};
 use crate::testing::cloud::Cloud;
@@ -30,6 +31,7 @@ pub struct World {
     pub is_git_away: bool,
     pub peer: Peer,
     pub estate: Estate,
+    pub pull_request: PullRequest,
     pub backup: Option<Etcd>,
     pub promises: Promises,
     pub has_faults: bool,
@@ -59,6 +61,7 @@ impl World {
             is_git_away: false,
             peer: Peer::default(),
             estate: Estate::default(),
+            pull_request: PullRequest::default(),
             backup: None,
             promises: Promises::default(),
             has_faults: true,

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::model::EVERYTHING;
 use crate::model::EnvironmentId;
 use crate::plan::{Cause, Obstacle, Plan};
 use crate::value::text::listed;
@@ -76,6 +77,11 @@ impl Omitted {
                 OmittedState::HeldBack,
                 format!("{id} can't be previewed: {why}"),
                 "Its plan comes once the file is in the cluster.".to_owned(),
+            ),
+            Obstacle::Held if **id == *EVERYTHING => (
+                OmittedState::Held,
+                "everything is on hold".to_owned(),
+                format!("To plan it again, run: joomiz release {name} --all -n {namespace}"),
             ),
             Obstacle::Held => (
                 OmittedState::Held,

@@ -37,6 +37,7 @@ impl Document {
             omitted: Vec::new(),
             outputs: Default::default(),
             checks: Vec::new(),
+            rules: Vec::new(),
             notes: Vec::new(),
         };
         match plan {
@@ -55,6 +56,7 @@ impl Document {
                     .iter()
                     .map(|(name, it)| Check { name: name.clone(), result: it.clone() })
                     .collect(),
+                rules: plan.rules.clone(),
                 notes: plan.notes.iter().cloned().collect(),
                 ..without_plan
             },

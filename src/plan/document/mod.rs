@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::advice::Omitted;
 pub use self::parts::Part;
+use super::rules::RuleResult;
 use super::{CheckResult, Detail};
 use crate::model::{Action, EnvironmentId, PlanId, ResourceId, TypeName};
 use crate::record::OutputNames;
@@ -58,6 +59,8 @@ pub struct Document {
     pub outputs: OutputNames,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<Check>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<RuleResult>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
 }

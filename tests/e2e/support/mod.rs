@@ -10,9 +10,11 @@ pub mod neighbours;
 mod postgres;
 mod process;
 mod project;
+mod receiver;
 mod rest;
 mod team;
 mod tofu;
+mod user;
 mod vault;
 mod world;
 
@@ -31,9 +33,11 @@ pub use moto::Moto;
 pub use postgres::Postgres;
 pub use process::{Daemon, Output, is_running, run, signal};
 pub use project::Project;
+pub use receiver::Receiver;
 pub use rest::Rest;
 pub use team::{Team, provider};
 pub use tofu::Tofu;
+pub use user::User;
 pub use vault::Vault;
 pub use world::World;
 

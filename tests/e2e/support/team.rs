@@ -118,11 +118,33 @@ impl Team {
         spec["namespaceSelector"] = json!({"matchLabels": {"kubernetes.io/metadata.name": self.namespace}});
         let object = json!({"apiVersion": "joomiz.io/v1alpha1", "kind": "AllowedSource", "metadata": {"name": name}, "spec": spec});
         self.world.create(ALLOWED_SOURCES, &object);
-        eventually(|| {
-            let status = self.world.get(&format!("{ALLOWED_SOURCES}/{name}"))?["status"].take();
-            assert_lacks(status.to_string(), SECRET);
-            status["conditions"][0]["message"].as_str().map(str::to_owned).ok_or_else(|| status.to_string())
-        })
+        self.world.ready_message(&format!("allowedsources/{name}"), "")
+    }
+
+    /// Makes or replaces the namespace's ApplyPolicy, and returns the message of its Ready condition.
+    pub fn policy(&self, mut spec: Value) -> String {
+        spec["namespaceSelector"] = json!({"matchLabels": {"kubernetes.io/metadata.name": self.namespace}});
+        let object = json!({"apiVersion": "joomiz.io/v1alpha1", "kind": "ApplyPolicy", "metadata": {"name": self.namespace}, "spec": spec});
+        self.kubectl(&["apply", "-f", "-"], &object.to_string());
+        self.world.ready_message(&format!("applypolicies/{}", self.namespace), "")
+    }
+
+    /// The URL and the signing key are under the keys `url` and `key` of a Secret of its name.
+    pub fn notifier(&self, name: &str, url: &str, mut spec: Value) {
+        self.put_secret(name, json!({"url": url, "key": SECRET}));
+        spec["urlSecretRef"] = json!({"name": name, "key": "url"});
+        if spec["type"] == "Webhook" {
+            spec["signingSecretRef"] = json!({"name": name, "key": "key"});
+        }
+        let object = json!({"apiVersion": "joomiz.io/v1alpha1", "kind": "Notifier", "metadata": {"name": name}, "spec": spec});
+        self.world
+            .create(&format!("/apis/joomiz.io/v1alpha1/namespaces/{}/notifiers", self.namespace), &object);
+        self.notifier_says(name, "");
+    }
+
+    #[track_caller]
+    pub fn notifier_says(&self, name: &str, part: &str) -> String {
+        self.world.ready_message(&format!("namespaces/{}/notifiers/{name}", self.namespace), part)
     }
 
     pub fn edit_provisioner(&self, name: &str, spec: Value) {
@@ -132,15 +154,7 @@ impl Team {
 
     #[track_caller]
     pub fn provisioner_says(&self, name: &str, part: &str) -> String {
-        eventually(|| {
-            let object = self.world.get(&format!("{PROVISIONERS}/{}-{name}", self.namespace))?;
-            let status = &object["status"];
-            assert_lacks(status.to_string(), SECRET);
-            let message = status["conditions"][0]["message"].as_str().filter(|it| it.contains(part));
-            let current =
-                message.filter(|_| status["observedGeneration"] == object["metadata"]["generation"]);
-            current.map(str::to_owned).ok_or_else(|| status.to_string())
-        })
+        self.world.ready_message(&format!("provisioners/{}-{name}", self.namespace), part)
     }
 
     /// Refreshes by itself only every hour, so a test decides when reality is read.

@@ -249,6 +249,20 @@ impl World {
         self.request(Method::GET, path, &Value::Null)
     }
 
+    /// Waits until the condition Ready of one of our objects is up to date, and has `part` in its message.
+    #[track_caller]
+    pub fn ready_message(&self, path: &str, part: &str) -> String {
+        eventually(|| {
+            let object = self.get(&format!("/apis/joomiz.io/v1alpha1/{path}"))?;
+            let status = &object["status"];
+            super::assert_lacks(status.to_string(), super::SECRET);
+            let message = status["conditions"][0]["message"].as_str().filter(|it| it.contains(part));
+            let current =
+                message.filter(|_| status["observedGeneration"] == object["metadata"]["generation"]);
+            current.map(str::to_owned).ok_or_else(|| status.to_string())
+        })
+    }
+
     #[track_caller]
     pub fn create(&self, collection: &str, object: &Value) {
         self.request(Method::POST, collection, object).unwrap();

@@ -40,7 +40,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Infrastructure described by a joomiz.yaml. Joomiz keeps comparing it with reality and writes drift and a plan into the status. The annotation joomiz.io/approve, set to status.plan.id, applies exactly that plan. A new value in the annotation joomiz.io/refresh refreshes at once. The annotation joomiz.io/hold lists resources to which no change is made. The annotation joomiz.io/cancel, set to status.lastApply.id, stops that apply.
+        description: Infrastructure described by a joomiz.yaml. Joomiz keeps comparing it with reality and writes drift and a plan into the status. The annotation joomiz.io/approve, set to status.plan.id, applies exactly that plan, and joomiz.io/approved-by names who approves it. A new value in the annotation joomiz.io/refresh refreshes at once. The annotation joomiz.io/hold lists resources to which no change is made. The annotation joomiz.io/cancel, set to status.lastApply.id, stops that apply.
         properties:
           spec:
             description: The file that says what the Environment should hold, and how to watch over it.
@@ -241,8 +241,45 @@ spec:
                 description: What became of the annotation joomiz.io/approve.
                 nullable: true
                 properties:
+                  approvers:
+                    description: The users in the annotation joomiz.io/approved-by. There are none if the approval was unnamed.
+                    items:
+                      properties:
+                        name:
+                          description: The user's name, as the API server knows it.
+                          type: string
+                        verified:
+                          description: Whether the chart's admission policy was in force, so that only this user can have added the name.
+                          type: boolean
+                      required:
+                      - name
+                      - verified
+                      type: object
+                    type: array
                   message:
                     description: Why, and what to do next.
+                    type: string
+                  override:
+                    description: There if somebody has let the plan pass windows and freezes.
+                    nullable: true
+                    properties:
+                      by:
+                        description: The user, who had the verb override.
+                        type: string
+                      reason:
+                        description: The reason that was given.
+                        type: string
+                    required:
+                    - by
+                    - reason
+                    type: object
+                  plan:
+                    description: 'For a Preview''s id: the id of the real plan, once that is known to be the same.'
+                    nullable: true
+                    type: string
+                  preview:
+                    description: The id from a Preview, if that is what was approved.
+                    nullable: true
                     type: string
                   result:
                     description: Accepted, Waiting or Rejected.
@@ -251,6 +288,20 @@ spec:
                     - Waiting
                     - Rejected
                     type: string
+                  throughGit:
+                    description: There if a GitOps controller has set the approval.
+                    nullable: true
+                    properties:
+                      commit:
+                        description: What that controller was applying, if its Kustomization or Application could be read.
+                        nullable: true
+                        type: string
+                      controller:
+                        description: The field manager of the annotation, such as kustomize-controller.
+                        type: string
+                    required:
+                    - controller
+                    type: object
                   value:
                     description: The annotation's value.
                     type: string
@@ -632,6 +683,10 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              loggedDrift:
+                description: Stands for the drift that the history has as open.
+                nullable: true
+                type: string
               observedGeneration:
                 description: The generation that this status describes, or -1 before Joomiz has seen the object.
                 format: int64
@@ -860,6 +915,42 @@ spec:
                     description: A digest of the parsed file and its vars. Comments and layout don't move it.
                     nullable: true
                     type: string
+                  rules:
+                    description: The rules of ApplyPolicies that have matched, or that wait for unknown values.
+                    items:
+                      properties:
+                        approvers:
+                          description: How many approvers it asks for.
+                          format: uint8
+                          maximum: 255.0
+                          minimum: 0.0
+                          nullable: true
+                          type: integer
+                        message:
+                          description: The rule's message, and why it has failed if it has.
+                          type: string
+                        policy:
+                          description: The ApplyPolicy's name.
+                          type: string
+                        rule:
+                          description: The rule's name.
+                          type: string
+                        then:
+                          description: Deny, RequireApprovers or Warn.
+                          enum:
+                          - Deny
+                          - RequireApprovers
+                          - Warn
+                          type: string
+                        undecided:
+                          description: Whether it depends on a value that is known only in the apply. If not, it has matched.
+                          type: boolean
+                      required:
+                      - policy
+                      - rule
+                      - then
+                      type: object
+                    type: array
                   seal:
                     description: Ties the id to the plan's whole content, without giving any of it away.
                     nullable: true
@@ -886,6 +977,38 @@ spec:
                 - incomplete
                 - text
                 - truncated
+                type: object
+              policy:
+                description: There if any ApplyPolicy selects the Environment.
+                nullable: true
+                properties:
+                  barrier:
+                    description: 'What keeps the plan from starting, or the apply from going on: Denied, AwaitingApprovers, Frozen or AwaitingWindow. waitingFor has it in words.'
+                    enum:
+                    - Denied
+                    - AwaitingApprovers
+                    - Frozen
+                    - AwaitingWindow
+                    - null
+                    nullable: true
+                    type: string
+                  minIntervalSeconds:
+                    description: The longest of their minInterval, in seconds.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  names:
+                    description: The first ten ApplyPolicies that select the Environment.
+                    items:
+                      type: string
+                    type: array
+                  until:
+                    description: When the awaited window opens.
+                    format: date-time
+                    nullable: true
+                    type: string
+                required:
+                - names
                 type: object
               sources:
                 description: What was fetched for the file and its modules. Those with a message come first, and there are up to 20.
@@ -973,7 +1096,7 @@ spec:
                   type: object
                 type: array
               waitingFor:
-                description: 'Why the plan can''t start, even with an approval: spec.dependsOn, or the consumers of one that is deleted.'
+                description: 'Why the plan can''t start, even with an approval: an ApplyPolicy, spec.dependsOn, or the consumers of one that is deleted.'
                 nullable: true
                 type: string
             required:
@@ -987,6 +1110,8 @@ spec:
         x-kubernetes-validations:
         - message: the name may have up to 240 characters, since Secrets are named after it
           rule: size(self.metadata.name) <= 240
+    selectableFields:
+    - jsonPath: .status.phase
     served: true
     storage: true
     subresources:

@@ -43,6 +43,7 @@ impl<S: Store> StepRun<'_, S> {
         };
         let planned = &self.plan_create(to, intended, absent.map(|(_, entry)| &entry.key), None).await?;
         check_fit(to, planned, served)?;
+        self.obey_rules(&planned.object.settings, false).await?;
         // After an interrupted create, what has come back is the new object.
         if let Some((from, entry)) = absent
             && !is_resumed

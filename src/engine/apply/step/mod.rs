@@ -9,6 +9,7 @@ mod intend;
 mod put;
 mod ready;
 mod remove;
+mod rules;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -52,6 +53,7 @@ pub struct Run<'a, S> {
     /// Every credential that a Provisioner has had during the apply. An error may quote any of them.
     credentials: Mutex<Vec<Value>>,
     ephemerals: tokio::sync::Mutex<ephemerals::Open>,
+    rulebook: Mutex<Option<rules::Rulebook>>,
 }
 
 impl<'a, S: Store> Run<'a, S> {
@@ -76,6 +78,7 @@ impl<'a, S: Store> Run<'a, S> {
             stored: stored.into(),
             credentials: Mutex::default(),
             ephemerals: Default::default(),
+            rulebook: Mutex::default(),
         }
     }
 

@@ -86,6 +86,7 @@ impl<S: Store> StepRun<'_, S> {
         let real = &self.real(from, entry).await?.ok_or_else(|| outdated("the object has gone"))?;
         let planned = &self.plan_update(to, intended, entry, real).await?;
         check_update(subject, from, to, real, planned)?;
+        self.obey_rules(&planned.object.settings, false).await?;
         let became = |intended: &Intent, object| {
             let object = intended.guard(object, Some(&Object { settings: Value::Null, ..real.clone() }));
             let left = entry.left_drifted(intended, &real.settings, &object.settings, &served.schema);

@@ -100,6 +100,7 @@ impl<S: Store> StepRun<'_, S> {
         }
         let planned = self.plan_create(to, &intended, Some(&entry.key), entry.object.name()).await?;
         check_fit(to, &planned, &served)?;
+        self.obey_rules(&planned.object.settings, is_untouched && !intended.sent().is_known()).await?;
         Ok(true)
     }
 }

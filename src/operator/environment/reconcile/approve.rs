@@ -4,10 +4,11 @@ use super::load::{Declared, Pass, Planned};
 use super::{Error, Reconciler};
 use crate::allowance;
 use crate::approval::Decision;
-use crate::engine::{self, Interrupted};
+use crate::engine::{self, Approval, Interrupted};
 use crate::operator::environment::schedule::Requeue;
-use crate::plan::Plan;
-use crate::record::{Owner, Record};
+use crate::plan::{Detail, Document, Plan};
+use crate::record::{Owner, Record, Unlogged};
+use crate::status::truncate::{PLAN_TEXT, Truncator};
 use crate::store::LoadedRecord;
 
 /// An apply holds each value in its plan, its steps, the backend's answers, the record and the record's log.
@@ -31,18 +32,35 @@ impl Reconciler {
         }
         let Planned { context, reality, outcome, .. } = &planned;
         match (decision, outcome.plan()) {
-            (Decision::Accept(id), plan) => {
+            (Decision::Accept(id, consent), plan) => {
+                let drift =
+                    Document::new(&self.id, &outcome.drift, Ok(&Plan::default()), Some(&id), Detail::Public);
+                let unlogged = Unlogged {
+                    plan: Truncator::default().text(&drift.diff(usize::MAX), PLAN_TEXT),
+                    ..self.unlogged(declared, &planned, &consent).await
+                };
                 let revision = plan.map_or("", |plan| &plan.revision);
-                engine::accept(context, record, &outcome.drift, reality, id, revision).await?;
+                engine::accept(
+                    context,
+                    record,
+                    &outcome.drift,
+                    reality,
+                    Approval { id, consent, unlogged },
+                    revision,
+                )
+                .await?;
                 Ok(Requeue::Now)
             }
-            (Decision::Start(id, authority), Ok(plan)) => {
+            (Decision::Start(id, authority, consent), Ok(plan)) => {
                 allowance::reserve(memory_for(plan)).map_err(Interrupted::from)?;
                 let controls = &declared.controls;
                 let owner =
                     Owner { uid: controls.uid.clone(), is_destroy: controls.deletion.destroys(), authority };
                 let seed = self.operator.sealer.seal(&id, "keys");
-                engine::approve(record, plan, id, owner, &seed).await?;
+                let open_rules = controls.policies.open_rules(plan, consent.verified_approvers());
+                let approval =
+                    Approval { unlogged: self.unlogged(declared, &planned, &consent).await, id, consent };
+                engine::approve(record, plan, approval, owner, open_rules, &seed).await?;
                 self.run(pass, declared, Some(planned), record).await
             }
             _ => Ok(Requeue::Now),
@@ -59,7 +77,7 @@ impl Reconciler {
         decision: &Decision,
     ) -> Result<bool, Error> {
         self.inputs.invalidate();
-        self.reporter.reload().await?;
+        tokio::try_join!(self.reporter.reload(), self.inputs.reload_policies())?;
         let Some(object) = self.reporter.current().await? else { return Ok(false) };
         let Ok(spec) = &object.spec else { return Ok(false) };
         let fresh = Declared::load(&mut self.inputs, &object, spec, record).await?;

@@ -35,7 +35,7 @@ pub struct FastPath {
     fingerprint: u64,
     observed: u64,
     until: Timestamp,
-    /// When a mode that backs off tries again.
+    /// When the decision changes by itself: a back-off or a hold ends, or a window opens or closes.
     retry: Option<Timestamp>,
 }
 
@@ -134,7 +134,7 @@ impl Reconciler {
         self.operator.metrics.refreshed(pass.due, started);
         self.reporter.report_the_same().await?;
         context.caller.secrets.rest();
-        let requeue = pass.requeue(fast_path.retry);
+        let requeue = pass.requeue(&self.reporter.status, fast_path.retry);
         self.fast_path = Some(fast_path);
         Ok(Check::Same(requeue))
     }

@@ -6,18 +6,19 @@ use std::time::Duration;
 
 use kube::api::GetParams;
 use kube::{Api, Resource};
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::{Notify, mpsc, watch};
 
 use super::load::Declared;
 use crate::allowance;
 use crate::api::EnvironmentObject;
-use crate::approval::{Decision, decide, new_safeguards};
+use crate::approval::{Decision, Policies, decide, lasting_edits};
 use crate::engine::{Clearance, Gate, Recheck};
 use crate::k8s::describe;
 use crate::model::{EnvironmentId, ambient};
 use crate::operator::environment::Latest;
 use crate::operator::environment::reporter::Reporter;
 use crate::operator::inputs::{self, InputCache};
+use crate::operator::registry::Registry;
 use crate::record::{Edit, Progress, Record};
 use crate::store::LoadedRecord;
 
@@ -29,10 +30,12 @@ pub struct Gatekeeper {
     api: Api<EnvironmentObject>,
     /// The record as the run found it. The writer's own is out of reach while a save hangs.
     record: Record,
-    /// Safeguards that are in `record`, and not yet in the stored one.
+    /// Edits that are in `record`, and not yet in the stored one.
     unsaved: Vec<Edit>,
     /// The version of the Environment that the gate was last set by.
     pub known: Arc<EnvironmentObject>,
+    /// The policies that it was set by.
+    pub policies: Policies,
 }
 
 impl Gatekeeper {
@@ -44,6 +47,7 @@ impl Gatekeeper {
             record: record.clone(),
             unsaved: Vec::new(),
             known: reporter.object.clone(),
+            policies: Policies::default(),
         }
     }
 
@@ -55,6 +59,7 @@ impl Gatekeeper {
         mut rechecks: mpsc::UnboundedReceiver<Recheck>,
         mut latest: Latest,
         wake: &Notify,
+        mut registry: watch::Receiver<Registry>,
     ) -> Infallible {
         self.presume_replacements_begun();
         loop {
@@ -67,7 +72,7 @@ impl Gatekeeper {
                     }
                 }
                 _ = rechecks.recv_many(&mut waiting, usize::MAX) => {}
-                () = wake.notified() => {
+                () = async { tokio::select! { biased; () = wake.notified() => {}, Ok(()) = registry.changed() => {} } } => {
                     if !inputs.has_changed() {
                         continue;
                     }
@@ -99,7 +104,8 @@ impl Gatekeeper {
 
     /// Most rechecks find nothing new, which the metadata alone can tell.
     async fn recheck(&mut self, inputs: &mut InputCache) -> Result<(), kube::Error> {
-        if !inputs.has_changed() && self.is_unchanged().await? && inputs.has_the_same_file().await? {
+        let (is_unchanged, ()) = tokio::try_join!(self.is_unchanged(), inputs.reload_policies())?;
+        if is_unchanged && !inputs.has_changed() && inputs.has_the_same_file().await? {
             return Ok(());
         }
         self.decide(inputs).await
@@ -119,8 +125,8 @@ impl Gatekeeper {
     /// Reads the Environment from the API server, and sets the gate by the decision.
     pub async fn decide(&mut self, inputs: &mut InputCache) -> Result<(), kube::Error> {
         inputs.invalidate_file();
-        let found = self.api.get_opt(&self.id.name).await?.map(Arc::new);
-        let found = found.filter(|it| it.metadata.uid == self.known.metadata.uid);
+        let (found, ()) = tokio::try_join!(self.api.get_opt(&self.id.name), inputs.reload_policies())?;
+        let found = found.map(Arc::new).filter(|it| it.metadata.uid == self.known.metadata.uid);
         let controls = match found.as_deref() {
             None => None,
             Some(object) => match &object.spec {
@@ -149,15 +155,17 @@ impl Gatekeeper {
         };
         self.known = found.unwrap_or_else(|| self.known.clone());
         self.gate.set(clearance);
-        for (id, safeguard) in controls.map(|it| new_safeguards(&it, &self.record)).unwrap_or_default() {
-            let edit = Edit::Safeguard(id, safeguard);
+        let Some(controls) = controls else { return Ok(()) };
+        let edits = lasting_edits(&controls, &self.record);
+        self.policies = controls.policies;
+        for edit in edits {
             self.record.edit(edit.clone());
             self.unsaved.push(edit);
         }
         Ok(())
     }
 
-    /// Stops and safeguards are saved at once: taking them back, or a crash, doesn't let the apply go on.
+    /// Stops and the like are saved at once: taking them back, or a crash, doesn't let the apply go on.
     pub async fn save_stops(&mut self, writer: &LoadedRecord) {
         let mut edits = std::mem::take(&mut self.unsaved);
         if let (Some(reason), Some((apply, _))) = (self.gate.stop_reason(), self.record.running())

@@ -9,17 +9,21 @@ use tokio::time::Instant;
 
 use super::{Error, Reconciler};
 use crate::allowance;
+use crate::api::holds::Holds;
+use crate::api::status::{ApprovalResult, EnvironmentStatus};
 use crate::api::{ApprovalMode, EnvironmentObject, EnvironmentSpec, Ids, REFRESH};
 use crate::approval::{Candidate, Controls, Decision, decide, ids};
 use crate::config::{Expansion, Inputs};
 use crate::engine::{self, Context, Interrupted, PlanRequest, Reality};
-use crate::model::ambient;
+use crate::model::{PreviewId, ambient};
 use crate::operator::environment::Latest;
 use crate::operator::environment::reporter::Reporter;
 use crate::operator::environment::schedule::Requeue;
 use crate::operator::inputs::{self, InputCache};
 use crate::operator::render::{Rendered, render};
+use crate::operator::{policies, previewed};
 use crate::plan::PlanOutcome;
+use crate::plan::previewed::Comparison;
 use crate::provisioner::Priority;
 use crate::record::Record;
 use crate::status::outcome;
@@ -47,15 +51,25 @@ impl<'a> Pass<'a> {
         let status = &reporter.status;
         let is_urgent = object.approves_any_in(status) || status.running_apply().is_some();
         let priority = if is_urgent { Priority::Approved } else { Priority::Background };
-        Self { object, spec, priority, due, deadline: reporter.deadline(spec.interval.into()), latest }
+        Self {
+            object,
+            spec,
+            priority,
+            due,
+            deadline: reporter.deadline(status.interval(spec.interval)),
+            latest,
+        }
     }
 
-    /// After the interval, or at `retry` if that comes first.
-    pub fn requeue(&self, retry: Option<Timestamp>) -> Requeue {
-        let interval: Duration = self.spec.interval.into();
+    /// After the interval, and at `retry` too. The `status` has what the policies say of the interval.
+    pub fn requeue(&self, status: &EnvironmentStatus, retry: Option<Timestamp>) -> Requeue {
+        let interval = status.interval(self.spec.interval);
         let until_retry =
             retry.map(|time| time.duration_since(ambient::now()).try_into().unwrap_or_default());
-        Requeue::After(until_retry.map_or(interval, |pause| interval.min(pause)))
+        match until_retry.filter(|pause: &Duration| *pause < interval) {
+            Some(pause) => Requeue::AfterAndAt(interval, Instant::now() + pause),
+            None => Requeue::After(interval),
+        }
     }
 
     /// Background work may wait long for its places, so it is dropped when an approval comes or the
@@ -95,7 +109,11 @@ impl<'a> Declared<'a> {
         record: &Record,
     ) -> Result<Self, inputs::Error> {
         let (file, inputs) = cache.load(spec, record).await?;
-        let controls = Controls::of(object, spec, &file, &inputs);
+        let controls = Controls {
+            policies: cache.policies(&[object.labels()], record).await?,
+            signatures: cache.signatures(object, record).await?,
+            ..Controls::of(object, spec, &file, &inputs, ambient::now())
+        };
         Ok(Self { object, spec, file, inputs, controls })
     }
 
@@ -108,6 +126,7 @@ impl<'a> Declared<'a> {
             && self.inputs.links.errors == other.inputs.links.errors
             && self.states().eq(other.states())
             && self.controls.held == other.controls.held
+            && self.controls.policies == other.controls.policies
             && self.controls.deletion.destroys() == other.controls.deletion.destroys()
             && self.spec.provisioners == other.spec.provisioners
             && self.spec.service_account_name == other.spec.service_account_name
@@ -140,13 +159,17 @@ pub struct Planned {
     pub observed: u64,
     pub outcome: PlanOutcome,
     pub ids: Ids,
+    /// If the annotation has a Preview's id that can still count.
+    pub previewed: Option<(PreviewId, Comparison)>,
     /// Taken out when it is reported.
     pub rendered: Rendered,
 }
 
 impl Planned {
     pub fn decide(&self, declared: &Declared<'_>, record: &Record) -> Decision {
-        let candidate = Candidate { outcome: &self.outcome, ids: &self.ids };
+        let previewed_as =
+            self.previewed.as_ref().filter(|(_, it)| *it == Comparison::Same).map(|(id, _)| id);
+        let candidate = Candidate { outcome: &self.outcome, ids: &self.ids, previewed_as };
         decide(Some(&declared.controls), record, Some(candidate), ambient::now())
     }
 }
@@ -177,8 +200,7 @@ impl Reconciler {
         } else {
             self.operator.api_place(&self.id, pass.priority).await?
         };
-        let namespace_uid = self.inputs.namespace.get().await?.and_then(ResourceExt::uid);
-        Ok(self.records.load(&namespace_uid.unwrap_or_default()).await?)
+        Ok(self.records.load(&self.inputs.namespace_uid().await?).await?)
     }
 
     pub(super) async fn load_inputs<'a>(
@@ -197,7 +219,8 @@ impl Reconciler {
         // A running apply may be another operator's, whom a save would fence out. Its gatekeeper saves them.
         if record.record().running().is_none() {
             let safeguards = engine::safeguards(&declared.file, record.record());
-            record.save(safeguards).await?;
+            let bindings = declared.controls.policies.bindings(record.record());
+            record.save(safeguards.into_iter().chain(bindings)).await?;
         }
         Ok(declared)
     }
@@ -250,7 +273,11 @@ impl Reconciler {
         for note in self.inputs.sources.iter().flat_map(|it| it.notes()) {
             outcome.note(note);
         }
+        for line in Holds::of(declared.object).lines(ambient::now()).take(10) {
+            outcome.note(line);
+        }
         outcome.add(observation);
+        policies::judge(&controls.policies, &self.id, &mut outcome).await.map_err(Interrupted::from)?;
         outcome::keep_reasons(&mut outcome, self.reporter.status.drift.as_ref());
         self.operator.metrics.refreshed(pass.due, started);
         self.check_leadership().await?;
@@ -266,6 +293,33 @@ impl Reconciler {
         self.first_seen.update(&outcome.drift, ambient::now());
         let rendered = render(&self.id, &mut outcome, &self.first_seen, assign_ids).await;
         let (ids, rendered) = rendered.map_err(Interrupted::from)?;
-        Ok(Planned { context, reality, observed, outcome, ids, rendered })
+        let previewed = self.compare_with_its_preview(controls, &outcome, record).await?;
+        Ok(Planned { context, reality, observed, outcome, ids, previewed, rendered })
+    }
+
+    async fn compare_with_its_preview(
+        &mut self,
+        controls: &Controls,
+        outcome: &PlanOutcome,
+        record: &Record,
+    ) -> Result<Option<(PreviewId, Comparison)>, Error> {
+        let answered =
+            self.reporter.status.approval.as_ref().filter(|it| it.result != ApprovalResult::Waiting);
+        let is_open = |id: &&PreviewId| {
+            record.apply_approved_as(id).is_none() && answered.is_none_or(|it| it.value != ***id)
+        };
+        let Some(id) = controls.approves_preview.as_ref().filter(is_open) else { return Ok(None) };
+        let owner =
+            previewed::Owner { environment: &self.id, namespace_uid: &self.inputs.namespace_uid().await? };
+        let comparison = match previewed::find(&self.operator, &owner, id).await? {
+            Ok(shown) => {
+                allowance::renew();
+                allowance::extend(outcome.plan().map_or(0, |plan| plan.changes.len()));
+                let compared = allowance::bounded(async || shown.compare(outcome, &controls.revision)).await;
+                compared.map_err(Interrupted::from)?.unwrap_or(Comparison::Undecided)
+            }
+            Err(comparison) => comparison,
+        };
+        Ok(Some((id.clone(), comparison)))
     }
 }

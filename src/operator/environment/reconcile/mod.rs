@@ -8,6 +8,7 @@ mod deletion;
 mod fast_path;
 mod gatekeeper;
 mod load;
+mod log;
 mod observe;
 mod report;
 mod resume;
@@ -20,6 +21,7 @@ use tokio::time::Instant;
 
 use self::fast_path::{Check, FastPath};
 use self::load::Pass;
+use self::log::DriftLog;
 use super::Latest;
 use super::reporter::Reporter;
 use super::schedule::Requeue;
@@ -83,6 +85,7 @@ pub struct Reconciler {
     records: RecordCache,
     secrets: EnvironmentSecrets,
     first_seen: FirstSeen,
+    drift_log: DriftLog,
     /// Of the Lease of a shard that this Environment has come from.
     lease_observer: LeaseObserver,
     /// None unless the file observes a state.
@@ -134,6 +137,7 @@ impl Reconciler {
             Check::Same(requeue) => return Ok(requeue),
             Check::Unsettled(read) => read,
         };
+        self.log_ended_apply(record).await?;
         let declared = pass.yielding(self.load_inputs(pass, record)).await?;
         if self.misses_the_record_to_destroy(&declared, record.record()) {
             return self.wait_for_the_record(&declared).await;
@@ -149,6 +153,7 @@ impl Reconciler {
         }
 
         let planned = pass.yielding(self.refresh_and_plan(pass, &declared, record, read)).await?;
+        self.log_drift(&planned, record.record()).await?;
         if declared.has_nothing_left_to_destroy(record.record()) {
             return match awaited_consumers(&declared.controls) {
                 Some(objection) => self.wait(pass, &declared, planned, record, Some(objection)).await,
@@ -196,6 +201,7 @@ impl Reconciler {
         let wake = Arc::default();
         Self {
             first_seen: FirstSeen::in_status(object.status.drift.as_ref()),
+            drift_log: DriftLog::from_status(object.status.logged_drift.clone()),
             reporter: Reporter::new(&operator, &id, object),
             inputs: InputCache::new(&operator, &id, &wake),
             records: records::cache(&operator, &id, &wake),
@@ -214,6 +220,8 @@ impl Reconciler {
         self.inputs.namespace.seed(&prefetches.namespaces);
         self.records.seed(&prefetches.secrets);
         self.secrets.seed(&prefetches.secrets);
+        let has_open_drift = prefetches.open_drift.as_ref().map(|all| all.has(&self.id));
+        self.drift_log.is_doubtful = has_open_drift != Some(self.drift_log.mark.is_some());
     }
 
     /// Whether what the watch has `seen` calls for a reconcile.

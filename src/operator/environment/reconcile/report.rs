@@ -3,15 +3,19 @@
 use super::load::{Declared, Pass, Planned};
 use super::{Error, Reconciler};
 use crate::api::details::PlanStatus;
+use crate::api::holds::Holds;
 use crate::api::link::Link;
-use crate::api::status::{AutoApproval, AutoApprovalReason, EnvironmentStatus};
+use crate::api::status::{AutoApproval, AutoApprovalReason, BarrierReason, EnvironmentStatus, PolicyStatus};
 use crate::api::{APPROVE, ApprovalMode, Ids, REFRESH};
-use crate::approval::Objection;
+use crate::approval::barrier::{self, Barrier};
+use crate::approval::{Objection, Policies};
 use crate::k8s::is_transient;
+use crate::model::ambient;
 use crate::operator::environment::schedule::Requeue;
 use crate::operator::render::Rendered;
 use crate::operator::secrets;
 use crate::plan::PlanOutcome;
+use crate::plan::previewed::Comparison;
 use crate::record::Record;
 use crate::status::approval::Request;
 use crate::status::conditions::{READY, Readiness, Stall, holding};
@@ -39,14 +43,22 @@ impl Reconciler {
     ) -> Result<Requeue, Error> {
         let _place = self.operator.api_place(&self.id, pass.priority).await?;
         let published = self.report(declared, &mut planned, record.record(), objection.as_ref()).await?;
-        let retry = match objection {
+        let now = ambient::now();
+        let ends_by_itself = match objection {
             Some(Objection::BackOff { until, .. }) => Some(until),
+            Some(Objection::Policy(barrier)) => barrier.until,
             _ => None,
         };
+        let window_closes =
+            planned.ids.current.as_ref().and_then(|_| declared.controls.policies.closing(now));
+        let retry = [ends_by_itself, window_closes, Holds::of(declared.object).next_end(now)]
+            .into_iter()
+            .flatten()
+            .min();
         if published == Published::All {
             self.enter_fast_path(planned, declared, record.record(), retry);
         }
-        Ok(pass.requeue(retry))
+        Ok(pass.requeue(&self.reporter.status, retry))
     }
 
     pub(super) async fn rest(
@@ -61,7 +73,7 @@ impl Reconciler {
     pub(super) async fn report(
         &mut self,
         declared: &Declared<'_>,
-        Planned { outcome, ids, rendered, .. }: &mut Planned,
+        Planned { outcome, ids, rendered, previewed, .. }: &mut Planned,
         record: &Record,
         objection: Option<&Objection>,
     ) -> Result<Published, Error> {
@@ -90,10 +102,7 @@ impl Reconciler {
             }
             outcome::stall(outcome, record).or(unpublished)
         };
-        let waiting_for = match objection {
-            Some(Objection::OtherEnvironments(why)) => Some(shortened(why, 500).into_owned()),
-            _ => None,
-        };
+        let comparison = previewed.as_ref().map(|(_, comparison)| comparison);
         let mut status = EnvironmentStatus {
             drift: Some(drift),
             plan: Some(plan),
@@ -102,7 +111,7 @@ impl Reconciler {
             auto_approval: objection.and_then(auto_approval),
             uses: self.uses(declared, outcome, record),
             last_handled_refresh: self.handled_refresh(declared.object.annotation(REFRESH)),
-            ..self.with_applies(declared, record, &open_ids, waiting_for)
+            ..self.with_applies(declared, record, &open_ids, objection, comparison)
         };
         links::make_room(&mut status);
         self.reporter.report(declared.object, status, stall, readiness, true).await?;
@@ -115,7 +124,8 @@ impl Reconciler {
         declared: &Declared<'_>,
         record: &Record,
     ) -> Result<(), Error> {
-        let mut status = self.with_applies(declared, record, &Ids::in_status(&self.reporter.status), None);
+        let mut status =
+            self.with_applies(declared, record, &Ids::in_status(&self.reporter.status), None, None);
         if record.running().is_some() {
             status.retire_ids();
         }
@@ -136,7 +146,7 @@ impl Reconciler {
         let status = EnvironmentStatus {
             plan: None,
             drift: None,
-            ..self.with_applies(declared, record, &Ids::default(), None)
+            ..self.with_applies(declared, record, &Ids::default(), None, None)
         };
         Ok(self.reporter.report(declared.object, status, None, Readiness::Pending, false).await?)
     }
@@ -147,6 +157,7 @@ impl Reconciler {
         let status = EnvironmentStatus {
             conditions: self.reporter.status.conditions.clone(),
             uses: self.reporter.status.uses.clone(),
+            logged_drift: self.drift_log.mark.clone(),
             last_handled_refresh: self.handled_refresh(object.annotation(REFRESH)),
             ..EnvironmentStatus::default()
         };
@@ -160,12 +171,29 @@ impl Reconciler {
         declared: &Declared<'_>,
         record: &Record,
         ids: &Ids,
-        waiting_for: Option<String>,
+        objection: Option<&Objection>,
+        comparison: Option<&Comparison>,
     ) -> EnvironmentStatus {
         let earlier = self.reporter.status.clone();
+        let controls = &declared.controls;
+        let pause = record.running().and_then(|(apply, _)| barrier::to_go_on(controls, apply));
+        let (why, barrier) = match (objection, &pause) {
+            (Some(Objection::OtherEnvironments(why)), _) => (Some(why), None),
+            (Some(Objection::Policy(barrier)), _) | (_, Some(barrier)) => (Some(&barrier.why), Some(barrier)),
+            _ => (None, None),
+        };
+        let waiting_for = why.map(|why| shortened(why, 500).into_owned());
+        let annotation = declared.object.annotation(APPROVE);
+        let consent = match &controls.approves_preview {
+            Some(preview) => controls.consent_to(ids.current.as_ref().map_or("", |it| &it.id), Some(preview)),
+            None => controls.consent_to(annotation.unwrap_or_default().trim(), None),
+        };
         let request = Request {
             environment: &self.id,
-            annotation: declared.object.annotation(APPROVE),
+            annotation,
+            consent,
+            comparison,
+            lacks_approvers: barrier.is_some_and(|it| it.reason == BarrierReason::AwaitingApprovers),
             record,
             is_suspended: declared.controls.is_suspended,
             only_observes: declared.controls.mode == ApprovalMode::Never,
@@ -179,6 +207,8 @@ impl Reconciler {
             operator_namespace: Some(self.operator.namespace.clone()),
             sources: self.inputs.sources.as_ref().map(|it| it.status()).unwrap_or_default(),
             file_revision: Some(declared.file.revision(&Value::Null)),
+            policy: policy_status(&controls.policies, barrier),
+            logged_drift: self.drift_log.mark.clone(),
             waiting_for,
             ..earlier
         }
@@ -221,9 +251,19 @@ impl Reconciler {
     }
 }
 
+fn policy_status(policies: &Policies, barrier: Option<&Barrier>) -> Option<Box<PolicyStatus>> {
+    let status = PolicyStatus {
+        names: policies.0.iter().take(10).map(|it| it.name.clone()).collect(),
+        barrier: barrier.map(|it| it.reason),
+        until: barrier.and_then(|it| it.until).map(history::time),
+        min_interval_seconds: policies.min_interval().and_then(|it| it.as_secs().try_into().ok()),
+    };
+    (!status.names.is_empty()).then(|| Box::new(status))
+}
+
 fn auto_approval(objection: &Objection) -> Option<AutoApproval> {
     let (reason, why, retry_time) = match objection {
-        Objection::OtherEnvironments(_) => return None,
+        Objection::OtherEnvironments(_) | Objection::Policy(_) => return None,
         Objection::NeedsApproval(why) => (AutoApprovalReason::NeedsApproval, why, None),
         Objection::BackOff { until, why } => {
             (AutoApprovalReason::BackingOff, why, Some(history::time(*until)))

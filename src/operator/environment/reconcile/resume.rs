@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use kube::ResourceExt;
 
 use super::load::{Declared, Pass};
 use super::{Error, Reconciler};
@@ -114,8 +113,7 @@ impl Reconciler {
             return Ok(());
         }
         self.records.invalidate();
-        let namespace_uid = self.inputs.namespace.get().await?.and_then(ResourceExt::uid);
-        let mut record = self.records.load(&namespace_uid.unwrap_or_default()).await?;
+        let mut record = self.records.load(&self.inputs.namespace_uid().await?).await?;
         let mut result = Ok(());
         if record.store().last_writer() == Some(&self.operator.election.me) {
             record.store().writer = None;

@@ -9,6 +9,7 @@ use super::gatekeeper::Gatekeeper;
 use super::load::{Declared, Pass, Planned};
 use super::{Error, Reconciler};
 use crate::allowance;
+use crate::approval::barrier;
 use crate::engine::{self, Gate};
 use crate::operator::environment::schedule::Requeue;
 use crate::provisioner::Priority;
@@ -35,8 +36,14 @@ impl Reconciler {
         // Before the status shows the apply, since until then an approval can still be withdrawn.
         keeper.decide(&mut self.inputs).await?;
         keeper.save_stops(record).await;
-        if planned.is_none() && !keeper.known.asks_the_same_as(declared.object) {
+        let is_as_declared =
+            keeper.known.asks_the_same_as(declared.object) && keeper.policies == declared.controls.policies;
+        if planned.is_none() && !is_as_declared {
             return Err(Error::Outdated);
+        }
+        let id = record.record().applies.first().map(|apply| &*apply.id);
+        if self.reporter.status.last_apply.as_ref().map(|apply| &*apply.id) != id {
+            self.log_apply(record.record()).await?;
         }
         let announced = match planned {
             Some(mut planned) => self.report(declared, &mut planned, record.record(), None).await.map(drop),
@@ -47,8 +54,11 @@ impl Reconciler {
         }
         allowance::renew();
         if gate.is_paused() {
-            // A suspension that this pass didn't know of is news to the next one.
-            return if declared.controls.is_suspended { Ok(Requeue::OnChange) } else { Err(Error::Outdated) };
+            let apply = record.record().applies.first();
+            let is_frozen = apply.is_some_and(|apply| barrier::to_go_on(&declared.controls, apply).is_some());
+            // A pause that this pass didn't know of is news to the next one.
+            let is_known = declared.controls.is_suspended || is_frozen;
+            return if is_known { Ok(Requeue::OnChange) } else { Err(Error::Outdated) };
         }
 
         let labels =
@@ -63,7 +73,7 @@ impl Reconciler {
             let _guard = has_ended.drop_guard_ref();
             tokio::select! {
                 biased;
-                never = keeper.keep(&mut self.inputs, writer, rechecks, pass.latest.clone(), &self.wake) => match never {},
+                never = keeper.keep(&mut self.inputs, writer, rechecks, pass.latest.clone(), &self.wake, self.operator.registry.subscribe()) => match never {},
                 result = engine::apply(&context, writer, &gate, &provisioners) => result,
             }
         };
@@ -86,6 +96,8 @@ impl Reconciler {
         if !declared.object.is_being_destroyed() && self.operator.leader_guard.holds().await {
             _ = self.secrets.write_outputs(record.record(), true).await;
         }
+        // The Environment may be gone, so that no reconcile follows.
+        self.log_ended_apply(record).await?;
         Ok(Requeue::Now)
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use tokio::time::Instant;
 
 use crate::api::{APPROVE, CANCEL, HOLD};
-use crate::model::{ApplyId, PlanId, ResourceId};
+use crate::model::{ApplyId, ResourceId};
 use crate::operator::simulation::file::FLAT;
 use crate::operator::simulation::world::World;
 use crate::record::{Apply, Progress, Record, Step, StopReason};
@@ -17,8 +17,9 @@ use crate::testing::cloud::Request;
 const HEARSAY: Duration = Duration::from_millis(50);
 
 /// The Environment at one time, with its file parsed. Null if there is none.
-struct Said {
+pub struct Said {
     since: Instant,
+    pub policy: Json,
     metadata: Json,
     spec: Json,
     file: Json,
@@ -27,11 +28,11 @@ struct Said {
 }
 
 impl Said {
-    fn annotation(&self, key: &str) -> &str {
+    pub fn annotation(&self, key: &str) -> &str {
         self.metadata["annotations"][key].as_str().unwrap_or_default()
     }
 
-    fn is_deleted(&self) -> bool {
+    pub fn is_deleted(&self) -> bool {
         self.metadata["deletionTimestamp"].is_string()
     }
 
@@ -56,17 +57,21 @@ pub struct Begun {
     is_destroy: bool,
     /// The files that it can have been planned from.
     files: Vec<Json>,
+    /// It can have begun only under the policy's rules.
+    pub has_rules: bool,
     /// The ids that the record had before it.
     recorded: BTreeSet<ResourceId>,
 }
 
 #[derive(Default)]
 pub struct Approvals {
-    said: Vec<Said>,
+    pub said: Vec<Said>,
     /// `status.plan` for each id that it has had.
     pub shown: BTreeMap<String, Json>,
+    /// The same for each id that a Preview has given.
+    pub previewed: BTreeMap<String, Json>,
     pub begun: BTreeMap<ApplyId, Begun>,
-    used: BTreeMap<PlanId, ApplyId>,
+    used: BTreeMap<String, ApplyId>,
 }
 
 impl Approvals {
@@ -87,6 +92,7 @@ impl World {
         let object = self.api.etcd.environment.as_ref().unwrap_or(&Json::Null);
         self.promises.approvals.said.push(Said {
             since: Instant::now(),
+            policy: self.api.etcd.policy.clone(),
             metadata: object["metadata"].clone(),
             spec: object["spec"].clone(),
             file: object["spec"]["joomizYaml"]
@@ -139,13 +145,17 @@ impl World {
             let is_open = said.spec["suspend"] == false && said.spec["approval"] != "Never";
             let is_in_time = said.since + age <= Instant::now();
             let is_approved = match apply.unasked {
-                None => said.annotation(APPROVE) == &*apply.plan,
+                None => said.annotation(APPROVE) == approved_id(apply),
                 Some(_) => said.allows_unasked(said.is_deleted(), steps()),
             };
             let owner = record.approved.as_ref().and_then(|it| it.owner.as_ref());
             let is_its_object =
                 owner.is_none_or(|it| said.metadata["uid"] == it.uid && said.is_deleted() == it.is_destroy);
-            is_its_object && is_open && is_in_time && is_approved
+            is_its_object
+                && is_open
+                && is_in_time
+                && is_approved
+                && said.policy_lets_start(apply, steps().any(Step::destroys))
         };
         let approvals = &self.promises.approvals;
         let approving: Vec<_> = approvals.said_within(age + HEARSAY).iter().filter(approves).collect();
@@ -153,6 +163,7 @@ impl World {
             at: Instant::now() - age,
             uid: approving.first().map(|said| said.metadata["uid"].clone()).unwrap_or_default(),
             is_destroy: approving.first().is_some_and(|said| said.is_deleted()),
+            has_rules: approving.iter().all(|said| said.policy["rules"].is_array()),
             recorded: before.resources.keys().cloned().collect(),
             files: approving.iter().map(|said| said.file.clone()).collect(),
         };
@@ -167,9 +178,10 @@ impl World {
         self.expect(apply.unasked.is_none() || !is_after_cancel, || {
             format!("{} began unasked after a cancel", apply.id)
         });
-        let earlier = self.promises.approvals.used.insert(apply.plan.clone(), apply.id.clone());
+        let earlier = self.promises.approvals.used.insert(approved_id(apply).to_owned(), apply.id.clone());
         self.expect(earlier.is_none(), || format!("{} was applied twice", apply.plan));
         self.count(if apply.unasked.is_some() { "apply unasked" } else { "apply by annotation" });
+        self.count_consent(apply, record);
         if begun.is_destroy {
             self.count("destroy");
         }
@@ -207,6 +219,7 @@ impl World {
         let has_intent = !matches!(record.report.progress(id), Some(Progress::Waiting | Progress::Done(_)));
         self.expect(has_intent, || format!("no intent was saved for {request:?}"));
         self.check_is_as_shown(request, id, apply, step);
+        self.check_rules_hold(request, apply);
         let used = step.to().into_iter().flat_map(|to| &to.traits.depends_on);
         let is_early =
             used.into_iter().any(|id| matches!(record.report.progress(id), Some(Progress::Readying(_))));
@@ -245,12 +258,15 @@ impl World {
         let is_announced = said.last_apply == *apply.id;
         // What a module says can be known only once it is fetched.
         let is_protected = said.file[FLAT][&**id]["is_protected"] == true && !id.is_in_a_module();
-        let holds = [&**id, id.name(), id.modules().trim_end_matches('.')];
-        let is_held = holds.contains(&said.annotation(HOLD)) && !said.annotation(HOLD).is_empty();
+        let holds = [&**id, id.name(), id.modules().trim_end_matches('.'), "*"];
+        let is_held = holds.contains(&said.annotation(HOLD))
+            && !said.annotation(HOLD).is_empty()
+            && (apply.unasked.is_some() || !said.has_a_lapsed_hold());
         let hard_stops = [
             (said.metadata["uid"] != begun.uid, "its Environment is gone"),
             (said.is_deleted() && said.spec["deletionPolicy"] == "Retain", "the policy is Retain"),
             (said.spec["suspend"] == true, "it is suspended"),
+            (said.policy["freeze"].is_object() && !self.was_overridden(apply), "there is a freeze"),
             (said.spec["approval"] == "Never", "the mode is Never"),
             (is_held && !completes, "it is on hold"),
             (is_protected && matches!(request, Request::Delete { .. }), "it has prevent-destroy"),
@@ -261,7 +277,10 @@ impl World {
             (said.annotation(CANCEL) == &*apply.id || apply.stopped.is_some(), "it is cancelled or stopped"),
             (is_lowered, "no mode allows it"),
             (
-                apply.unasked.is_none() && !is_announced && said.annotation(APPROVE) != &*apply.plan,
+                apply.unasked.is_none()
+                    && !is_announced
+                    && said.annotation(APPROVE) != approved_id(apply)
+                    && said.annotation(APPROVE) != &*apply.plan,
                 "it is withdrawn",
             ),
         ];
@@ -277,8 +296,15 @@ impl World {
             _ => ["delete", "replace"],
         };
         let approvals = &self.promises.approvals;
+        let shown = || {
+            apply
+                .consent
+                .preview
+                .as_ref()
+                .map_or_else(|| &approvals.shown[&*apply.plan], |id| &approvals.previewed[id])
+        };
         let is_shown = apply.unasked.is_some()
-            || approvals.shown[&*apply.plan]["changes"].as_array().unwrap().iter().any(|change| {
+            || shown()["changes"].as_array().unwrap().iter().any(|change| {
                 change["id"] == **id && allowed.iter().any(|action| change["action"] == *action)
             });
         let begun = &approvals.begun[&apply.id];
@@ -298,6 +324,10 @@ impl World {
         self.expect(is_shown, || format!("the plan didn't show {request:?}"));
         self.expect(is_as_written, || format!("the file didn't ask for {request:?}"));
     }
+}
+
+pub fn approved_id(apply: &Apply) -> &str {
+    apply.consent.preview.as_deref().unwrap_or(&apply.plan)
 }
 
 /// Whether a replacement that is halfway depends on this resource, directly or through other creates.

@@ -7,6 +7,7 @@ mod approval;
 mod estate;
 mod objects;
 mod peer;
+mod policy;
 mod status;
 
 use std::time::Duration;
@@ -60,6 +61,16 @@ pub const CHECKS: &[&str] = &[
     "quiet with drift",
     "refused past its allowance",
     "overdue refresh is shown",
+    "apply by a Preview's id",
+    "Preview's id rejected",
+    "apply by two approvers",
+    "apply under an override",
+    "apply with an undecided rule",
+    "apply paused by a freeze",
+    "wait for a window",
+    "wait for approvers",
+    "plan denied",
+    "history is whole",
 ];
 
 /// A refresh that began before a disturbance has surely ended after this long.
@@ -172,6 +183,7 @@ impl World {
         self.end_restore();
         self.check_nothing_is_lost();
         self.check_reality_is_the_file();
+        self.check_history_is_whole();
         self.count("quiet at the end");
     }
 

@@ -18,6 +18,7 @@ impl World {
             self.log(format!("  {error}"));
         }
         self.count_waits(status);
+        self.count_barriers(status);
         self.check_observed_drift(status);
         if let Some(id) = plan["id"].as_str() {
             let earlier = self.promises.approvals.shown.insert(id.to_owned(), plan.clone());

@@ -1,5 +1,7 @@
 //! The whole table of `decide`. docs/architecture.md shows the same rows.
 
+mod policies;
+
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -9,7 +11,7 @@ use crate::api::ApprovalMode::{self, Auto, Manual, Never, SelfHeal};
 use crate::api::Ids;
 use crate::api::status::SealedId;
 use crate::engine::{Clearance, Held, Hold};
-use crate::model::{Action, ApplyId, PlanId, ResourceId};
+use crate::model::{Action, ApplyId, PlanId, PreviewId, ResourceId};
 use crate::plan::{Cause, Change, Drift, Obstacle, Omission, Plan, PlanOutcome};
 use crate::record::{
     Apply, Approved, Authority, Edit, Outcome, Owner, Progress, Record, Safeguard, StopReason, Verdict,
@@ -36,6 +38,7 @@ struct Facts {
     record: Record,
     /// None before planning.
     plan: Option<Plan>,
+    previewed_as: Option<PreviewId>,
 }
 
 impl Facts {
@@ -45,6 +48,7 @@ impl Facts {
             is_gone: false,
             record: Record::default(),
             plan: None,
+            previewed_as: None,
         };
         facts.plans(Action::Update)
     }
@@ -111,6 +115,7 @@ impl Facts {
             unasked: (authority != Authority::Annotation).then(Vec::new),
             stopped: None,
             is_cancelled: false,
+            consent: Default::default(),
         };
         let owner = Owner { uid: "object".into(), is_destroy: self.controls.deletion.destroys(), authority };
         let approved =
@@ -150,7 +155,11 @@ impl Facts {
             baseline: Vec::new(),
             states: Vec::new(),
         });
-        let candidate = outcome.as_ref().map(|outcome| Candidate { outcome, ids: &ids });
+        let candidate = outcome.as_ref().map(|outcome| Candidate {
+            outcome,
+            ids: &ids,
+            previewed_as: self.previewed_as.as_ref(),
+        });
         decide(Some(&self.controls).filter(|_| !self.is_gone), &self.record, candidate, NOW)
     }
 }
@@ -163,8 +172,9 @@ fn brief(decision: Decision) -> String {
         Decision::Wait(Some(Objection::BackOff { .. })) => "BackOff".to_owned(),
         Decision::Wait(Some(Objection::OtherEnvironments(_))) => "Others".to_owned(),
         Decision::RecordCancel(_) => "RecordCancel".to_owned(),
-        Decision::Accept(id) if id == plan_id(DRIFT) => "Accept".to_owned(),
-        Decision::Start(id, authority) if id == plan_id(PLAN) => format!("Start({authority:?})"),
+        Decision::Wait(Some(Objection::Policy(barrier))) => format!("{:?}", barrier.reason),
+        Decision::Accept(id, _) if id == plan_id(DRIFT) => "Accept".to_owned(),
+        Decision::Start(id, authority, _) if id == plan_id(PLAN) => format!("Start({authority:?})"),
         other => format!("{other:?}"),
     }
 }

@@ -1,0 +1,5 @@
+resources:
+  db:
+    type: managed-resource/postgres
+    settings:
+      connection-limit: 10

@@ -1,0 +1,86 @@
+//! `joomiz apply` for many Environments: each group of plans is shown once, and exactly the ids shown are approved.
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use futures::StreamExt;
+
+use super::output::print_lines;
+use super::{Error, Exit, ask, plans};
+use crate::api::status::ApplyResult;
+use crate::client::groups::{self, Waiting};
+use crate::client::{self, ApplyEnd, Remote, Selection};
+use crate::value::text::count;
+
+/// Each apply that is followed asks the API server twice a second.
+const FOLLOWED_AT_ONCE: usize = 50;
+
+#[derive(Default)]
+struct Tally {
+    applied: usize,
+    waiting: usize,
+    failed: usize,
+}
+
+pub async fn run(
+    remote: &Remote,
+    selection: &Selection,
+    batch: Option<NonZeroUsize>,
+    timeout: Duration,
+) -> Result<Exit, Error> {
+    let agreed = agreed_plans(remote, selection).await?;
+    if agreed.is_empty() {
+        return Ok(Exit::Success);
+    }
+    let user = &remote.user().await?;
+    let mut tally = Tally::default();
+    for plans in agreed.chunks(batch.map_or(agreed.len(), NonZeroUsize::get)) {
+        let apply = async |plan: &'_ Waiting| {
+            let within = remote.within(&plan.environment.namespace);
+            let end =
+                client::approve_and_follow(&within, &plan.environment.name, &plan.id, user, timeout, |_| {})
+                    .await;
+            (plan.environment.clone(), end)
+        };
+        let mut ends = futures::stream::iter(plans).map(apply).buffer_unordered(FOLLOWED_AT_ONCE);
+        while let Some((environment, end)) = ends.next().await {
+            let (counter, news) = match end {
+                Ok(ApplyEnd::Finished { result: ApplyResult::Succeeded, .. }) => {
+                    (&mut tally.applied, "applied".to_owned())
+                }
+                Ok(ApplyEnd::EnvironmentGone) => (&mut tally.applied, "destroyed".to_owned()),
+                Ok(ApplyEnd::Finished { report, .. }) => (&mut tally.failed, format!("failed\n{report}")),
+                Ok(ApplyEnd::Waiting(why)) => (&mut tally.waiting, format!("approved, and waits. {why}")),
+                Err(error) => (&mut tally.failed, format!("failed: {}", super::message(&error))),
+            };
+            *counter += 1;
+            print_lines(&format!("{environment}: {news}"))?;
+        }
+        // What waits would be applied all at once later, so a rollout in batches ends there too.
+        if tally.failed + tally.waiting > 0 {
+            break;
+        }
+    }
+    let Tally { applied, waiting, failed } = tally;
+    let left = agreed.len() - applied - waiting - failed;
+    print_lines(&format!("{applied} applied, {waiting} waiting, {failed} failed, {left} not approved."))?;
+    Ok(if applied == agreed.len() { Exit::Success } else { Exit::Failure })
+}
+
+/// All questions come before the first approval.
+async fn agreed_plans(remote: &Remote, selection: &Selection) -> Result<Vec<Waiting>, Error> {
+    let groups = groups::waiting(remote, selection).await?;
+    print_lines(&plans::total(&groups))?;
+    let is_none_waiting = groups.is_empty();
+    let mut agreed = Vec::new();
+    for (number, group) in (1..).zip(groups) {
+        print_lines(&format!("\n{}", plans::text(number, &group)))?;
+        match ask::agrees(&format!("Apply plan {number} to {}?", count(group.members.len(), "Environment")))?
+        {
+            Some(true) => agreed.extend(group.members),
+            Some(false) => {}
+            None => return Err("there was no answer, so nothing was applied".into()),
+        }
+    }
+    if agreed.is_empty() && !is_none_waiting { Err("nothing was applied".into()) } else { Ok(agreed) }
+}
