@@ -46,7 +46,7 @@ impl Reality {
                 }
                 _ => None,
             };
-            (id, std::mem::discriminant(reading), present)
+            (id, std::mem::discriminant(reading), present, self.caveats.get(id))
         });
         let outputs_of = |id| -> Option<&Value> {
             self.object(id).map(|object| &object.outputs).or_else(|| Some(&self.data.get(id)?.outputs))

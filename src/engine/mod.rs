@@ -7,6 +7,7 @@
 mod adopt;
 mod apply;
 mod configuration;
+mod dependencies;
 mod fingerprint;
 mod import;
 mod observe;

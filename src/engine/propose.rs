@@ -4,7 +4,7 @@ use super::{Context, current, desired};
 use crate::allowance::checkpoint;
 use crate::model::{Action, Binding, HoldsData, Key, Object, Remark, ResourceId};
 use crate::plan::{Change, Uncompared};
-use crate::provisioner::{Desired, Error, Own, Planned, Served};
+use crate::provisioner::{Call, Dependency, Desired, Error, Own, Planned, Served};
 use crate::record::{
     Entry, Existing, Goal, Intent, Paperwork, Reconfiguration, ReplaceOrder, Soundness, Step,
 };
@@ -45,6 +45,7 @@ pub struct Subject<'a> {
     pub intended: &'a Intent,
     /// The planned settings of those of its dependencies that the same plan changes.
     pub upcoming: &'a [&'a Value],
+    pub dependencies: &'a [Dependency],
 }
 
 pub struct Proposal {
@@ -57,7 +58,11 @@ pub struct Proposal {
 
 impl<'a> Subject<'a> {
     pub fn new(context: &'a Context, id: &'a ResourceId, served: &'a Served, intended: &'a Intent) -> Self {
-        Self { context, id, served, intended, upcoming: &[] }
+        Self { context, id, served, intended, upcoming: &[], dependencies: &[] }
+    }
+
+    fn call(self) -> Call<'a> {
+        Call { dependencies: self.dependencies, ..self.served.call(&self.context.caller) }
     }
 
     fn desired(self) -> Desired<'a> {
@@ -65,7 +70,7 @@ impl<'a> Subject<'a> {
     }
 
     pub async fn plan_create(self, own: Own<'_>) -> Result<Planned, Error> {
-        let call = self.served.call(&self.context.caller);
+        let call = self.call();
         let planned = self.served.backend.plan_create(call, self.desired(), own).await?;
         checkpoint();
         Ok(Planned { object: self.intended.guard(planned.object, None), ..planned })
@@ -75,7 +80,7 @@ impl<'a> Subject<'a> {
         if self.intended.traits.lifecycle.ignores_all() {
             return Ok(Planned { object: real.clone(), ..Planned::default() });
         }
-        let call = self.served.call(&self.context.caller);
+        let call = self.call();
         let current = current(self.id, entry, real);
         let desired = Desired { ignored: &entry.untouched_by(self.intended), ..self.desired() };
         let planned = self.served.backend.plan_update(call, desired, current).await?;
@@ -84,7 +89,7 @@ impl<'a> Subject<'a> {
     }
 
     pub async fn read_data(self) -> Result<Value, Error> {
-        let call = self.served.call(&self.context.caller);
+        let call = self.call();
         let outputs = self.served.backend.read_data(call, desired(self.id, self.intended)).await?;
         checkpoint();
         Ok(marked_as_derived(Redactor::of(self.intended.values()).taint(outputs), &self.intended.config))

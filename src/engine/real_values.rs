@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use futures::future::join_all;
 
+use super::dependencies::recorded_dependencies;
 use super::import::{Freshness, Holders};
 use super::propose::Subject;
 use super::{Context, Reality};
@@ -46,9 +47,9 @@ pub async fn corrections(
             Some(DriftState::Unchecked(reason)) => refusal(format!("it is unchecked: {reason}")),
             Some(DriftState::Changed { settings, .. }) => {
                 let paths = settings.iter().map(|it| it.path.clone()).collect();
-                of_one(context, id, entry, reality, paths, used_by_drifted.contains(id)).await
+                of_one(context, record, id, entry, reality, paths, used_by_drifted.contains(id)).await
             }
-            None => of_one(context, id, entry, reality, Vec::new(), false).await,
+            None => of_one(context, record, id, entry, reality, Vec::new(), false).await,
         }
     });
     join_all(all).await.concat()
@@ -57,6 +58,7 @@ pub async fn corrections(
 /// `may_echo` says that a resource which uses this one has drifted too, so the same change may show in both.
 async fn of_one(
     context: &Context,
+    record: &Record,
     id: &ResourceId,
     entry: &Entry,
     reality: &Reality,
@@ -68,7 +70,9 @@ async fn of_one(
     };
     let shape = &served.schema.settings;
     let settings = &served.schema.as_written(&real.settings);
-    let subject = Subject::new(context, id, served, &entry.intended);
+    let dependencies =
+        &recorded_dependencies(record, served, &entry.intended.traits.depends_on.iter().collect());
+    let subject = Subject { dependencies, ..Subject::new(context, id, served, &entry.intended) };
     if !entry.adopted.is_empty()
         && let Ok(planned) = subject.plan_update(entry, real).await
     {

@@ -23,6 +23,8 @@ pub struct Reality {
     pub(super) unfound: BTreeMap<ResourceId, (TypeName, String)>,
     /// Unfinished creates whose backend has no way to look.
     pub(super) uncertain: BTreeSet<ResourceId>,
+    /// What a backend could not compare of an object that it has read.
+    pub(super) caveats: BTreeMap<ResourceId, String>,
     /// Records upgraded states, and the objects of unfinished creates that were found. Save these before planning.
     pub discoveries: Vec<Edit>,
     /// The data entries that were read along with it. A plan asks none again whose settings are the same.
@@ -61,6 +63,7 @@ impl Reality {
         rekey(&mut self.readings, new_ids);
         rekey(&mut self.served, new_ids);
         rekey(&mut self.unfound, new_ids);
+        rekey(&mut self.caveats, new_ids);
         self.uncertain = self.uncertain.iter().map(|id| new_ids.get(id).unwrap_or(id).clone()).collect();
     }
 
@@ -105,6 +108,9 @@ pub async fn refresh(context: &Context, record: &Record, forgotten: &BTreeSet<Re
                         entry.followed_by(entry.intended.clone(), upgraded.clone(), &upgraded.settings);
                     entry = Arc::new(next);
                     reality.discoveries.push(Edit::Put(id.clone(), entry.clone()));
+                }
+                if let Some(caveat) = found.as_mut().and_then(|found| found.caveat.take()) {
+                    reality.caveats.insert(id.clone(), context.explain(&Error::Permanent(caveat)));
                 }
                 reality.served.insert(id.clone(), served);
                 reading(context, &entry, found)

@@ -21,6 +21,8 @@ pub struct TypeSchema {
     pub mirror: Option<Mirror>,
     /// Whether each sensitive output goes to the outputs Secret, also if the file doesn't name it.
     pub publishes_secrets: bool,
+    /// Whether its calls are given the objects that it depends on.
+    pub needs_dependencies: bool,
     /// The only settings in which a difference is reported as drift, if not all.
     pub drifts_in: Option<Vec<Path>>,
     /// For people: which values a setting takes, beyond its shape.

@@ -79,11 +79,13 @@ pub struct Found {
     pub authors: Authors,
     /// The recorded object in the terms of a newer provider, to be recorded in its place.
     pub upgraded: Option<Object>,
+    /// What this read could not compare, and why. The plan says so in a note.
+    pub caveat: Option<String>,
 }
 
 impl From<Object> for Found {
     fn from(object: Object) -> Self {
-        Self { object, authors: Authors::default(), upgraded: None }
+        Self { object, authors: Authors::default(), upgraded: None, caveat: None }
     }
 }
 

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::budget::Lane;
 use super::workspace::Workspaces;
 use super::{Budget, Error, LeaderGuard};
-use crate::model::EnvironmentId;
+use crate::model::{EnvironmentId, Key, Object, TypeName};
 use crate::value::Redactor;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,6 +42,8 @@ pub struct Caller {
     pub environment: EnvironmentId,
     pub service_account: String,
     pub priority: Priority,
+    /// Nothing but the interval has asked for this read, so a costly finding may be a few minutes old.
+    pub is_idle_check: bool,
     /// The Environment's namespace is being deleted, and takes all that is in it along.
     pub namespace_is_ending: bool,
     /// Once cancelled, no request starts. Running changes finish.
@@ -64,6 +66,7 @@ impl Caller {
             environment,
             service_account: String::new(),
             priority: Priority::Background,
+            is_idle_check: false,
             namespace_is_ending: false,
             stop,
             leader_guard: LeaderGuard::default(),
@@ -80,10 +83,23 @@ impl Caller {
     }
 }
 
+/// A resource of the same Environment and Provisioner that the subject of a call depends on.
+pub struct Dependency {
+    pub type_name: TypeName,
+    /// None until it is recorded.
+    pub key: Option<Key>,
+    /// As the plan expects it, or as an apply has recorded it so far.
+    pub object: Object,
+    /// The same plan creates or replaces it.
+    pub is_new: bool,
+}
+
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
     pub caller: &'a Caller,
     pub budget: &'a Arc<Budget>,
+    /// Given only to plans and changes, and only for a type that `needs_dependencies`.
+    pub dependencies: &'a [Dependency],
 }
 
 impl Call<'_> {

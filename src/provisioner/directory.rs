@@ -66,7 +66,7 @@ impl Provisioner {
     }
 
     pub fn call<'a>(&'a self, caller: &'a Caller) -> Call<'a> {
-        Call { caller, budget: &self.budget }
+        Call { caller, budget: &self.budget, dependencies: &[] }
     }
 
     pub(super) fn globs(&self, purpose: Purpose) -> &GlobSet {
@@ -185,7 +185,7 @@ impl Served {
     }
 
     pub fn call<'a>(&'a self, caller: &'a Caller) -> Call<'a> {
-        Call { caller, budget: &self.budget }
+        Call { caller, budget: &self.budget, dependencies: &[] }
     }
 }
 

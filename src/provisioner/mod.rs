@@ -18,7 +18,7 @@ mod workspace;
 
 pub use backend::{Backend, Current, Desired, Found, Imported, Links, Opened, Own, Planned, Recorded};
 pub use budget::{Budget, Limits};
-pub use call::{Admission, Call, CallKind, Caller, Observer, Priority};
+pub use call::{Admission, Call, CallKind, Caller, Dependency, Observer, Priority};
 pub use choice::{Choice, Need, Unserved};
 pub use directory::{Directory, Offer, ProviderVersion, Provisioner, Purpose, Served};
 pub use error::{Error, Failure, PartialState, Taken};

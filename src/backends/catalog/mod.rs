@@ -168,6 +168,7 @@ impl Backend for Catalog {
             Ok(found.map(|found| Found {
                 object: small(found.object),
                 upgraded: found.upgraded.or_else(remapped).map(small),
+                caveat: found.caveat,
                 authors: Authors(
                     found.authors.0.into_iter().map(|(path, who)| (lens.small_or_all(&path), who)).collect(),
                 ),

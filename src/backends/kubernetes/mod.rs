@@ -175,7 +175,7 @@ impl Kubernetes {
         }
         let upgraded = has_news.then(|| Object { state: State::holding(&baseline), ..recorded.clone() });
         let authors = self.viewer.authors(&recorded.settings, &settings, &live);
-        Found { object: object(settings, live, &baseline), authors, upgraded }
+        Found { object: object(settings, live, &baseline), authors, upgraded, caveat: None }
     }
 
     async fn is_within_namespace(&self, caller: &Caller, address: &Address) -> Result<bool, Error> {

@@ -264,6 +264,7 @@ impl<'a> Planner<'a> {
         self.conclude_adoptions();
         self.note_stray_holds();
         self.note_configs();
+        self.plan.notes.extend(self.reality.caveats.iter().map(|(id, caveat)| format!("{id}: {caveat}")));
         self.plan.notes.extend(file.notes.iter().take(20).cloned());
         self.note_consumers(&outputs);
         self.plan.file = self.request.file.file();

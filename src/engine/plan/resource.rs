@@ -47,7 +47,8 @@ impl<'a> Planner<'a> {
         let held = self.file.resources[id].depends_on.iter().filter_map(|other| self.held_changes.get(other));
         let upcoming: Vec<_> =
             real_changes.filter_map(|change| Some(&change.step.to()?.planned)).chain(held).collect();
-        let subject = Subject { upcoming: &upcoming, ..self.subject(draft) };
+        let dependencies = &self.expected_dependencies(draft);
+        let subject = Subject { upcoming: &upcoming, dependencies, ..self.subject(draft) };
         let attempt = self.record.creating.get(id).map(|creating| &creating.incarnation.key);
         let may_go_first = self.under_early_creates.contains(id);
         if let Some(due) = self.adoptions.due(id)

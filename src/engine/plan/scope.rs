@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Planner;
+use super::{Draft, Planner};
 use crate::config::Inputs;
 use crate::expr::{Reference, Scope};
 use crate::model::{Object, ResourceId};
 use crate::plan::lookup_in;
+use crate::provisioner::Dependency;
 use crate::value::{RealTexts, Value};
 
 /// Each planned resource as it will be after the apply.
@@ -70,6 +71,26 @@ impl Scope for Expected<'_> {
 }
 
 impl<'a> Planner<'a> {
+    /// What a resource depends on at its own Provisioner, as it will be after the apply.
+    pub(super) fn expected_dependencies(&self, draft: &Draft<'a>) -> Vec<Dependency> {
+        if !draft.served.schema.needs_dependencies {
+            return Vec::new();
+        }
+        let expected = |id: &ResourceId| {
+            let binding = &self.serving.served(id)?.binding;
+            if binding.provisioner != draft.served.binding.provisioner {
+                return None;
+            }
+            Some(Dependency {
+                type_name: binding.type_name.clone(),
+                key: self.record.resources.get(id).map(|entry| entry.key.clone()),
+                object: self.scope.resources.get(id)?.object.clone(),
+                is_new: self.plan.changes.get(id).is_some_and(|change| change.step.creates()),
+            })
+        };
+        draft.intended.traits.depends_on.iter().filter_map(expected).collect()
+    }
+
     pub(super) fn expect(&mut self, id: &'a ResourceId, config: &Value, object: Object) {
         if let Some(entry) = self.record.resources.get(id) {
             let real = self.reality.object(id).unwrap_or(&entry.object);

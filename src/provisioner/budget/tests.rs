@@ -33,7 +33,10 @@ async fn read(budget: &Arc<Budget>, name: &str, priority: Priority, takes: Durat
         tokio::time::sleep(takes).await;
         Ok(started)
     };
-    Call { caller: &caller, budget }.read(request).await.map_err(|_| asked.elapsed().as_millis())
+    Call { caller: &caller, budget, dependencies: &[] }
+        .read(request)
+        .await
+        .map_err(|_| asked.elapsed().as_millis())
 }
 
 #[tokio::test(start_paused = true)]
@@ -95,7 +98,7 @@ async fn keep_changing(budget: &Arc<Budget>, namespace: &str, takes: Duration) {
         tokio::time::sleep(takes).await;
         Ok::<_, Error>(())
     };
-    while (Call { caller: &caller, budget }).change(change()).await.is_ok() {}
+    while (Call { caller: &caller, budget, dependencies: &[] }).change(change()).await.is_ok() {}
 }
 
 /// What `work` gives, once `load` has run for a second.

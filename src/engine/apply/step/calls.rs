@@ -14,7 +14,9 @@ use crate::engine::apply::check::outdated;
 use crate::engine::apply::gate::Exemption;
 use crate::engine::{Gate, Store};
 use crate::model::{Binding, ResourceId, ambient};
-use crate::provisioner::{Admission, Call, Caller, Directory, Error, Failure, PartialState, Purpose, Served};
+use crate::provisioner::{
+    Admission, Call, Caller, Dependency, Directory, Error, Failure, PartialState, Purpose, Served,
+};
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 
@@ -28,11 +30,12 @@ fn backoff() -> ExponentialBackoff {
 pub struct Attempt {
     pub served: Served,
     caller: Caller,
+    dependencies: Vec<Dependency>,
 }
 
 impl Attempt {
     pub fn call(&self) -> Call<'_> {
-        self.served.call(&self.caller)
+        Call { dependencies: &self.dependencies, ..self.served.call(&self.caller) }
     }
 }
 
@@ -166,8 +169,10 @@ impl<S: Store> StepRun<'_, S> {
                 is_used: AtomicBool::new(false),
             });
             let caller = Caller { admission: Some(ticket.clone()), ..self.run.context.caller.clone() };
+            let dependencies = self.dependencies(&served).await;
             let started = Instant::now();
-            let failure: Failure = match call(Attempt { served: served.clone(), caller }).await {
+            let failure: Failure = match call(Attempt { served: served.clone(), caller, dependencies }).await
+            {
                 Ok(value) => return Ok(value),
                 Err(failure) => failure.into(),
             };

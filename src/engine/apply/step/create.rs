@@ -183,7 +183,10 @@ impl<S: Store> StepRun<'_, S> {
             open.iter().map(|it| &it.incarnation).chain(self.run.approved.incarnations.get(self.id));
         let keys: Vec<_> = attempts.map(|it| &it.key).chain(old).collect();
         let own = Own { keys: &keys, external_id: old_external_id };
-        let plan = |served: Served| async move { self.subject(&served, intended).plan_create(own).await };
+        let plan = |served: Served| async move {
+            let dependencies = &self.dependencies(&served).await;
+            Subject { dependencies, ..self.subject(&served, intended) }.plan_create(own).await
+        };
         self.read(&to.binding, plan).await
     }
 }

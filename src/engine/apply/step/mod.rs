@@ -22,13 +22,14 @@ use self::calls::GivenUp;
 use super::check::outdated;
 use super::gate::{Exemption, Gate};
 use super::order::{Prerequisites, Task, prerequisites};
+use crate::engine::dependencies::recorded_dependencies;
 use crate::engine::import::Holders;
 use crate::engine::propose::Subject;
 use crate::engine::refresh::read_through;
 use crate::engine::{Context, Interrupted, RecordWriter, Store, StoreError};
 use crate::expr::Resolver;
 use crate::model::{Object, ResourceId};
-use crate::provisioner::{Directory, Error, Served};
+use crate::provisioner::{Dependency, Directory, Error, Served};
 use crate::record::{Approved, Edit, Entry, Existing, Intent, Outcome, Progress, Step};
 use crate::value::{Redactor, Value};
 
@@ -287,6 +288,17 @@ impl<S: Store> StepRun<'_, S> {
 
     fn subject<'s>(&'s self, served: &'s Served, intended: &'s Intent) -> Subject<'s> {
         Subject::new(self.run.context, self.id, served, intended)
+    }
+
+    /// What its old and its new object depend on, as recorded by now.
+    async fn dependencies(&self, served: &Served) -> Vec<Dependency> {
+        if !served.schema.needs_dependencies {
+            return Vec::new();
+        }
+        let old = self.step.from().into_iter().flat_map(|from| &from.depends_on);
+        let new = self.step.to().into_iter().flat_map(|to| &to.traits.depends_on);
+        let ids = old.chain(new).collect();
+        recorded_dependencies(&*self.run.writer.read().await, served, &ids)
     }
 
     /// The step may have been given secrets that the Environment had not seen when the apply began.

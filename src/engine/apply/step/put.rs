@@ -170,8 +170,10 @@ impl<S: Store> StepRun<'_, S> {
         entry: &Entry,
         real: &Object,
     ) -> Result<Planned, Error> {
-        let plan =
-            |served: Served| async move { self.subject(&served, intended).plan_update(entry, real).await };
+        let plan = |served: Served| async move {
+            let dependencies = &self.dependencies(&served).await;
+            Subject { dependencies, ..self.subject(&served, intended) }.plan_update(entry, real).await
+        };
         self.read(&to.binding, plan).await
     }
 }

@@ -94,6 +94,7 @@ impl Reconciler {
         let data = reality.data.into_iter().map(|(id, read)| (id, read.intended)).collect();
         context.caller.secrets.rest();
         context.caller.priority = Priority::Background;
+        context.caller.is_idle_check = true;
         context.directory.0.retain(Offer::is_usable);
         context.directory.0.shrink_to_fit();
         let heartbeat = last_refresh.0.min(ambient::now()) + HEARTBEAT;
