@@ -8,6 +8,7 @@ use tokio_postgres::{Row, SimpleQueryMessage};
 
 use super::database::{Database, Overrides, Role};
 use super::ownership::Named;
+use super::password::PasswordState;
 use super::sql;
 use crate::provisioner::Error;
 
@@ -68,22 +69,27 @@ fn from_row(name: &str, row: &Row) -> Result<Named, tokio_postgres::Error> {
             public_connect: row.try_get::<_, Option<bool>>("public_connect")?.unwrap_or(false),
             parameters: parameters.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
             extensions: BTreeSet::new(),
+            password: PasswordState::default(),
             role: None,
         });
     }
-    if let Some(login) = row.try_get("rolcanlogin")? {
-        named.role = Some(Role {
-            exists: true,
-            marked: false,
-            login,
-            superuser: row.try_get("rolsuper")?,
-            createdb: row.try_get("rolcreatedb")?,
-            createrole: row.try_get("rolcreaterole")?,
-            replication: row.try_get("rolreplication")?,
-            bypassrls: row.try_get("rolbypassrls")?,
-        });
-    }
+    named.role = role_in(row)?;
     Ok(named)
+}
+
+/// The role in a row that has the columns of `pg_roles`. Whether it is marked is left to the caller.
+pub fn role_in(row: &Row) -> Result<Option<Role>, tokio_postgres::Error> {
+    let Some(login) = row.try_get("rolcanlogin")? else { return Ok(None) };
+    Ok(Some(Role {
+        exists: true,
+        marked: false,
+        login,
+        superuser: row.try_get("rolsuper")?,
+        createdb: row.try_get("rolcreatedb")?,
+        createrole: row.try_get("rolcreaterole")?,
+        replication: row.try_get("rolreplication")?,
+        bypassrls: row.try_get("rolbypassrls")?,
+    }))
 }
 
 /// Every database has plpgsql, so it counts only where the file lists it.
@@ -220,6 +226,22 @@ pub async fn is_needed_outside_its_database(admin: &Client, role: &str) -> Resul
                  WHERE r.rolname = $1::text::name AND s.dbid <> d.oid
                    AND NOT (s.classid = 'pg_database'::regclass AND s.objid = d.oid)
                  LIMIT 1";
+    Ok(admin.query_opt(query, &[&role]).await?.is_some())
+}
+
+/// Whether the role exists, and the administrator may not give it a password.
+pub async fn is_out_of_reach(admin: &Client, role: &str) -> Result<bool, Error> {
+    Ok(one(admin, role).await?.role.is_some() && !can_drop_role(admin, role).await?)
+}
+
+/// Whether any object or privilege depends on the role.
+pub async fn is_needed(admin: &Client, role: u32) -> Result<bool, Error> {
+    let query = "SELECT FROM pg_shdepend WHERE refclassid = 'pg_authid'::regclass AND refobjid = $1 LIMIT 1";
+    Ok(admin.query_opt(query, &[&role]).await?.is_some())
+}
+
+pub async fn has_expired(admin: &Client, role: &str) -> Result<bool, Error> {
+    let query = "SELECT FROM pg_roles WHERE rolname = $1::text::name AND rolvaliduntil < now()";
     Ok(admin.query_opt(query, &[&role]).await?.is_some())
 }
 

@@ -26,7 +26,7 @@ impl Work<'_> {
         let named = catalog::one(admin, name).await?;
         if named.key() != Some(self.key) {
             // Neither statement takes over what somebody else has made since the plan.
-            self.claim_role(name, false).await?;
+            claim_role(admin, name, false, self.key, self.password).await?;
         }
         if named.key() != Some(self.key) || named.database.is_none() {
             let created =
@@ -47,7 +47,7 @@ impl Work<'_> {
         let (Some(role), Some(wanted_role)) = (real.role, wanted.role) else {
             return self.converge_imported(real, wanted).await;
         };
-        let claim = async || self.claim_role(&real.name, role.exists).await;
+        let claim = async || claim_role(self.admin, &real.name, role.exists, self.key, self.password).await;
         if !role.exists && wanted_role.exists {
             claim().await?;
         }
@@ -106,24 +106,53 @@ impl Work<'_> {
             sql::set_parameters(real, wanted).into_iter().map(|it| sql::as_role(&wanted.owner, &it));
         run_all(self.admin, sql::set_connections(real, wanted).into_iter().chain(parameters)).await
     }
+}
 
-    async fn claim_role(&self, name: &str, exists: bool) -> Result<(), Error> {
-        let version = catalog::version(self.admin).await?;
-        let claim = async |password| {
-            self.admin.batch_execute(&sql::claim_role(name, exists, self.key, password, version)).await
-        };
-        match claim(Password::Hashed(self.password)).await {
-            // Some hosted services check a password's strength, or keep it for their own proxy.
-            Err(error)
-                if error.as_db_error().is_some_and(|it| it.message().to_lowercase().contains("password")) =>
-            {
-                let secrets = Redactor::of([&Value::from(self.password).sensitive()]);
-                claim(Password::Plain(self.password))
-                    .await
-                    .map_err(|error| Error::from(error).scrubbed(&secrets))
-            }
-            answer => Ok(answer?),
+/// Makes a role with its mark and its password, or gives both to one that `exists`.
+pub async fn claim_role(
+    admin: &Client,
+    name: &str,
+    exists: bool,
+    key: &Key,
+    password: &str,
+) -> Result<(), Error> {
+    let version = catalog::version(admin).await?;
+    send_password(admin, password, |password| sql::claim_role(name, exists, key, password, version)).await
+}
+
+pub async fn set_password(admin: &Client, name: &str, password: &str) -> Result<(), Error> {
+    if catalog::is_out_of_reach(admin, name).await? {
+        return Err(Error::Permanent(out_of_reach(admin, name).await?));
+    }
+    let has_expired = catalog::has_expired(admin, name).await?;
+    send_password(admin, password, |password| sql::set_password(name, password, has_expired)).await
+}
+
+/// What to say about a role that the administrator may not change.
+pub async fn out_of_reach(admin: &Client, name: &str) -> Result<String, Error> {
+    Ok(format!(
+        "the Provisioner's administrator may not change this role. Unless it is a superuser, the one who made it \
+         can run: {};",
+        sql::hand_over(name, &catalog::own_name(admin).await?)
+    ))
+}
+
+/// No error quotes the statement or the password.
+async fn send_password(
+    admin: &Client,
+    password: &str,
+    statement: impl Fn(Password<'_>) -> String,
+) -> Result<(), Error> {
+    match admin.batch_execute(&statement(Password::Hashed(password))).await {
+        // Some hosted services check a password's strength, or keep it for their own proxy.
+        Err(error)
+            if error.as_db_error().is_some_and(|it| it.message().to_lowercase().contains("password")) =>
+        {
+            let secrets = Redactor::of([&Value::from(password).sensitive()]);
+            let answer = admin.batch_execute(&statement(Password::Plain(password))).await;
+            answer.map_err(|error| Error::from(error).scrubbed(&secrets))
         }
+        answer => Ok(answer?),
     }
 }
 
@@ -135,7 +164,7 @@ pub async fn join_role(admin: &Client, name: &str) -> Result<(), Error> {
     match admin.batch_execute(&sql::join_role(name, catalog::version(admin).await?)).await {
         Err(error) if error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE) => {
             Err(Error::Permanent(format!(
-                "the Provisioner's administrator lacks the rights of the database's owner. The one who made that role, \
+                "the Provisioner's administrator lacks the rights of the role. The one who made it, \
              or a superuser, can run: {};",
                 sql::hand_over(name, &catalog::own_name(admin).await?)
             )))

@@ -5,13 +5,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::parameters;
+use super::password::{self, PasswordState};
 use crate::provisioner::Error;
 use crate::value::{Fields, Shape, Value};
 
+pub const TYPE: &str = "postgres";
+
+pub fn fields<const N: usize>(all: [(&str, Shape); N]) -> BTreeMap<String, Shape> {
+    all.into_iter().map(|(name, shape)| (name.to_owned(), shape)).collect()
+}
+
+/// The shape of a struct that has only switches.
+pub fn switches(example: impl Serialize) -> Shape {
+    Shape::object(Value::from(serde_json::json!(example)).entries().keys().map(|key| (key, Shape::Bool)))
+}
+
 pub fn shape() -> Shape {
-    fn fields<const N: usize>(all: [(&str, Shape); N]) -> BTreeMap<String, Shape> {
-        all.into_iter().map(|(name, shape)| (name.to_owned(), shape)).collect()
-    }
     let named = fields([
         ("name", Shape::Text),
         ("encoding", Shape::Text),
@@ -20,14 +29,13 @@ pub fn shape() -> Shape {
         ("allow-connections", Shape::Bool),
         ("parameters", Shape::map_of(Shape::Text)),
         ("extensions", Shape::Set(Box::new(Shape::Text))),
+        (password::VERSION, Shape::Number),
     ]);
-    let role = Shape::object(
-        Value::from(serde_json::json!(Role::default())).entries().keys().map(|key| (key, Shape::Bool)),
-    );
     let unwritable = fields([
         ("owner", Shape::Text),
         ("public-connect", Shape::Bool),
-        ("role", role),
+        ("role", switches(Role::default())),
+        (password::CHANGED, Shape::Bool),
         ("ctype", Shape::Text),
         ("icu-locale", Shape::Text),
         ("builtin-locale", Shape::Text),
@@ -48,6 +56,8 @@ pub struct Database {
     pub parameters: BTreeMap<String, String>,
     #[serde(default)]
     pub extensions: BTreeSet<String>,
+    #[serde(flatten)]
+    pub password: PasswordState,
     // No file sets the rest. They are here because they can drift.
     pub owner: String,
     pub public_connect: bool,
@@ -81,7 +91,7 @@ impl Overrides {
     }
 }
 
-/// The role that has the database's name. The default is what it should be.
+/// A database's owner, or a user. The default is what it should be.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Role {
     pub exists: bool,
@@ -123,7 +133,7 @@ pub fn split_external_id(id: &str) -> (Option<u32>, &str) {
 impl Database {
     pub fn from_settings(settings: &Value) -> Result<Self, Error> {
         let invalid = |_| Error::Permanent("these are not the settings of a PostgreSQL database".to_owned());
-        serde_json::from_value(settings.reveal_json()).map_err(invalid)
+        serde_json::from_value(settings.without_nulls().reveal_json()).map_err(invalid)
     }
 
     pub fn settings(&self) -> Value {

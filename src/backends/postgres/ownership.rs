@@ -9,6 +9,11 @@ pub fn mark(key: &Key) -> String {
     format!("{MARK}{key}")
 }
 
+/// The key of the resource that made the role with this comment.
+pub fn key_in(comment: Option<&str>) -> Option<&str> {
+    comment?.strip_prefix(MARK)
+}
+
 /// The database and the role of one name, whoever made them.
 #[derive(Default)]
 pub struct Named {
@@ -22,7 +27,7 @@ pub struct Named {
 impl Named {
     /// The key of the resource that made the role.
     pub fn key(&self) -> Option<&str> {
-        self.role_comment.as_deref()?.strip_prefix(MARK)
+        key_in(self.role_comment.as_deref())
     }
 
     /// The database, if it is the one that was made under `key` and recorded with `oid`.

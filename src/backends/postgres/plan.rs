@@ -5,7 +5,7 @@
 use deadpool_postgres::Client;
 
 use super::database::{Database, Overrides, Role, external_id};
-use super::{catalog, parameters};
+use super::{catalog, parameters, password};
 use crate::model::Problem;
 use crate::provisioner::{Error, Own, Taken};
 use crate::value::text::{hint, mention};
@@ -46,6 +46,11 @@ pub fn validate(config: &Value) -> Result<(), Error> {
             "the limit is a whole number from 0 up, or -1 for none",
         );
     }
+    check(
+        password::has_valid_version(config),
+        Path::of([password::VERSION]),
+        "the version is a whole number from 0 up",
+    );
     let mut seen = std::collections::BTreeSet::new();
     for name in config.field("parameters").entries().keys() {
         let path = Path::of(["parameters", name]);
@@ -96,7 +101,7 @@ pub fn settings(config: &Value, base: &Value) -> Value {
         }
         _ => !other.is_null(),
     });
-    Value::map(overrides.chain([
+    Value::map(overrides.chain(password::version_in(config)).chain([
         ("owner", name.1.clone()),
         name,
         spelled("encoding"),
@@ -122,6 +127,12 @@ pub fn as_imported(settings: Value, config: &Value, recorded: &Value) -> Result<
         return refuse(
             "extensions",
             "these are managed as the owner, and Joomiz has no password for an imported database",
+        );
+    }
+    if password::version_in(config).is_some() {
+        return refuse(
+            password::VERSION,
+            "Joomiz doesn't manage the password of an imported database's owner",
         );
     }
     Ok(settings.keeping(&["owner", "public-connect", "role"].map(|key| Path::of([key])), recorded))

@@ -1,4 +1,4 @@
-//! Connections to the server: pooled as the administrator, and short ones as an owner.
+//! Connections to the server: pooled as the administrator, and short ones as an owner or a user.
 
 use std::time::Duration;
 
@@ -21,6 +21,8 @@ use crate::value::text::with_causes;
 const SILENCE: Duration = Duration::from_secs(30);
 /// How the driver's errors start for an answer that it can't decode. Their kinds are private.
 const UNDECODABLE: [&str; 2] = ["error deserializing column", "error parsing response"];
+/// What the driver says when it is asked for a password and has none.
+const NO_PASSWORD: &str = "password missing";
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 pub struct Server {
@@ -170,17 +172,45 @@ impl Server {
         name: &str,
         password: &str,
         work: impl AsyncFnOnce(&Client) -> Result<T, Error>,
-    ) -> Result<T, OwnerError> {
-        let session = self.log_in(name, password).await?;
+    ) -> Result<T, LoginError> {
+        self.as_role(name, name, password, work).await
+    }
+
+    pub async fn as_role<T>(
+        &self,
+        database: &str,
+        role: &str,
+        password: &str,
+        work: impl AsyncFnOnce(&Client) -> Result<T, Error>,
+    ) -> Result<T, LoginError> {
+        let session = self.log_in(database, role, password).await?;
         let mut busy = Busy { connection: None, server: self, tls: &self.owner_tls };
         let result = work(&busy.connection.insert(session).client).await;
         busy.finish();
-        result.map_err(OwnerError::Failed)
+        result.map_err(LoginError::Failed)
     }
 
-    async fn log_in(&self, name: &str, password: &str) -> Result<Session, OwnerError> {
+    /// Whether a login proves anything about a password. Under `trust` in pg_hba.conf it doesn't.
+    /// This hangs up when it is asked, as psql does, so the server counts no failed login.
+    pub async fn asks_for_password(&self, database: &str, role: &str) -> Result<bool, LoginError> {
+        let mut config = Config::new();
+        config.host(&self.host).port(self.port).user(role).dbname(database).application_name("joomiz");
+        config.ssl_mode(self.config.get_ssl_mode()).ssl_negotiation(self.config.get_ssl_negotiation());
+        for address in self.config.get_hostaddrs() {
+            config.hostaddr(*address);
+        }
+        match config.connect(self.owner_tls.clone()).await {
+            Ok(_) => Ok(false),
+            Err(error) if error.code().is_none() && with_causes(&error).contains(NO_PASSWORD) => Ok(true),
+            // The server has got past the password, or refuses the login that follows as well.
+            Err(error) if error.code().is_some() => Ok(false),
+            Err(error) => Err(LoginError::of(error)),
+        }
+    }
+
+    async fn log_in(&self, database: &str, role: &str, password: &str) -> Result<Session, LoginError> {
         let mut config = self.config.clone();
-        config.user(name).dbname(name).password(password);
+        config.user(role).dbname(database).password(password);
         // A wrong library among the database's own parameters would keep us from removing it.
         let options =
             format!("{} -c local_preload_libraries=", self.config.get_options().unwrap_or_default());
@@ -191,29 +221,7 @@ impl Server {
             }
             connected => connected,
         };
-        let (client, connection) = connected.map_err(|error| match error.code() {
-            Some(&SqlState::TOO_MANY_CONNECTIONS) => OwnerError::Full,
-            Some(&SqlState::INVALID_PASSWORD) => OwnerError::Failed(Error::Permanent(
-                "the owner's password was changed by hand; set it back to the one in the outputs Secret"
-                    .to_owned(),
-            )),
-            // This is how PgBouncer gives all of its own refusals.
-            Some(&SqlState::PROTOCOL_VIOLATION) if with_causes(&error).contains("authentication failed") => {
-                OwnerError::Failed(Error::transient(
-                    "the owner's password was changed by hand, or the connection pooler doesn't look it up by auth_query",
-                ))
-            }
-            Some(&SqlState::PROTOCOL_VIOLATION) => OwnerError::Failed(Error::transient(
-                "the owner can't log in through the connection pooler, which must serve every database and look up \
-                 passwords by auth_query; its log tells more",
-            )),
-            // The message could quote a parameter that somebody has set by hand.
-            Some(code) => OwnerError::Failed(Error::transient(format!(
-                "the owner can't log in (SQLSTATE {})",
-                code.code()
-            ))),
-            None => OwnerError::Failed(error.into()),
-        })?;
+        let (client, connection) = connected.map_err(LoginError::of)?;
         Ok(Session { client, _connection: AbortOnDropHandle::new(tokio::spawn(connection)) })
     }
 }
@@ -265,20 +273,63 @@ impl<C: Connection> Drop for Busy<'_, C> {
     }
 }
 
-/// Why work as an owner failed.
-pub enum OwnerError {
+/// Why work as an owner or a user failed.
+pub enum LoginError {
     /// The database is at its connection limit.
     Full,
+    WrongPassword,
+    /// A pooler says the same of a wrong password and of a role that it doesn't look up.
+    UnknownToPooler,
+    /// The login was refused for this other reason.
+    Refused(String),
+    /// There was no answer, or the work itself failed.
     Failed(Error),
 }
 
-impl From<OwnerError> for Error {
-    fn from(error: OwnerError) -> Self {
-        match error {
-            OwnerError::Full => {
-                Self::transient("the owner can't log in, since all of the database's connections are in use")
+impl LoginError {
+    fn of(error: tokio_postgres::Error) -> Self {
+        match error.code() {
+            Some(&SqlState::TOO_MANY_CONNECTIONS) => Self::Full,
+            Some(&SqlState::INVALID_PASSWORD) => Self::WrongPassword,
+            // This is how PgBouncer gives all of its own refusals.
+            Some(&SqlState::PROTOCOL_VIOLATION) if with_causes(&error).contains("authentication failed") => {
+                Self::UnknownToPooler
             }
-            OwnerError::Failed(error) => error,
+            Some(&SqlState::PROTOCOL_VIOLATION) => Self::Refused(
+                "the connection pooler must serve every database and look up passwords by auth_query; its log tells more"
+                    .to_owned(),
+            ),
+            // The message could quote a parameter that somebody has set by hand.
+            Some(code) => Self::Refused(format!("the server refuses it with SQLSTATE {}", code.code())),
+            None => Self::Failed(error.into()),
+        }
+    }
+
+    pub fn reason(&self) -> String {
+        match self {
+            Self::Full => "all of the database's connections are in use".to_owned(),
+            Self::WrongPassword => "its password was changed by hand".to_owned(),
+            Self::UnknownToPooler => {
+                "its password was changed by hand, or the connection pooler doesn't look it up by auth_query"
+                    .to_owned()
+            }
+            Self::Refused(reason) => reason.clone(),
+            Self::Failed(error) => error.message(&[]),
+        }
+    }
+}
+
+/// For work as an owner.
+impl From<LoginError> for Error {
+    fn from(error: LoginError) -> Self {
+        match error {
+            LoginError::Failed(error) => error,
+            LoginError::WrongPassword => Self::Permanent(
+                "the owner's password was changed by hand; apply the database's repair, or set it back to the one \
+                 in the outputs Secret"
+                    .to_owned(),
+            ),
+            other => Self::transient(format!("the owner can't log in: {}", other.reason())),
         }
     }
 }

@@ -15,17 +15,29 @@ pub enum Password<'a> {
     Plain(&'a str),
 }
 
+impl Password<'_> {
+    fn literal(self) -> String {
+        match self {
+            Self::Hashed(password) => literal(&scram_sha_256(password.as_bytes())),
+            Self::Plain(password) => literal(password),
+        }
+    }
+}
+
+/// An expired password is refused like a wrong one, so a date that has passed is lifted.
+pub fn set_password(name: &str, password: Password<'_>, has_expired: bool) -> String {
+    let validity = if has_expired { " VALID UNTIL 'infinity'" } else { "" };
+    format!("ALTER ROLE {} PASSWORD {}{validity}", identifier(name), password.literal())
+}
+
 /// Makes the role, or takes one back that has lost its mark.
 pub fn claim_role(name: &str, exists: bool, key: &Key, password: Password<'_>, version: i32) -> String {
     let role = identifier(name);
     let verb = if exists { "ALTER" } else { "CREATE" };
-    let password = match password {
-        Password::Hashed(password) => literal(&scram_sha_256(password.as_bytes())),
-        Password::Plain(password) => literal(password),
-    };
-    let mark = literal(&mark(key));
+    let password = password.literal();
+    let mark = mark_role(name, key);
     let join = join_role(name, version);
-    format!("{verb} ROLE {role} LOGIN PASSWORD {password}; COMMENT ON ROLE {role} IS {mark}; {join}")
+    format!("{verb} ROLE {role} LOGIN PASSWORD {password}; {mark}; {join}")
 }
 
 /// Without the owner's rights, a limited administrator can't alter a database, and its REVOKE only warns.
@@ -75,34 +87,53 @@ pub fn drop_database(name: &str) -> String {
     format!("DROP DATABASE IF EXISTS {} WITH (FORCE)", identifier(name))
 }
 
+pub fn mark_role(name: &str, key: &Key) -> String {
+    format!("COMMENT ON ROLE {} IS {}", identifier(name), literal(&mark(key)))
+}
+
+/// From version 16 on, a membership has to be revoked once for each role that has granted it.
+pub fn leave_role(member: &str, role: &str, grantor: &str, version: i32) -> String {
+    let grantor =
+        if version >= 16_00_00 { format!(" GRANTED BY {}", identifier(grantor)) } else { String::new() };
+    format!("REVOKE {} FROM {}{grantor}", identifier(role), identifier(member))
+}
+
+/// A session would outlive its role.
+pub fn end_all_sessions(role: &str) -> String {
+    format!("SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE usename = {}", literal(role))
+}
+
 pub fn drop_role(name: &str) -> String {
     format!("DROP ROLE IF EXISTS {}", identifier(name))
+}
+
+/// None if the role has the powers that are wanted.
+pub fn set_powers(name: &str, real: Role, wanted: Role) -> Option<String> {
+    let powers = |role: Role| {
+        let Role { login, superuser, createdb, createrole, replication, bypassrls, .. } = role;
+        [superuser, createdb, createrole, replication, bypassrls, login]
+    };
+    let words = ["SUPERUSER", "CREATEDB", "CREATEROLE", "REPLICATION", "BYPASSRLS", "LOGIN"];
+    let changed =
+        words.into_iter().zip(powers(real)).zip(powers(wanted)).filter(|((_, real), wanted)| real != wanted);
+    let powers: Vec<_> =
+        changed.map(|((word, _), has)| format!("{}{word}", if has { "" } else { "NO" })).collect();
+    if powers.is_empty() {
+        None
+    } else {
+        Some(format!("ALTER ROLE {} {}", identifier(name), powers.join(" ")))
+    }
 }
 
 /// Puts right what no file sets: the role's powers, the owner, and who may connect.
 pub fn restore_ownership(real: &Database, wanted: &Database) -> Vec<String> {
     let name = identifier(&real.name);
-    let powers = |role: Option<Role>| {
-        let Role { login, superuser, createdb, createrole, replication, bypassrls, .. } =
-            role.unwrap_or_default();
-        [superuser, createdb, createrole, replication, bypassrls, login]
-    };
-    let words = ["SUPERUSER", "CREATEDB", "CREATEROLE", "REPLICATION", "BYPASSRLS", "LOGIN"];
-    let changed = words
-        .into_iter()
-        .zip(powers(real.role))
-        .zip(powers(wanted.role))
-        .filter(|((_, real), wanted)| real != wanted);
-    let powers: Vec<_> =
-        changed.map(|((word, _), has)| format!("{}{word}", if has { "" } else { "NO" })).collect();
     let public = match wanted.public_connect {
         true => format!("GRANT CONNECT ON DATABASE {name} TO PUBLIC"),
         false => format!("REVOKE ALL ON DATABASE {name} FROM PUBLIC"),
     };
-    let mut statements = Vec::new();
-    if !powers.is_empty() {
-        statements.push(format!("ALTER ROLE {name} {}", powers.join(" ")));
-    }
+    let powers = set_powers(&real.name, real.role.unwrap_or_default(), wanted.role.unwrap_or_default());
+    let mut statements = Vec::from_iter(powers);
     if real.owner != wanted.owner {
         statements.push(format!("ALTER DATABASE {name} OWNER TO {}", identifier(&wanted.owner)));
     }
