@@ -380,7 +380,7 @@ fn an_owner_who_cant_log_in_hides_no_other_drift() {
     assert_eq!(environment.refresh()["phase"], "Drifted");
     environment.sync();
     server.sql("ALTER ROLE locked PASSWORD 'other'");
-    assert_has(environment.refresh().text(), "unchecked — the owner's password was changed by hand");
+    assert_has(environment.refresh().text(), "password-changed: recorded unset, real true");
     server.sql("ALTER ROLE locked SUPERUSER");
     assert_has(environment.refresh().text(), "role.superuser: recorded false, real true");
     assert_lacks(environment.public_record(), "typed-by-hand");
