@@ -21,7 +21,7 @@ test: test-tools ## Formatting, lints and all tests but those of test-aws and te
 	cargo clippy --locked --all-targets --all-features -- -D warnings
 	cargo test --locked -- --test-threads=4
 	for flavor in 14 icu pooler; do \
-	  POSTGRES_FLAVOR=$$flavor cargo test --locked --test e2e -- --test-threads=4 postgres:: || exit; \
+	  POSTGRES_FLAVOR=$$flavor cargo test --locked --test e2e -- --test-threads=4 postgres:: postgres_users:: a_raised_version || exit; \
 	done
 
 test-aws: test-tools ## The AWS provider against moto: a large download, and slow

@@ -80,7 +80,7 @@ fn a_catalogs_database_rotates_and_is_repaired_too() {
     let server = Postgres::shared();
     let team = Team::new("rotation-catalog");
     team.world.put_secret("joomiz-system", "rotation-catalog", json!({"url": server.admin_url}));
-    let settings = json!({"version": {"to": "password-version", "default": 1}});
+    let settings = json!({"version": {"type": "number", "to": "password-version", "default": 1}});
     let database = json!({"base": "postgres", "settings": settings, "fixed": {"name": "rotation_catalog"}, "outputs": {"url": "url"}});
     let postgres = json!({"urlSecretRef": {"name": "rotation-catalog", "key": "url"}});
     team.provisioner("pg", json!({"category": "small", "postgres": postgres, "catalog": {"db": database}}));
@@ -147,23 +147,22 @@ fn idle_checks_log_in_rarely_and_a_crash_loses_no_rotation() {
 
 #[test]
 fn a_password_that_cant_be_checked_is_neither_drift_nor_passed_over() {
-    let server = Postgres::own();
+    let mut server = Postgres::own();
+    // A pooler would check the passwords itself.
+    server.admin_url = server.superuser_url.clone();
     let file = both("db", "").replace("extensions: [citext], ", "");
     let environment = Team::new("doubt").with_postgres(&server).environment("test", &file);
     environment.sync();
     let rules = "'host db db 127.0.0.1/32 reject', 'host db db_app 127.0.0.1/32 trust', 'host all all 127.0.0.1/32 scram-sha-256'";
     let path = server.sql("SHOW hba_file");
     server.sql(&format!("COPY (SELECT unnest(ARRAY[{rules}])) TO '{path}'; SELECT pg_reload_conf()"));
-    // A pooler asks for the password itself, and gives its own refusals.
-    let is_direct = server.admin_url.split_once('@').map(|it| it.1)
-        == server.superuser_url.split_once('@').map(|it| it.1);
+    let notes = [
+        "db: its password could not be checked: the server refuses it with SQLSTATE 28000",
+        "app: its password could not be checked: the server lets Joomiz in without one",
+    ];
     let status = eventually(|| {
         let status = environment.refresh();
-        let says_so = status.text().contains("db: its password could not be checked")
-            && (!is_direct
-                || status.text().contains(
-                    "app: its password could not be checked: the server lets Joomiz in without one",
-                ));
+        let says_so = notes.iter().all(|note| status.text().contains(note));
         if says_so { Ok(status) } else { Err(status.text().to_owned()) }
     });
     assert_eq!((&status["phase"], &status["drift"]["count"]), (&json!("InSync"), &json!(0)));

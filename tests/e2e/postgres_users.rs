@@ -205,6 +205,7 @@ fn a_user_follows_its_database_through_a_drop_a_replacement_and_a_delete() {
     works();
     server.sql(
         r#"\c follows_next
+        SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE usename LIKE 'it''s%';
         DROP OWNED BY "it's""; --"; DROP ROLE "it's""; --""#,
     );
     assert_eq!(environment.refresh().changes(), ["create app"]);
