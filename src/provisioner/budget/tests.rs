@@ -73,7 +73,9 @@ async fn an_overdue_change_may_answer_until_its_interruption_ends() {
             Ok::<_, Error>(())
         };
         let interrupt = async { tokio::time::sleep(10 * SECOND).await };
-        let answer = Call { caller: &caller, budget: &budget }.change_or_interrupt(request, interrupt).await;
+        let answer = Call { caller: &caller, budget: &budget, dependencies: &[] }
+            .change_or_interrupt(request, interrupt)
+            .await;
         (answer.is_ok(), asked.elapsed().as_secs())
     };
     assert_eq!(change(59).await, (true, 59));
