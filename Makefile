@@ -1,7 +1,7 @@
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 export JOOMIZ := $(abspath $(TARGET)/debug/joomiz)
 
-.PHONY: demo demo-terraform up down test test-aws test-upgrade test-install compare simulate chaos fuzz bench image build tools test-tools crds
+.PHONY: demo demo-terraform up down test test-aws test-upgrade test-install compare simulate chaos fuzz bench screenshot image build tools test-tools crds
 
 demo: tools build ## Walk through plan, approval, drift and repair on throwaway servers
 	@scripts/demo
@@ -10,7 +10,7 @@ demo-terraform: build ## Observe and adopt what OpenTofu has made, on the same s
 	@scripts/install-tools env providers
 	@scripts/demo-terraform
 
-up: tools build ## Start those servers and keep them running
+up: tools build ## Start those servers, with a small fleet, and keep them running
 	@scripts/playground up
 
 down: ## Stop them and delete their data
@@ -19,6 +19,7 @@ down: ## Stop them and delete their data
 test: test-tools ## Formatting, lints and all tests but those of test-aws and test-upgrade
 	cargo fmt --check
 	cargo clippy --locked --all-targets --all-features -- -D warnings
+	cd src/web && export CONDA_PREFIX=$(CURDIR)/.tools/web PATH=$(CURDIR)/.tools/web/bin:$$PATH && tsc && biome ci --error-on-warnings
 	cargo test --locked -- --test-threads=4
 	for flavor in 14 icu pooler; do \
 	  POSTGRES_FLAVOR=$$flavor cargo test --locked --test e2e -- --test-threads=4 postgres:: postgres_users:: a_raised_version || exit; \
@@ -56,6 +57,10 @@ bench: test-tools ## The figures of docs/performance.md. ONLY="local fleet" pick
 	  RELEASED=$$released OPTIMIZED_JOOMIZ=$(abspath $(TARGET)/release/joomiz) \
 	  cargo bench --locked --profile dev --features aws-tests --bench figures -- $(ONLY)
 
+screenshot: build ## Take the README's picture anew
+	@scripts/install-tools env browser
+	@scripts/screenshot
+
 image: ## An OCI image in target/image
 	@scripts/install-tools deploy
 	cargo build --locked --release
@@ -68,7 +73,7 @@ tools:
 	@scripts/install-tools
 
 test-tools:
-	@scripts/install-tools env providers more-providers old-providers old-postgres pooler deploy
+	@scripts/install-tools env providers more-providers old-providers old-postgres pooler deploy web browser
 
 crds: build ## Write crds/ and the chart's copy anew from the types in src/api
 	$(JOOMIZ) crds | awk 'BEGIN { split("environments previews provisioners allowedsources applypolicies notifiers historyentries", names) } \

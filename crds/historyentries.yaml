@@ -250,6 +250,29 @@ spec:
               environment:
                 description: The Environment's name.
                 type: string
+              graph:
+                description: 'With an apply: the Environment''s resources, as many as fit. Only the operator can expand a fetched module.'
+                items:
+                  properties:
+                    id:
+                      description: The resource's id.
+                      type: string
+                    type:
+                      description: Its type.
+                      type: string
+                    uses:
+                      description: The places in this list of those that it depends on.
+                      items:
+                        format: uint16
+                        maximum: 65535.0
+                        minimum: 0.0
+                        type: integer
+                      type: array
+                  required:
+                  - id
+                  - type
+                  type: object
+                type: array
             required:
             - environment
             type: object

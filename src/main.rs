@@ -27,6 +27,7 @@ mod testing;
 mod tfstate;
 mod tls;
 mod value;
+mod web;
 
 fn main() -> std::process::ExitCode {
     cli::main()

@@ -13,10 +13,11 @@ mod soak;
 #[path = "../../tests/e2e/support/mod.rs"]
 mod support;
 mod tenants;
+mod ui;
 mod usage;
 mod versus;
 
-const PARTS: [(&str, fn()); 14] = [
+const PARTS: [(&str, fn()); 15] = [
     ("postgres", versus::postgres),
     ("local", versus::local),
     ("aws", versus::aws),
@@ -29,6 +30,7 @@ const PARTS: [(&str, fn()); 14] = [
     ("observe", observe::run),
     ("tenants", tenants::run),
     ("fleet", fleet::run),
+    ("ui", ui::run),
     ("soak-local", soak::local),
     ("soak-aws", soak::aws),
 ];

@@ -21,6 +21,10 @@ pub fn label_for(environment: &str) -> String {
     if environment.len() <= 63 { environment.to_owned() } else { unique_name(&[environment], '-') }
 }
 
+pub fn entry_name(environment: &str, id: &str) -> String {
+    format!("{}-{id}", environment.get(..200).unwrap_or(environment).trim_end_matches(['.', '-']))
+}
+
 /// One apply, or the drift that one refresh has found.
 #[derive(CustomResource, KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[kube(
@@ -41,6 +45,9 @@ pub struct HistoryEntrySpec {
     /// The apply, if this tells of one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub apply: Option<LoggedApply>,
+    /// With an apply: the Environment's resources, as many as fit. Only the operator can expand a fetched module.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub graph: Vec<GraphNode>,
     /// The resources, if this tells of drift.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub drift: Vec<LoggedDrift>,
@@ -99,4 +106,16 @@ pub enum Ending {
     Undone,
     Removed,
     Superseded,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct GraphNode {
+    /// The resource's id.
+    pub id: String,
+    /// Its type.
+    #[serde(rename = "type")]
+    pub type_name: String,
+    /// The places in this list of those that it depends on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub uses: Vec<u16>,
 }

@@ -31,6 +31,7 @@ mod progress;
 mod record;
 mod rollout;
 mod types;
+mod ui;
 mod validate;
 
 use std::process::ExitCode;
@@ -39,8 +40,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use self::connect::Connection;
 use self::output::{print, print_json};
-use crate::client::Error;
-use crate::k8s::describe;
+use crate::client::{Error, message};
 use crate::value::text::printable;
 
 /// Finds drift in infrastructure, and applies exactly the plan that you approve.
@@ -69,6 +69,8 @@ enum Command {
     Drift(drift::Args),
     /// List past applies with their approvers, or past drift
     History(history::Args),
+    /// Serve a page on loopback to review and approve plans, with your own rights
+    Ui(ui::Args),
     /// Print an Environment's dependency graph
     Graph(graph::Args),
     /// Write the real values of drifted settings into a local file
@@ -130,10 +132,6 @@ pub fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-fn message(error: &Error) -> String {
-    error.downcast_ref().map_or_else(|| error.to_string(), describe)
-}
-
 async fn run(Cli { connection, command }: Cli) -> Result<Exit, Error> {
     let remote = connection.open();
     match command {
@@ -144,6 +142,7 @@ async fn run(Cli { connection, command }: Cli) -> Result<Exit, Error> {
         Command::Override(args) => emergency::run(&remote.await?, &args).await,
         Command::Cancel(args) => cancel::run(&remote.await?, &args).await,
         Command::History(args) => history::run(&remote.await?, &args).await,
+        Command::Ui(args) => ui::run(&connection, &args).await,
         Command::Graph(args) => graph::run(&remote.await?, &args).await,
         Command::Absorb(args) => absorb::run(&remote.await?, &args).await,
         Command::Hold(args) => hold::hold(&remote.await?, &args).await,

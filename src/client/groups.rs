@@ -20,7 +20,7 @@ pub struct Group<T> {
 }
 
 /// What has to be equal. A plan that is cut is like no other, since nobody has seen the rest.
-fn likeness(id: &EnvironmentId, plan: &Plan) -> (String, Vec<String>) {
+pub fn likeness(id: &EnvironmentId, plan: &Plan) -> (String, Vec<String>) {
     let whole = plan.diff.as_ref().unwrap_or(&plan.text);
     let (_, body) = whole.split_once('\n').unwrap_or_default();
     let values =

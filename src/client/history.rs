@@ -5,7 +5,9 @@ use kube::{Api, ResourceExt};
 use serde::Serialize;
 
 use super::{Error, Remote, Selection};
-use crate::api::history::{ENVIRONMENT, LoggedApply, LoggedDrift, OF_AN_APPLY, SUBJECT, label_for};
+use crate::api::history::{
+    ENVIRONMENT, GraphNode, LoggedApply, LoggedDrift, OF_AN_APPLY, SUBJECT, entry_name, label_for,
+};
 use crate::api::{EnvironmentObject, HistoryEntry};
 use crate::k8s::pages;
 
@@ -110,4 +112,11 @@ pub async fn drift(remote: &Remote, scope: Scope<'_>) -> Result<Vec<Row<LoggedDr
         ))
     });
     Ok(rows)
+}
+
+/// The resources as of the last apply. There are none if the history doesn't have that.
+pub async fn graph(remote: &Remote, environment: &EnvironmentObject) -> Vec<GraphNode> {
+    let Some(apply) = &environment.status.last_apply else { return Vec::new() };
+    let api = Api::<HistoryEntry>::namespaced(remote.client(), &remote.namespace);
+    api.get(&entry_name(&environment.name_any(), &apply.id)).await.map(|it| it.spec.graph).unwrap_or_default()
 }

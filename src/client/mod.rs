@@ -16,7 +16,7 @@ mod remote;
 mod staleness;
 mod wait;
 
-pub use apply::{ApplyEnd, approve_and_follow, override_policies, status_after, withdraw_command};
+pub use apply::{ApplyEnd, approve, approve_and_follow, override_policies, status_after, withdraw_command};
 pub use cancel::{CancelEnd, CancelEvent, Cancellation, cancel};
 pub use preview::preview;
 pub use refresh::{plan_status, refresh};
@@ -24,3 +24,8 @@ pub use remote::{Remote, Selection};
 pub use staleness::Operators;
 
 pub type Error = Box<dyn std::error::Error>;
+
+/// The API server's own words, if the error is an answer of it.
+pub fn message(error: &Error) -> String {
+    error.downcast_ref().map_or_else(|| error.to_string(), crate::k8s::describe)
+}

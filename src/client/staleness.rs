@@ -18,6 +18,11 @@ const GRACE: SignedDuration = SignedDuration::from_mins(5);
 pub struct Operators(HashMap<(String, String), Option<bool>>);
 
 impl Operators {
+    /// Whether any Lease that it has looked at has no holder.
+    pub fn has_missed_one(&self) -> bool {
+        self.0.values().any(|is_held| *is_held == Some(false))
+    }
+
     /// Why the status may be out of date, if it may.
     pub async fn staleness(&mut self, remote: &Remote, environment: &EnvironmentObject) -> Option<String> {
         let status = &environment.status;

@@ -11,7 +11,8 @@ use kube::{Api, ResourceExt};
 
 use super::Operator;
 use crate::api::history::{
-    ENVIRONMENT, HistoryEntrySpec, LoggedApply, OF_AN_APPLY, OF_DRIFT, OF_OPEN_DRIFT, SUBJECT, label_for,
+    ENVIRONMENT, GraphNode, HistoryEntrySpec, LoggedApply, OF_AN_APPLY, OF_DRIFT, OF_OPEN_DRIFT, SUBJECT,
+    entry_name, label_for,
 };
 use crate::api::{EnvironmentObject, FIELD_MANAGER, HistoryEntry};
 use crate::k8s::pages;
@@ -35,10 +36,6 @@ pub struct Retention {
 
 fn entries(operator: &Operator, namespace: &str) -> Api<HistoryEntry> {
     Api::namespaced(operator.cluster.requests.clone(), namespace)
-}
-
-fn name(environment: &str, id: &str) -> String {
-    format!("{}-{id}", environment.get(..200).unwrap_or(environment).trim_end_matches(['.', '-']))
 }
 
 async fn write(api: &Api<HistoryEntry>, name: &str, spec: HistoryEntrySpec) -> Result<(), kube::Error> {
@@ -65,10 +62,15 @@ pub async fn log_apply(
     operator: &Operator,
     id: &EnvironmentId,
     apply: &LoggedApply,
+    graph: Vec<GraphNode>,
 ) -> Result<(), kube::Error> {
-    let spec =
-        HistoryEntrySpec { environment: id.name.to_string(), apply: Some(apply.clone()), drift: Vec::new() };
-    write(&entries(operator, &id.namespace), &name(&id.name, &apply.apply.id), spec).await
+    let spec = HistoryEntrySpec {
+        environment: id.name.to_string(),
+        apply: Some(apply.clone()),
+        graph,
+        drift: Vec::new(),
+    };
+    write(&entries(operator, &id.namespace), &entry_name(&id.name, &apply.apply.id), spec).await
 }
 
 /// Doing it again changes nothing. Returns true if any drift stays open.
@@ -88,8 +90,13 @@ pub async fn log_drift(
         write(&api, &entry.name_any(), spec).await?;
     }
     for drift in new {
-        let name = name(&id.name, &format!("d-{}", &digest(&(&drift, finding.now))[..10]));
-        write(&api, &name, HistoryEntrySpec { environment: id.name.to_string(), apply: None, drift }).await?;
+        let name = entry_name(&id.name, &format!("d-{}", &digest(&(&drift, finding.now))[..10]));
+        write(
+            &api,
+            &name,
+            HistoryEntrySpec { environment: id.name.to_string(), drift, ..Default::default() },
+        )
+        .await?;
     }
     Ok(is_open)
 }

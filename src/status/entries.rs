@@ -8,7 +8,7 @@ use super::events::Notice;
 use super::history::{past_apply, time};
 use super::truncate::{APPLY_TEXT, Truncator, cost};
 use crate::api::Reason;
-use crate::api::history::{DriftEnd, Ending, LoggedApply, LoggedDrift};
+use crate::api::history::{DriftEnd, Ending, GraphNode, LoggedApply, LoggedDrift};
 use crate::api::status::{DriftState, DriftedResource};
 use crate::model::{Action, Consent, EnvironmentId, ResourceId};
 use crate::plan::{self, Drift, apply_text};
@@ -17,6 +17,7 @@ use crate::value::text::{listed, printable, shortened};
 
 /// Of one entry's drift. More goes into further entries.
 const DRIFT_BYTES: usize = 32 << 10;
+const GRAPH_BYTES: usize = 24 << 10;
 
 /// The newest apply, while the history lacks its end.
 pub fn apply(environment: &EnvironmentId, record: &Record) -> Option<LoggedApply> {
@@ -29,6 +30,22 @@ pub fn apply(environment: &EnvironmentId, record: &Record) -> Option<LoggedApply
         plan_text: unlogged.plan.clone(),
         report: if apply.verdict == Verdict::Running { String::new() } else { report() },
     })
+}
+
+/// What the record has, and what its running apply is to add.
+pub fn graph(record: &Record) -> Vec<GraphNode> {
+    let recorded =
+        record.resources.iter().map(|(id, it)| (id, (&it.intended.type_name, &it.intended.traits)));
+    let steps = record.approved.iter().flat_map(|it| &it.steps);
+    let planned = steps.filter_map(|(id, step)| Some((id, (step.type_name(), &step.to()?.traits))));
+    let all: BTreeMap<_, _> = recorded.chain(planned).collect();
+    let places: BTreeMap<_, _> = all.keys().copied().zip(0..=u16::MAX).collect();
+    let nodes = all.iter().map(|(id, (type_name, traits))| GraphNode {
+        id: id.to_string(),
+        type_name: type_name.to_string(),
+        uses: traits.depends_on.iter().filter_map(|other| places.get(other).copied()).collect(),
+    });
+    Truncator::default().list(nodes, GRAPH_BYTES)
 }
 
 /// `alice, bob`, `kustomize-controller at 1a2b3c`, `unnamed` or `unasked`.

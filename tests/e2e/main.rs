@@ -55,6 +55,7 @@ mod tenants;
 mod terraform;
 mod terraform_drift;
 mod truth;
+mod ui;
 mod unasked;
 #[cfg(feature = "upgrade-tests")]
 mod upgrade;

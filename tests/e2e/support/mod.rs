@@ -1,5 +1,6 @@
 //! Servers on loopback, and ways to talk to them.
 
+mod browser;
 mod environment;
 mod gate;
 mod git;
@@ -24,6 +25,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+pub use browser::{Browser, Ui};
 pub use environment::{Environment, Status};
 pub use gate::Gate;
 pub use git::{Git, Repository, copy_folder};
@@ -60,8 +62,8 @@ pub fn example(path: &str) -> String {
 }
 
 pub fn tool(name: &str) -> PathBuf {
-    let paths =
-        ["env", "providers", "deploy", "aws"].map(|set| in_project(&format!(".tools/{set}/bin/{name}")));
+    let paths = ["env", "providers", "deploy", "browser", "aws"]
+        .map(|set| in_project(&format!(".tools/{set}/bin/{name}")));
     paths
         .into_iter()
         .find(|path| path.exists())

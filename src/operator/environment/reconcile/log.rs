@@ -70,7 +70,7 @@ impl Reconciler {
         let Some((apply, notice)) = entries::apply(&self.id, record).zip(entries::notice(record)) else {
             return Ok(());
         };
-        unless_refused(history::log_apply(&self.operator, &self.id, &apply).await)?;
+        unless_refused(history::log_apply(&self.operator, &self.id, &apply, entries::graph(record)).await)?;
         let messages = || vec![Message::of_an_apply(&self.id, &notice, apply)];
         notifier::post(&self.operator, &self.reporter.object, messages).await
     }
