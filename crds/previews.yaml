@@ -266,6 +266,14 @@ spec:
                               sensitive:
                                 description: Whether both values are hidden as sensitive.
                                 type: boolean
+                              unset:
+                                description: Which of the two is left out because it is unset.
+                                enum:
+                                - recorded
+                                - real
+                                - null
+                                nullable: true
+                                type: string
                             required:
                             - path
                             type: object

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::support::browser::Ui;
 use crate::support::*;
 
 const LOADS: usize = 15;

@@ -227,12 +227,22 @@ pub struct DriftedSetting {
     /// The real value. Left out if it is unset, text or sensitive.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub real: Option<String>,
+    /// Which of the two is left out because it is unset.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unset: Option<DriftSide>,
     /// Whether both values are hidden as sensitive.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub sensitive: bool,
     /// Who changed this setting, if several have changed the resource.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub changed_by: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum DriftSide {
+    Recorded,
+    Real,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -228,12 +228,19 @@ fn drifted_setting(setting: &document::DriftedSetting, detail: Detail) -> api::D
         Side::Text { .. } if !detail.shows_real_text() => None,
         other => words(other),
     };
+    let unset = match (&setting.recorded, &setting.real) {
+        _ if setting.is_sensitive() => None,
+        (Side::Unset, _) => Some(api::DriftSide::Recorded),
+        (_, Side::Unset) => Some(api::DriftSide::Real),
+        _ => None,
+    };
     api::DriftedSetting {
         path: setting.path.clone(),
         named_path: setting.named_path.clone(),
         changed_by: setting.changed_by.clone(),
         recorded: words(&setting.recorded),
         real,
+        unset,
         sensitive: setting.is_sensitive(),
     }
 }

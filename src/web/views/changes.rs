@@ -174,14 +174,14 @@ pub fn sides(before: Option<&str>, after: Option<&str>, labels: [&str; 2]) -> Ma
     };
     let start = shared(&mut old.chars().zip(new.chars()));
     let end = shared(&mut old[start..].chars().rev().zip(new[start..].chars().rev()));
-    let cell = |class: &str, label: &str, text: &str| {
+    let cell = |class: &str, label: &str, text: &str, is_unset: bool| {
         let (head, rest) = text.split_at(start);
         let (middle, tail) = rest.split_at(rest.len() - end);
         html! {
-            td.(if text.is_empty() { "unset" } else { class }) data-label=(label) {
-                @if text.is_empty() { "unset" } @else if start + end > 8 { (head) mark { (middle) } (tail) } @else { (text) }
+            td.(if is_unset { "unset" } else { class }) data-label=(label) {
+                @if is_unset { "unset" } @else if text.is_empty() { "\"\"" } @else if start + end > 8 { (head) mark { (middle) } (tail) } @else { (text) }
             }
         }
     };
-    html! { (cell("before", labels[0], &old)) (cell("after", labels[1], &new)) }
+    html! { (cell("before", labels[0], &old, before.is_none())) (cell("after", labels[1], &new, after.is_none())) }
 }

@@ -7,7 +7,7 @@ use super::changes::sides;
 use super::parts::{Tone, ago, badge, button, fields, notice, paged, says};
 use super::place::Tab;
 use super::subject::{Subject, lack};
-use crate::api::status::{Drift, DriftState, DriftedResource, DriftedSetting};
+use crate::api::status::{Drift, DriftSide, DriftState, DriftedResource, DriftedSetting};
 use crate::model::{EVERYTHING, ResourceId};
 use crate::value::text::{count, listed, printable};
 use crate::web::rights::{Permission, Right};
@@ -158,16 +158,18 @@ fn drifted(subject: &Subject<'_>, resource: &DriftedResource, may_edit: &Permiss
     }
 }
 
-/// A status leaves out a value that is unset and one that is hidden alike.
 fn setting(it: &DriftedSetting) -> Markup {
-    let missing = if it.sensitive { "(sensitive)" } else { "(unset, or real text)" };
+    let hidden = if it.sensitive { "(sensitive)" } else { "(real text)" };
+    let missing = |side| (it.unset != Some(side)).then_some(hidden);
+    let recorded = it.recorded.as_deref().or(missing(DriftSide::Recorded));
+    let real = it.real.as_deref().or(missing(DriftSide::Real));
     html! {
         tr {
             th scope="row" {
                 (printable(it.named_path.as_ref().unwrap_or(&it.path)))
                 @if let Some(who) = &it.changed_by { span.detail { " by " (printable(who)) } }
             }
-            (sides(it.recorded.as_deref().or(Some(missing)), it.real.as_deref().or(Some(missing)), ["Recorded", "Real"]))
+            (sides(recorded, real, ["Recorded", "Real"]))
         }
     }
 }

@@ -32,7 +32,7 @@ pub async fn view(subject: &Subject<'_>, tab: Tab) -> View {
                 p.detail {
                     @if let Ok(spec) = &subject.row.object.spec { "Approval: " (format!("{:?}", spec.approval)) }
                     @if let Some(policy) = &status.policy { " · Policies: " (policy.names.join(", ")) }
-                    @if let Some(time) = &status.last_refresh_time { " · Last news " (ago(time.0)) }
+                    @if let Some(time) = &status.last_refresh_time { " · Status written " (ago(time.0)) }
                 }
             }
             form #refresh { (fields("refresh", id)) (button("", "Read again", &may_edit)) }

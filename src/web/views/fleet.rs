@@ -1,6 +1,6 @@
 //! The fleet: what needs a person comes first.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use maud::{Markup, html};
 
@@ -10,7 +10,7 @@ use super::place::{Place, Tab};
 use crate::api::status::{ApprovalResult, CheckResult};
 use crate::model::EVERYTHING;
 use crate::status::conditions::{STALLED, holding};
-use crate::value::text::{count, printable, shortened};
+use crate::value::text::{count, listed, printable, shortened};
 use crate::web::live::{Link, Seen, State};
 use crate::web::row::{Concern, Row};
 
@@ -70,14 +70,9 @@ fn everything(state: &State, place: &Place) -> Markup {
             by_urgency[concerns.iter().position(|it| *it).unwrap_or(concerns.len())].push(seen);
         }
     }
-    let listed = by_urgency.concat();
-    let mut namespaces = BTreeSet::new();
-    let mut last = "";
-    for id in
-        state.environments.keys().filter(|id| std::mem::replace(&mut last, &id.namespace) != &*id.namespace)
-    {
-        namespaces.insert(&*id.namespace);
-    }
+    let sorted = by_urgency.concat();
+    let mut namespaces: Vec<_> = state.environments.keys().map(|id| &*id.namespace).collect();
+    namespaces.dedup();
     let groups = groups(&by_urgency[0]);
     html! {
         h1 { "Fleet" }
@@ -109,7 +104,7 @@ fn everything(state: &State, place: &Place) -> Markup {
                 };
                 (waiting(&groups[..groups.len().min(FIRST_GROUPS)], more))
             }
-            (environments(&listed, place))
+            (environments(&sorted, place))
         }
     }
 }
@@ -161,7 +156,7 @@ fn group(rows: &[&Row]) -> Markup {
                     @if rows.len() > 1 { (rows.len()) " Environments with the same plan" } @else { (parts::name(&first.id)) }
                 }
                 @if rows.len() > 1 {
-                    span.detail { @for row in rows.iter().take(3) { (row.id) " " } @if rows.len() > 3 { "…" } }
+                    span.detail { (listed(&Vec::from_iter(rows.iter().map(|it| &it.id)), 3)) }
                 }
             }
             div.middle {
@@ -178,8 +173,8 @@ fn group(rows: &[&Row]) -> Markup {
     }
 }
 
-fn environments(listed: &[&Seen], place: &Place) -> Markup {
-    let (shown, pager) = paged(listed, PAGE, place);
+fn environments(sorted: &[&Seen], place: &Place) -> Markup {
+    let (shown, pager) = paged(sorted, PAGE, place);
     html! {
         section #environments {
             h2 { "Environments" }

@@ -1,6 +1,6 @@
 //! Servers on loopback, and ways to talk to them.
 
-mod browser;
+pub mod browser;
 mod environment;
 mod gate;
 mod git;
@@ -25,7 +25,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-pub use browser::{Browser, Ui};
+pub use browser::Browser;
 pub use environment::{Environment, Status};
 pub use gate::Gate;
 pub use git::{Git, Repository, copy_folder};

@@ -40,7 +40,7 @@ fn each_role_is_told_what_it_may_not_do() {
     team.policy(
         json!({"rules": [{"name": "two", "when": "true", "then": "RequireApprovers", "approvers": 2}]}),
     );
-    environment.wait(|it| it["policy"]["barrier"].is_string());
+    environment.wait(|it| it["plan"]["rules"].is_array());
     let approvers = ["first", "second"].map(|name| team.user(name, &["joomiz-approver"]).ui(&[]));
     browser.enter(&approvers[0], &view(&environment, "plan"));
     browser.click("button.primary");

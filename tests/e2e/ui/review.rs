@@ -15,7 +15,7 @@ fn the_fleet_is_filtered_and_like_plans_are_approved_together() {
     let browser = Browser::at(&ui, "/");
     browser.shows("header", "namespace ui-fleet");
     browser.shows("#waiting li", "3 Environments with the same plan");
-    browser.shows(".tiles", "6 All 4 Plan waits 0 Drifted 1 Failing 0 On hold 1 Stale");
+    browser.shows(".tiles", "6 All 4 ● Plan waits 0 ▲ Drifted 1 ✕ Failing 0 ○ On hold 1 ○ Stale");
     assert_has(&browser.texts("#environments li")[4], "broken");
     browser.look_over("fleet");
 

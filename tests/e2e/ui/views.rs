@@ -15,9 +15,9 @@ fn drift_is_held_copied_accepted_and_found_in_the_history() {
     let browser = Browser::at(&ui, &view(&environment, "drift"));
     browser.shows("#drifted-jobs", "changed by console");
     browser.shows("#drifted-jobs tbody tr", "size 1 5");
-    assert_lacks(browser.shows("main", "jobs"), "by hand");
+    assert_lacks(browser.shows("main", "note filed (real text)"), "by hand");
     browser.click("#real a");
-    browser.shows("#drifted-jobs tbody tr", r#"note "filed" "by hand""#);
+    browser.shows("#drifted-jobs tbody tr", "note filed by hand");
     browser.click("#edit button");
     browser.shows("#edit output", "resources: jobs: settings: note: by hand size: 5");
     browser.look_over("drift");
@@ -79,7 +79,7 @@ fn the_graph_folds_modules_and_shows_linked_environments() {
     environment.sync();
     browser.shows(".node.folded", "module.pair (folded, 2 resources): in sync, uses jobs");
     browser.click(".node.folded");
-    browser.shows(".node", "second (terraform_data): in sync, uses module.pair.terraform_data.first");
+    assert_has(browser.shows(".node", "terraform_data.second ("), "module.pair.terraform_data.first");
     assert_has(browser.place(), "?open=module.pair");
     browser.look_over("graph");
     browser.click("#folds a");

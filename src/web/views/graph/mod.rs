@@ -48,7 +48,7 @@ pub async fn content(subject: &Subject<'_>) -> Markup {
     let height = corners.iter().map(|(_, y)| y + HEIGHT + MARGIN).max().unwrap_or(0);
     html! {
         div #folds.filters {
-            p.detail { "Each uses what a line leads to on its left." }
+            p.detail { "Lines lead from what is used, on the left, to what uses it." }
             nav.chips aria-label="Open modules and loops" {
                 @for it in &open {
                     a href=(place.with("open", open.iter().copied().filter(|other| !ResourceId::verbatim(other).enclosing().any(|around| around == *it)))) { "Fold " (printable(it)) }
@@ -123,11 +123,17 @@ fn drawing(
     let Some((first, node)) = members.iter().max_by_key(|(_, it)| it.state.0) else { return html! {} };
     let (tone, state) = node.state;
     let is_folded = *first != id;
+    let resource = ResourceId::verbatim(id);
+    let module = if node.environment.is_none() && !is_folded { resource.modules() } else { "" };
     let (target, kind) = match is_folded {
         true => (
             subject.place.with("open", open.iter().copied().chain([id])),
             format!("{} inside", members.len()),
         ),
+        // Its name has its type already.
+        false if !module.is_empty() => {
+            (link(subject, id, node), printable(module.trim_end_matches('.').trim_start_matches("module.")))
+        }
         false => (link(subject, id, node), node.type_name.rsplit('/').next().unwrap_or_default().to_owned()),
     };
     let uses = if used.is_empty() {
@@ -147,7 +153,7 @@ fn drawing(
             title { (label) }
             @if is_folded { rect x=(x + 4) y=(y + 4) width=(WIDTH) height=(HEIGHT) rx="8" {} }
             rect x=(x) y=(y) width=(WIDTH) height=(HEIGHT) rx="8" {}
-            text.id x=(x + 12) y=(y + 22) { (fitted(id)) }
+            text.id x=(x + 12) y=(y + 22) { (fitted(id.strip_prefix(module).unwrap_or(id))) }
             text.state x=(x + 12) y=(y + 40) { (second) }
         }
     }
