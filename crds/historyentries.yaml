@@ -113,6 +113,7 @@ spec:
                     - Cancelled
                     - Withdrawn
                     - ModeLowered
+                    - Denied
                     - Observing
                     - Retained
                     - Orphaned

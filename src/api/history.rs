@@ -15,6 +15,8 @@ pub const SUBJECT: &str = "joomiz.io/subject";
 pub const OF_AN_APPLY: &str = "apply";
 pub const OF_DRIFT: &str = "drift";
 pub const OF_OPEN_DRIFT: &str = "open-drift";
+/// A label, with the value `true`, of an apply that has not ended.
+pub const RUNNING: &str = "joomiz.io/running";
 
 /// A name may be longer than a label.
 pub fn label_for(environment: &str) -> String {

@@ -556,6 +556,7 @@ pub enum StopReason {
     Cancelled,
     Withdrawn,
     ModeLowered,
+    Denied,
     Observing,
     Retained,
     Orphaned,

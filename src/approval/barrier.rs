@@ -47,16 +47,19 @@ pub fn to_start(
     if let Some(why) = refusal_of(controls, Authority::Annotation, controls.deletion.destroys()) {
         return denied(&why);
     }
+    let is_overridden = controls.override_of(id, consent.and_then(|it| it.preview.as_deref())).is_some();
+    let untimely = in_time(&controls.policies, now).filter(|_| !is_overridden);
     if let Some((rule, consent)) = quorum(plan).zip(consent)
         && consent.verified_approvers() < rule.approvers.unwrap_or(1).into()
     {
-        return Some(lacking_approvers(rule, consent));
+        let mut barrier = lacking_approvers(rule, consent);
+        if let Some(Barrier { why, until, .. }) = untimely {
+            barrier.why += &format!(" {why}");
+            barrier.until = until;
+        }
+        return Some(barrier);
     }
-    let preview = consent.and_then(|it| it.preview.as_deref());
-    if controls.override_of(id, preview).is_some() {
-        return None;
-    }
-    let mut barrier = in_time(&controls.policies, now)?;
+    let mut barrier = untimely?;
     if controls.signatures.has_an_unverified_override {
         barrier.why += " The override doesn't count, since the chart's admission policy is not in force.";
     }

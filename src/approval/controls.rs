@@ -51,6 +51,8 @@ pub struct Controls {
     pub signatures: Signatures,
     /// Those that select the Environment.
     pub policies: Policies,
+    /// One of their rules would keep the running apply from starting now.
+    pub is_apply_denied: bool,
     /// The id of the apply that is to be cancelled.
     pub cancels: Option<String>,
     /// The ids in the hold annotation whose holds are in force.
@@ -113,6 +115,7 @@ impl Controls {
             approves_preview: object.annotation(APPROVE).and_then(|value| value.trim().parse().ok()),
             signatures: Signatures::default(),
             policies: Policies::default(),
+            is_apply_denied: false,
             held,
             lapsed,
             held_before_move,

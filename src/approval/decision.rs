@@ -160,6 +160,9 @@ fn reason_to_wind_down(controls: &Controls, apply: &Apply, owner: &Owner) -> Opt
     if apply.stopped.is_some() {
         return apply.stopped;
     }
+    if controls.is_apply_denied {
+        return Some(StopReason::Denied);
+    }
     let is_still_allowed = match owner.authority {
         Authority::Annotation => true,
         Authority::SelfHeal => matches!(controls.mode, ApprovalMode::SelfHeal | ApprovalMode::Auto),

@@ -11,8 +11,8 @@ use super::window::Window;
 use crate::api::apply_policy::{ApplyPolicySpec, Freeze};
 use crate::model::{EnvironmentId, digest};
 use crate::plan::Plan;
-use crate::plan::rules::{Answer, Effect, Question, RuleResult};
-use crate::record::{Edit, OpenRule, Record};
+use crate::plan::rules::{self, Answer, Effect, Question, RuleResult};
+use crate::record::{Approved, Edit, OpenRule, Record};
 use crate::value::text::printable;
 
 type Labels = BTreeMap<String, String>;
@@ -60,10 +60,11 @@ impl Policy {
         let windows = windows.collect();
         let questions: Vec<_> = spec.rules.iter().map(|rule| Question::parse(&rule.when)).collect();
         for (rule, question) in spec.rules.iter().zip(&questions) {
-            if let Err(why) = question {
-                faults
-                    .push(format!("The rule {} matches every plan, since it is invalid: {why}.", rule.name));
-            }
+            let fault = match question {
+                Err(why) => Some(format!("matches every plan, since it is invalid: {why}")),
+                Ok(question) => question.mistake(&rule.when),
+            };
+            faults.extend(fault.map(|it| format!("The rule {} {it}.", rule.name)));
         }
         Self { name: name.to_owned(), spec, faults, namespaces, environments, windows, questions }
     }
@@ -159,7 +160,8 @@ impl Policies {
     }
 
     pub fn judge(&self, environment: &EnvironmentId, plan: &Plan) -> Vec<RuleResult> {
-        let (facts, changes) = plan.for_rules(environment);
+        let (facts, changes) =
+            rules::of_steps(environment, plan.changes.iter().map(|(id, it)| (id, &it.step)));
         self.results(|question| question.ask_of_all(&facts, &changes))
     }
 
@@ -191,11 +193,19 @@ impl Policies {
         results
     }
 
+    /// Whether a rule that has come since its start forbids an apply with so many verified `approvers`.
+    pub fn forbid(&self, environment: &EnvironmentId, approved: &Approved, approvers: usize) -> bool {
+        let (facts, changes) = rules::of_steps(environment, approved.steps.iter());
+        let results = self.results(|question| question.ask_of_all(&facts, &changes));
+        // The steps judge only the rules that were open at the start.
+        let is_judged = |rule: &OpenRule| approved.open_rules.iter().any(|it| it.when == rule.when);
+        results.iter().any(|it| !it.undecided && it.would_stop(approvers))
+            || !self.open_rules(&results, approvers).iter().all(is_judged)
+    }
+
     /// The undecided rules that would stop an apply with so many verified `approvers`.
-    pub fn open_rules(&self, plan: &Plan, approvers: usize) -> Vec<OpenRule> {
-        let would_stop =
-            |it: &&RuleResult| it.then == Effect::Deny || usize::from(it.approvers.unwrap_or(0)) > approvers;
-        let open = plan.rules.iter().filter(|it| it.undecided).filter(would_stop).flat_map(|result| {
+    pub fn open_rules(&self, results: &[RuleResult], approvers: usize) -> Vec<OpenRule> {
+        let open = results.iter().filter(|it| it.undecided && it.would_stop(approvers)).flat_map(|result| {
             let rules = self.0.iter().filter(|it| it.name == result.policy).flat_map(|it| &it.spec.rules);
             let rules = rules.filter(|rule| rule.name == result.rule && rule.then == result.then);
             rules.map(|rule| OpenRule { when: rule.when.clone(), refusal: result.demand() })

@@ -21,7 +21,7 @@ impl Window {
         // As in Vixie cron, a time that a change of the clocks skips or repeats comes once.
         let schedule = parser.fixed_time_rule(FixedTimeRule::NoWildcard).build().parse(&spec.schedule);
         let zone = spec.time_zone.as_deref().unwrap_or("UTC");
-        Ok(Self {
+        let window = Self {
             schedule: schedule.map_err(|error| {
                 format!(
                     "the schedule {} is invalid: {}",
@@ -31,7 +31,11 @@ impl Window {
             })?,
             duration: std::time::Duration::from(spec.duration).try_into().unwrap_or(SignedDuration::MAX),
             zone: TimeZone::get(zone).map_err(|_| format!("there is no time zone {}", mention(zone)))?,
-        })
+        };
+        match window.opens_after(Timestamp::UNIX_EPOCH) {
+            Some(_) => Ok(window),
+            None => Err(format!("no day fits the schedule {}", mention(&spec.schedule))),
+        }
     }
 
     fn local(&self, time: Timestamp) -> Option<jiff1::ZonedDateTime> {

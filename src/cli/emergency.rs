@@ -26,6 +26,6 @@ pub async fn run(remote: &Remote, Args { environment, reason, plan }: &Args) -> 
     let id = id.ok_or_else(|| format!("no plan waits in the Environment {environment}"))?;
     client::override_policies(remote, environment, id, reason).await?;
     print_lines(&format!(
-        "Plan {id} may pass windows and freezes. Rules still hold, and so does any need for an approval."
+        "Plan {id} may pass windows and freezes, also later ones. Rules still hold, and so does any need for an approval."
     ))
 }

@@ -25,7 +25,7 @@ pub struct Args {
     /// List drift, and not applies
     #[arg(long)]
     drift: bool,
-    /// Show one apply with its plan and its report. A plan's id works too
+    /// Show one apply with its plan and its report. A plan's or a Preview's id works too
     #[arg(long, value_name = "ID", conflicts_with_all = ["drift", "since"])]
     apply: Option<String>,
     #[arg(short, long, value_enum, default_value_t)]
@@ -63,7 +63,10 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<(), Error> {
     let environments = history::environments(remote, scope).await?;
     let mut rows = history::with_those_in_status(logged, &environments);
     if let Some(id) = &args.apply {
-        let is_meant = |row: &&Row<LoggedApply>| [&row.logged.apply.id, &row.logged.apply.plan].contains(&id);
+        let is_meant = |Row { logged, .. }: &&Row<LoggedApply>| {
+            [&logged.apply.id, &logged.apply.plan].contains(&id)
+                || logged.consent.preview.as_ref() == Some(id)
+        };
         let row =
             rows.iter().find(is_meant).ok_or_else(|| format!("the history has no apply {}", mention(id)))?;
         return if args.output == Format::Json { print_json(row) } else { print_lines(&in_full(row)) };

@@ -53,11 +53,8 @@ pub async fn release(remote: &Remote, resources: &Resources) -> Result<(), Error
 fn show(resources: &Resources, holds: &Holds) -> Result<(), Error> {
     let now = Timestamp::now();
     let (held, _) = holds.at(now);
-    let held = match held.contains(EVERYTHING) {
-        true => "everything".to_owned(),
-        false if held.is_empty() => "nothing".to_owned(),
-        false => Vec::from_iter(held).join(","),
-    };
+    let held: Vec<_> = held.iter().map(|id| if id == EVERYTHING { "everything" } else { id }).collect();
+    let held = if held.is_empty() { "nothing".to_owned() } else { held.join(",") };
     let notes: String = holds.lines(now).map(|line| format!("  {line}\n")).collect();
     print_lines(&format!("on hold in {}: {held}\n{notes}", resources.environment))
 }

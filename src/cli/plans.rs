@@ -23,7 +23,7 @@ pub struct Args {
 
 /// Shows what the operator has last planned, and asks it for nothing.
 pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
-    let groups = groups::waiting(remote, &args.select.selection()).await?;
+    let groups = groups::waiting(remote, remote.select(&args.select.selection()).await?).await;
     match args.output {
         Format::Json => print_json(&groups.iter().map(as_json).collect::<Vec<_>>())?,
         Format::Text => {

@@ -7,7 +7,8 @@ use futures::StreamExt;
 
 use super::output::print_lines;
 use super::{Error, Exit, ask, plans};
-use crate::api::status::ApplyResult;
+use crate::api::EnvironmentObject;
+use crate::api::status::{ApplyResult, Phase};
 use crate::client::groups::{self, Waiting};
 use crate::client::{self, ApplyEnd, Remote, Selection};
 use crate::value::text::count;
@@ -28,9 +29,20 @@ pub async fn run(
     batch: Option<NonZeroUsize>,
     timeout: Duration,
 ) -> Result<Exit, Error> {
-    let agreed = agreed_plans(remote, selection).await?;
+    let selected = remote.select(selection).await?;
+    if selected.is_empty() {
+        return Err("no Environment is selected".into());
+    }
+    let mut unplanned = 0;
+    for object in &selected {
+        if let Some(why) = why_left_out(object) {
+            print_lines(&format!("{} is left out: {why}", object.id()))?;
+            unplanned += 1;
+        }
+    }
+    let agreed = agreed_plans(remote, selected).await?;
     if agreed.is_empty() {
-        return Ok(Exit::Success);
+        return Ok(if unplanned == 0 { Exit::Success } else { Exit::Failure });
     }
     let user = &remote.user().await?;
     let mut tally = Tally::default();
@@ -62,14 +74,28 @@ pub async fn run(
         }
     }
     let Tally { applied, waiting, failed } = tally;
-    let left = agreed.len() - applied - waiting - failed;
-    print_lines(&format!("{applied} applied, {waiting} waiting, {failed} failed, {left} not approved."))?;
-    Ok(if applied == agreed.len() { Exit::Success } else { Exit::Failure })
+    let left = agreed.len() - applied - waiting - failed + unplanned;
+    print_lines(&format!("{applied} applied, {waiting} waiting, {failed} failed, {left} left out."))?;
+    Ok(if waiting + failed + left == 0 { Exit::Success } else { Exit::Failure })
+}
+
+/// For an Environment that has no plan to approve, and may need a change all the same.
+fn why_left_out(object: &EnvironmentObject) -> Option<String> {
+    let status = &object.status;
+    match &status.plan {
+        Some(plan) if plan.id.is_some() => None,
+        _ if Some(status.observed_generation) != object.metadata.generation => {
+            Some("the operator has yet to plan it".to_owned())
+        }
+        _ if status.phase == Phase::InSync => None,
+        Some(plan) if !plan.omitted_summary.is_empty() => Some(format!("it has {}", plan.omitted_summary)),
+        _ => Some(format!("its phase is {:?}, and no plan waits", status.phase)),
+    }
 }
 
 /// All questions come before the first approval.
-async fn agreed_plans(remote: &Remote, selection: &Selection) -> Result<Vec<Waiting>, Error> {
-    let groups = groups::waiting(remote, selection).await?;
+async fn agreed_plans(remote: &Remote, selected: Vec<EnvironmentObject>) -> Result<Vec<Waiting>, Error> {
+    let groups = groups::waiting(remote, selected).await;
     print_lines(&plans::total(&groups))?;
     let is_none_waiting = groups.is_empty();
     let mut agreed = Vec::new();

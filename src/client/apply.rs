@@ -22,6 +22,12 @@ pub enum ApplyEnd {
 /// Adds the `user` to those who approve the plan, or the Preview, of this id.
 pub async fn approve(remote: &Remote, name: &str, id: &str, user: &str) -> Result<EnvironmentObject, Error> {
     let annotations = async |object: &EnvironmentObject| {
+        // A Preview's id that stands for this plan stays, with its names. Git would only bring it back.
+        let waiting = object.status.approval.as_ref().filter(|it| it.result == ApprovalResult::Waiting);
+        let previewed = waiting.filter(|it| {
+            it.plan.as_deref() == Some(id) && object.annotation(APPROVE).map(str::trim) == Some(&it.value)
+        });
+        let id = previewed.map_or(id, |it| &it.value);
         // Names that have outlasted their approval were withdrawn with it.
         let is_approved = object.annotation(APPROVE).is_some_and(|it| !it.trim().is_empty());
         let earlier =
@@ -54,6 +60,7 @@ pub async fn approve_and_follow(
     mut on_progress: impl FnMut(&LastApply),
 ) -> Result<ApplyEnd, Error> {
     let approved = approve(remote, name, id, user).await?;
+    let id = approved.annotation(APPROVE).unwrap_or(id);
     let is_deleting = approved.metadata.deletion_timestamp.is_some();
     let mut wait = Wait::start(timeout);
     loop {

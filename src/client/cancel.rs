@@ -119,6 +119,9 @@ pub async fn cancel(
                 }
                 "is still running, and may stay so while the Environment is suspended"
             }
+            Seen::Running(_) if object.status.barrier().is_some() => {
+                "has a replacement to complete, and a freeze pauses it; `joomiz override` lets it go on"
+            }
             Seen::Running(apply) => {
                 on_event(CancelEvent::Progress(apply));
                 "is still running"

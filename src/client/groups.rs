@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use futures::StreamExt;
 
-use super::{Error, Remote, Selection, plan_status};
+use super::{Remote, plan_status};
 use crate::api::EnvironmentObject;
 use crate::api::status::{ApprovalResult, Plan};
 use crate::model::EnvironmentId;
@@ -81,9 +81,8 @@ impl Waiting {
     }
 }
 
-pub async fn waiting(remote: &Remote, selection: &Selection) -> Result<Vec<Group<Waiting>>, Error> {
-    let all =
-        futures::stream::iter(remote.select(selection).await?).map(|object| Waiting::of(remote, object));
+pub async fn waiting(remote: &Remote, selected: Vec<EnvironmentObject>) -> Vec<Group<Waiting>> {
+    let all = futures::stream::iter(selected).map(|object| Waiting::of(remote, object));
     let all: Vec<_> = all.buffered(16).filter_map(std::future::ready).collect().await;
-    Ok(grouped(all, |it| (it.environment.clone(), &it.plan)))
+    grouped(all, |it| (it.environment.clone(), &it.plan))
 }

@@ -8,7 +8,7 @@ use crate::api::holds::{HoldNote, Holds};
 use crate::model::{EVERYTHING, ResourceId};
 use crate::value::text::{hint, mention};
 
-/// An id that is on hold already gets the new note. Returns all holds.
+/// An id that is on hold already gets the new end, and any new reason. Returns all holds.
 pub async fn hold(
     remote: &Remote,
     name: &str,
@@ -21,7 +21,12 @@ pub async fn hold(
     let annotations = async |object: &EnvironmentObject| {
         let mut holds = Holds::of(object);
         check_ids(remote, object, &holds, ids).await?;
-        holds.0.extend(ids.iter().map(|id| (id.clone(), note.clone())));
+        for id in ids {
+            let earlier = holds.0.remove(id).and_then(|it| it.reason);
+            holds
+                .0
+                .insert(id.clone(), HoldNote { reason: note.reason.clone().or(earlier), until: note.until });
+        }
         Ok(holds.annotations().into())
     };
     Ok(Holds::of(&remote.edit_annotations(name, annotations).await?))

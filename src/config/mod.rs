@@ -27,6 +27,7 @@ mod placement;
 mod places;
 mod schema;
 mod states;
+mod structure;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -47,6 +48,7 @@ pub use module::Module;
 pub use package::{FILE_NAME, Fetched, Package, Request, Sources};
 pub use schema::json_schema;
 pub use states::{Adoption, Estate};
+pub use structure::Structure;
 pub use template::embedded;
 
 use crate::value::Value;
@@ -60,16 +62,9 @@ const MAX_PROVISIONERS: usize = 20;
 const MAX_STATES: usize = 20;
 const IMPORT_ID: &str = "an import's id is text, which may refer only to vars and environment";
 
-/// The list or map that a text holds as JSON or YAML, if it is one and has no faults.
-pub fn structure_of(text: &str) -> Option<Value> {
-    let (root, errors) = yaml::read(text).ok()?;
-    let value = parse::plain_value(&root);
-    if errors.is_empty() && matches!(value, Value::List(_) | Value::Map(_)) { Some(value) } else { None }
-}
-
 /// What a text on the command line means: a number, a boolean, a `[list]` or a `{map}` as in YAML, or else itself.
 pub fn value_of(text: &str) -> Value {
-    let structure = if text.starts_with(['[', '{']) { structure_of(text) } else { None };
+    let structure = if text.starts_with(['[', '{']) { Structure::of(text).map(|it| it.value) } else { None };
     match template::spelled(text) {
         // `14.10` would lose its zero as a number.
         Some(value) if value.reveal_as_text() == text => value,

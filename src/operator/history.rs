@@ -5,19 +5,21 @@ use std::time::Duration;
 
 use futures::TryStreamExt;
 use jiff::Timestamp;
-use kube::api::{ObjectMeta, Patch, PatchParams};
+use kube::api::{ListParams, ObjectMeta, Patch, PatchParams};
 use kube::core::PartialObjectMeta;
 use kube::{Api, ResourceExt};
 
 use super::Operator;
+use super::notifier::{self, Message};
 use crate::api::history::{
-    ENVIRONMENT, GraphNode, HistoryEntrySpec, LoggedApply, OF_AN_APPLY, OF_DRIFT, OF_OPEN_DRIFT, SUBJECT,
-    entry_name, label_for,
+    ENVIRONMENT, GraphNode, HistoryEntrySpec, LoggedApply, OF_AN_APPLY, OF_DRIFT, OF_OPEN_DRIFT, RUNNING,
+    SUBJECT, entry_name, label_for,
 };
+use crate::api::status::ApplyResult;
 use crate::api::{EnvironmentObject, FIELD_MANAGER, HistoryEntry};
 use crate::k8s::pages;
 use crate::model::{EnvironmentId, ambient, digest};
-use crate::status::entries::Finding;
+use crate::status::entries::{Finding, orphan};
 use crate::status::history::time;
 use crate::status::truncate::cost;
 
@@ -45,7 +47,7 @@ async fn write(api: &Api<HistoryEntry>, name: &str, spec: HistoryEntrySpec) -> R
         None => OF_DRIFT,
     };
     let map = |pairs: [(&str, String); 2]| Some(pairs.map(|(key, it)| (key.to_owned(), it)).into());
-    let metadata = ObjectMeta {
+    let mut metadata = ObjectMeta {
         name: Some(name.to_owned()),
         labels: map([(ENVIRONMENT, label_for(&spec.environment)), (SUBJECT, subject.to_owned())]),
         annotations: map([
@@ -54,6 +56,9 @@ async fn write(api: &Api<HistoryEntry>, name: &str, spec: HistoryEntrySpec) -> R
         ]),
         ..ObjectMeta::default()
     };
+    if spec.apply.as_ref().is_some_and(|it| it.apply.result == ApplyResult::Running) {
+        metadata.labels.get_or_insert_default().insert(RUNNING.to_owned(), true.to_string());
+    }
     let patch = Patch::Apply(HistoryEntry { metadata, spec });
     api.patch(name, &PatchParams::apply(FIELD_MANAGER).force(), &patch).await.map(drop)
 }
@@ -73,6 +78,34 @@ pub async fn log_apply(
     write(&entries(operator, &id.namespace), &entry_name(&id.name, &apply.apply.id), spec).await
 }
 
+/// Ends the entries of applies that nobody runs and whose Environment is gone: of one, or else of all.
+///
+/// Their records stay as they are, for an Environment that is made again to look for what was half made.
+pub async fn end_orphaned(operator: &Operator, only: Option<&EnvironmentObject>) -> Result<(), kube::Error> {
+    let client = || operator.cluster.requests.clone();
+    let (api, labels) = match only.map(EnvironmentObject::id) {
+        Some(id) => (
+            entries(operator, &id.namespace),
+            format!("{ENVIRONMENT}={},{RUNNING}=true", label_for(&id.name)),
+        ),
+        None => (Api::all(client()), format!("{RUNNING}=true")),
+    };
+    for HistoryEntry { metadata, mut spec } in api.list(&ListParams::default().labels(&labels)).await? {
+        let id = EnvironmentId::new(&metadata.namespace.unwrap_or_default(), &spec.environment);
+        let environments = Api::<EnvironmentObject>::namespaced(client(), &id.namespace);
+        let Some(logged) = &mut spec.apply else { continue };
+        if environments.get_opt(&id.name).await?.is_some() {
+            continue;
+        }
+        let notice = orphan(logged, ambient::now());
+        let labels = only.map(ResourceExt::labels).cloned().unwrap_or_default();
+        let messages = || vec![Message::of_an_apply(&id, &notice, logged.clone())];
+        notifier::post_about(operator, &id.namespace, &labels, messages).await?;
+        write(&entries(operator, &id.namespace), &metadata.name.unwrap_or_default(), spec).await?;
+    }
+    Ok(())
+}
+
 /// Doing it again changes nothing. Returns true if any drift stays open.
 pub async fn log_drift(
     operator: &Operator,
@@ -82,7 +115,7 @@ pub async fn log_drift(
     let api = entries(operator, &id.namespace);
     let labels = format!("{ENVIRONMENT}={},{SUBJECT}={OF_OPEN_DRIFT}", label_for(&id.name));
     // Without a limit, the API server answers from its cache.
-    let before = api.list(&kube::api::ListParams::default().labels(&labels)).await?.items;
+    let before = api.list(&ListParams::default().labels(&labels)).await?.items;
     let mut after: Vec<_> = before.iter().map(|it| it.spec.clone()).collect();
     let new = finding.settle(after.iter_mut().flat_map(|it| &mut it.drift));
     let is_open = !new.is_empty() || after.iter().flat_map(|it| &it.drift).any(|it| it.end.is_none());

@@ -259,6 +259,9 @@ async fn lead(operator: &Arc<Operator>, history: Retention) -> Result<(), &'stat
 
 /// Deletes the old entries of the history, and the previewed plans that have expired.
 async fn sweep(operator: Arc<Operator>, retention: Retention) {
+    if let Err(error) = history::end_orphaned(&operator, None).await {
+        tracing::warn!("the history may show an apply as running that has ended: {}", describe(&error));
+    }
     loop {
         for result in [history::sweep(&operator, retention).await, previewed::sweep(&operator).await] {
             if let Err(error) = result {

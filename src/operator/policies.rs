@@ -20,6 +20,7 @@ use crate::k8s::{describe, is_unserved};
 use crate::model::EnvironmentId;
 use crate::plan::PlanOutcome;
 use crate::plan::rules::Answer;
+use crate::record::Record;
 use crate::status::conditions::Statement;
 
 type Object = Lenient<ApplyPolicy>;
@@ -149,4 +150,17 @@ pub async fn judge(
             results.unwrap_or_else(|overdraft| policies.results(|_| Answer::Failed(overdraft.to_string())));
     }
     Ok(())
+}
+
+/// Rules can be added while an apply runs or is paused, and hold for the rest of it.
+pub async fn forbid_the_apply(
+    policies: &Policies,
+    id: &EnvironmentId,
+    record: &Record,
+) -> Result<bool, Crowded> {
+    let Some((apply, approved)) = record.running().filter(|_| policies.has_rules()) else { return Ok(false) };
+    allowance::renew();
+    allowance::extend(approved.steps.len());
+    let approvers = apply.consent.verified_approvers();
+    Ok(allowance::bounded(async || policies.forbid(id, approved, approvers)).await?.unwrap_or(true))
 }

@@ -7,7 +7,7 @@ use super::render::{
 };
 use super::show::{CREATES_FIRST, UNSET, symbol};
 use crate::model::Action;
-use crate::value::text::{count, shortened};
+use crate::value::text::{count, listed, shortened};
 
 /// The settings that say which object is meant. They come first, so that a cut leaves them.
 const IDENTITY: [&str; 4] = ["kind", "name", "metadata.name", "metadata.namespace"];
@@ -52,6 +52,9 @@ impl Document {
         }
         if !self.outputs.is_empty() {
             lines.add(1, format!("Outputs: {}", self.outputs.summary()));
+        }
+        if !self.following_outputs.is_empty() {
+            lines.add(1, format!("Outputs: {} may change with these", listed(&self.following_outputs, 50)));
         }
         lines.0
     }

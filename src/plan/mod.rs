@@ -61,6 +61,8 @@ pub struct Plan {
     pub deferred: BTreeMap<ResourceId, Omission>,
     /// How the file's outputs differ from those that are published.
     pub outputs: OutputNames,
+    /// The other outputs whose values may change with the resources.
+    pub following_outputs: Vec<String>,
     pub data: BTreeMap<ResourceId, DataRead>,
     pub checks: BTreeMap<String, CheckResult>,
     /// The policies' rules that have matched, or may.

@@ -5,7 +5,6 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Plan;
 use super::render::verb;
 use crate::expr::to_typed;
 use crate::lang::{self, Evaluator, Given, Kind, Marks, Name, Names, Needs, Node, Type};
@@ -16,6 +15,8 @@ use crate::value::text::{count, mention, printable, shortened};
 
 /// In the order of an evaluation's inputs.
 const VARIABLES: [&str; 2] = ["plan", "environment"];
+const ACTIONS: [&str; 9] =
+    ["create", "update", "delete", "replace", "read", "import", "move", "forget", "unprotect"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum Effect {
@@ -58,10 +59,20 @@ impl RuleResult {
     }
 
     pub fn line(&self) -> String {
-        match self.undecided {
-            true => format!("{} depends on unknown values, and is judged during the apply", self.title()),
-            false => self.demand(),
+        match (self.undecided, self.then) {
+            (false, _) => self.demand(),
+            (true, Effect::Warn) => {
+                format!("{} depends on unknown values, and may match{}", self.title(), self.ending())
+            }
+            (true, _) => {
+                format!("{} depends on unknown values, and is judged during the apply", self.title())
+            }
         }
+    }
+
+    /// Whether a match keeps back an apply with so many verified `approvers`.
+    pub fn would_stop(&self, approvers: usize) -> bool {
+        self.then == Effect::Deny || usize::from(self.approvers.unwrap_or(0)) > approvers
     }
 
     fn title(&self) -> String {
@@ -113,6 +124,31 @@ impl Question {
         }
         let simple = lang::simplify(&node, &Variables, &mut Evaluator::default(), None);
         simple.map(Self).map_err(|error| placed(&error))
+    }
+
+    /// What is wrong with a rule that parses, as far as that shows without a plan. `text` is its source.
+    pub fn mistake(&self, text: &str) -> Option<String> {
+        let dense: String = text.split_whitespace().collect();
+        let compared = dense
+            .split(".action")
+            .skip(1)
+            .filter_map(|rest| rest.strip_prefix("==\"").or(rest.strip_prefix("!=\""))?.split('"').next());
+        if let Some(action) = compared.into_iter().find(|it| !ACTIONS.contains(it)) {
+            return Some(format!(
+                "asks for the action {}, which is none of {}",
+                mention(action),
+                ACTIONS.join(", ")
+            ));
+        }
+        let unknown = || to_typed(&Value::Unknown);
+        let change = object(["id", "type", "action", "before", "after"].map(|key| (key, unknown())));
+        let facts = Facts::new(&EnvironmentId::new("default", "test"), std::iter::empty());
+        match self.ask(&facts, vec![change], &mut Evaluator::default()) {
+            Answer::Failed(why) => {
+                Some(format!("fails for a plan with one change, and so matches it: {why}"))
+            }
+            _ => None,
+        }
     }
 
     pub fn ask(&self, facts: &Facts, changes: Vec<lang::Value>, evaluator: &mut Evaluator) -> Answer {
@@ -176,11 +212,12 @@ pub fn change(id: &ResourceId, step: &Step, after: Option<&Value>) -> lang::Valu
     ])
 }
 
-impl Plan {
-    pub fn for_rules(&self, environment: &EnvironmentId) -> (Facts, Vec<lang::Value>) {
-        let facts = Facts::new(environment, self.changes.values().map(|it| &it.step));
-        (facts, self.changes.iter().map(|(id, it)| change(id, &it.step, None)).collect())
-    }
+pub fn of_steps<'a>(
+    environment: &EnvironmentId,
+    steps: impl Iterator<Item = (&'a ResourceId, &'a Step)> + Clone,
+) -> (Facts, Vec<lang::Value>) {
+    let facts = Facts::new(environment, steps.clone().map(|(_, step)| step));
+    (facts, steps.map(|(id, step)| change(id, step, None)).collect())
 }
 
 #[cfg(test)]
@@ -216,6 +253,18 @@ mod tests {
         let unknown = Value::map([("ports", Value::Unknown)]);
         assert_eq!(answer(when, &[unknown.clone(), value!({"ports": [443]})]), Answer::Unknown);
         assert_eq!(answer(when, &[unknown, value!({"ports": [22]})]), Answer::Yes);
+    }
+
+    #[test]
+    fn a_mistake_shows_before_any_plan() {
+        let mistake = |when: &str| Question::parse(when).unwrap().mistake(when).unwrap_or_default();
+        let of_any = |test| mistake(&format!("anytrue([for c in plan.changes : {test}])"));
+        assert!(of_any(r#"c.action == "destroy""#).contains("none of create"));
+        assert!(of_any(r#"c.address == "db""#).contains("fails for a plan"));
+        assert_eq!(of_any(r#"c.action != "delete" && c.after.size > 5"#), "");
+        for when in ["plan.destructiv", "length(plan.changes)", "environment.labels.a == 1"] {
+            assert!(mistake(when).contains("fails for a plan"), "{when}");
+        }
     }
 
     #[test]

@@ -59,6 +59,8 @@ pub enum StopReason {
     Withdrawn,
     /// The mode or the deletion policy that let it go ahead unasked no longer would.
     ModeLowered,
+    /// A policy has got a rule that would have kept it from starting.
+    Denied,
     /// The approval mode is `Never`.
     Observing,
     /// The Environment is deleted under `Retain`.
@@ -76,6 +78,7 @@ impl StopReason {
             Self::Cancelled => "the apply was cancelled",
             Self::Withdrawn => "the approval was withdrawn, or the file changed, before the apply began",
             Self::ModeLowered => "the spec no longer lets this plan be applied unasked",
+            Self::Denied => "a new rule of an ApplyPolicy doesn't let this plan go on",
             Self::Observing => "spec.approval became Never",
             Self::Retained => "the Environment was deleted with the policy Retain",
             Self::Orphaned => "the Environment of this apply is gone",

@@ -85,7 +85,7 @@ impl Request<'_> {
             _ if self.is_suspended => "The Environment is suspended.".to_owned(),
             _ if self.record.running().is_some() => "Another apply has to end first.".to_owned(),
             (Some(why), Some(plan)) if self.lacks_approvers => {
-                format!("{why} To add your name, run: {}", apply_command(self.environment, &plan.id))
+                format!("{why} Each further approver runs: {}", apply_command(self.environment, &plan.id))
             }
             (Some(why), _) => {
                 format!("{why} Plan {value} is applied once that has changed, if it is still the same.")
@@ -103,7 +103,7 @@ fn of_a_preview(id: &str, comparison: &Comparison, advice: &str) -> (ApprovalRes
         Comparison::OtherFile(revision) => (
             Waiting,
             format!(
-                "{id} waits for the file and the vars that were previewed, which have the revision {revision}."
+                "{id} waits for the file and the vars that were previewed, which have the revision {revision}. {advice}"
             ),
         ),
         Comparison::Same | Comparison::Undecided => {

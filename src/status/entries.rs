@@ -9,7 +9,7 @@ use super::history::{past_apply, time};
 use super::truncate::{APPLY_TEXT, Truncator, cost};
 use crate::api::Reason;
 use crate::api::history::{DriftEnd, Ending, GraphNode, LoggedApply, LoggedDrift};
-use crate::api::status::{DriftState, DriftedResource};
+use crate::api::status::{ApplyResult, DriftState, DriftedResource, StopReason};
 use crate::model::{Action, Consent, EnvironmentId, ResourceId};
 use crate::plan::{self, Drift, apply_text};
 use crate::record::{Outcome, Record, Verdict};
@@ -90,6 +90,18 @@ pub fn notice(record: &Record) -> Option<Notice> {
         note += &format!(" {} has overridden windows and freezes: {}", given.by, given.reason);
     }
     Some(Notice { reason, action: "Apply", note: printable(&note) })
+}
+
+/// Ends an apply that was left when its Environment went.
+pub fn orphan(LoggedApply { apply, .. }: &mut LoggedApply, now: Timestamp) -> Notice {
+    apply.result = ApplyResult::Failed;
+    apply.stopped = Some(StopReason::Orphaned);
+    apply.end_time = Some(time(now));
+    let note = format!(
+        "Apply {} of plan {} ({}) was stopped, since its Environment is gone.",
+        apply.id, apply.plan, apply.summary
+    );
+    Notice { reason: Reason::ApplyStopped, action: "Apply", note }
 }
 
 /// What a refresh has found, for bringing the open entries up to date.

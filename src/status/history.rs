@@ -74,6 +74,7 @@ fn stop_reason(reason: StopReason) -> api::StopReason {
         StopReason::Cancelled => api::StopReason::Cancelled,
         StopReason::Withdrawn => api::StopReason::Withdrawn,
         StopReason::ModeLowered => api::StopReason::ModeLowered,
+        StopReason::Denied => api::StopReason::Denied,
         StopReason::Observing => api::StopReason::Observing,
         StopReason::Retained => api::StopReason::Retained,
         StopReason::Orphaned => api::StopReason::Orphaned,

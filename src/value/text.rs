@@ -31,11 +31,12 @@ pub fn printable(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
     for c in text.chars() {
         let reorders = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        let is_invisible = matches!(c, '\u{200b}' | '\u{2060}' | '\u{feff}');
         match c {
             '\n' => line.push_str("\\n"),
             '\r' => line.push_str("\\r"),
             '\t' => line.push_str("\\t"),
-            _ if c.is_control() || reorders => _ = write!(line, "\\u{:04x}", u32::from(c)),
+            _ if c.is_control() || reorders || is_invisible => _ = write!(line, "\\u{:04x}", u32::from(c)),
             _ => line.push(c),
         }
     }

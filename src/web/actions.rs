@@ -71,7 +71,10 @@ pub async fn perform(site: &Site, Action { namespace, name, kind }: Action) -> O
     let mut text = None;
     let result = match kind {
         Kind::Approve { id, typed } => {
-            approve(remote, name, &id, typed.as_deref()).await.map(|()| format!("You have approved {id}."))
+            approve(remote, name, &id, typed.as_deref()).await.map(|()| match id.starts_with("r-") {
+                true => "You have accepted the drift.".to_owned(),
+                false => format!("You have approved {id}."),
+            })
         }
         Kind::ApproveAll { plans } => approve_all(remote, &plans).await,
         Kind::Withdraw => {

@@ -18,6 +18,8 @@ use crate::client::{self, Error, Operators, Remote};
 use crate::model::EnvironmentId;
 
 const BETWEEN_CHECKS: Duration = Duration::from_secs(3);
+/// A watch is begun anew this often, so that a dead connection or a revoked role shows.
+const WATCH_SECONDS: u32 = 15;
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 /// A kubeconfig may run a program at each attempt, which may open a window.
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
@@ -128,7 +130,7 @@ impl Live {
             state.user = user;
             state.namespace = has_one.then(|| remote.namespace.clone());
         });
-        let mut events = std::pin::pin!(watcher(api, watcher::Config::default()));
+        let mut events = std::pin::pin!(watcher(api, watcher::Config::default().timeout(WATCH_SECONDS)));
         let mut listed = Vec::new();
         loop {
             match events.try_next().await {

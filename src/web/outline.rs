@@ -65,6 +65,11 @@ impl<'a> Outline<'a> {
         }
         Some(outline)
     }
+
+    /// Whether the status had no room for some of the changes.
+    pub fn lacks_changes(&self) -> bool {
+        self.notices.iter().chain(&self.drift).chain(&self.changes).any(|it| it.head.starts_with('…'))
+    }
 }
 
 impl<'a> Item<'a> {
@@ -93,6 +98,10 @@ impl<'a> Item<'a> {
 }
 
 fn setting(line: &str) -> Option<Setting<'_>> {
+    // An old value that is cut has lost its closing quote, so nothing after it can be told apart.
+    if line.contains("… -> ") || line.contains("has all of it) -> ") {
+        return None;
+    }
     let (sign, rest) = line.split_once(' ')?;
     let (rest, remark) = split(rest, " # ").map_or((rest, None), |(rest, remark)| (rest, Some(remark)));
     let (path, values) = split(rest, ": ").or(rest.strip_suffix(':').map(|path| (path, "")))?;
@@ -172,7 +181,7 @@ mod tests {
 
     #[test]
     fn a_line_that_is_no_setting_stays_whole() {
-        let diff = "Plan for a/b: x\n  Warning: a\n    b\n\nChanges:\n  -/+ a (b/c)\n      - prevent-destroy\n      ~ a: \"cut… -> \"b\"\n      ~ a: \"b\" -> \"c # d\" # forces replacement\n  Outputs: +A (1)\n";
+        let diff = "Plan for a/b: x\n  Warning: a\n    b\n\nChanges:\n  -/+ a (b/c)\n      - prevent-destroy\n      ~ a: \"cut… -> \"b -> c\"\n      ~ a: \"b\" -> \"c # d\" # forces replacement\n  Outputs: +A (1)\n";
         let outline = Outline::of(diff).unwrap();
         assert_eq!(outline.notices[0].below().collect::<Vec<_>>(), ["b"]);
         assert_eq!(outline.changes[1].headline(), None);
@@ -183,8 +192,11 @@ mod tests {
             remark: Some("forces replacement"),
             is_a_part: false,
         };
-        let expected =
-            [Line::Other("- prevent-destroy"), Line::Other("~ a: \"cut… -> \"b\""), Line::Setting(forcing)];
+        let expected = [
+            Line::Other("- prevent-destroy"),
+            Line::Other("~ a: \"cut… -> \"b -> c\""),
+            Line::Setting(forcing),
+        ];
         assert_eq!(outline.changes[0].lines().collect::<Vec<_>>(), expected);
     }
 }

@@ -4,7 +4,7 @@ use kube::ResourceExt;
 
 use crate::api::EnvironmentObject;
 use crate::api::holds::Holds;
-use crate::api::status::{CheckResult, Plan};
+use crate::api::status::{Approval, ApprovalResult, CheckResult, Plan};
 use crate::client::groups::likeness;
 use crate::model::{EnvironmentId, digest};
 use crate::status::conditions::{STALLED, holding};
@@ -41,7 +41,7 @@ pub struct Row {
     /// The same for waiting plans that make the same change.
     pub group: Option<String>,
     /// What a search looks through, in lower case.
-    pub words: String,
+    words: String,
     is_failing: bool,
 }
 
@@ -63,6 +63,12 @@ impl Row {
         }
     }
 
+    /// An empty `namespace` stands for all.
+    pub fn is_found(&self, namespace: &str, terms: &[String]) -> bool {
+        (namespace.is_empty() || *self.id.namespace == *namespace)
+            && terms.iter().all(|term| self.words.contains(term))
+    }
+
     pub fn has(&self, concern: Concern, is_stale: bool) -> bool {
         match concern {
             Concern::Waiting => self.group.is_some(),
@@ -71,6 +77,13 @@ impl Row {
             Concern::Held => !self.holds.0.is_empty(),
             Concern::Stale => is_stale,
         }
+    }
+
+    /// The one that the waiting plan has got.
+    pub fn approval(&self) -> Option<&Approval> {
+        let (_, id) = self.waiting()?;
+        let waiting = self.object.status.approval.as_ref().filter(|it| it.result == ApprovalResult::Waiting);
+        waiting.filter(|it| it.value == id || it.plan.as_deref() == Some(id))
     }
 
     /// The plan that waits, with its id.

@@ -166,6 +166,11 @@ fn whether_a_policy_lets_an_apply_go_on() {
             Clearance::Go([(db(), Hold::Annotation)].into()),
         ),
         (
+            "a new rule forbids it",
+            Facts { controls: Controls { is_apply_denied: true, ..asked().controls }, ..asked() },
+            Clearance::WindDown(StopReason::Denied, Held::new()),
+        ),
+        (
             "its mode is no longer allowed",
             runs(Authority::Auto).under(json!({"approvalModes": ["Manual"]})),
             Clearance::WindDown(StopReason::ModeLowered, Held::new()),

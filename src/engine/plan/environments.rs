@@ -91,13 +91,13 @@ impl<'a> Planner<'a> {
     }
 
     /// `planned` is each of the file's outputs as text, as it will be after the apply.
-    pub(super) fn note_consumers(&mut self, planned: &BTreeMap<&String, Value>) {
+    pub(super) fn note_outputs(&mut self, planned: &BTreeMap<&String, Value>) {
         const MOST_NOTES: usize = 20;
         let links = &self.request.inputs.links;
         let is_preview = self.request.reviewed.is_some();
         // Otherwise the outputs have taken effect already.
         let is_to_come = is_preview || !self.plan.changes.is_empty() || !self.plan.file_is_applied;
-        if links.consumers.is_empty() || !is_to_come {
+        if !is_to_come {
             return;
         }
         let rests_on_a_change = |expr: &Expr| {
@@ -126,7 +126,15 @@ impl<'a> Planner<'a> {
             Some(format!("the output {name} {fate}, and is used by {users}"))
         };
         let names: BTreeSet<_> = self.record.outputs.keys().chain(planned.keys().copied()).collect();
-        let notes: Vec<_> = names.into_iter().filter(changes).filter_map(note).collect();
+        let changing: Vec<_> = names.into_iter().filter(changes).collect();
+        let is_written_as_before = |name: &&String| {
+            self.record.outputs.get(*name).is_some_and(|old| recorded.get(*name) == Some(old))
+        };
+        let following = changing.iter().copied().filter(is_written_as_before).cloned().collect();
+        let notes: Vec<_> = changing.into_iter().filter_map(note).collect();
+        if !self.plan.changes.is_empty() {
+            self.plan.following_outputs = following;
+        }
         if notes.len() > MOST_NOTES {
             self.plan.notes.insert(format!("{} more outputs change that are used", notes.len() - MOST_NOTES));
         }

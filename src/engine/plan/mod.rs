@@ -266,7 +266,7 @@ impl<'a> Planner<'a> {
         self.note_configs();
         self.plan.notes.extend(self.reality.caveats.iter().map(|(id, caveat)| format!("{id}: {caveat}")));
         self.plan.notes.extend(file.notes.iter().take(20).cloned());
-        self.note_consumers(&outputs);
+        self.note_outputs(&outputs);
         self.plan.file = self.request.file.file();
         let (plan, synced) = self.finish();
         Ok((plan, [closed, synced].concat()))

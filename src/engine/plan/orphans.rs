@@ -1,6 +1,6 @@
 //! Recorded resources that the file no longer has: each is deleted or forgotten.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use super::Planner;
 use crate::model::{Problem, ResourceId, digest};
@@ -39,11 +39,15 @@ impl<'a> Planner<'a> {
             file.resources.keys().filter_map(|id| Some((id, self.plan.held.get(id)?.cause.clone())));
         let mut held = self.with_all_used(held, staying);
         let new = file.resources.iter().filter(|(id, _)| !record.resources.contains_key(*id));
-        let created = new
-            .filter_map(|(id, it)| {
-                Some((digest(&(&it.type_name, Revealed(&self.scope.resources.get(id)?.config))), id))
-            })
-            .collect();
+        let mut created = BTreeMap::<_, VecDeque<_>>::new();
+        for (id, resource) in new {
+            if let Some(planned) = self.scope.resources.get(id) {
+                created
+                    .entry(digest(&(&resource.type_name, Revealed(&planned.config))))
+                    .or_default()
+                    .push_back(id);
+            }
+        }
         // A mistyped key lets the instance be deleted that was to be kept.
         let strays = file
             .handovers
@@ -67,7 +71,7 @@ impl<'a> Planner<'a> {
                         .push(Problem { in_key: true, ..Problem::new(Path::of(["resources"]), message) });
                 }
                 (_, None, Some(known)) => {
-                    self.note_rename(id, entry, &created);
+                    self.note_rename(id, entry, &mut created);
                     if let Some(stray) = stray_removals.get(id.name()) {
                         self.plan.notes.insert(format!(
                             "`removed` names {stray}, which is not recorded, so it keeps nothing"
@@ -82,11 +86,18 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// A new id with the settings of one that is deleted was most likely meant as a rename.
-    fn note_rename(&mut self, id: &ResourceId, entry: &Entry, created: &BTreeMap<String, &ResourceId>) {
+    /// A new id with the settings of one that is deleted was most likely meant as a rename. Like ones pair up
+    /// in their order.
+    fn note_rename(
+        &mut self,
+        id: &ResourceId,
+        entry: &Entry,
+        created: &mut BTreeMap<String, VecDeque<&ResourceId>>,
+    ) {
         if entry.replaced_by.is_none()
-            && let Some(new) =
-                created.get(&digest(&(&entry.intended.type_name, Revealed(&entry.intended.config))))
+            && let Some(new) = created
+                .get_mut(&digest(&(&entry.intended.type_name, Revealed(&entry.intended.config))))
+                .and_then(VecDeque::pop_front)
         {
             self.plan.notes.insert(format!(
                 "{new} has the settings of {id}; to keep the object under its new id, add {}",

@@ -23,6 +23,8 @@ struct Story {
     notes: Vec<String>,
     plan: String,
     command: Option<String>,
+    /// It has a failed apply, an override or a plan that destroys.
+    is_pressing: bool,
 }
 
 /// By namespace and name.
@@ -39,6 +41,9 @@ impl Digest {
     pub fn add(&mut self, message: Message) {
         let story = self.0.entry(format!("{}/{}", message.namespace, message.environment)).or_default();
         story.reasons.insert(message.reason);
+        story.is_pressing |= message.reason == Reason::ApplyFailed
+            || message.apply.as_ref().is_some_and(|it| it.consent.overridden.is_some())
+            || message.plan.as_ref().is_some_and(|it| it.destructive);
         if !story.notes.contains(&message.message) {
             story.notes.push(message.message);
         }
@@ -58,9 +63,8 @@ impl Digest {
 
     /// It has none of the users' text.
     fn title(&self) -> String {
-        let reasons: BTreeSet<_> = self.0.values().flat_map(|story| &story.reasons).collect();
-        let reasons: Vec<_> = reasons.into_iter().map(|reason| format!("{reason:?}")).collect();
-        format!("Joomiz: {} in {}", listed(&reasons, 4), count(self.0.len(), "Environment"))
+        let reasons = self.0.values().flat_map(|story| &story.reasons).copied().collect();
+        format!("Joomiz: {} in {}", in_words(&reasons), count(self.0.len(), "Environment"))
     }
 
     fn lines(&self, most_of_a_plan: usize) -> Vec<Line> {
@@ -68,10 +72,12 @@ impl Digest {
         for (name, story) in &self.0 {
             // A plan's first line has its id and its Environment.
             let changes = story.plan.split_once('\n').map_or("", |(_, rest)| rest);
-            groups.entry((&story.reasons, changes)).or_default().push((name, story));
+            groups.entry((&story.reasons, changes, story.is_pressing)).or_default().push((name, story));
         }
         let mut groups: Vec<_> = groups.into_values().collect();
-        groups.sort_by_key(|members| std::cmp::Reverse(members.len()));
+        groups.sort_by_key(|members| {
+            std::cmp::Reverse((members.iter().any(|(_, it)| it.is_pressing), members.len()))
+        });
         let mut lines = Vec::new();
         for members in groups.iter().take(MOST_GROUPS) {
             let names: Vec<_> = members.iter().map(|(name, _)| shortened(name, 100)).collect();
@@ -93,9 +99,13 @@ impl Digest {
                 lines.extend([Line::Words("To approve it, run:".to_owned()), Line::Code(vec![command])]);
             }
         }
-        let unshown: usize = groups.iter().skip(MOST_GROUPS).map(Vec::len).sum();
-        if unshown > 0 {
-            lines.push(Line::Heading(format!("And {}", count(unshown, "more Environment"))));
+        let unshown = groups.iter().skip(MOST_GROUPS).flatten();
+        let unshown: Vec<_> = unshown
+            .map(|(name, story)| format!("{} ({})", shortened(name, 100), in_words(&story.reasons)))
+            .collect();
+        if !unshown.is_empty() {
+            lines.push(Line::Heading(format!("And {}", count(unshown.len(), "more Environment"))));
+            lines.push(Line::Words(defanged(&listed(&unshown, 15))));
         }
         let awaits_approval =
             |members: &Vec<(_, &Story)>| members.iter().any(|(_, story)| story.command.is_some());
@@ -130,6 +140,10 @@ impl Digest {
     pub fn for_teams(&self) -> String {
         self.fitted(teams)
     }
+}
+
+fn in_words(reasons: &BTreeSet<Reason>) -> String {
+    listed(&Vec::from_iter(reasons.iter().map(|reason| format!("{reason:?}"))), 4)
 }
 
 /// A chat's own apps turn what looks like an address into a link, and Teams fills in `{{DATE()}}`.
@@ -224,6 +238,7 @@ mod tests {
             assert!(!body.contains("://evil") && !body.contains("www.evil") && body.len() <= MOST_BYTES);
             assert!(
                 body.contains("And 496 more Environments")
+                    && body.contains(" (DriftDetected) and 481 more")
                     && !body.contains("mrkdwn")
                     && !body.contains("\"TextBlock")
             );

@@ -87,6 +87,9 @@ impl Message {
             text: Truncator::default().text(plan.diff.as_ref().unwrap_or(&plan.text), PLAN_BYTES),
             command: plan.id.as_ref().filter(|_| can_be_approved).map(|plan| apply_command(id, plan)),
         });
+        // If a status was not written, the next attempt may have another plan, and is another event.
+        let occasion =
+            &format!("{occasion}{}", plan.as_ref().and_then(|it| it.id.as_deref()).unwrap_or_default());
         Self {
             plan,
             approval: status.approval.clone().filter(|_| is_of_an_approval),

@@ -55,12 +55,22 @@ pub async fn post(
     about: &EnvironmentObject,
     messages: impl FnOnce() -> Vec<Message>,
 ) -> Result<(), kube::Error> {
+    post_about(operator, &about.namespace().unwrap_or_default(), about.labels(), messages).await
+}
+
+/// The same for an Environment with these `labels`, which may be gone.
+pub async fn post_about(
+    operator: &Operator,
+    namespace: &str,
+    labels: &BTreeMap<String, String>,
+    messages: impl FnOnce() -> Vec<Message>,
+) -> Result<(), kube::Error> {
     let queues: Vec<_> = {
         let all = operator.notifiers.queues.read();
-        let mut namespaces = vec![operator.namespace.clone(), about.namespace().unwrap_or_default()];
+        let mut namespaces = vec![operator.namespace.clone(), namespace.to_owned()];
         namespaces.dedup();
         let within = namespaces.iter().filter_map(|namespace| all.get(namespace)).flat_map(BTreeMap::values);
-        within.filter(|queue| queue.hears_of(about)).cloned().collect()
+        within.filter(|queue| queue.hears_of(labels)).cloned().collect()
     };
     if queues.is_empty() {
         return Ok(());

@@ -15,7 +15,7 @@ use tokio::time::Instant;
 
 use super::Object;
 use super::message::Message;
-use crate::api::{EnvironmentObject, Reason};
+use crate::api::Reason;
 use crate::k8s::{describe, pages};
 use crate::model::{ambient, digest};
 use crate::operator::Operator;
@@ -79,8 +79,8 @@ impl Queue {
         })
     }
 
-    pub fn hears_of(&self, environment: &EnvironmentObject) -> bool {
-        self.selector.matches(environment.labels())
+    pub fn hears_of(&self, labels: &BTreeMap<String, String>) -> bool {
+        self.selector.matches(labels)
     }
 
     fn labels(&self) -> String {

@@ -36,6 +36,7 @@ impl Document {
             deferred: Vec::new(),
             omitted: Vec::new(),
             outputs: Default::default(),
+            following_outputs: Vec::new(),
             checks: Vec::new(),
             rules: Vec::new(),
             notes: Vec::new(),
@@ -51,6 +52,7 @@ impl Document {
                 deferred: omissions(&plan.deferred),
                 omitted: Omitted::all(environment, plan),
                 outputs: plan.outputs.clone(),
+                following_outputs: plan.following_outputs.clone(),
                 checks: plan
                     .checks
                     .iter()

@@ -58,6 +58,8 @@ pub struct Document {
     #[serde(default, skip_serializing_if = "OutputNames::is_empty")]
     pub outputs: OutputNames,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub following_outputs: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<Check>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rules: Vec<RuleResult>,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::structure_of;
+use crate::config::Structure;
 use crate::plan::Detail;
 use crate::value::{Matching, RealTexts, Shape, Value, differences, lines};
 
@@ -32,9 +32,9 @@ impl<'a> Text<'a> {
     }
 
     /// A single line is taken for JSON only if it looks like it, since almost any text is YAML.
-    fn structure(self) -> Option<Value> {
+    fn structure(self) -> Option<Structure> {
         let is_likely = self.text.trim_start().starts_with(['{', '[']) || self.text.trim().contains('\n');
-        if is_likely { structure_of(self.text) } else { None }
+        if is_likely { Structure::of(self.text) } else { None }
     }
 
     /// What a structure would leave out.
@@ -55,10 +55,11 @@ pub fn parts(before: Text<'_>, after: Text<'_>, detail: Detail) -> Vec<Part> {
 }
 
 fn by_structure(before: Text<'_>, after: Text<'_>, detail: Detail) -> Option<Vec<Part>> {
-    if before.comments() != after.comments() {
+    let (old, new) = (before.structure()?, after.structure()?);
+    if before.comments() != after.comments() || old.spellings != new.spellings {
         return None;
     }
-    let (old, new) = (before.structure()?, after.structure()?);
+    let (old, new) = (old.value, new.value);
     // Of a hidden text, only what the other has too may show.
     let real_texts = RealTexts(match (before.is_hidden, after.is_hidden) {
         (true, _) => (&old.texts() - &new.texts()).into_iter().map(str::to_owned).collect(),
@@ -121,5 +122,17 @@ mod tests {
         );
         assert_eq!(shown("set -e\nls\nexit", "set -e\nrm\nexit", true), [r#"line 2: "ls" (real text)"#]);
         assert_eq!(shown("small", "large", false), [""; 0]);
+    }
+
+    #[test]
+    fn a_change_that_the_structure_misses_is_shown_by_line() {
+        for (before, after) in
+            [("otlp:", "jaeger:"), ("a: 'no'", "a: no"), ("a: '0644'", "a: 0644"), ("a: 1.10", "a: 1.1")]
+        {
+            let found = shown(&format!("v: 1\n{before}\n"), &format!("v: 2\n{after}\n"), false);
+            assert!(found.iter().any(|it| it.starts_with("line 2") && it.contains(after)), "{found:?}");
+        }
+        assert_eq!(shown(r#"{"a": 1, "b": null}"#, r#"{"a": 2, "c": null}"#, false), [""; 0]);
+        assert_eq!(shown("a: 1\nb: no\n", "a: 2\nb: no\n", false), ["a: 1 2"]);
     }
 }

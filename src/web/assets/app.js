@@ -6,6 +6,7 @@ import { morphChildren } from "./morph.js";
 /** @typedef {{isDone: boolean, message: string, text: string | null}} Outcome */
 
 const BETWEEN_LOOKS_MS = 1000;
+const LONGEST_LOOK_MS = 15000;
 const TOAST_MS = 6000;
 
 /** @param {string} id */
@@ -32,13 +33,14 @@ let toastTimer = 0;
  * Returns null if the server is gone or refuses this browser, and then says so.
  * @param {string} route
  * @param {unknown} body
+ * @param {AbortSignal | null} signal
  */
-async function post(route, body) {
+async function post(route, body, signal) {
   const headers = {
     authorization: `Bearer ${localStorage.getItem("session")}`,
     "content-type": "application/json",
   };
-  const response = await fetch(route, { method: "POST", headers, body: JSON.stringify(body) }).catch(
+  const response = await fetch(route, { method: "POST", headers, body: JSON.stringify(body), signal }).catch(
     () => null,
   );
   element("offline").hidden = response !== null;
@@ -50,7 +52,8 @@ async function post(route, body) {
 async function look() {
   const number = ++asked;
   isAsking = true;
-  const response = await post("/api/view", { url: location.pathname + location.search, pin, tag });
+  const url = location.pathname + location.search;
+  const response = await post("/api/view", { url, pin, tag }, AbortSignal.timeout(LONGEST_LOOK_MS));
   /** @type {Page | null} */
   const page = response?.status === 200 ? await response.json().catch(() => null) : null;
   if (number !== asked) return;
@@ -58,8 +61,11 @@ async function look() {
   if (!page) return;
   const template = document.createElement("template");
   template.innerHTML = page.html;
+  const focused = document.activeElement;
   if (isFresh) element("page").replaceChildren(template.content);
   else morphChildren(element("page"), template.content, page.keepsPinned);
+  if (!focused?.isConnected) element("main").focus({ preventScroll: true });
+  element("page").classList.toggle("kept", page.keepsPinned);
   document.title = page.title;
   pin = page.pin;
   tag = page.tag;
@@ -105,7 +111,7 @@ function toast({ isDone, message }) {
 async function submit(form) {
   if (form.classList.contains("sending")) return;
   form.classList.add("sending");
-  const response = await post("/api/action", Object.fromEntries(new FormData(form)));
+  const response = await post("/api/action", Object.fromEntries(new FormData(form)), null);
   form.classList.remove("sending");
   /** @type {Outcome} */
   const outcome = (await response?.json()) ?? { isDone: false, message: "there was no answer", text: null };
@@ -141,6 +147,8 @@ async function enter() {
 
 document.addEventListener("click", (event) => {
   const target = event.target instanceof Element ? event.target : null;
+  // The second half of a double click may land on a button that the first has brought there.
+  if (event.detail > 1 && target?.closest("button")) event.preventDefault();
   if (target?.id === "toast") target.replaceChildren();
   const link = target?.closest("a[href^='/']");
   if (!link || event.button !== 0 || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;

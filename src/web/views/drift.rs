@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use maud::{Markup, html};
 
+use super::Pin;
 use super::changes::sides;
 use super::parts::{Tone, ago, badge, button, fields, notice, paged, says};
 use super::place::Tab;
@@ -15,9 +16,11 @@ use crate::web::rights::{Permission, Right};
 const PAGE: usize = 50;
 
 /// Once the drift is gone, there is nothing that could be accepted unseen, so the page follows.
-pub fn pin(subject: &Subject<'_>) -> Option<String> {
-    let offered = subject.row.object.status.drift.as_ref().and_then(|it| it.accept_id.clone());
-    offered.or(subject.shown.map(str::to_owned))
+pub fn pin(subject: &Subject<'_>) -> Pin {
+    match subject.row.object.status.drift.as_ref().filter(|it| it.count > 0) {
+        Some(drift) => Pin::To(drift.accept_id.clone().or(subject.shown.map(str::to_owned))),
+        None => Pin::Loose,
+    }
 }
 
 pub async fn content(subject: &Subject<'_>) -> Markup {
@@ -25,7 +28,8 @@ pub async fn content(subject: &Subject<'_>) -> Markup {
         return html! { p.empty { "Reality has not been read." } };
     };
     let drift = &found.status.drift;
-    let has_changed = subject.shown.is_some() && subject.shown != pin(subject).as_deref();
+    let has_changed = subject.shown.is_some()
+        && matches!(pin(subject), Pin::To(present) if subject.shown != present.as_deref());
     let may_edit = subject.may(&[Right::Edit]).await;
     let (shown, pager) = paged(&drift.resources, PAGE, subject.place);
     html! {

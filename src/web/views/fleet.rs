@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use maud::{Markup, html};
 
-use super::View;
 use super::parts::{self, Tone, ago, badge, paged};
 use super::place::{Place, Tab};
-use crate::api::status::{ApprovalResult, CheckResult};
+use super::{Pin, View};
+use crate::api::status::{BarrierReason, CheckResult};
 use crate::model::EVERYTHING;
 use crate::status::conditions::{STALLED, holding};
 use crate::value::text::{count, listed, printable, shortened};
@@ -35,7 +35,7 @@ fn label(concern: Concern) -> (Tone, &'static str) {
 
 pub fn view(state: &State, place: &Place) -> View {
     let body = if state.environments.is_empty() { nothing(state) } else { everything(state, place) };
-    View { title: "Fleet".to_owned(), body, pin: None }
+    View { title: "Fleet".to_owned(), body, pin: Pin::Loose }
 }
 
 fn nothing(state: &State) -> Markup {
@@ -52,12 +52,9 @@ fn nothing(state: &State) -> Markup {
 }
 
 fn everything(state: &State, place: &Place) -> Markup {
-    let terms = place.terms();
+    let terms = place.terms("q");
     let namespace = place.get("namespace");
-    let is_meant = |it: &&Seen| {
-        (namespace.is_empty() || *it.row.id.namespace == *namespace)
-            && terms.iter().all(|term| it.row.words.contains(term))
-    };
+    let is_meant = |it: &&Seen| it.row.is_found(namespace, &terms);
     let filter = Concern::ALL.into_iter().find(|it| it.key() == place.get("state"));
     let mut counts = [0; Concern::ALL.len()];
     let mut by_urgency: [Vec<_>; Concern::ALL.len() + 1] = Default::default();
@@ -96,13 +93,13 @@ fn everything(state: &State, place: &Place) -> Markup {
         }
         @if filter == Some(Concern::Waiting) && !groups.is_empty() {
             @let (shown, pager) = paged(&groups, PAGE, place);
-            (waiting(shown, pager))
+            (waiting(shown, place, pager))
         } @else {
             @if filter.is_none() && !groups.is_empty() {
                 @let more = html! {
                     @if groups.len() > FIRST_GROUPS { p { a href=(place.with("state", ["waiting"])) { "All " (groups.len()) " different plans →" } } }
                 };
-                (waiting(&groups[..groups.len().min(FIRST_GROUPS)], more))
+                (waiting(&groups[..groups.len().min(FIRST_GROUPS)], place, more))
             }
             (environments(&sorted, place))
         }
@@ -126,27 +123,26 @@ fn groups<'a>(waiting: &[&'a Seen]) -> Vec<Vec<&'a Row>> {
     groups
 }
 
-fn waiting(groups: &[Vec<&Row>], footer: Markup) -> Markup {
+fn waiting(groups: &[Vec<&Row>], place: &Place, footer: Markup) -> Markup {
     html! {
         section #waiting {
             h2 { "Plans that wait" }
-            ul.rows.plans { @for rows in groups { (group(rows)) } }
+            ul.rows.plans { @for rows in groups { (group(rows, place)) } }
             (footer)
         }
     }
 }
 
-fn group(rows: &[&Row]) -> Markup {
+fn group(rows: &[&Row], place: &Place) -> Markup {
     let Some((first, (plan, _))) = rows.first().and_then(|it| Some((it, it.waiting()?))) else {
         return html! {};
     };
     let key = first.group.as_deref().unwrap_or_default();
-    let target = if rows.len() > 1 { format!("/groups/{key}") } else { Tab::Plan.of(&first.id) };
+    let target = if rows.len() > 1 { place.of_group(key) } else { Tab::Plan.of(&first.id) };
     let status = &first.object.status;
-    let is_approved = |row: &&&Row| {
-        row.object.status.approval.as_ref().is_some_and(|it| it.result == ApprovalResult::Waiting)
-    };
-    let approved = rows.iter().filter(is_approved).count();
+    let approved = rows.iter().filter(|row| row.approval().is_some()).count();
+    let lacks_approvers =
+        rows.iter().any(|row| row.object.status.barrier() == Some(BarrierReason::AwaitingApprovers));
     let ids: Vec<_> =
         plan.changes.iter().take(3).map(|it| shortened(&printable(&it.id), 60).into_owned()).collect();
     html! {
@@ -166,7 +162,8 @@ fn group(rows: &[&Row]) -> Markup {
             div.badges {
                 @if plan.destructive { (badge(Tone::Bad, "Destroys")) }
                 @if plan.incomplete { (badge(Tone::Warning, "Incomplete")) }
-                @if approved > 0 { (badge(Tone::Good, &if rows.len() > 1 { format!("{approved} approved") } else { "Approved".to_owned() })) }
+                @if lacks_approvers { (badge(Tone::Pending, "Needs more approvers")) }
+                @else if approved > 0 { (badge(Tone::Good, &if rows.len() > 1 { format!("{approved} approved") } else { "Approved".to_owned() })) }
                 a.button href=(target) tabindex="-1" aria-hidden="true" { "Review" }
             }
         }

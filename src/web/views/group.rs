@@ -4,7 +4,7 @@ use maud::html;
 
 use super::parts::{self, Tone, button, notice};
 use super::place::{Place, Tab};
-use super::{View, changes};
+use super::{Pin, View, changes};
 use crate::api::status::BarrierReason;
 use crate::model::digest;
 use crate::value::text::{count, printable};
@@ -15,12 +15,15 @@ use crate::web::site::Site;
 const AT_ONCE: usize = 200;
 
 pub async fn view(site: &Site, place: &Place, key: &str, shown: Option<&str>) -> View {
+    let terms = place.terms("among");
     let all: Vec<_> = {
         let state = site.live.read();
         state
             .environments
             .values()
-            .filter(|it| it.row.group.as_deref() == Some(key))
+            .filter(|it| {
+                it.row.group.as_deref() == Some(key) && it.row.is_found(place.get("namespace"), &terms)
+            })
             .map(|it| it.row.clone())
             .collect()
     };
@@ -47,6 +50,11 @@ pub async fn view(site: &Site, place: &Place, key: &str, shown: Option<&str>) ->
         Some((.., permission)) if approvable.is_empty() => permission.clone(),
         Some(_) => Ok(()),
     };
+    let words = if permission.is_ok() {
+        format!("Approve {}", count(approvable.len(), "plan"))
+    } else {
+        "Approve".to_owned()
+    };
     let title = format!("The same plan in {}", count(all.len(), "Environment"));
     let body = html! {
         a.back href="/" { "← Fleet" }
@@ -55,7 +63,7 @@ pub async fn view(site: &Site, place: &Place, key: &str, shown: Option<&str>) ->
             @if has_changed {
                 (notice(Tone::Warning, html! {
                     p { strong { "These plans have changed since you opened them," } " or some have been applied." }
-                    a.button href={ "/groups/" (key) } data-fresh { "Show those that wait now" }
+                    a.button href=(place.with("page", None)) data-fresh { "Show those that wait now" }
                 }))
             }
         }
@@ -66,7 +74,7 @@ pub async fn view(site: &Site, place: &Place, key: &str, shown: Option<&str>) ->
             }
             input type="hidden" name="action" value="approve-all";
             @if permission.is_ok() { input type="hidden" name="plans" value=(approvable.join(" ")); }
-            div { (button("primary", &format!("Approve {}", count(approvable.len(), "plan")), &permission)) }
+            div { (button("primary", &words, &permission)) }
         }
         div #plan data-pinned {
             @if let Some((_, plan, ..)) = members.first() { (changes::plan(plan, place, html! {})) }
@@ -82,5 +90,5 @@ pub async fn view(site: &Site, place: &Place, key: &str, shown: Option<&str>) ->
             }
         }
     };
-    View { title, body, pin: Some(pin) }
+    View { title, body, pin: Pin::To(Some(pin)) }
 }

@@ -50,8 +50,14 @@ pub struct Page {
 struct View {
     title: String,
     body: Markup,
-    /// What stands for what can be approved now.
-    pin: Option<String>,
+    pin: Pin,
+}
+
+enum Pin {
+    /// What stands for what can be approved now, if anything can.
+    To(Option<String>),
+    /// The view has nothing that a reader could take for something else later.
+    Loose,
 }
 
 /// None if the browser has it already.
@@ -95,11 +101,14 @@ pub async fn render(site: &Site, asked: &Asked) -> Option<Page> {
         ),
         (Route::Unknown, _) => message("No such page", "This address names no view."),
     };
-    let keeps_pinned = shown.is_some() && shown != view.pin.as_deref();
+    let (keeps_pinned, pin) = match view.pin {
+        Pin::To(present) => (shown.is_some() && shown != present.as_deref(), asked.pin.clone().or(present)),
+        Pin::Loose => (false, None),
+    };
     Some(Page {
         html: frame::around(&site.live.read(), view.body).into_string(),
         title: format!("{} · Joomiz", view.title),
-        pin: asked.pin.clone().or(view.pin),
+        pin,
         keeps_pinned,
         tag,
     })
@@ -107,5 +116,5 @@ pub async fn render(site: &Site, asked: &Asked) -> Option<Page> {
 
 fn message(title: &str, text: &str) -> View {
     let body = html! { section.empty { h1 { (title) } p { (text) } p { a href="/" { "Go to the fleet" } } } };
-    View { title: title.to_owned(), body, pin: None }
+    View { title: title.to_owned(), body, pin: Pin::Loose }
 }

@@ -67,9 +67,15 @@ impl Place {
         self.all(key).next().unwrap_or_default()
     }
 
-    /// The words of the search, in lower case.
-    pub fn terms(&self) -> Vec<String> {
-        self.get("q").split_whitespace().map(str::to_lowercase).collect()
+    /// The words of a search, in lower case.
+    pub fn terms(&self, key: &str) -> Vec<String> {
+        self.get(key).split_whitespace().map(str::to_lowercase).collect()
+    }
+
+    /// A group's view, of only those members that this search of the fleet has found.
+    pub fn of_group(&self, key: &str) -> String {
+        let within = Self::parse(&format!("/groups/{key}")).with("namespace", [self.get("namespace")]);
+        Self::parse(&within).with("among", [self.get("q")])
     }
 
     /// This URL with other values for one key, and on its first page unless that is the key.

@@ -27,7 +27,7 @@ pub async fn content(subject: &Subject<'_>) -> Markup {
     let may_edit = subject.may(&[Right::Edit]).await;
     let body = match subject.found().await {
         Some(found) => html! {
-            (lack(&found, found.status.plan.truncated && found.status.plan.errors.is_empty()))
+            (lack(&found, changes::is_cut(&found.status.plan, subject.place) && found.status.plan.errors.is_empty()))
             (changes::plan(&found.status.plan, subject.place, subject.real_text_switch().await))
             @if found.status.plan.summary.is_empty() && found.status.plan.errors.is_empty() {
                 p.empty { @if found.status.plan.omitted.is_empty() { "Nothing to change." } @else { "Nothing can be changed just now." } }
@@ -69,8 +69,7 @@ fn is_only_observing(subject: &Subject<'_>) -> bool {
 async fn decision(subject: &Subject<'_>, plan: &Plan, id: &str, may_edit: &Permission) -> Markup {
     let environment = &subject.row.id;
     let status = &subject.row.object.status;
-    let approval = status.approval.as_ref().filter(|it| it.result == ApprovalResult::Waiting);
-    let approval = approval.filter(|it| it.value == id || it.plan.as_deref() == Some(id));
+    let approval = subject.row.approval();
     let approvers = approval.map_or(&[][..], |it| &it.consent.approvers);
     let user = subject.site.live.read().user.clone();
     let permission = match subject.may(&[Right::Approve, Right::Edit]).await {

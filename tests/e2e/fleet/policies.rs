@@ -59,6 +59,33 @@ fn a_freeze_pauses_an_apply_and_only_an_overrider_passes_it() {
 }
 
 #[test]
+fn a_paused_apply_ends_with_a_new_rule_against_it_or_with_its_environment() {
+    let mock = Mock::start();
+    let team = Team::new("paused").with_mock(&mock);
+    let environments = ["denied", "deleted"].map(|name| team.environment(name, CHAIN));
+    mock.fail("create first", || Fault::Hang);
+    for environment in &environments {
+        environment.begin_apply();
+        mock.receives("create first");
+    }
+    team.policy(freeze());
+    mock.heal();
+    let [denied, deleted] = environments;
+    barrier(&denied, "Frozen");
+    barrier(&deleted, "Frozen");
+
+    deleted.delete();
+    until("the history has the end", || {
+        team.as_admin().json(&["history", "deleted"])[0]["stopped"] == "Orphaned"
+    });
+    team.policy(json!({"rules": [{"name": "one", "when": "length(plan.changes) > 1", "then": "Deny"}]}));
+    denied.wait(|status| {
+        status["lastApply"]["stopped"] == "Denied" && status["lastApply"]["result"] == "Failed"
+    });
+    assert!(!mock.changes().contains(&"create second".to_owned()));
+}
+
+#[test]
 fn outside_a_window_an_approval_waits_and_no_label_gets_round_the_policy() {
     let (environment, mock) = with_mock("windowed", &jobs("size: 1"));
     let team = &environment.team;

@@ -73,6 +73,27 @@ fn the_previewed_plan_is_applied_once_also_in_a_new_environment() {
 }
 
 #[test]
+fn approvers_join_a_merged_approval_and_a_later_sync_changes_nothing() {
+    let team = Team::new("merged-quorum").with_mock(&Mock::start());
+    team.policy(
+        json!({"rules": [{"name": "two", "when": "true", "then": "RequireApprovers", "approvers": 2}]}),
+    );
+    let [first, second] = ["first", "second"].map(|name| team.user(name, &["joomiz-approver"]));
+    await_admission(&team, true);
+    let id = preview(&team.as_admin(), "test", CHAIN);
+    let environment = merge(&team, &id, CHAIN);
+    barrier(&environment, "AwaitingApprovers");
+    assert_has(first.joomiz(&["apply", "test", "--plan", &id], "").stdout, &first.name);
+    second.joomiz(&["apply", "test"], "yes\n").ok();
+    let approval = merge(&team, &id, CHAIN).refresh()["approval"].clone();
+    assert_eq!((text(&approval["result"]), text(&approval["value"])), ("Accepted", &*id));
+    assert_has(
+        first.joomiz(&["history", "test", "--apply", &id], "").ok(),
+        &format!("{}, {}", first.name, second.name),
+    );
+}
+
+#[test]
 fn it_waits_for_its_file_and_is_rejected_if_the_plan_differs_or_it_is_old() {
     let (environment, mock) = with_mock("reviewed", &jobs("size: 1"));
     let team = &environment.team;

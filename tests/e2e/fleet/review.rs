@@ -42,7 +42,7 @@ fn plans_are_grouped_and_rolled_out_in_batches_until_one_fails() {
     });
     let rollout = approver.joomiz(&["apply", "-l", "app=shop", "--batch", "2"], "yes\nno\n");
     assert_eq!((rollout.code, rollout.stdout.matches("~ size: 1 -> 2").count()), (Some(1), 1));
-    assert_has(rollout.stdout, "3 applied, 0 waiting, 1 failed, 1 not approved.");
+    assert_has(rollout.stdout, "3 applied, 0 waiting, 1 failed, 1 left out.");
     let in_phase = |phase: &str| {
         team.kubectl(
             &["get", "environments", "-o", "name", "--field-selector", &format!("status.phase={phase}")],
@@ -52,4 +52,9 @@ fn plans_are_grouped_and_rolled_out_in_batches_until_one_fails() {
     team.existing("c").reaches("Failed");
     assert_eq!(in_phase("Failed"), "environment.joomiz.io/c\n");
     assert_eq!(in_phase("ChangesPending").lines().count(), 3);
+
+    team.existing("a").edit_file("resources: 5");
+    let invalid = approver.joomiz(&["apply", "-l", "app=shop"], "no\nno\nno\n");
+    assert_has(invalid.stdout, "rollout/a is left out: its phase is Invalid");
+    assert_has(approver.joomiz(&["apply", "-l", "app=none"], "").refused(), "no Environment is selected");
 }

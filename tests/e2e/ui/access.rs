@@ -89,7 +89,7 @@ fn only_a_browser_with_an_unused_address_gets_anything() {
         "return performance.getEntriesByType('resource').filter(it => !it.name.startsWith(origin)).length";
     assert_eq!(browser.run(script, json!([])), 0);
     drop(ui);
-    browser.shows("#offline", "Run that command again");
+    browser.shows("#offline", "run it again");
 }
 
 #[test]

@@ -67,6 +67,8 @@ fn a_plan_that_changes_under_its_reviewer_is_not_approved() {
 
     browser.click("#news a");
     browser.shows("#plan tbody tr", "size 1 3");
+    let second_click = "return document.querySelector('button.primary').dispatchEvent(new MouseEvent('click', {bubbles: true, cancelable: true, detail: 2}))";
+    assert_eq!(browser.run(second_click, json!([])), false, "a double click must approve nothing");
     until("the keyboard reaches the button", || {
         browser.press(TAB);
         browser.texts("button:focus") == ["Approve"]
@@ -82,7 +84,8 @@ fn a_destructive_plan_asks_for_the_name_and_its_apply_can_be_followed_and_cancel
         format!(
             "resources:
   db: {{type: mock/queue, settings: {{region: {region}}}}}
-  app: {{type: mock/queue, settings: {{size: {size}, note: '${{{{ resources.db.outputs.password }}}}'}}}}"
+  app: {{type: mock/queue, settings: {{size: {size}, note: '${{{{ resources.db.outputs.password }}}}'}}}}
+outputs: {{KEY: '${{{{ resources.db.outputs.password }}}}'}}"
         )
     };
     let (environment, mock) = with_mock("ui-destroys", &file("eu", 1));
@@ -97,7 +100,10 @@ fn a_destructive_plan_asks_for_the_name_and_its_apply_can_be_followed_and_cancel
     browser.shows("#notices", "destroys");
     browser.shows("#notices", "Tell the team.");
     browser.shows("#change-db", "replace");
+    browser.shows(".outputs", "KEY may change");
     browser.look_over("plan");
+    browser.click("#tools a[href$='form=text']");
+    browser.shows("#plan pre", "Would replace 'db'");
 
     browser.type_into("input[name=typed]", &format!("tes{ENTER}"));
     browser.has("input[name=typed]:invalid", 1);

@@ -568,6 +568,7 @@ spec:
                       - Cancelled
                       - Withdrawn
                       - ModeLowered
+                      - Denied
                       - Observing
                       - Retained
                       - Orphaned
@@ -666,6 +667,7 @@ spec:
                     - Cancelled
                     - Withdrawn
                     - ModeLowered
+                    - Denied
                     - Observing
                     - Retained
                     - Orphaned

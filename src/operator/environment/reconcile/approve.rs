@@ -57,7 +57,7 @@ impl Reconciler {
                 let owner =
                     Owner { uid: controls.uid.clone(), is_destroy: controls.deletion.destroys(), authority };
                 let seed = self.operator.sealer.seal(&id, "keys");
-                let open_rules = controls.policies.open_rules(plan, consent.verified_approvers());
+                let open_rules = controls.policies.open_rules(&plan.rules, consent.verified_approvers());
                 let approval =
                     Approval { unlogged: self.unlogged(declared, &planned, &consent).await, id, consent };
                 engine::approve(record, plan, approval, owner, open_rules, &seed).await?;

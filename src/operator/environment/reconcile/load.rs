@@ -109,8 +109,10 @@ impl<'a> Declared<'a> {
         record: &Record,
     ) -> Result<Self, inputs::Error> {
         let (file, inputs) = cache.load(spec, record).await?;
+        let policies = cache.policies(&[object.labels()], record).await?;
         let controls = Controls {
-            policies: cache.policies(&[object.labels()], record).await?,
+            is_apply_denied: policies::forbid_the_apply(&policies, &object.id(), record).await?,
+            policies,
             signatures: cache.signatures(object, record).await?,
             ..Controls::of(object, spec, &file, &inputs, ambient::now())
         };

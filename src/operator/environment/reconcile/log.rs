@@ -32,7 +32,7 @@ impl DriftLog {
 }
 
 /// A history that refuses an entry, as in a namespace that is being deleted, holds nothing up.
-fn unless_refused<T: Default>(result: Result<T, kube::Error>) -> Result<T, kube::Error> {
+pub(super) fn unless_refused<T: Default>(result: Result<T, kube::Error>) -> Result<T, kube::Error> {
     match result {
         Err(error) if !is_transient(&error) => {
             tracing::warn!("the history lacks an entry: {}", describe(&error));

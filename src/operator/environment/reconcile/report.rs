@@ -10,7 +10,7 @@ use crate::api::{APPROVE, ApprovalMode, Ids, REFRESH};
 use crate::approval::barrier::{self, Barrier};
 use crate::approval::{Objection, Policies};
 use crate::k8s::is_transient;
-use crate::model::ambient;
+use crate::model::{ResourceId, ambient};
 use crate::operator::environment::schedule::Requeue;
 use crate::operator::render::Rendered;
 use crate::operator::secrets;
@@ -176,7 +176,11 @@ impl Reconciler {
     ) -> EnvironmentStatus {
         let earlier = self.reporter.status.clone();
         let controls = &declared.controls;
-        let pause = record.running().and_then(|(apply, _)| barrier::to_go_on(controls, apply));
+        let mut pause = record.running().and_then(|(apply, _)| barrier::to_go_on(controls, apply));
+        if let Some((pause, id)) = pause.as_mut().zip(half_replaced(record)) {
+            pause.why +=
+                &format!(" The old object of {id} is deleted, and its new one waits for the apply to go on.");
+        }
         let (why, barrier) = match (objection, &pause) {
             (Some(Objection::OtherEnvironments(why)), _) => (Some(why), None),
             (Some(Objection::Policy(barrier)), _) | (_, Some(barrier)) => (Some(&barrier.why), Some(barrier)),
@@ -184,8 +188,9 @@ impl Reconciler {
         };
         let waiting_for = why.map(|why| shortened(why, 500).into_owned());
         let annotation = declared.object.annotation(APPROVE);
+        let previewed = ids.current.as_ref().filter(|_| comparison == Some(&Comparison::Same));
         let consent = match &controls.approves_preview {
-            Some(preview) => controls.consent_to(ids.current.as_ref().map_or("", |it| &it.id), Some(preview)),
+            Some(preview) => controls.consent_to(previewed.map_or("", |it| &it.id), Some(preview)),
             None => controls.consent_to(annotation.unwrap_or_default().trim(), None),
         };
         let request = Request {
@@ -249,6 +254,13 @@ impl Reconciler {
             }
         }
     }
+}
+
+fn half_replaced(record: &Record) -> Option<&ResourceId> {
+    let replacements = record.approved.as_ref()?.steps.iter().filter(|(_, step)| step.deletes_first());
+    replacements
+        .map(|(id, _)| id)
+        .find(|id| record.report.is_halfway(id) && !record.resources.contains_key(*id))
 }
 
 fn policy_status(policies: &Policies, barrier: Option<&Barrier>) -> Option<Box<PolicyStatus>> {

@@ -5,10 +5,12 @@ use std::time::Duration;
 use jiff::SignedDuration;
 
 use super::load::{Declared, Pass};
+use super::log::unless_refused;
 use super::{Error, Reconciler};
 use crate::api::status::{self, ApplyResult};
 use crate::engine;
 use crate::operator::environment::schedule::Requeue;
+use crate::operator::history;
 use crate::record::{Edit, StopReason};
 use crate::store::LoadedRecord;
 
@@ -112,6 +114,7 @@ impl Reconciler {
         if !self.records.has_running_apply() {
             return Ok(());
         }
+        unless_refused(history::end_orphaned(&self.operator, Some(&self.reporter.object)).await)?;
         self.records.invalidate();
         let mut record = self.records.load(&self.inputs.namespace_uid().await?).await?;
         let mut result = Ok(());

@@ -122,6 +122,7 @@ impl World {
                 StopReason::Cancelled => "stopped: Cancelled",
                 StopReason::Withdrawn => "stopped: Withdrawn",
                 StopReason::ModeLowered => "stopped: ModeLowered",
+                StopReason::Denied => "stopped: Denied",
                 StopReason::Observing => "stopped: Observing",
                 StopReason::Retained => "stopped: Retained",
                 StopReason::Orphaned => "stopped: Orphaned",

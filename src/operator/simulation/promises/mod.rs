@@ -39,6 +39,7 @@ pub const CHECKS: &[&str] = &[
     "stopped: Cancelled",
     "stopped: Withdrawn",
     "stopped: ModeLowered",
+    "stopped: Denied",
     "stopped: Observing",
     "stopped: Retained",
     "stopped: Orphaned",

@@ -123,6 +123,8 @@ fn drawing(
     let Some((first, node)) = members.iter().max_by_key(|(_, it)| it.state.0) else { return html! {} };
     let (tone, state) = node.state;
     let is_folded = *first != id;
+    let alike = members.iter().filter(|(_, it)| it.state == node.state).count();
+    let state = if alike < members.len() { format!("{alike} {state}") } else { state.to_owned() };
     let resource = ResourceId::verbatim(id);
     let module = if node.environment.is_none() && !is_folded { resource.modules() } else { "" };
     let (target, kind) = match is_folded {

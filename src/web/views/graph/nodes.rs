@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
+use crate::api::details::PlanStatus;
 use crate::api::status::{Action, DriftState, EnvironmentStatus};
 use crate::client;
 use crate::model::{EnvironmentId, ResourceId};
 use crate::plan::StepResult;
+use crate::web::outline::{Item, Outline};
 use crate::web::views::parts::{Tone, of_phase};
 use crate::web::views::subject::Subject;
 
@@ -25,6 +27,7 @@ pub struct Node {
 pub type Nodes = BTreeMap<String, Node>;
 
 const IN_SYNC: State = (Tone::Good, "in sync");
+const UNTOLD: State = (Tone::Plain, "not in the status");
 
 fn node(type_name: &str, uses: impl IntoIterator<Item = String>) -> Node {
     Node {
@@ -53,7 +56,12 @@ pub async fn of(subject: &Subject<'_>) -> Nodes {
             resource.depends_on.iter().map(|other| producer(other).unwrap_or_else(|| other.to_string()));
         nodes.entry(id.to_string()).or_insert_with(|| node(&resource.type_name, [])).uses.extend(uses);
     }
-    add_states(&mut nodes, &object.status, &subject.row.holds.at(Timestamp::now()).0);
+    if let Some(found) = subject.found().await {
+        add_states(&mut nodes, &found.status, &subject.row.holds.at(Timestamp::now()).0);
+    } else {
+        nodes.values_mut().for_each(|it| it.state = UNTOLD);
+    }
+    add_progress(&mut nodes, &object.status);
 
     let state = subject.site.live.read();
     let environment = |id: &EnvironmentId, uses: Vec<String>| Node {
@@ -89,43 +97,58 @@ pub async fn of(subject: &Subject<'_>) -> Nodes {
 }
 
 /// A later state hides an earlier one.
-fn add_states(nodes: &mut Nodes, status: &EnvironmentStatus, held: &BTreeSet<String>) {
-    let is_all_known = status.plan.as_ref().is_some_and(|it| !it.truncated && it.errors.is_empty())
-        && status.drift.as_ref().is_some_and(|it| !it.truncated);
+fn add_states(nodes: &mut Nodes, PlanStatus { plan, drift, .. }: &PlanStatus, held: &BTreeSet<String>) {
+    let lists_all = |it: Outline<'_>| {
+        !it.lacks_changes() && it.changes.iter().filter_map(Item::headline).count() == plan.changes.len()
+    };
+    let is_all_known = plan.errors.is_empty()
+        && (!plan.truncated || Outline::of(plan.diff.as_ref().unwrap_or(&plan.text)).is_some_and(lists_all))
+        && i64::try_from(drift.resources.len()) == Ok(i64::from(drift.count) + i64::from(drift.unchecked));
     for (id, node) in nodes.iter_mut() {
         node.state = match ResourceId::verbatim(id) {
             id if id.is_data() => (Tone::Plain, "is read"),
             id if id.is_among(held) => (Tone::Plain, "on hold"),
             _ if is_all_known => IN_SYNC,
-            _ => (Tone::Plain, "not in the status"),
+            _ => UNTOLD,
         };
     }
-    for id in status.plan.iter().flat_map(|it| &it.omitted).flat_map(|it| &it.ids) {
-        nodes.entry(id.clone()).and_modify(|it| {
-            it.state = if it.state == IN_SYNC { (Tone::Warning, "left out of the plan") } else { it.state }
-        });
+    for id in plan.omitted.iter().flat_map(|it| &it.ids) {
+        let omitted = nodes.entry(id.clone()).or_insert_with(|| node("", []));
+        if [IN_SYNC, UNTOLD].contains(&omitted.state) {
+            omitted.state = (Tone::Warning, "left out of the plan");
+        }
     }
-    let mut set = |id: &String, type_name: &str, state| {
-        nodes.entry(id.clone()).or_insert_with(|| node(type_name, [])).state = state
-    };
-    for change in status.plan.iter().flat_map(|it| &it.changes) {
+    for change in &plan.changes {
+        if let Some(moved) = change.moved_from.as_ref().and_then(|old| nodes.remove(old)) {
+            nodes.entry(change.id.clone()).or_insert(moved);
+        }
         let state = match change.action {
             Action::Create => (Tone::Pending, "to create"),
             Action::Delete => (Tone::Bad, "to delete"),
             Action::Replace => (Tone::Bad, "to replace"),
             Action::Read => (Tone::Pending, "to read"),
+            Action::Import => (Tone::Pending, "to import"),
+            Action::Move => (Tone::Pending, "to move"),
+            Action::Forget => (Tone::Pending, "to forget"),
             _ => (Tone::Pending, "to change"),
         };
-        set(&change.id, &change.type_name, state);
+        set(nodes, &change.id, &change.type_name, state);
     }
-    for it in status.drift.iter().flat_map(|it| &it.resources) {
+    for it in &drift.resources {
         let state = match it.state {
             DriftState::Changed => (Tone::Warning, "drifted"),
             DriftState::Absent => (Tone::Bad, "absent"),
             DriftState::Unchecked => (Tone::Warning, "unchecked"),
         };
-        set(&it.id, &it.type_name, state);
+        set(nodes, &it.id, &it.type_name, state);
     }
+}
+
+fn set(nodes: &mut Nodes, id: &str, type_name: &str, state: State) {
+    nodes.entry(id.to_owned()).or_insert_with(|| node(type_name, [])).state = state;
+}
+
+fn add_progress(nodes: &mut Nodes, status: &EnvironmentStatus) {
     let is_running = status.running_apply().is_some();
     let has_work_left = status.plan.as_ref().is_some_and(|it| !it.summary.is_empty());
     for step in status.last_apply.iter().flat_map(|it| &it.progress) {
@@ -137,6 +160,6 @@ fn add_states(nodes: &mut Nodes, status: &EnvironmentStatus, held: &BTreeSet<Str
             StepResult::Succeeded => (Tone::Good, "done"),
             StepResult::Failed | StepResult::Skipped => (Tone::Plain, "skipped"),
         };
-        set(&step.id, &step.type_name, state);
+        set(nodes, &step.id, &step.type_name, state);
     }
 }
