@@ -2,6 +2,8 @@
 //!
 //! All of it is released: fields may be added, and never renamed. Doc comments here are what `kubectl explain` shows.
 
+#![expect(clippy::duplicated_attributes, reason = "printer columns share a type")]
+
 mod allowed_source;
 pub mod apply_policy;
 mod catalog;

@@ -1,5 +1,3 @@
-#![expect(clippy::duplicated_attributes, reason = "printer columns share a type")]
-
 use std::collections::BTreeMap;
 use std::time::Duration as StdDuration;
 

@@ -20,6 +20,9 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<(), Error> {
         CancelEvent::Requested(id) => progress.say(&format!("cancelling apply {id}")),
         CancelEvent::Suspended => progress
             .say("the Environment is suspended, so the apply may stay Running until spec.suspend is false"),
+        CancelEvent::Frozen => progress.say(
+            "a freeze pauses it; a replacement that is half done waits for its end, or for `joomiz override`",
+        ),
         CancelEvent::Progress(apply) => progress.show(name, apply),
     };
     let Cancellation { end, waiting_approval } =

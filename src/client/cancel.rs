@@ -38,6 +38,8 @@ pub enum CancelEvent<'a> {
     Requested(&'a str),
     /// The apply still runs, and the Environment is suspended. It is told once.
     Suspended,
+    /// It has a replacement to complete, and a freeze pauses that. It is told once.
+    Frozen,
     Progress(&'a LastApply),
 }
 
@@ -81,6 +83,7 @@ pub async fn cancel(
     let earliest_end = Instant::now() + if had_failed { RETRY_SHOWS_WITHIN } else { Duration::ZERO };
     let mut is_requested = false;
     let mut has_told_of_suspension = false;
+    let mut has_told_of_a_freeze = false;
     loop {
         if !is_requested {
             match remote.annotate(name, CANCEL, &id).await {
@@ -119,8 +122,11 @@ pub async fn cancel(
                 }
                 "is still running, and may stay so while the Environment is suspended"
             }
-            Seen::Running(_) if object.status.barrier().is_some() => {
-                "has a replacement to complete, and a freeze pauses it; `joomiz override` lets it go on"
+            Seen::Running(_) if object.status.barrier().is_some() && Instant::now() >= earliest_end => {
+                if !std::mem::replace(&mut has_told_of_a_freeze, true) {
+                    on_event(CancelEvent::Frozen);
+                }
+                "is still running, and may stay so during the freeze"
             }
             Seen::Running(apply) => {
                 on_event(CancelEvent::Progress(apply));

@@ -47,9 +47,12 @@ impl Structure {
 fn is_lost(bare: &str, value: &Value) -> bool {
     const SWITCHES: [&str; 8] = ["y", "n", "yes", "no", "on", "off", "true", "false"];
     let word = bare.to_lowercase();
+    // YAML 1.1 also has dates, and numbers such as 0x1f, 1_000 and 22:22.
+    let is_numeric = word.starts_with(|c: char| c.is_ascii_digit())
+        && word.chars().all(|c| c.is_ascii_hexdigit() || "xo_:.+- tz".contains(c));
     match value {
         Value::Null => true,
-        Value::Text(_) => word.parse::<f64>().is_ok() || word.starts_with("0x") || SWITCHES.contains(&&*word),
+        Value::Text(_) => is_numeric || word.parse::<f64>().is_ok() || SWITCHES.contains(&&*word),
         other => other.reveal_as_text() != bare,
     }
 }

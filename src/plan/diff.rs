@@ -3,9 +3,9 @@
 use super::document::{Change, ChangedSetting, Document, DriftState, DriftedResource};
 use super::render::{
     Lines, changed_setting, changed_value, checks_and_notes, circumstances, drifted_setting, errors, forcing,
-    totals, verb, warnings,
+    totals, warnings,
 };
-use super::show::{CREATES_FIRST, UNSET, symbol};
+use super::show::{CREATES_FIRST, UNSET, symbol, verb};
 use crate::model::Action;
 use crate::value::text::{count, listed, shortened};
 

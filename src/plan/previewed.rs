@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::render::verb;
+use super::show::verb;
 use super::{Change, Detail, Plan, PlanOutcome};
 use crate::allowance::checkpoint;
 use crate::model::{Action, ResourceId, digest};

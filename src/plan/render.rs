@@ -6,7 +6,7 @@ use super::CheckResult;
 use super::document::{
     Change, ChangedSetting, Document, DriftState, DriftedResource, DriftedSetting, Omission, Side,
 };
-use super::show::{CREATES_FIRST, REAL_TEXT, SENSITIVE, UNSET, symbol};
+use super::show::{CREATES_FIRST, REAL_TEXT, SENSITIVE, UNSET, symbol, verb};
 use crate::allowance::checkpoint;
 use crate::config::{Diagnostic, Position};
 use crate::model::{Action, EnvironmentId, ResourceId, TypeName};
@@ -29,22 +29,6 @@ impl Lines {
 
     pub fn add_counts(&mut self, types: usize, resources: usize) {
         self.add(1, format!("{}, {}", count(types, "resource type"), count(resources, "resource")));
-    }
-}
-
-/// The verb and its past participle.
-pub(super) fn verb(action: Action) -> (&'static str, &'static str) {
-    match action {
-        Action::Create => ("create", "created"),
-        Action::Update => ("update", "updated"),
-        Action::Delete => ("delete", "deleted"),
-        Action::Replace => ("replace", "replaced"),
-        Action::Read => ("read", "read"),
-        Action::Import => ("import", "imported"),
-        Action::Move => ("move", "moved"),
-        Action::Forget => ("forget", "forgotten"),
-        Action::Unprotect => ("unprotect", "unprotected"),
-        Action::Accept => ("record", "recorded"),
     }
 }
 

@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::render::{Lines, by_type, verb};
+use super::render::{Lines, by_type};
+use super::show::verb;
 use crate::model::{Action, EnvironmentId, ResourceId};
 use crate::record::{Apply, Outcome, Progress, Report, StepReport, Verdict};
 use crate::value::text::count;

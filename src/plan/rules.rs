@@ -5,13 +5,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::render::verb;
+use super::show::verb;
 use crate::expr::to_typed;
 use crate::lang::{self, Evaluator, Given, Kind, Marks, Name, Names, Needs, Node, Type};
 use crate::model::{EnvironmentId, ResourceId};
 use crate::record::Step;
 use crate::value::Value;
-use crate::value::text::{count, mention, printable, shortened};
+use crate::value::text::{count, is_name_char, mention, printable, shortened};
 
 /// In the order of an evaluation's inputs.
 const VARIABLES: [&str; 2] = ["plan", "environment"];
@@ -110,6 +110,19 @@ fn placed(error: &lang::Error) -> String {
     shortened(&printable(&format!("at character {}, {}", error.at + 1, error.message)), 300).into_owned()
 }
 
+/// The texts in `c.action == "…"`, where `c` goes over the plan's changes. A setting may have that name too.
+fn compared_actions(text: &str) -> Vec<&str> {
+    let words: Vec<_> =
+        text.split(|c: char| !is_name_char(c) && !".\"".contains(c)).filter(|it| !it.is_empty()).collect();
+    let loops = words.windows(3).filter(|it| it[1..] == ["in", "plan.changes"]);
+    let actions: Vec<_> = loops.map(|it| format!("{}.action", it[0])).collect();
+    let pairs = words.windows(2).filter(|it| actions.iter().any(|action| action == it[0]));
+    let texts = pairs.filter_map(|it| it[1].strip_prefix('"')?.strip_suffix('"'));
+    texts
+        .filter(|it| ["== ", "==", "!= ", "!="].iter().any(|sign| text.contains(&format!("{sign}\"{it}\""))))
+        .collect()
+}
+
 impl Question {
     pub fn parse(text: &str) -> Result<Self, String> {
         let node = lang::parse(text).map_err(|error| placed(&error))?;
@@ -128,12 +141,7 @@ impl Question {
 
     /// What is wrong with a rule that parses, as far as that shows without a plan. `text` is its source.
     pub fn mistake(&self, text: &str) -> Option<String> {
-        let dense: String = text.split_whitespace().collect();
-        let compared = dense
-            .split(".action")
-            .skip(1)
-            .filter_map(|rest| rest.strip_prefix("==\"").or(rest.strip_prefix("!=\""))?.split('"').next());
-        if let Some(action) = compared.into_iter().find(|it| !ACTIONS.contains(it)) {
+        if let Some(action) = compared_actions(text).into_iter().find(|it| !ACTIONS.contains(it)) {
             return Some(format!(
                 "asks for the action {}, which is none of {}",
                 mention(action),
@@ -262,6 +270,7 @@ mod tests {
         assert!(of_any(r#"c.action == "destroy""#).contains("none of create"));
         assert!(of_any(r#"c.address == "db""#).contains("fails for a plan"));
         assert_eq!(of_any(r#"c.action != "delete" && c.after.size > 5"#), "");
+        assert_eq!(of_any(r#"c.after.action == "allow""#), "");
         for when in ["plan.destructiv", "length(plan.changes)", "environment.labels.a == 1"] {
             assert!(mistake(when).contains("fails for a plan"), "{when}");
         }

@@ -132,3 +132,19 @@ impl Detail {
         self.cut(printable(text))
     }
 }
+
+/// The verb and its past participle.
+pub(super) fn verb(action: Action) -> (&'static str, &'static str) {
+    match action {
+        Action::Create => ("create", "created"),
+        Action::Update => ("update", "updated"),
+        Action::Delete => ("delete", "deleted"),
+        Action::Replace => ("replace", "replaced"),
+        Action::Read => ("read", "read"),
+        Action::Import => ("import", "imported"),
+        Action::Move => ("move", "moved"),
+        Action::Forget => ("forget", "forgotten"),
+        Action::Unprotect => ("unprotect", "unprotected"),
+        Action::Accept => ("record", "recorded"),
+    }
+}

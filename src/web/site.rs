@@ -14,11 +14,14 @@ use crate::model::EnvironmentId;
 
 const PLANS_KEPT: usize = 4;
 
+/// Its digest, and whether it has real text.
+type PlanKey = (String, bool);
+
 pub struct Site {
     pub live: Live,
     rights: Rights,
-    /// The last that were read from Secrets, by their digest and by whether they have real text.
-    plans: Mutex<VecDeque<((String, bool), Arc<PlanStatus>)>>,
+    /// The last that were read from Secrets.
+    plans: Mutex<VecDeque<(PlanKey, Arc<PlanStatus>)>>,
 }
 
 /// Drift and plan, as whole as the user may have them.
@@ -61,7 +64,7 @@ impl Site {
         })
     }
 
-    async fn read_in_full(&self, row: &Row, key: (String, bool)) -> Result<Arc<PlanStatus>, String> {
+    async fn read_in_full(&self, row: &Row, key: PlanKey) -> Result<Arc<PlanStatus>, String> {
         self.may(&row.id, &[Right::ReadSecrets]).await?;
         if let Some((_, known)) = self.plans.lock().iter().find(|(other, _)| *other == key) {
             return Ok(known.clone());

@@ -37,10 +37,14 @@ impl<'a> Text<'a> {
         if is_likely { Structure::of(self.text) } else { None }
     }
 
-    /// What a structure would leave out.
-    fn comments(self) -> Vec<&'a str> {
+    /// What a structure would leave out: comments, and the quotes around a key such as `"on"`.
+    fn remarks(self) -> Vec<&'a str> {
         let is_json = self.text.trim_start().starts_with(['{', '[']);
-        self.text.lines().filter(|_| !is_json).filter_map(|line| Some(line.split_once('#')?.1)).collect()
+        let of_line = |line: &'a str| {
+            let key = line.split_once(':').map(|(key, _)| key.trim_start_matches([' ', '-']));
+            [key.filter(|it| it.ends_with(['"', '\''])), line.split_once('#').map(|(_, comment)| comment)]
+        };
+        self.text.lines().filter(|_| !is_json).flat_map(of_line).flatten().collect()
     }
 }
 
@@ -56,7 +60,7 @@ pub fn parts(before: Text<'_>, after: Text<'_>, detail: Detail) -> Vec<Part> {
 
 fn by_structure(before: Text<'_>, after: Text<'_>, detail: Detail) -> Option<Vec<Part>> {
     let (old, new) = (before.structure()?, after.structure()?);
-    if before.comments() != after.comments() || old.spellings != new.spellings {
+    if before.remarks() != after.remarks() || old.spellings != new.spellings {
         return None;
     }
     let (old, new) = (old.value, new.value);
@@ -126,9 +130,14 @@ mod tests {
 
     #[test]
     fn a_change_that_the_structure_misses_is_shown_by_line() {
-        for (before, after) in
-            [("otlp:", "jaeger:"), ("a: 'no'", "a: no"), ("a: '0644'", "a: 0644"), ("a: 1.10", "a: 1.1")]
-        {
+        for (before, after) in [
+            ("otlp:", "jaeger:"),
+            ("a: 'no'", "a: no"),
+            ("a: '0644'", "a: 0644"),
+            ("a: 1.10", "a: 1.1"),
+            ("a: ['22:22']", "a: [22:22]"),
+            ("'on': 1", "on: 1"),
+        ] {
             let found = shown(&format!("v: 1\n{before}\n"), &format!("v: 2\n{after}\n"), false);
             assert!(found.iter().any(|it| it.starts_with("line 2") && it.contains(after)), "{found:?}");
         }

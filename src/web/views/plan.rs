@@ -91,7 +91,8 @@ async fn decision(subject: &Subject<'_>, plan: &Plan, id: &str, may_edit: &Permi
                 @if let Some(other) = other_approval { p.detail { (printable(&other.message)) } }
                 @if approval.is_some() {
                     form #withdraw {
-                        (badge(Tone::Good, "Approved"))
+                        @if status.barrier() == Some(BarrierReason::AwaitingApprovers) { (badge(Tone::Pending, "Partly approved")) }
+                        @else { (badge(Tone::Good, "Approved")) }
                         " " @if approvers.is_empty() { "without a name" } @else { "by " (listed(approvers, 5)) } ", and waiting. "
                         (fields("withdraw", environment)) (button("", "Withdraw", may_edit))
                     }

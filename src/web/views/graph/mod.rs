@@ -149,7 +149,7 @@ fn drawing(
         node.type_name.clone()
     };
     let label = printable(&format!("{id} ({what}): {state}{uses}"));
-    let second: String = format!("{} {state} · {kind}", tone.sign()).chars().take(34).collect();
+    let second: String = format!("{} {state} · {kind}", tone.sign()).chars().take(31).collect();
     html! {
         a.node.(tone.class()).folded[is_folded].linked[node.environment.is_some()] id={ "node-" (id) } href=(target) aria-label=(label) {
             title { (label) }

@@ -27,7 +27,7 @@ pub struct Node {
 pub type Nodes = BTreeMap<String, Node>;
 
 const IN_SYNC: State = (Tone::Good, "in sync");
-const UNTOLD: State = (Tone::Plain, "not in the status");
+const UNTOLD: State = (Tone::Plain, "not known");
 
 fn node(type_name: &str, uses: impl IntoIterator<Item = String>) -> Node {
     Node {
@@ -103,7 +103,7 @@ fn add_states(nodes: &mut Nodes, PlanStatus { plan, drift, .. }: &PlanStatus, he
     };
     let is_all_known = plan.errors.is_empty()
         && (!plan.truncated || Outline::of(plan.diff.as_ref().unwrap_or(&plan.text)).is_some_and(lists_all))
-        && i64::try_from(drift.resources.len()) == Ok(i64::from(drift.count) + i64::from(drift.unchecked));
+        && i64::try_from(drift.resources.len()) == Ok(drift.count + drift.unchecked);
     for (id, node) in nodes.iter_mut() {
         node.state = match ResourceId::verbatim(id) {
             id if id.is_data() => (Tone::Plain, "is read"),
