@@ -122,7 +122,7 @@ pub async fn cancel(
                 }
                 "is still running, and may stay so while the Environment is suspended"
             }
-            Seen::Running(_) if object.status.barrier().is_some() && Instant::now() >= earliest_end => {
+            Seen::Running(_) if object.status.barrier().is_some() => {
                 if !std::mem::replace(&mut has_told_of_a_freeze, true) {
                     on_event(CancelEvent::Frozen);
                 }
