@@ -3,7 +3,7 @@
 #[cfg(not(test))]
 pub use real::{now, rng};
 #[cfg(test)]
-pub use simulated::{now, reset, rng};
+pub use simulated::{now, reset, rng, set_origin};
 
 #[cfg(not(test))]
 mod real {
@@ -34,8 +34,12 @@ mod simulated {
     }
 
     pub fn reset(seed: u64) {
-        ORIGIN.set(Instant::now());
+        set_origin(Instant::now());
         RNG.set(SmallRng::seed_from_u64(seed));
+    }
+
+    pub fn set_origin(origin: Instant) {
+        ORIGIN.set(origin);
     }
 
     pub fn now() -> Timestamp {

@@ -49,10 +49,14 @@ fn run(seed: u64) -> Run {
 }
 
 fn run_here(seed: u64) -> Run {
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
-    runtime.block_on(async {
+    // Long work moves to a blocking thread, which has to tell the same time.
+    let origin = std::sync::Arc::new(std::sync::OnceLock::new());
+    let known = origin.clone();
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    runtime.enable_time().start_paused(true).on_thread_start(move || ambient::set_origin(*known.wait()));
+    runtime.build().unwrap().block_on(async {
         ambient::reset(seed);
+        origin.set(tokio::time::Instant::now()).unwrap();
         let world = World::new(seed);
         let operator = AbortOnDropHandle::new(tokio::spawn(process::run(world.clone())));
         for _ in 0..ACTS_IN_A_RUN {

@@ -106,8 +106,11 @@ impl World {
     /// An approval gives up the things that it forgets, and those of the creates that its plan called uncertain.
     pub(super) fn note_write_offs(&mut self, apply: &Apply, record: &Record, before: &Record) {
         let Promises { objects, approvals, .. } = &mut self.promises;
-        let text =
-            approvals.shown.get(&*apply.plan).and_then(|plan| plan["text"].as_str()).unwrap_or_default();
+        let shown = match &apply.consent.preview {
+            Some(id) => approvals.previewed.get(id),
+            None => approvals.shown.get(&*apply.plan),
+        };
+        let text = shown.and_then(|plan| plan["text"].as_str()).unwrap_or_default();
         for (id, step) in record.approved.iter().flat_map(|it| &it.steps) {
             let is_warned = apply.unasked.is_none() && text.contains(&format!(" {id} is uncertain"));
             let is_forget = matches!(step, Step::Forget { .. });
