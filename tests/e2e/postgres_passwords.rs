@@ -25,7 +25,8 @@ fn work(urls: &[String; 2]) -> [bool; 2] {
 #[test]
 fn a_raised_version_rotates_and_a_change_by_hand_is_repaired() {
     let server = Postgres::shared();
-    let environment = Team::new("rotation").with_postgres(server).environment("test", &both("rotation", ""));
+    let environment =
+        Team::new("pg-rotation").with_postgres(server).environment("test", &both("rotation", ""));
     environment.sync();
     let mut passwords = Vec::new();
     let mut rotate = |file: &str| {
