@@ -120,6 +120,12 @@ impl EnvironmentStatus {
         self.policy.as_ref()?.barrier
     }
 
+    /// The approval that waits for this plan, by its own id or by a Preview's.
+    pub fn waiting_approval_of(&self, plan: &str) -> Option<&Approval> {
+        let waiting = self.approval.as_ref().filter(|it| it.result == ApprovalResult::Waiting);
+        waiting.filter(|it| it.value == plan || it.plan.as_deref() == Some(plan))
+    }
+
     /// How often reality is read, for an Environment that has asked for this.
     pub fn interval(&self, asked: kube::core::Duration) -> std::time::Duration {
         let least = self.policy.as_ref().and_then(|it| it.min_interval_seconds).unwrap_or(0);
@@ -320,6 +326,11 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// The text stands in where a status has no room for both forms.
+    pub fn short_form(&self) -> &str {
+        self.diff.as_ref().unwrap_or(&self.text)
+    }
+
     /// Whether a rule asks for named approvers.
     pub fn needs_approvers(&self) -> bool {
         self.rules.iter().any(|it| it.approvers.is_some() && !it.undecided)

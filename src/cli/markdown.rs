@@ -45,7 +45,7 @@ pub fn of_one(shown: &Shown) -> String {
         )
     });
     let subject = code(&shown.environment.to_string());
-    let whole = plan.diff.as_ref().unwrap_or(&plan.text);
+    let whole = plan.short_form();
     section(&subject, &shown.found, whole, Room { text: LONGEST_TEXT, rows: MOST_ROWS }, approval)
 }
 

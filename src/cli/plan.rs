@@ -130,7 +130,7 @@ pub async fn run(remote: &Remote, args: &Args) -> Result<Exit, Error> {
     let plan = &shown.found.plan;
     match args.format() {
         Format::Text => print_lines(&plan.text)?,
-        Format::Diff => print_lines(plan.diff.as_ref().unwrap_or(&plan.text))?,
+        Format::Diff => print_lines(plan.short_form())?,
         Format::Json => print_json(&shown.json())?,
         Format::Markdown => print(&markdown::of_one(&shown))?,
     }

@@ -23,11 +23,9 @@ pub enum ApplyEnd {
 pub async fn approve(remote: &Remote, name: &str, id: &str, user: &str) -> Result<EnvironmentObject, Error> {
     let annotations = async |object: &EnvironmentObject| {
         // A Preview's id that stands for this plan stays, with its names. Git would only bring it back.
-        let waiting = object.status.approval.as_ref().filter(|it| it.result == ApprovalResult::Waiting);
-        let previewed = waiting.filter(|it| {
-            it.plan.as_deref() == Some(id) && object.annotation(APPROVE).map(str::trim) == Some(&it.value)
-        });
-        let id = previewed.map_or(id, |it| &it.value);
+        let annotated = object.annotation(APPROVE).map(str::trim);
+        let waiting = object.status.waiting_approval_of(id).filter(|it| annotated == Some(&it.value));
+        let id = waiting.map_or(id, |it| &it.value);
         // Names that have outlasted their approval were withdrawn with it.
         let is_approved = object.annotation(APPROVE).is_some_and(|it| !it.trim().is_empty());
         let earlier =

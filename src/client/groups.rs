@@ -6,7 +6,7 @@ use futures::StreamExt;
 
 use super::{Remote, plan_status};
 use crate::api::EnvironmentObject;
-use crate::api::status::{ApprovalResult, Plan};
+use crate::api::status::Plan;
 use crate::model::EnvironmentId;
 use crate::plan::LONGEST_IN_A_DIFF;
 
@@ -21,7 +21,7 @@ pub struct Group<T> {
 
 /// What has to be equal. A plan that is cut is like no other, since nobody has seen the rest.
 pub fn likeness(id: &EnvironmentId, plan: &Plan) -> (String, Vec<String>) {
-    let whole = plan.diff.as_ref().unwrap_or(&plan.text);
+    let whole = plan.short_form();
     let (_, body) = whole.split_once('\n').unwrap_or_default();
     let values =
         plan.changes.iter().flat_map(|it| &it.settings).flat_map(|it| [&it.before, &it.after]).flatten();
@@ -73,8 +73,7 @@ impl Waiting {
             (_, true) => Some("The Environment is suspended.".to_owned()),
             _ => status.waiting_for.clone(),
         };
-        let approval = status.approval.as_ref().filter(|it| it.result == ApprovalResult::Waiting);
-        let is_approved = approval.is_some_and(|it| it.value == id || it.plan.as_ref() == Some(&id));
+        let is_approved = status.waiting_approval_of(&id).is_some();
         // The plan's own `truncated` tells if only a part can be had.
         let whole = plan_status(&remote.within(&environment.namespace), status, false, |_| {}).await.ok()?;
         Some(Self { environment, id, plan: whole.plan, obstacle, is_approved })

@@ -4,7 +4,7 @@ use kube::ResourceExt;
 
 use crate::api::EnvironmentObject;
 use crate::api::holds::Holds;
-use crate::api::status::{Approval, ApprovalResult, CheckResult, Plan};
+use crate::api::status::{Approval, CheckResult, Plan};
 use crate::client::groups::likeness;
 use crate::model::{EnvironmentId, digest};
 use crate::status::conditions::{STALLED, holding};
@@ -82,8 +82,7 @@ impl Row {
     /// The one that the waiting plan has got.
     pub fn approval(&self) -> Option<&Approval> {
         let (_, id) = self.waiting()?;
-        let waiting = self.object.status.approval.as_ref().filter(|it| it.result == ApprovalResult::Waiting);
-        waiting.filter(|it| it.value == id || it.plan.as_deref() == Some(id))
+        self.object.status.waiting_approval_of(id)
     }
 
     /// The plan that waits, with its id.

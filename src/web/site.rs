@@ -9,6 +9,7 @@ use super::live::{Link, Live};
 use super::rights::{Permission, Right, Rights};
 use super::row::Row;
 use crate::api::details::PlanStatus;
+use crate::api::status::BarrierReason;
 use crate::client::{self, Remote};
 use crate::model::EnvironmentId;
 
@@ -45,6 +46,14 @@ impl Site {
             self.rights.check(&remote, &id.name, *right).await?;
         }
         Ok(())
+    }
+
+    /// Of the plan that waits.
+    pub async fn may_approve(&self, row: &Row) -> Permission {
+        if row.object.status.barrier() == Some(BarrierReason::Denied) {
+            return Err("A policy denies this plan.".to_owned());
+        }
+        self.may(&row.id, &[Right::Approve, Right::Edit]).await
     }
 
     /// None if the Environment has no plan.

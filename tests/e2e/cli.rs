@@ -78,7 +78,7 @@ fn it_completes_in_a_shell_and_runs_as_a_kubectl_plugin() {
 
 #[test]
 fn crds_prints_the_committed_definitions() {
-    let committed = [
+    let kinds = [
         "environments",
         "previews",
         "provisioners",
@@ -86,19 +86,11 @@ fn crds_prints_the_committed_definitions() {
         "applypolicies",
         "notifiers",
         "historyentries",
-    ]
-    .map(|name| std::fs::read_to_string(in_project(&format!("crds/{name}.yaml"))).unwrap());
+    ];
+    let committed =
+        kinds.map(|name| std::fs::read_to_string(in_project(&format!("crds/{name}.yaml"))).unwrap());
     assert!(joomiz(&["crds"], "").ok() == committed.concat(), "run `make crds`");
-    let in_chart = [
-        "environments",
-        "previews",
-        "provisioners",
-        "allowedsources",
-        "applypolicies",
-        "notifiers",
-        "historyentries",
-    ]
-    .map(|name| {
+    let in_chart = kinds.map(|name| {
         std::fs::read_to_string(in_project(&format!("charts/joomiz/files/crds/{name}.yaml"))).unwrap()
     });
     assert!(in_chart == committed, "run `make crds`");

@@ -84,7 +84,7 @@ impl Message {
             id: plan.id.clone(),
             summary: plan.summary.clone(),
             destructive: plan.destructive,
-            text: Truncator::default().text(plan.diff.as_ref().unwrap_or(&plan.text), PLAN_BYTES),
+            text: Truncator::default().text(plan.short_form(), PLAN_BYTES),
             command: plan.id.as_ref().filter(|_| can_be_approved).map(|plan| apply_command(id, plan)),
         });
         // If a status was not written, the next attempt may have another plan, and is another event.

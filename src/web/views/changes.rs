@@ -37,7 +37,7 @@ fn wants_all_values(place: &Place) -> bool {
 }
 
 fn text<'a>(plan: &'a Plan, place: &Place) -> &'a str {
-    plan.diff.as_ref().filter(|_| !wants_all_values(place)).unwrap_or(&plan.text)
+    if wants_all_values(place) { &plan.text } else { plan.short_form() }
 }
 
 /// A status is also `truncated` if it cuts only what this form doesn't show. Each cut has an ellipsis.

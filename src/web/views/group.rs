@@ -5,10 +5,8 @@ use maud::html;
 use super::parts::{self, Tone, button, notice};
 use super::place::{Place, Tab};
 use super::{Pin, View, changes};
-use crate::api::status::BarrierReason;
 use crate::model::digest;
 use crate::value::text::{count, printable};
-use crate::web::rights::Right;
 use crate::web::site::Site;
 
 /// Each that is approved is listed with its id.
@@ -29,12 +27,7 @@ pub async fn view(site: &Site, place: &Place, key: &str, shown: Option<&str>) ->
     };
     let mut members = Vec::new();
     for row in all.iter().take(AT_ONCE) {
-        let permission = match site.may(&row.id, &[Right::Approve, Right::Edit]).await {
-            _ if row.object.status.barrier() == Some(BarrierReason::Denied) => {
-                Err("A policy denies this plan.".to_owned())
-            }
-            other => other,
-        };
+        let permission = site.may_approve(row).await;
         members.extend(row.waiting().map(|(plan, id)| (row, plan, id, permission)));
     }
     let pin = digest(&Vec::from_iter(members.iter().map(|(row, _, id, _)| (&row.id, id))));

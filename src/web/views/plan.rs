@@ -72,8 +72,7 @@ async fn decision(subject: &Subject<'_>, plan: &Plan, id: &str, may_edit: &Permi
     let approval = subject.row.approval();
     let approvers = approval.map_or(&[][..], |it| &it.consent.approvers);
     let user = subject.site.live.read().user.clone();
-    let permission = match subject.may(&[Right::Approve, Right::Edit]).await {
-        _ if status.barrier() == Some(BarrierReason::Denied) => Err("A policy denies this plan.".to_owned()),
+    let permission = match subject.site.may_approve(subject.row).await {
         Ok(()) if approvers.iter().any(|it| it.name == user) => {
             Err("You have approved this plan.".to_owned())
         }

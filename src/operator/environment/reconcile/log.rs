@@ -59,10 +59,7 @@ impl Reconciler {
             (None, Some(git)) => git.commit.clone(),
             (None, None) => gitops::commit(&self.operator.cluster.requests, declared.object).await,
         };
-        Unlogged {
-            plan: Truncator::default().text(plan.diff.as_ref().unwrap_or(&plan.text), PLAN_TEXT),
-            commit,
-        }
+        Unlogged { plan: Truncator::default().text(plan.short_form(), PLAN_TEXT), commit }
     }
 
     /// Tells the history and the Notifiers of the newest apply as it stands, unless they have its end.

@@ -102,7 +102,7 @@ fn add_states(nodes: &mut Nodes, PlanStatus { plan, drift, .. }: &PlanStatus, he
         !it.lacks_changes() && it.changes.iter().filter_map(Item::headline).count() == plan.changes.len()
     };
     let is_all_known = plan.errors.is_empty()
-        && (!plan.truncated || Outline::of(plan.diff.as_ref().unwrap_or(&plan.text)).is_some_and(lists_all))
+        && (!plan.truncated || Outline::of(plan.short_form()).is_some_and(lists_all))
         && i64::try_from(drift.resources.len()) == Ok(drift.count + drift.unchecked);
     for (id, node) in nodes.iter_mut() {
         node.state = match ResourceId::verbatim(id) {
