@@ -42,8 +42,8 @@ pub struct Caller {
     pub environment: EnvironmentId,
     pub service_account: String,
     pub priority: Priority,
-    /// Nothing but the interval has asked for this read, so a costly finding may be a few minutes old.
-    pub is_idle_check: bool,
+    /// The Environment's interval, if nothing else has asked for this read. A costly finding may then be reused.
+    pub idle_interval: Option<Duration>,
     /// The Environment's namespace is being deleted, and takes all that is in it along.
     pub namespace_is_ending: bool,
     /// Once cancelled, no request starts. Running changes finish.
@@ -66,7 +66,7 @@ impl Caller {
             environment,
             service_account: String::new(),
             priority: Priority::Background,
-            is_idle_check: false,
+            idle_interval: None,
             namespace_is_ending: false,
             stop,
             leader_guard: LeaderGuard::default(),

@@ -17,9 +17,11 @@ use super::server::{LoginError, Server};
 use crate::model::{Key, digest};
 use crate::provisioner::{Call, Error};
 
-/// With any interval of up to ten minutes, two logins are then no more than ten minutes apart.
-const REUSED_FOR: Duration = Duration::from_secs(4 * 60);
-const DOUBT_REUSED_FOR: Duration = Duration::from_secs(60);
+/// A finding is reused only if the next check still comes within this time of its login.
+const LIFETIME: Duration = Duration::from_secs(10 * 60);
+const LIFETIME_OF_A_DOUBT: Duration = Duration::from_secs(2 * 60);
+/// A check may begin this late without a login of its own. Otherwise that would fall just before the plan's.
+const LATENESS: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy)]
 pub struct Login<'a> {
@@ -75,8 +77,8 @@ pub struct Logins {
 impl Logins {
     pub async fn check(&self, call: Call<'_>, server: &Server, login: Login<'_>) -> Finding {
         let question = digest(&(login.database, login.role, login.password, login.inspect));
-        if call.caller.is_idle_check
-            && let Some(finding) = self.reuse(login.key, &question)
+        if let Some(interval) = call.caller.idle_interval
+            && let Some(finding) = self.reuse(login.key, &question, interval)
         {
             return finding;
         }
@@ -85,7 +87,7 @@ impl Logins {
             Err(error) => {
                 let password = Verdict::Unknown(error.message(&[]));
                 let lifetime =
-                    if matches!(error, Error::Stopped) { Duration::ZERO } else { DOUBT_REUSED_FOR };
+                    if matches!(error, Error::Stopped) { Duration::ZERO } else { LIFETIME_OF_A_DOUBT };
                 (Finding { password, privileges: Err(error) }, lifetime)
             }
         };
@@ -117,13 +119,15 @@ impl Logins {
         recent.insert(key.clone(), Recent { question, until: now + lifetime, finding });
     }
 
-    fn reuse(&self, key: &Key, question: &str) -> Option<Finding> {
+    fn reuse(&self, key: &Key, question: &str, interval: Duration) -> Option<Finding> {
         let recent = self.recent.lock();
-        let recent = recent.get(key).filter(|it| it.question == question && Instant::now() < it.until)?;
-        Some(recent.finding.clone())
+        let recent = recent.get(key).filter(|it| it.question == question)?;
+        let left = recent.until.saturating_duration_since(Instant::now());
+        let lasts_until_the_next_check = left > interval.saturating_sub(LATENESS);
+        lasts_until_the_next_check.then(|| recent.finding.clone())
     }
 
-    /// Returns the finding, and for how long it may be reused.
+    /// Returns the finding, and its lifetime.
     async fn log_in(&self, server: &Server, login: Login<'_>) -> Result<(Finding, Duration), Error> {
         let Login { database, role, password, inspect, .. } = login;
         let look = async |client: &Client| match inspect {
@@ -137,14 +141,14 @@ impl Logins {
         let (password, privileges, lifetime) = match attempt.await {
             Ok((true, privileges)) => {
                 self.has_admitted_a_role.store(true, Ordering::Relaxed);
-                (Verdict::Same, privileges, REUSED_FOR)
+                (Verdict::Same, privileges, LIFETIME)
             }
             Ok((false, privileges)) => {
-                (Verdict::Unknown("the server lets Joomiz in without one".to_owned()), privileges, REUSED_FOR)
+                (Verdict::Unknown("the server lets Joomiz in without one".to_owned()), privileges, LIFETIME)
             }
             Err(LoginError::Failed(error)) => return Err(error),
-            Err(refusal) if self.means_changed(&refusal) => (Verdict::Changed, None, REUSED_FOR),
-            Err(refusal) => (Verdict::Unknown(refusal.reason()), None, DOUBT_REUSED_FOR),
+            Err(refusal) if self.means_changed(&refusal) => (Verdict::Changed, None, LIFETIME),
+            Err(refusal) => (Verdict::Unknown(refusal.reason()), None, LIFETIME_OF_A_DOUBT),
         };
         Ok((Finding { password, privileges: Ok(privileges) }, lifetime))
     }
@@ -154,16 +158,34 @@ impl Logins {
 mod tests {
     use super::*;
 
+    fn logged_in(logins: &Logins, key: &Key) {
+        let finding = Finding { password: Verdict::Same, privileges: Ok(None) };
+        logins.remember(key, "old".to_owned(), finding, LIFETIME);
+    }
+
     #[tokio::test(start_paused = true)]
-    async fn a_finding_is_reused_only_for_its_own_password_and_under_five_minutes() {
+    async fn a_finding_says_nothing_about_another_password() {
         let logins = Logins::default();
         let key = Key::random();
-        let finding = Finding { password: Verdict::Same, privileges: Ok(None) };
-        logins.remember(&key, "old".to_owned(), finding, REUSED_FOR);
-        tokio::time::advance(Duration::from_secs(3 * 60)).await;
-        assert!(logins.reuse(&key, "old").is_some());
-        assert!(logins.reuse(&key, "new").is_none());
-        tokio::time::advance(Duration::from_secs(2 * 60)).await;
-        assert!(logins.reuse(&key, "old").is_none());
+        logged_in(&logins, &key);
+        assert!(logins.reuse(&key, "old", Duration::from_secs(60)).is_some());
+        assert!(logins.reuse(&key, "new", Duration::from_secs(60)).is_none());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_last_check_within_ten_minutes_logs_in_again() {
+        for (seconds, between_logins) in [(1, 600), (60, 600), (180, 540), (300, 600), (420, 420), (900, 900)]
+        {
+            let logins = Logins::default();
+            let key = Key::random();
+            let interval = Duration::from_secs(seconds);
+            logged_in(&logins, &key);
+            let started = Instant::now();
+            tokio::time::advance(interval).await;
+            while logins.reuse(&key, "old", interval).is_some() {
+                tokio::time::advance(interval).await;
+            }
+            assert_eq!(started.elapsed().as_secs(), between_logins, "at an interval of {seconds} s");
+        }
     }
 }

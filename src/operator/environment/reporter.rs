@@ -32,8 +32,8 @@ pub struct Reporter {
     id: EnvironmentId,
     /// The version that is being reconciled.
     pub object: Arc<EnvironmentObject>,
-    /// As last read or written, which may be later than `object`.
-    pub status: EnvironmentStatus,
+    /// The status that was last written, until `object` has it too. At rest a fleet keeps each status only once.
+    written: Option<Box<EnvironmentStatus>>,
     /// The watch has shown something that `object` lacks, or a write may or may not have landed.
     is_outdated: bool,
     /// When the last refresh ended, or else when this operator took the Environment on.
@@ -49,12 +49,17 @@ impl Reporter {
             share: Share::new(&operator.metrics, &object.status),
             api,
             id: id.clone(),
-            status: object.status.clone(),
             object,
+            written: None,
             is_outdated: false,
             last_read: Instant::now(),
             has_read: false,
         }
+    }
+
+    /// As last read or written.
+    pub fn status(&self) -> &EnvironmentStatus {
+        self.written.as_deref().unwrap_or(&self.object.status)
     }
 
     /// Whether `seen` calls for a reconcile. It may just be the late echo of one of our own writes,
@@ -64,12 +69,17 @@ impl Reporter {
             return self.reload().await.unwrap_or(true);
         }
         // The same for our purposes, and one copy less to keep.
-        self.object = seen;
+        self.adopt(seen);
         false
     }
 
+    fn adopt(&mut self, object: Arc<EnvironmentObject>) {
+        self.object = object;
+        self.written = None;
+    }
+
     fn differs_from(&self, other: &EnvironmentObject) -> bool {
-        !self.object.asks_the_same_as(other) || self.status != other.status
+        !self.object.asks_the_same_as(other) || *self.status() != other.status
     }
 
     /// Fetches the Environment. Returns true if it has changed or is gone. Another object of this name is left to its own worker.
@@ -82,8 +92,7 @@ impl Reporter {
             return Ok(true);
         };
         let is_news = self.differs_from(&object);
-        self.status = object.status.clone();
-        self.object = Arc::new(object);
+        self.adopt(Arc::new(object));
         self.is_outdated = false;
         Ok(is_news)
     }
@@ -119,16 +128,16 @@ impl Reporter {
         let is_running =
             |apply: &Option<LastApply>| apply.as_ref().is_some_and(|it| it.result == ApplyResult::Running);
         if is_running(&last_apply)
-            && is_running(&self.status.last_apply)
-            && last_apply != self.status.last_apply
+            && is_running(&self.status().last_apply)
+            && last_apply != self.status().last_apply
             && self.operator.leader_guard.holds().now_or_never() == Some(true)
         {
             match self
                 .object
-                .write_status(&self.api, &EnvironmentStatus { last_apply, ..self.status.clone() })
+                .write_status(&self.api, &EnvironmentStatus { last_apply, ..self.status().clone() })
                 .await
             {
-                Ok(written) => self.status = written.status,
+                Ok(written) => self.written = Some(Box::new(written.status)),
                 Err(_) => self.is_outdated = true,
             }
         }
@@ -161,7 +170,7 @@ impl Reporter {
         }
         let is_due =
             status.last_refresh_time.as_ref().is_none_or(|last| now.duration_since(last.0) >= HEARTBEAT);
-        if has_refreshed && (is_due || status != self.status) {
+        if has_refreshed && (is_due || status != *self.status()) {
             status.last_refresh_time = Some(time(now));
         }
         self.write(status).await
@@ -192,15 +201,15 @@ impl Reporter {
     }
 
     async fn report_overdue(&mut self) -> Result<(), kube::Error> {
-        if self.status.unread_since.is_some() {
+        if self.status().unread_since.is_some() {
             return Ok(());
         }
         let now = ambient::now();
-        let since = match &self.status.last_refresh_time {
+        let since = match &self.status().last_refresh_time {
             Some(written) if !self.has_read => written.clone(),
             _ => time(now - self.last_read.elapsed()),
         };
-        let mut status = self.status.clone();
+        let mut status = self.status().clone();
         conditions::set_unread_since(&mut status, Some(since), now);
         self.write(status).await
     }
@@ -208,26 +217,26 @@ impl Reporter {
     /// For a refresh that has found all as the status says.
     pub async fn report_the_same(&mut self) -> Result<(), kube::Error> {
         self.note_read();
-        if self.status.unread_since.is_none() {
+        if self.status().unread_since.is_none() {
             return Ok(());
         }
         let now = ambient::now();
-        let mut status = EnvironmentStatus { last_refresh_time: Some(time(now)), ..self.status.clone() };
+        let mut status = EnvironmentStatus { last_refresh_time: Some(time(now)), ..self.status().clone() };
         conditions::set_unread_since(&mut status, None, now);
         self.write(status).await
     }
 
     async fn write(&mut self, status: EnvironmentStatus) -> Result<(), kube::Error> {
         self.share = Share::new(&self.operator.metrics, &status);
-        if status == self.status || !self.operator.leader_guard.holds().await {
+        if status == *self.status() || !self.operator.leader_guard.holds().await {
             return Ok(());
         }
-        let notices = between(&self.status, &status);
+        let notices = between(self.status(), &status);
         self.notify(&notices, &status).await?;
         let was_outdated = std::mem::replace(&mut self.is_outdated, true);
         let written = self.object.write_status(&self.api, &status).await?;
         self.is_outdated = was_outdated;
-        self.status = written.status;
+        self.written = Some(Box::new(written.status));
         for notice in notices {
             events::send(&self.operator.cluster.requests, &self.object, notice).await;
         }
@@ -241,7 +250,7 @@ impl Reporter {
             return Ok(());
         }
         let messages = || {
-            let occasion = digest(&(&self.object.metadata.uid, &self.status));
+            let occasion = digest(&(&self.object.metadata.uid, self.status()));
             notices
                 .iter()
                 .map(|it| Message::of_a_status(&self.id, it, &occasion, status, ambient::now()))

@@ -26,7 +26,7 @@ impl Reconciler {
 
     /// Whether the status tells of resources whose record is away, as in the middle of a restore.
     pub(super) fn misses_the_record_to_destroy(&self, declared: &Declared<'_>, record: &Record) -> bool {
-        let status = &self.reporter.status;
+        let status = self.reporter.status();
         let had_resources = !status.history.is_empty() && status.plan.is_some();
         declared.controls.deletion.destroys() && had_resources && !record.has_begun()
     }
@@ -35,7 +35,7 @@ impl Reconciler {
         let why =
             "The deletion waits, since the record is missing. Restore it, or set deletionPolicy to Retain.";
         let stall = Some((Stall::DeletionBlocked, why.to_owned()));
-        let mut status = self.reporter.status.clone();
+        let mut status = self.reporter.status().clone();
         status.retire_ids();
         self.reporter.report(declared.object, status, stall, Readiness::Pending, false).await?;
         Ok(Requeue::OnChange)

@@ -76,7 +76,7 @@ impl Reconciler {
         record: &Record,
         retry: Option<Timestamp>,
     ) {
-        let Some(last_refresh) = &self.reporter.status.last_refresh_time else { return };
+        let Some(last_refresh) = &self.reporter.status().last_refresh_time else { return };
         let file = outcome.plan().map_or_else(|_| declared.file.file(), |plan| plan.file.clone());
         if declared.controls.deletion.destroys()
             || !rests_on_reads(&outcome, &file, record, &context.directory)
@@ -94,7 +94,7 @@ impl Reconciler {
         let data = reality.data.into_iter().map(|(id, read)| (id, read.intended)).collect();
         context.caller.secrets.rest();
         context.caller.priority = Priority::Background;
-        context.caller.is_idle_check = true;
+        context.caller.idle_interval = Some(self.reporter.status().interval(declared.spec.interval));
         context.directory.0.retain(Offer::is_usable);
         context.directory.0.shrink_to_fit();
         let heartbeat = last_refresh.0.min(ambient::now()) + HEARTBEAT;
@@ -135,7 +135,7 @@ impl Reconciler {
         self.operator.metrics.refreshed(pass.due, started);
         self.reporter.report_the_same().await?;
         context.caller.secrets.rest();
-        let requeue = pass.requeue(&self.reporter.status, fast_path.retry);
+        let requeue = pass.requeue(self.reporter.status(), fast_path.retry);
         self.fast_path = Some(fast_path);
         Ok(Check::Same(requeue))
     }

@@ -48,7 +48,7 @@ impl<'a> Pass<'a> {
         due: Option<Instant>,
         latest: Latest,
     ) -> Self {
-        let status = &reporter.status;
+        let status = reporter.status();
         let is_urgent = object.approves_any_in(status) || status.running_apply().is_some();
         let priority = if is_urgent { Priority::Approved } else { Priority::Background };
         Self {
@@ -212,7 +212,7 @@ impl Reconciler {
     ) -> Result<Declared<'a>, Error> {
         // Whoever asks for a refresh may just have pushed a commit.
         let is_asked = self.handled_refresh(pass.object.annotation(REFRESH))
-            != self.reporter.status.last_handled_refresh;
+            != self.reporter.status().last_handled_refresh;
         if is_asked && record.record().running().is_none() {
             self.inputs.sources_since = Some(Instant::now());
         }
@@ -280,7 +280,7 @@ impl Reconciler {
         }
         outcome.add(observation);
         policies::judge(&controls.policies, &self.id, &mut outcome).await.map_err(Interrupted::from)?;
-        outcome::keep_reasons(&mut outcome, self.reporter.status.drift.as_ref());
+        outcome::keep_reasons(&mut outcome, self.reporter.status().drift.as_ref());
         self.operator.metrics.refreshed(pass.due, started);
         self.check_leadership().await?;
 
@@ -289,7 +289,7 @@ impl Reconciler {
             if only_observes {
                 return Ids { is_incomplete: outcome.is_incomplete(), ..Ids::default() };
             }
-            let earlier = Ids::in_status(&self.reporter.status);
+            let earlier = Ids::in_status(self.reporter.status());
             ids::assign(outcome, earlier, &self.operator.sealer, &controls.uid, record)
         };
         self.first_seen.update(&outcome.drift, ambient::now());
@@ -306,7 +306,7 @@ impl Reconciler {
         record: &Record,
     ) -> Result<Option<(PreviewId, Comparison)>, Error> {
         let answered =
-            self.reporter.status.approval.as_ref().filter(|it| it.result != ApprovalResult::Waiting);
+            self.reporter.status().approval.as_ref().filter(|it| it.result != ApprovalResult::Waiting);
         let is_open = |id: &&PreviewId| {
             record.apply_approved_as(id).is_none() && answered.is_none_or(|it| it.value != ***id)
         };

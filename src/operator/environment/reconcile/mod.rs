@@ -179,7 +179,7 @@ impl Reconciler {
                 let stall =
                     (Stall::RecordNotSaved, format!("Nothing goes on until this is mended: {refusal}"));
                 let object = self.reporter.object.clone();
-                let status = self.reporter.status.clone();
+                let status = self.reporter.status().clone();
                 self.reporter.report(&object, status, Some(stall), Readiness::Pending, false).await?;
             }
             Error::Load(LoadError::Api(_)) => {}

@@ -19,7 +19,7 @@ impl Reconciler {
             return;
         }
         let new = || Box::new(Observer::new(StateCache::new(&self.operator, &self.id.namespace, &self.wake)));
-        let shown = self.reporter.status.drift.as_ref().map_or(&[][..], |it| &it.baseline);
+        let shown = self.reporter.status().drift.as_ref().map_or(&[][..], |it| &it.baseline);
         self.observer.get_or_insert_with(new).follow(file, inputs, record, shown);
         // A destroy must not wait for what it leaves alone.
         self.observer.take_if(|it| it.is_idle() || controls.deletion.destroys());

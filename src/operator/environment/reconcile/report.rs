@@ -58,7 +58,7 @@ impl Reconciler {
         if published == Published::All {
             self.enter_fast_path(planned, declared, record.record(), retry);
         }
-        Ok(pass.requeue(&self.reporter.status, retry))
+        Ok(pass.requeue(self.reporter.status(), retry))
     }
 
     pub(super) async fn rest(
@@ -125,7 +125,7 @@ impl Reconciler {
         record: &Record,
     ) -> Result<(), Error> {
         let mut status =
-            self.with_applies(declared, record, &Ids::in_status(&self.reporter.status), None, None);
+            self.with_applies(declared, record, &Ids::in_status(self.reporter.status()), None, None);
         if record.running().is_some() {
             status.retire_ids();
         }
@@ -155,8 +155,8 @@ impl Reconciler {
     pub(super) async fn refuse(&mut self, stall: (Stall, String)) -> Result<Requeue, Error> {
         let object = self.reporter.object.clone();
         let status = EnvironmentStatus {
-            conditions: self.reporter.status.conditions.clone(),
-            uses: self.reporter.status.uses.clone(),
+            conditions: self.reporter.status().conditions.clone(),
+            uses: self.reporter.status().uses.clone(),
             logged_drift: self.drift_log.mark.clone(),
             last_handled_refresh: self.handled_refresh(object.annotation(REFRESH)),
             ..EnvironmentStatus::default()
@@ -174,7 +174,7 @@ impl Reconciler {
         objection: Option<&Objection>,
         comparison: Option<&Comparison>,
     ) -> EnvironmentStatus {
-        let earlier = self.reporter.status.clone();
+        let earlier = self.reporter.status().clone();
         let controls = &declared.controls;
         let mut pause = record.running().and_then(|(apply, _)| barrier::to_go_on(controls, apply));
         if let Some((pause, id)) = pause.as_mut().zip(half_replaced(record)) {
@@ -223,7 +223,7 @@ impl Reconciler {
         let plan = outcome.plan().ok().filter(|_| !declared.controls.deletion.destroys());
         let may_rest_on_others =
             record.has_begun() && !plan.is_some_and(|it| it.file_is_applied && it.held_back.is_empty());
-        let earlier = if may_rest_on_others { &self.reporter.status.uses[..] } else { &[] };
+        let earlier = if may_rest_on_others { &self.reporter.status().uses[..] } else { &[] };
         links::uses(
             plan.map_or(&declared.file, |plan| &plan.file),
             plan.is_some(),
@@ -234,7 +234,7 @@ impl Reconciler {
 
     pub(super) fn handled_refresh(&self, annotation: Option<&str>) -> Option<String> {
         let asked = annotation.map(|value| shortened(value, 256).into_owned());
-        asked.or_else(|| self.reporter.status.last_handled_refresh.clone())
+        asked.or_else(|| self.reporter.status().last_handled_refresh.clone())
     }
 
     async fn publish_outputs(

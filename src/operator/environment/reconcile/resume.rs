@@ -74,7 +74,7 @@ impl Reconciler {
             let can_repeat_all = creates.all(|(_, step)| {
                 step.to().is_some_and(|to| directory.has_idempotent_create(&to.binding.provisioner))
             });
-            let mut history = self.reporter.status.history.iter();
+            let mut history = self.reporter.status().history.iter();
             if history.any(|it| it.id == *apply.id && it.stopped == Some(status::StopReason::Cancelled)) {
                 edits.push(Edit::StopApply(apply.id.clone(), StopReason::Cancelled));
             }
@@ -89,7 +89,7 @@ impl Reconciler {
     async fn is_restored(&self, record: &mut LoadedRecord) -> Result<Restored, Error> {
         // A status is written after its record, so it can never know more.
         let running = record.record().running().map(|(apply, _)| apply.id.to_string());
-        let mut history = self.reporter.status.history.iter();
+        let mut history = self.reporter.status().history.iter();
         let is_seen_to_end =
             history.any(|it| Some(&it.id) == running.as_ref() && it.result != ApplyResult::Running);
         if record.store().is_copy() || is_seen_to_end {

@@ -42,7 +42,7 @@ impl Reconciler {
             return Err(Error::Outdated);
         }
         let id = record.record().applies.first().map(|apply| &*apply.id);
-        if self.reporter.status.last_apply.as_ref().map(|apply| &*apply.id) != id {
+        if self.reporter.status().last_apply.as_ref().map(|apply| &*apply.id) != id {
             self.log_apply(record.record()).await?;
         }
         let announced = match planned {
