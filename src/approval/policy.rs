@@ -62,7 +62,7 @@ impl Policy {
         for (rule, question) in spec.rules.iter().zip(&questions) {
             let fault = match question {
                 Err(why) => Some(format!("matches every plan, since it is invalid: {why}")),
-                Ok(question) => question.mistake(&rule.when),
+                Ok(question) => question.mistake(),
             };
             faults.extend(fault.map(|it| format!("The rule {} {it}.", rule.name)));
         }

@@ -2,6 +2,8 @@
 //!
 //! A rule sees every value, hidden ones too, or a tenant could hide a change from it. So no failure quotes a value.
 
+mod actions;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +13,7 @@ use crate::lang::{self, Evaluator, Given, Kind, Marks, Name, Names, Needs, Node,
 use crate::model::{EnvironmentId, ResourceId};
 use crate::record::Step;
 use crate::value::Value;
-use crate::value::text::{count, is_name_char, mention, printable, shortened};
+use crate::value::text::{count, mention, printable, shortened};
 
 /// In the order of an evaluation's inputs.
 const VARIABLES: [&str; 2] = ["plan", "environment"];
@@ -110,19 +112,6 @@ fn placed(error: &lang::Error) -> String {
     shortened(&printable(&format!("at character {}, {}", error.at + 1, error.message)), 300).into_owned()
 }
 
-/// The texts in `c.action == "…"`, where `c` goes over the plan's changes. A setting may have that name too.
-fn compared_actions(text: &str) -> Vec<&str> {
-    let words: Vec<_> =
-        text.split(|c: char| !is_name_char(c) && !".\"".contains(c)).filter(|it| !it.is_empty()).collect();
-    let loops = words.windows(3).filter(|it| it[1..] == ["in", "plan.changes"]);
-    let actions: Vec<_> = loops.map(|it| format!("{}.action", it[0])).collect();
-    let pairs = words.windows(2).filter(|it| actions.iter().any(|action| action == it[0]));
-    let texts = pairs.filter_map(|it| it[1].strip_prefix('"')?.strip_suffix('"'));
-    texts
-        .filter(|it| ["== ", "==", "!= ", "!="].iter().any(|sign| text.contains(&format!("{sign}\"{it}\""))))
-        .collect()
-}
-
 impl Question {
     pub fn parse(text: &str) -> Result<Self, String> {
         let node = lang::parse(text).map_err(|error| placed(&error))?;
@@ -139,9 +128,9 @@ impl Question {
         simple.map(Self).map_err(|error| placed(&error))
     }
 
-    /// What is wrong with a rule that parses, as far as that shows without a plan. `text` is its source.
-    pub fn mistake(&self, text: &str) -> Option<String> {
-        if let Some(action) = compared_actions(text).into_iter().find(|it| !ACTIONS.contains(it)) {
+    /// What is wrong with a rule that parses, as far as that shows without a plan.
+    pub fn mistake(&self) -> Option<String> {
+        if let Some(action) = actions::named_in(&self.0).into_iter().find(|it| !ACTIONS.contains(it)) {
             return Some(format!(
                 "asks for the action {}, which is none of {}",
                 mention(action),
@@ -265,9 +254,18 @@ mod tests {
 
     #[test]
     fn a_mistake_shows_before_any_plan() {
-        let mistake = |when: &str| Question::parse(when).unwrap().mistake(when).unwrap_or_default();
+        let mistake = |when: &str| Question::parse(when).unwrap().mistake().unwrap_or_default();
         let of_any = |test| mistake(&format!("anytrue([for c in plan.changes : {test}])"));
-        assert!(of_any(r#"c.action == "destroy""#).contains("none of create"));
+        for found in [
+            of_any(r#"c.action == "destroy""#),
+            of_any(r#""destroy" != c["action"]"#),
+            of_any(r#"contains(["delete", "destroy"], c.action)"#),
+            mistake(r#"contains(plan.changes[*].action, "destroy")"#),
+            mistake(r#"contains([for c in plan.changes : c.action], "destroy")"#),
+        ] {
+            assert!(found.contains("\"destroy\", which is none of create"), "{found}");
+        }
+        assert_eq!(of_any(r#"anytrue([for c in c.after.rules : c.action == "allow"])"#), "");
         assert!(of_any(r#"c.address == "db""#).contains("fails for a plan"));
         assert_eq!(of_any(r#"c.action != "delete" && c.after.size > 5"#), "");
         assert_eq!(of_any(r#"c.after.action == "allow""#), "");
