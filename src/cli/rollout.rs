@@ -34,13 +34,17 @@ pub async fn run(
         return Err("no Environment is selected".into());
     }
     let mut unplanned = 0;
-    for object in &selected {
-        if let Some(why) = why_left_out(object) {
-            print_lines(&format!("{} is left out: {why}", object.id()))?;
-            unplanned += 1;
+    let mut candidates = Vec::new();
+    for object in selected {
+        match why_left_out(&object) {
+            Some(why) => {
+                print_lines(&format!("{} is left out: {why}", object.id()))?;
+                unplanned += 1;
+            }
+            None => candidates.push(object),
         }
     }
-    let agreed = agreed_plans(remote, selected).await?;
+    let agreed = agreed_plans(remote, candidates).await?;
     if agreed.is_empty() {
         return Ok(if unplanned == 0 { Exit::Success } else { Exit::Failure });
     }
@@ -83,6 +87,8 @@ pub async fn run(
 fn why_left_out(object: &EnvironmentObject) -> Option<String> {
     let status = &object.status;
     match &status.plan {
+        // Its approval would lie there until somebody resumes it, who may know nothing of it.
+        _ if object.spec.as_ref().is_ok_and(|spec| spec.suspend) => Some("it is suspended".to_owned()),
         Some(plan) if plan.id.is_some() => None,
         _ if Some(status.observed_generation) != object.metadata.generation => {
             Some("the operator has yet to plan it".to_owned())

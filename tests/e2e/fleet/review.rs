@@ -54,7 +54,10 @@ fn plans_are_grouped_and_rolled_out_in_batches_until_one_fails() {
     assert_eq!(in_phase("ChangesPending").lines().count(), 3);
 
     team.existing("a").edit_file("resources: 5");
-    let invalid = approver.joomiz(&["apply", "-l", "app=shop"], "no\nno\nno\n");
-    assert_has(invalid.stdout, "rollout/a is left out: its phase is Invalid");
+    team.existing("e").edit(json!({"suspend": true}));
+    let partly = approver.joomiz(&["apply", "-l", "app=shop"], "no\nno\nno\n").stdout;
+    assert_has(&partly, "rollout/a is left out: its phase is Invalid");
+    assert_has(&partly, "rollout/e is left out: it is suspended");
+    assert!(!partly.contains(&statuses[4].plan_id()), "{partly}");
     assert_has(approver.joomiz(&["apply", "-l", "app=none"], "").refused(), "no Environment is selected");
 }
