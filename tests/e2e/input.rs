@@ -80,6 +80,11 @@ fn the_api_server_refuses_what_the_definitions_rule_out() {
         ("Environment", json!({"joomizYaml": "", "joomizYamlFrom": from}), "exactly one of"),
         ("Environment", json!({"joomizYaml": "", "interval": "500ms"}), "at least 1s"),
         ("Environment", json!({"joomizYaml": "", "interval": "1d"}), "at least 1s"),
+        (
+            "ApplyPolicy",
+            json!({"namespaceSelector": {}, "windows": [{"schedule": "0 8 * * *", "duration": "1d"}]}),
+            "in hours, minutes or seconds",
+        ),
         ("Provisioner", json!({"category": "a", "http": http}), "namespaceSelector: Required"),
         (
             "Provisioner",
