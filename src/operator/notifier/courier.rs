@@ -29,6 +29,7 @@ use crate::value::text::{count, printable};
 const LULL: Duration = Duration::from_secs(10);
 const LONGEST_GATHERING: Duration = Duration::from_secs(120);
 const MOST_IN_A_MESSAGE: usize = 20_000;
+const PARCELS_IN_A_ROUND: usize = 200;
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(600);
@@ -190,7 +191,7 @@ impl<'a> Courier<'a> {
 
     /// In order, so none goes before one that has failed.
     async fn to_a_webhook(&self, endpoint: &Endpoint, signer: &Signer) -> Result<Progress, Trouble> {
-        let parcels: Vec<_> = self.queue.parcels().take(200).try_collect().await?;
+        let parcels: Vec<_> = self.queue.parcels().take(PARCELS_IN_A_ROUND).try_collect().await?;
         for parcel in &parcels {
             for message in &parcel.messages {
                 let body = webhook::cloud_event(message);
@@ -199,7 +200,8 @@ impl<'a> Courier<'a> {
             }
             self.queue.remove(&parcel.name).await?;
         }
-        Ok(if parcels.is_empty() { Progress::Empty } else { Progress::Some })
+        // A push since the list has left a wake-up behind, so there is no need to list again.
+        Ok(if parcels.len() < PARCELS_IN_A_ROUND { Progress::Empty } else { Progress::Some })
     }
 
     async fn to_a_chat(
