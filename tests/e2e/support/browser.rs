@@ -50,7 +50,7 @@ impl Browser {
         command.arg(format!("--port={}", super::free_port()));
         let driver = Daemon::start(&mut command, &home.path().join("log"));
         let port = driver.announced("started successfully on port ");
-        let args = [
+        let mut args = vec![
             "--headless",
             "--disable-gpu",
             "--disable-dev-shm-usage",
@@ -60,9 +60,11 @@ impl Browser {
             "--remote-debugging-pipe",
             "--no-proxy-server",
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-            // A container has no rights to make the sandbox.
-            "--no-sandbox",
         ];
+        // Chromium refuses to run its sandbox as root.
+        if rustix::process::geteuid().is_root() {
+            args.push("--no-sandbox");
+        }
         let wishes = json!({
             "goog:chromeOptions": {"binary": tool("chromium"), "args": args},
             "goog:loggingPrefs": {"browser": "SEVERE"},
