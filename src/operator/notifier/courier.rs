@@ -164,8 +164,12 @@ impl<'a> Courier<'a> {
         }
     }
 
+    fn has_changed_secrets(&self) -> bool {
+        self.url.has_changed() || self.key.as_ref().is_some_and(Cached::has_changed)
+    }
+
     async fn secrets_change(&self) {
-        while !self.url.has_changed() && !self.key.as_ref().is_some_and(Cached::has_changed) {
+        while !self.has_changed_secrets() {
             self.queue.wake.notified().await;
         }
     }
@@ -193,6 +197,10 @@ impl<'a> Courier<'a> {
     async fn to_a_webhook(&self, endpoint: &Endpoint, signer: &Signer) -> Result<Progress, Trouble> {
         let parcels: Vec<_> = self.queue.parcels().take(PARCELS_IN_A_ROUND).try_collect().await?;
         for parcel in &parcels {
+            // The old URL or key may have leaked.
+            if self.has_changed_secrets() {
+                return Ok(Progress::Some);
+            }
             for message in &parcel.messages {
                 let body = webhook::cloud_event(message);
                 let headers = signer.headers(&message.id, ambient::now(), &body);

@@ -87,9 +87,12 @@ impl Message {
             text: Truncator::default().text(plan.short_form(), PLAN_BYTES),
             command: plan.id.as_ref().filter(|_| can_be_approved).map(|plan| apply_command(id, plan)),
         });
-        // If a status was not written, the next attempt may have another plan, and is another event.
-        let occasion =
-            &format!("{occasion}{}", plan.as_ref().and_then(|it| it.id.as_deref()).unwrap_or_default());
+        let occasion = &match notice.reason {
+            // Its note names the apply, so it is the same event when a lost status is written anew.
+            ApprovalAccepted => String::new(),
+            // If a status was not written, the next attempt may have another plan, and is another event.
+            _ => format!("{occasion}{}", plan.as_ref().and_then(|it| it.id.as_deref()).unwrap_or_default()),
+        };
         Self {
             plan,
             approval: status.approval.clone().filter(|_| is_of_an_approval),

@@ -160,10 +160,11 @@ impl Controller {
         let queue = {
             let mut all = self.operator.notifiers.queues.write();
             let siblings = all.entry(object.namespace().unwrap_or_default()).or_default();
-            siblings.remove(&uid);
+            // A push that began before this edit has to wake the new courier.
+            let wake = siblings.remove(&uid).map(|earlier| earlier.wake.clone()).unwrap_or_default();
             let queue = match siblings.len() {
                 MOST_IN_A_NAMESPACE.. => Err(format!("a namespace may have {MOST_IN_A_NAMESPACE} Notifiers")),
-                _ => Queue::new(&self.operator, &object).map(Arc::new),
+                _ => Queue::new(&self.operator, &object, wake).map(Arc::new),
             };
             siblings.extend(queue.clone().map(|queue| (uid.clone(), queue)));
             queue

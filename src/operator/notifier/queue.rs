@@ -61,7 +61,7 @@ fn metadata_of(api: &Api<ConfigMap>) -> Api<PartialObjectMeta<ConfigMap>> {
 }
 
 impl Queue {
-    pub fn new(operator: &Operator, notifier: &Object) -> Result<Self, String> {
+    pub fn new(operator: &Operator, notifier: &Object, wake: Arc<Notify>) -> Result<Self, String> {
         let spec = notifier.spec.as_ref().map_err(Clone::clone)?;
         let selector = Selector::try_from(spec.environment_selector.clone().unwrap_or_default());
         let is_the_platforms = notifier.metadata.namespace.as_ref() == Some(&operator.namespace);
@@ -75,7 +75,7 @@ impl Queue {
             length: AtomicUsize::new(0),
             lost: AtomicUsize::new(0),
             last_push: Instant::now().into(),
-            wake: Arc::default(),
+            wake,
         })
     }
 

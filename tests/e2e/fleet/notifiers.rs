@@ -101,3 +101,31 @@ fn a_webhook_gets_every_event_and_a_chat_one_message() {
         platform.kubectl(&["get", "configmaps", "-l", "joomiz.io/notifier", "-o", "name"], "").is_empty()
     });
 }
+
+#[test]
+fn a_new_url_holds_within_a_backlog_and_an_approval_told_again_keeps_its_id() {
+    let receiver = Receiver::start();
+    let mock = Mock::start();
+    let team = Team::new("retold").with_mock(&mock);
+    let platform = Team { world: team.world.clone(), namespace: "joomiz-system".to_owned() };
+    let labels = json!({"notifier": "retold"});
+    let spec = json!({"type": "Webhook", "environmentSelector": {"matchLabels": labels}});
+    platform.notifier("retold", &format!("{}/slow", receiver.url), spec);
+    receiver.set_away(true);
+    team.kubectl(&["apply", "-f", "-"], &manifest("test", json!({"labels": labels}), &jobs("size: 1")));
+    let environment = team.existing("test");
+    environment.sync();
+    receiver.set_away(false);
+    receiver.gets("slow", "io.joomiz.Planned");
+    platform.put_secret("retold", json!({"url": format!("{}/new", receiver.url), "key": SECRET}));
+    receiver.gets("new", "io.joomiz.ApplySucceeded");
+
+    team.world.patch(&format!("{}/status", environment.path()), &json!({"status": {"approval": null}}));
+    let ids = || {
+        let all = [receiver.all("slow"), receiver.all("new")].concat();
+        let accepted = all.into_iter().filter(|it| it.json["type"] == "io.joomiz.ApprovalAccepted");
+        accepted.map(|it| it.json["id"].clone()).collect::<Vec<_>>()
+    };
+    until("the approval is told again", || ids().len() >= 2);
+    assert_eq!(ids()[0], ids()[1]);
+}

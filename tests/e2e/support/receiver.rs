@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use axum::Router;
 use axum::extract::State;
@@ -30,7 +31,7 @@ pub struct Receiver {
 }
 
 impl Receiver {
-    /// What is sent to `/hang` is never answered, and `/redirect` leads to `/elsewhere`.
+    /// What is sent to `/hang` is never answered, `/slow` answers late, and `/redirect` leads to `/elsewhere`.
     pub fn start() -> Self {
         let inbox = Arc::<Mutex<Inbox>>::default();
         Self { url: super::serve(Router::new().fallback(receive).with_state(inbox.clone())), inbox }
@@ -73,7 +74,10 @@ async fn receive(
         _ if inbox.lock().unwrap().is_away => StatusCode::SERVICE_UNAVAILABLE,
         _ => {
             let delivery = Delivery { headers, json: serde_json::from_str(&body).unwrap(), body };
-            inbox.lock().unwrap().deliveries.entry(path).or_default().push(delivery);
+            inbox.lock().unwrap().deliveries.entry(path.clone()).or_default().push(delivery);
+            if path == "slow" {
+                tokio::time::sleep(Duration::from_secs(3)).await;
+            }
             StatusCode::OK
         }
     };
