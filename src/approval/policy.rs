@@ -64,7 +64,10 @@ impl Policy {
                 Err(why) => Some(format!("matches every plan, since it is invalid: {why}")),
                 Ok(question) => question.mistake(),
             };
-            faults.extend(fault.map(|it| format!("The rule {} {it}.", rule.name)));
+            if let Some(fault) = fault {
+                let stop = if fault.ends_with('?') { "" } else { "." };
+                faults.push(format!("The rule {} {fault}{stop}", rule.name));
+            }
         }
         Self { name: name.to_owned(), spec, faults, namespaces, environments, windows, questions }
     }

@@ -2,7 +2,7 @@
 //!
 //! A rule sees every value, hidden ones too, or a tenant could hide a change from it. So no failure quotes a value.
 
-mod actions;
+mod spelling;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -17,8 +17,7 @@ use crate::value::text::{count, mention, printable, shortened};
 
 /// In the order of an evaluation's inputs.
 const VARIABLES: [&str; 2] = ["plan", "environment"];
-const ACTIONS: [&str; 9] =
-    ["create", "update", "delete", "replace", "read", "import", "move", "forget", "unprotect"];
+const KEYS_OF_A_CHANGE: [&str; 5] = ["id", "type", "action", "before", "after"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum Effect {
@@ -130,22 +129,19 @@ impl Question {
 
     /// What is wrong with a rule that parses, as far as that shows without a plan.
     pub fn mistake(&self) -> Option<String> {
-        if let Some(action) = actions::named_in(&self.0).into_iter().find(|it| !ACTIONS.contains(it)) {
-            return Some(format!(
-                "asks for the action {}, which is none of {}",
-                mention(action),
-                ACTIONS.join(", ")
-            ));
-        }
         let unknown = || to_typed(&Value::Unknown);
-        let change = object(["id", "type", "action", "before", "after"].map(|key| (key, unknown())));
         let facts = Facts::new(&EnvironmentId::new("default", "test"), std::iter::empty());
-        match self.ask(&facts, vec![change], &mut Evaluator::default()) {
-            Answer::Failed(why) => {
-                Some(format!("fails for a plan with one change, and so matches it: {why}"))
+        // An unknown action takes every branch, and a known one shows where a rule doesn't take it for text.
+        let failure = |action: lang::Value| {
+            let field = |key| (key, if key == "action" { action.clone() } else { unknown() });
+            match self.ask(&facts, vec![object(KEYS_OF_A_CHANGE.map(field))], &mut Evaluator::default()) {
+                Answer::Failed(why) => {
+                    Some(format!("fails for a plan with one change, and so matches it: {why}"))
+                }
+                _ => None,
             }
-            _ => None,
-        }
+        };
+        spelling::mistake_in(&self.0).or_else(|| failure(unknown())).or_else(|| failure("create".into()))
     }
 
     pub fn ask(&self, facts: &Facts, changes: Vec<lang::Value>, evaluator: &mut Evaluator) -> Answer {
@@ -260,13 +256,21 @@ mod tests {
             of_any(r#"c.action == "destroy""#),
             of_any(r#""destroy" != c["action"]"#),
             of_any(r#"contains(["delete", "destroy"], c.action)"#),
-            mistake(r#"contains(plan.changes[*].action, "destroy")"#),
+            of_any(r#"try(lower(c.action), "") == "destroy""#),
+            mistake(r#"plan.changes[0].action == "destroy""#),
+            mistake(r#"contains(toset(plan.changes[*].action), "destroy")"#),
+            mistake(r#"length(setintersection(plan.changes[*].action, ["destroy"])) > 0"#),
+            mistake(r#"anytrue([for a in plan.changes[*].action : a == "destroy"])"#),
+            mistake(
+                r#"anytrue([for c in [for d in plan.changes : d if d.type == "x"] : c.action == "destroy"])"#,
+            ),
             mistake(r#"contains([for c in plan.changes : c.action], "destroy")"#),
         ] {
             assert!(found.contains("\"destroy\", which is none of create"), "{found}");
         }
         assert_eq!(of_any(r#"anytrue([for c in c.after.rules : c.action == "allow"])"#), "");
-        assert!(of_any(r#"c.address == "db""#).contains("fails for a plan"));
+        assert!(of_any(r#"c.type == "x" && c.address == "db""#).contains(r#"asks a change for "address""#));
+        assert!(of_any(r#"contains(c.action, "delete")"#).contains("fails for a plan"));
         assert_eq!(of_any(r#"c.action != "delete" && c.after.size > 5"#), "");
         assert_eq!(of_any(r#"c.after.action == "allow""#), "");
         for when in ["plan.destructiv", "length(plan.changes)", "environment.labels.a == 1"] {
