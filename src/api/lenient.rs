@@ -180,6 +180,10 @@ impl EnvironmentObject {
             && self.labels() == other.labels()
     }
 
+    pub fn is_suspended(&self) -> bool {
+        self.spec.as_ref().is_ok_and(|spec| spec.suspend)
+    }
+
     pub fn is_being_destroyed(&self) -> bool {
         self.metadata.deletion_timestamp.is_some() && self.has_finalizer()
     }

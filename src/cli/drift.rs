@@ -113,9 +113,7 @@ impl Seen<'_> {
         let (name, status) = (self.name(), &self.environment.status);
         let Some(drift) = &status.drift else { return format!("{name}: not read ({:?})\n", status.phase) };
         let state = match drift.count + drift.unchecked {
-            _ if self.environment.spec.as_ref().is_ok_and(|spec| spec.suspend) => {
-                ": suspended, and last seen like this"
-            }
+            _ if self.environment.is_suspended() => ": suspended, and last seen like this",
             0 => ": no drift",
             _ => "",
         };

@@ -15,6 +15,8 @@ use crate::value::text::count;
 
 /// Each apply that is followed asks the API server twice a second.
 const FOLLOWED_AT_ONCE: usize = 50;
+/// An approval would lie there until somebody resumes the Environment, who may know nothing of it.
+const SUSPENDED: &str = "it is suspended";
 
 #[derive(Default)]
 struct Tally {
@@ -53,13 +55,14 @@ pub async fn run(
     for plans in agreed.chunks(batch.map_or(agreed.len(), NonZeroUsize::get)) {
         let apply = async |plan: &'_ Waiting| {
             let within = remote.within(&plan.environment.namespace);
-            let end =
-                client::approve_and_follow(&within, &plan.environment.name, &plan.id, user, timeout, |_| {})
-                    .await;
-            (plan.environment.clone(), end)
+            (plan.environment.clone(), apply_unless_suspended(&within, plan, user, timeout).await)
         };
         let mut ends = futures::stream::iter(plans).map(apply).buffer_unordered(FOLLOWED_AT_ONCE);
         while let Some((environment, end)) = ends.next().await {
+            let Some(end) = end.transpose() else {
+                print_lines(&format!("{environment} is left out: {SUSPENDED}"))?;
+                continue;
+            };
             let (counter, news) = match end {
                 Ok(ApplyEnd::Finished { result: ApplyResult::Succeeded, .. }) => {
                     (&mut tally.applied, "applied".to_owned())
@@ -83,12 +86,25 @@ pub async fn run(
     Ok(if waiting + failed + left == 0 { Exit::Success } else { Exit::Failure })
 }
 
+/// It may have been suspended since its plan was shown.
+async fn apply_unless_suspended(
+    remote: &Remote,
+    plan: &Waiting,
+    user: &str,
+    timeout: Duration,
+) -> Result<Option<ApplyEnd>, client::Error> {
+    let name = &plan.environment.name;
+    if remote.environment(name).await?.is_suspended() {
+        return Ok(None);
+    }
+    client::approve_and_follow(remote, name, &plan.id, user, timeout, |_| {}).await.map(Some)
+}
+
 /// For an Environment that has no plan to approve, and may need a change all the same.
 fn why_left_out(object: &EnvironmentObject) -> Option<String> {
     let status = &object.status;
     match &status.plan {
-        // Its approval would lie there until somebody resumes it, who may know nothing of it.
-        _ if object.spec.as_ref().is_ok_and(|spec| spec.suspend) => Some("it is suspended".to_owned()),
+        _ if object.is_suspended() => Some(SUSPENDED.to_owned()),
         Some(plan) if plan.id.is_some() => None,
         _ if Some(status.observed_generation) != object.metadata.generation => {
             Some("the operator has yet to plan it".to_owned())

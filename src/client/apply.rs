@@ -79,7 +79,7 @@ pub async fn approve_and_follow(
             (Some(ApplyResult::Running), _) if let Some(why) = &status.waiting_for => {
                 return Ok(ApplyEnd::Waiting(format!("The apply has paused. {why}")));
             }
-            (Some(ApplyResult::Running), _) if object.spec.as_ref().is_ok_and(|spec| spec.suspend) => {
+            (Some(ApplyResult::Running), _) if object.is_suspended() => {
                 return Err("the apply has paused, since the Environment is suspended".into());
             }
             (Some(ApplyResult::Running), _) => {

@@ -101,7 +101,7 @@ pub async fn cancel(
                 return Err(format!("lost sight of apply {id}, whose cancel stays in force: {why}").into());
             }
         };
-        let is_suspended = object.spec.as_ref().is_ok_and(|spec| spec.suspend);
+        let is_suspended = object.is_suspended();
         let obstacle = match seen(&object.status, &id) {
             Seen::NewerUnasked(newer) => {
                 id = newer.to_owned();

@@ -65,7 +65,7 @@ impl Waiting {
     async fn of(remote: &Remote, object: EnvironmentObject) -> Option<Self> {
         let environment = object.id();
         let is_behind = Some(object.status.observed_generation) != object.metadata.generation;
-        let is_suspended = object.spec.as_ref().is_ok_and(|spec| spec.suspend);
+        let is_suspended = object.is_suspended();
         let status = object.status;
         let id = status.plan.as_ref()?.id.clone()?;
         let obstacle = match (is_behind, is_suspended) {

@@ -3,20 +3,19 @@ use std::time::Duration;
 use super::details::details;
 use super::wait::Wait;
 use super::{Error, Remote};
+use crate::api::REFRESH;
 use crate::api::details::PlanStatus;
 use crate::api::status::{ApplyResult, EnvironmentStatus};
-use crate::api::{EnvironmentObject, REFRESH};
 
 /// Asks for a refresh, and returns the status once that is done and no apply is running.
 pub async fn refresh(remote: &Remote, name: &str, timeout: Duration) -> Result<EnvironmentStatus, Error> {
-    let is_suspended = |object: &EnvironmentObject| object.spec.as_ref().is_ok_and(|spec| spec.suspend);
     let before = remote.environment(name).await?;
     let mut wait = Wait::start(timeout);
     let token = format!("{}-{:04x}", jiff::Timestamp::now().as_second(), rand::random::<u16>());
     let mut object =
-        if is_suspended(&before) { before.clone() } else { remote.annotate(name, REFRESH, &token).await? };
+        if before.is_suspended() { before.clone() } else { remote.annotate(name, REFRESH, &token).await? };
     loop {
-        if is_suspended(&object) {
+        if object.is_suspended() {
             return Err(format!(
                 "the Environment {name} is suspended, so it is not planned; `joomiz plan -f` still works"
             )

@@ -159,7 +159,7 @@ impl Reporter {
             generation: object.metadata.generation.unwrap_or(0),
             is_deleting: object.metadata.deletion_timestamp.is_some(),
             is_being_destroyed: object.is_being_destroyed(),
-            is_suspended: object.spec.as_ref().is_ok_and(|spec| spec.suspend),
+            is_suspended: object.is_suspended(),
             stall,
             readiness,
         };

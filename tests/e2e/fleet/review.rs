@@ -1,5 +1,8 @@
 //! One review for many Environments.
 
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
 use super::*;
 
 #[test]
@@ -60,4 +63,23 @@ fn plans_are_grouped_and_rolled_out_in_batches_until_one_fails() {
     assert_has(&partly, "rollout/e is left out: it is suspended");
     assert!(!partly.contains(&statuses[4].plan_id()), "{partly}");
     assert_has(approver.joomiz(&["apply", "-l", "app=none"], "").refused(), "no Environment is selected");
+}
+
+#[test]
+fn an_environment_that_is_suspended_at_the_prompt_gets_no_approval() {
+    let mock = Mock::start();
+    let team = Team::new("prompted").with_mock(&mock);
+    let environment = team.environment("test", &jobs("size: 1"));
+    let plan = environment.status().plan_id();
+    let mut command = team.world.joomiz_command(&["apply", "--all", "-n", "prompted"]);
+    let mut rollout =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let mut lines = BufReader::new(rollout.stdout.take().unwrap()).lines().map(Result::unwrap);
+    assert!(lines.any(|line| line.contains(&plan)));
+    environment.edit(json!({"suspend": true}));
+    rollout.stdin.take().unwrap().write_all(b"yes\n").unwrap();
+    assert_has(lines.collect::<String>(), "prompted/test is left out: it is suspended");
+    assert_eq!(rollout.wait().unwrap().code(), Some(1));
+    assert_eq!(environment.edit(json!({"suspend": false}))["phase"], "ChangesPending");
+    assert_eq!(mock.changes(), [""; 0]);
 }
