@@ -190,7 +190,7 @@ spec:
                       type: string
                       x-kubernetes-validations:
                       - message: must be a duration of at least 1s in hours, minutes or seconds, such as 30m or 48h
-                        rule: self.matches('^([0-9.]+(h|m|s|ms))+$') && duration(self) >= duration('1s')
+                        rule: self.matches('^[+]?([0-9.]+(h|m|[mnuµμ]?s))+$') && duration(self) >= duration('1s')
                     schedule:
                       description: When it opens, in the five fields of cron, such as 0 8 * * MON-THU.
                       maxLength: 200

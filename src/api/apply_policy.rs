@@ -74,7 +74,7 @@ pub struct Window {
     pub schedule: String,
     /// How long it stays open, such as 9h.
     #[schemars(length(max = 32))]
-    #[x_kube(validation = Rule::new("self.matches('^([0-9.]+(h|m|s|ms))+$') && duration(self) >= duration('1s')").message("must be a duration of at least 1s in hours, minutes or seconds, such as 30m or 48h"))]
+    #[x_kube(validation = Rule::new("self.matches('^[+]?([0-9.]+(h|m|[mnuµμ]?s))+$') && duration(self) >= duration('1s')").message("must be a duration of at least 1s in hours, minutes or seconds, such as 30m or 48h"))]
     pub duration: Duration,
     /// The zone of the schedule, such as Europe/Berlin. By default UTC.
     #[serde(skip_serializing_if = "Option::is_none")]
