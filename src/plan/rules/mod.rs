@@ -256,7 +256,7 @@ mod tests {
             of_any(r#"c.action == "destroy""#),
             of_any(r#""destroy" != c["action"]"#),
             of_any(r#"contains(["delete", "destroy"], c.action)"#),
-            of_any(r#"try(lower(c.action), "") == "destroy""#),
+            of_any(r#"lower(c.action) == "destroy""#),
             mistake(r#"plan.changes[0].action == "destroy""#),
             mistake(r#"contains(toset(plan.changes[*].action), "destroy")"#),
             mistake(r#"length(setintersection(plan.changes[*].action, ["destroy"])) > 0"#),
@@ -273,6 +273,7 @@ mod tests {
         assert!(of_any(r#"contains(c.action, "delete")"#).contains("fails for a plan"));
         assert_eq!(of_any(r#"c.action != "delete" && c.after.size > 5"#), "");
         assert_eq!(of_any(r#"c.after.action == "allow""#), "");
+        assert_eq!(mistake(r#"try(plan.changes[0].action, "none") == "none""#), "");
         for when in ["plan.destructiv", "length(plan.changes)", "environment.labels.a == 1"] {
             assert!(mistake(when).contains("fails for a plan"), "{when}");
         }

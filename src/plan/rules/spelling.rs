@@ -9,8 +9,8 @@ use crate::value::text::mention;
 
 const ACTIONS: [&str; 9] =
     ["create", "update", "delete", "replace", "read", "import", "move", "forget", "unprotect"];
-/// These give their first argument, or the same items in another form.
-const PASSING_ON: [&str; 6] = ["distinct", "lower", "sort", "tolist", "toset", "try"];
+/// These give their first argument, or the same items in another form. `try` may give any fallback instead.
+const PASSING_ON: [&str; 5] = ["distinct", "lower", "sort", "tolist", "toset"];
 const COMPARING: [&str; 4] = ["contains", "index", "setintersection", "setsubtract"];
 
 /// What a part of a rule stands for.
